@@ -1,0 +1,1 @@
+"""The reconcile loops and the engine under them. Internal: the public surface is in `swcctl`."""

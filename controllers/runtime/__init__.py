@@ -1,0 +1,1 @@
+"""Runs reconcilers: records their reads, wakes them on changes, and applies their decisions."""
