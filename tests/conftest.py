@@ -1,0 +1,18 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.support.servers"]
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_settings(monkeypatch, tmp_path_factory):
+    """No test may find the developer's cluster, OpenBao or settings."""
+    for name in list(os.environ):
+        if name.startswith(("SWCCTL_", "KUBE", "BAO_", "VAULT_")) or name in ("FORCE_COLOR", "NO_COLOR"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp() / "home"))
