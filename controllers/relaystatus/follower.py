@@ -1,0 +1,126 @@
+"""Keeping one relay URL observed: its health check and its event stream, together."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from controllers.model.backoff import doubling
+from controllers.relaystatus.failures import RelayError
+from controllers.relaystatus.observation import RelayObservation
+from controllers.relaystatus.probe import Probe, Route
+from controllers.relaystatus.settings import RelaySettings
+from controllers.relaystatus.stream import Stream
+
+FIRST_RETRY = 0.5
+LONGEST_SAMPLE = 4.8
+
+_LONGEST_RECONNECT = 30.0
+# A stream that lasted this long was working, so its loss starts the backoff afresh.
+_STEADY = 10.0
+
+
+class Follower:
+    """Run either `follow` or `sample`, once. It calls `notify` when a reconcile should not wait."""
+
+    def __init__(
+        self, url: str, stored_cursor: int, settings: RelaySettings, probe: Probe, notify: Callable[[], None]
+    ) -> None:
+        self._url = url
+        self._settings = settings
+        self._probe = probe
+        self._notify = notify
+        self._stream = Stream(stored_cursor, self._stream_changed)
+        self._route: Route | None = None
+        self._reply = 0
+        self._error = ""
+        self._sampled = False
+        self._announced: object = None
+        self._reachable = asyncio.Event()
+        self._check_now = asyncio.Event()
+        self._stream_news = asyncio.Event()
+
+    def observation(self) -> RelayObservation | None:
+        """None until there has been something to announce."""
+        if self._announced is None:
+            return None
+        if self._error:
+            return RelayObservation(error=self._error, sampled=self._sampled)
+        return RelayObservation(
+            reply=self._reply,
+            cursor=self._stream.cursor,
+            events=self._stream.events,
+            last_event_at=self._stream.last_event_at,
+            stream_error=self._stream.error,
+            sampled=self._sampled,
+        )
+
+    async def follow(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_checking())
+            if self._settings.relay_source == "stream":
+                tasks.create_task(self._keep_streaming())
+
+    async def sample(self, slots: asyncio.Semaphore) -> None:
+        self._sampled = True
+        async with slots:
+            deadline = asyncio.get_running_loop().time() + LONGEST_SAMPLE
+            await self._check()
+            if self._route and self._settings.relay_source == "stream":
+                await self._sample_stream(self._route, deadline)
+        self._announce()
+
+    async def _sample_stream(self, route: Route, deadline: float) -> None:
+        try:
+            async with asyncio.timeout_at(deadline), asyncio.TaskGroup() as tasks:
+                following = tasks.create_task(self._stream.follow(route))
+                await self._stream_news.wait()
+                following.cancel()
+        except TimeoutError:
+            self._stream.error = "the newest event was not reached within 5 s"
+
+    async def _check(self) -> None:
+        try:
+            self._reply, self._route = await self._probe.check(self._url)
+        except RelayError as error:
+            self._error, self._route = str(error), None
+            self._reachable.clear()
+        else:
+            self._error = ""
+            self._reachable.set()
+
+    async def _keep_checking(self) -> None:
+        refresh = self._settings.relay_refresh
+        failures = 0
+        while True:
+            self._check_now.clear()
+            await self._check()
+            self._announce()
+            failures = failures + 1 if self._error else 0
+            with suppress(TimeoutError):
+                async with asyncio.timeout(doubling(failures, FIRST_RETRY, refresh) if failures else refresh):
+                    await self._check_now.wait()
+
+    async def _keep_streaming(self) -> None:
+        clock = asyncio.get_running_loop().time
+        failures = 0
+        while True:
+            while self._route is None:
+                await self._reachable.wait()
+            began = clock()
+            await self._stream.follow(self._route)
+            self._check_now.set()
+            failures = 1 if clock() - began > _STEADY else failures + 1
+            await asyncio.sleep(doubling(failures, FIRST_RETRY, _LONGEST_RECONNECT))
+
+    def _stream_changed(self) -> None:
+        if self._sampled:
+            self._stream_news.set()
+        else:
+            self._announce()
+
+    def _announce(self) -> None:
+        stream = self._stream
+        gist = "unreachable" if self._error else (self._reply, stream.cursor > 0, bool(stream.error))
+        if gist != self._announced:
+            self._announced = gist
+            self._notify()

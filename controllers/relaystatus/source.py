@@ -1,0 +1,70 @@
+"""The source of relay observations: one follower for each URL, however many objects read it."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from controllers.relaystatus.observation import RelayObservation
+from controllers.relaystatus.settings import RelaySettings
+from controllers.runtime.outside import Environment, Pending, Source
+
+# These bring in httpx, websockets and libipld, which a run that observes no relay should not wait for.
+if TYPE_CHECKING:
+    from controllers.relaystatus.follower import Follower
+    from controllers.relaystatus.probe import Probe
+
+SAMPLES_AT_ONCE = 128
+
+
+class RelaySource(Source[RelayObservation]):
+    """A subject is an http(s) URL without a trailing slash, and a hint is its reader's stored cursor."""
+
+    def __init__(
+        self, settings: RelaySettings, environment: Environment, notify: Callable[[str], None]
+    ) -> None:
+        super().__init__(notify)
+        self._settings = settings
+        self._one_shot = environment.one_shot
+        self._followers: dict[str, tuple[Follower, asyncio.Task[None]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._sample_slots = asyncio.Semaphore(SAMPLES_AT_ONCE)
+
+    def observe(self, subject: str, hint: Any = None) -> RelayObservation:
+        follower, _ = self._followers.get(subject) or self._start(subject, hint or 0)
+        observation = follower.observation()
+        if observation is None:
+            raise Pending
+        return observation
+
+    def release(self, subject: str) -> None:
+        if subject not in self._followers:
+            return
+        _, task = self._followers[subject]
+        # A finished sample is kept, so that no relay is sampled twice.
+        if task.cancel():
+            del self._followers[subject]
+
+    async def close(self) -> None:
+        self._followers.clear()
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
+    @cached_property
+    def _probe(self) -> "Probe":
+        from controllers.relaystatus.probe import Probe
+
+        return Probe(self._settings.relay_allow)
+
+    def _start(self, url: str, stored_cursor: int) -> "tuple[Follower, asyncio.Task[None]]":
+        from controllers.relaystatus.follower import Follower
+
+        follower = Follower(url, stored_cursor, self._settings, self._probe, partial(self.notify, url))
+        work = follower.sample(self._sample_slots) if self._one_shot else follower.follow()
+        task = asyncio.create_task(work, name="relay follower")
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        self._followers[url] = follower, task
+        return follower, task

@@ -1,0 +1,151 @@
+"""Relays for tests: one that misbehaves on request, one in a thread, and a source to read them with."""
+
+import asyncio
+import socket
+import threading
+from contextlib import asynccontextmanager, contextmanager
+from urllib.parse import parse_qs, urlsplit
+
+from controllers.model.times import Duration
+from controllers.relaystatus.settings import RelaySettings
+from controllers.relaystatus.source import RelaySource
+from controllers.runtime.outside import Environment, Pending
+from swcctl.demo.relay import SimulatedRelay, encode_frame
+from tests.support.waiting import eventually
+
+
+def event_frame(seq, time="2026-01-02T03:04:05.678Z", kind="#commit", **fields):
+    return encode_frame({"op": 1, "t": kind}, {"seq": seq, "time": time, **fields})
+
+
+def error_frame(error, **fields):
+    return encode_frame({"op": -1}, {"error": error, **fields})
+
+
+class FaultyRelay(SimulatedRelay):
+    """Records what it is asked, and departs from the protocol where an attribute says so."""
+
+    def __init__(self, rate=0, *, port=0, tls=None, **options):
+        super().__init__(rate, **options)
+        self.port, self.tls = port, tls
+        self.checks = []
+        """Each health request."""
+        self.cursors = []
+        """The cursor of each request for the stream; None is live."""
+        self.health_reply = self.stream_reply = None
+        """An HTTP status to answer with, or "hang"."""
+        self.location = None
+        self.replays_cursor_itself = False
+        self.ignores_future_cursor = False
+
+    @property
+    def connections(self):
+        return self._server.connections
+
+    async def send(self, *frames):
+        for connection in await eventually(lambda: self.connections):
+            for frame in frames:
+                await connection.send(frame)
+
+    def drop(self):
+        for connection in self.connections:
+            connection.transport.abort()
+
+    def reset(self, events):
+        """Lose every event, as a relay with a new database does, and then have this many."""
+        self.drop()
+        self.seq = 0
+        self._backlog.clear()
+        self.emit(events)
+
+    def _listen(self):
+        return super()._listen(self.port, ssl=self.tls)
+
+    async def _answer(self, connection, request):
+        url = urlsplit(request.path)
+        if url.path.endswith("/_health"):
+            self.checks.append(request)
+            reply = self.health_reply
+        else:
+            cursor = parse_qs(url.query).get("cursor")
+            self.cursors.append(int(cursor[0]) if cursor else None)
+            reply = self.stream_reply
+        if reply is None:
+            return await super()._answer(connection, request)
+        if reply == "hang":
+            await connection.wait_closed()
+            return None
+        response = connection.respond(reply, "")
+        if self.location:
+            response.headers["Location"] = self.location
+        return response
+
+    async def _refuse(self, connection, error):
+        if self.ignores_future_cursor:
+            await super()._send_after(connection, self.seq)
+        else:
+            await super()._refuse(connection, error)
+
+    async def _send_after(self, connection, sent):
+        if self.replays_cursor_itself and "cursor=" in connection.request.path:
+            sent = max(sent - 1, 0)
+        await super()._send_after(connection, sent)
+
+
+@contextmanager
+def relay_in_thread(rate=0, *, events=0, **options):
+    """A SimulatedRelay for tests with no event loop. They may set `rate` and `healthy`, but not `emit`."""
+    relay = SimulatedRelay(rate, **options)
+    relay.emit(events)
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        asyncio.run_coroutine_threadsafe(relay.__aenter__(), loop).result()
+        try:
+            yield relay
+        finally:
+            asyncio.run_coroutine_threadsafe(relay.__aexit__(), loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+@contextmanager
+def refusing_url():
+    """A URL whose port is held, so that nothing else can take it, but not listened on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+class Reader:
+    """A RelaySource, and what a reconcile would have seen at each of its notifications."""
+
+    def __init__(self, settings, environment):
+        self.source = RelaySource(settings, environment, self._notified)
+        self.notified = []
+
+    def _notified(self, url):
+        self.notified.append(self.source.observe(url))
+
+    def peek(self, url, hint=0):
+        try:
+            return self.source.observe(url, hint)
+        except Pending:
+            return None
+
+    async def sees(self, url, wanted=lambda seen: True, hint=0):
+        return await eventually(lambda: (seen := self.peek(url, hint)) and wanted(seen) and seen)
+
+
+@asynccontextmanager
+async def reading(*, one_shot=False, refresh=300, **settings):
+    reader = Reader(
+        RelaySettings(relay_refresh=Duration(refresh), **settings), Environment(one_shot=one_shot)
+    )
+    try:
+        yield reader
+    finally:
+        await reader.source.close()
