@@ -1,0 +1,60 @@
+"""A throwaway certificate authority."""
+
+import ipaddress
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import NameOID
+
+SERVER_NAME = "api.swcctl.test"
+
+
+class Pair(NamedTuple):
+    certificate: str
+    key: str
+
+
+class Authority:
+    def __init__(self):
+        self._key = ec.generate_private_key(ec.SECP256R1())
+        self._name = _name("swcctl test authority")
+        self.certificate = self._sign(self._name, self._key, x509.BasicConstraints(ca=True, path_length=0))
+
+    def server(self):
+        names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName(SERVER_NAME)]
+        return self._issue(_name("server"), x509.SubjectAlternativeName(names))
+
+    def client(self, user, *groups):
+        return self._issue(_name(user, *groups), x509.BasicConstraints(ca=False, path_length=None))
+
+    def _issue(self, subject, extension):
+        key = ec.generate_private_key(ec.SECP256R1())
+        pem = key.private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.TraditionalOpenSSL,
+            serialization.NoEncryption(),
+        )
+        return Pair(self._sign(subject, key, extension), pem.decode())
+
+    def _sign(self, subject, key, extension):
+        now = datetime.now(UTC)
+        certificate = (
+            x509.CertificateBuilder()
+            .subject_name(subject)
+            .issuer_name(self._name)
+            .public_key(key.public_key())
+            .serial_number(x509.random_serial_number())
+            .not_valid_before(now - timedelta(hours=1))
+            .not_valid_after(now + timedelta(days=30))
+            .add_extension(extension, critical=False)
+            .sign(self._key, hashes.SHA256())
+        )
+        return certificate.public_bytes(serialization.Encoding.PEM).decode()
+
+
+def _name(common_name, *organizations):
+    parts = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, each) for each in organizations]
+    return x509.Name([*parts, x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
