@@ -76,7 +76,7 @@ class Follower:
                 await self._stream_news.wait()
                 following.cancel()
         except TimeoutError:
-            self._stream.error = "the newest event was not reached within 5 s"
+            self._stream.error = "the newest event was not reached in time"
 
     async def _check(self) -> None:
         try:
