@@ -39,6 +39,8 @@ class Timeouts:
     """Silence on a kept connection, before a new one is tried."""
     slow: float = 30
     """Silence on that new connection."""
+    whole: float = 120
+    """One exchange, however steadily its bytes trickle."""
     throttled: float = 30
     """All the waits that one request spends on Retry-After."""
 
@@ -183,13 +185,14 @@ class ApiClient:
         request.extensions["timeout"] = {"connect": self._timeouts.connect, "read": silence, "write": silence}
         try:
             with self._translated(request, action):
-                # The transport is called directly: redirects and cookies are unwanted, and cost time.
-                response = await transport.handle_async_request(request)
-                if not (streaming and response.is_success):
-                    try:
-                        await response.aread()
-                    finally:
-                        await response.aclose()
+                async with asyncio.timeout(self._timeouts.whole):
+                    # The transport is called directly: redirects and cookies are unwanted, and cost time.
+                    response = await transport.handle_async_request(request)
+                    if not (streaming and response.is_success):
+                        try:
+                            await response.aread()
+                        finally:
+                            await response.aclose()
         except WorldError:
             self.requests[request.method, NO_ANSWER] += 1
             raise
@@ -218,7 +221,8 @@ class ApiClient:
     def _transport(self, ssl_context: ssl.SSLContext) -> httpx.AsyncBaseTransport:
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=20)
         proxy = httpx.Proxy(self.credentials.proxy_url) if self.credentials.proxy_url else None
-        if not self._busy:
+        # Through a proxy, the transport of httpx ignores the TLS server name.
+        if not self._busy and not (proxy and self.credentials.tls_server_name):
             return httpx.AsyncHTTPTransport(verify=ssl_context, limits=limits, proxy=proxy)
         from httpx_aiohttp import AiohttpTransport
 
