@@ -22,6 +22,8 @@ from controllers.relaystatus.probe import Route
 
 SILENCE = 1.0
 """How long a new connection may bring no event before the relay counts as quiet."""
+BURST = 0.1
+"""How long to read on after the first live event: the reference PDS sends its events in batches."""
 IDLE = 0.3
 """The pause that ends a replay."""
 LONGEST_REPLAY = 2.0
@@ -82,6 +84,11 @@ class Stream:
         async with _subscribe(route, cursor=None) as connection:
             if event := await self._next_within(connection, SILENCE):
                 self._take_live(event)
+                self.current = True
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(BURST):
+                        while True:
+                            self._take_live(await self._next(connection))
                 await self._stay(connection)
 
     async def _listen_after_backlog(self, route: Route) -> None:

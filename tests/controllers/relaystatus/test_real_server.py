@@ -4,6 +4,7 @@ Set ATPROTO_TEST_URL to a throwaway PDS that nobody else writes to, such as the 
 starts. It must let anyone register a `.test` handle: the tests create accounts and posts.
 """
 
+import asyncio
 import os
 import secrets
 
@@ -36,6 +37,8 @@ async def post():
             (await client.post("com.atproto.repo.createRecord", json=body)).raise_for_status()
 
         await create()
+        # The PDS broadcasts an event up to a second after storing it, and is not quiet until then.
+        await asyncio.sleep(1.5)
         yield create
 
 

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from controllers.relaystatus import follower, source
+from controllers.relaystatus import follower, source, stream
 from controllers.runtime.outside import Pending
-from tests.support.relay import FaultyRelay, reading
+from tests.support.relay import FaultyRelay, event_frame, reading
 from tests.support.waiting import PATIENCE, eventually
 
 
@@ -21,7 +21,8 @@ async def test_pending_then_the_reply_then_the_first_cursor_and_nothing_for_late
     async with FaultyRelay(rate=200) as relay, reading() as reader:
         with pytest.raises(Pending):
             reader.source.observe(relay.url, 0)
-        seen = await reader.sees(relay.url, lambda seen: seen.events > 50)
+        await eventually(lambda: len(reader.notified) > 1)
+        seen = await reader.sees(relay.url, lambda seen: seen.events > reader.notified[1].events + 50)
         assert seen.healthy and not seen.sampled
         assert [seen.cursor > 0 for seen in reader.notified] == [False, True]
 
@@ -124,6 +125,15 @@ async def test_a_sample_says_why_it_has_no_cursor(reply, why, monkeypatch):
         relay.stream_reply = reply
         seen = await reader.sees(relay.url)
         assert (seen.healthy, seen.cursor, seen.stream_error) == (True, 0, why)
+
+
+async def test_a_sample_reports_the_end_of_a_burst(monkeypatch):
+    monkeypatch.setattr(stream, "SILENCE", PATIENCE)
+    monkeypatch.setattr(stream, "BURST", 0.5)
+    async with FaultyRelay() as relay, reading(one_shot=True) as reader:
+        reader.peek(relay.url)
+        await relay.send(*map(event_frame, range(1, 201)))
+        assert (await reader.sees(relay.url)).cursor == 200
 
 
 async def test_samples_run_together_up_to_a_bound(monkeypatch):
