@@ -70,3 +70,5 @@ class Verdict:
     causes: tuple[Cause, ...] = ()
     notes: tuple[str, ...] = ()
     """What a reader should know to weigh the verdict, such as a check that was skipped."""
+    lacks: str = ""
+    """What decided it that a running controller may have and this process not, such as its handlers."""

@@ -103,6 +103,8 @@ Emit = Callable[[WatchEvent], None]
 class World(ABC):
     description: str
     """For people: the files, or the context and server."""
+    has_manifests = False
+    """Some objects come from the user's files, which alone may hold recorded observations."""
 
     @abstractmethod
     async def kinds(self) -> Sequence[Kind]:

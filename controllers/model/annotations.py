@@ -1,0 +1,12 @@
+"""The annotations by which people drive a running controller.
+
+They are not status fields, because a real installation's schemas would drop those.
+"""
+
+GROUP = "swcctl.socialweb.computer"
+
+PAUSED = f"{GROUP}/paused"
+"""Present while the object is to be left as it is. The value is the reason."""
+REQUESTED = f"{GROUP}/reconcile-requested"
+HANDLED = f"{GROUP}/reconcile-handled"
+"""The controller copies REQUESTED here after a pass."""

@@ -1,0 +1,220 @@
+"""Turns files into objects. Every error names its file and line."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from controllers.model.errors import InputError
+from controllers.model.keys import PATH_ANNOTATION, ROOT, Key, is_workspace_path
+from controllers.model.kinds import Kind, guess_kind, split_api_version
+from controllers.model.objects import Json, Object, Origin, field_problem, parse_object, without_nulls
+from controllers.worlds.files.dialect import Loader
+
+STDIN = "-"
+SUFFIXES = (".yaml", ".yml", ".json")
+MAX_FILE_BYTES = 128 * 2**20
+_NOT_OBJECTS = ("kustomize.config.k8s.io",)
+
+
+@dataclass(frozen=True)
+class Input:
+    """One `-f` argument."""
+
+    path: str
+    workspace: str = ROOT
+    """For the objects that name none."""
+
+    @classmethod
+    def parse(cls, argument: str) -> "Input":
+        workspace, equals, path = argument.partition("=")
+        if equals and is_workspace_path(workspace) and not Path(argument).exists():
+            return cls(os.path.expanduser(path), workspace)  # noqa: PTH111
+        return cls(argument)
+
+
+@dataclass
+class Manifests:
+    """Reads the same inputs again and again, parsing only the files that have changed."""
+
+    inputs: Sequence[Input]
+    known: Sequence[Kind]
+    skipped: list[str] = field(default_factory=list)
+    """Where folders hold documents that are not Kubernetes objects."""
+    _parsed: dict[tuple[str, str], tuple[int, list[Object]]] = field(default_factory=dict)
+
+    def read(self) -> dict[Key, Object]:
+        """Every object, or InputError if anything is wrong with any file."""
+        objects: dict[Key, Object] = {}
+        parsed = {}
+        for source in self.inputs:
+            for path, named in _files(source.path):
+                identity = (os.path.realpath(path), source.workspace)
+                if identity in parsed:
+                    continue
+                parsed[identity] = self._read_file(path, source.workspace, named, self._parsed.get(identity))
+                for obj in parsed[identity][1]:
+                    if twin := objects.get(obj.key):
+                        raise InputError(f"{obj.origin}: {obj.key.in_full} is also defined at {twin.origin}")
+                    objects[obj.key] = obj
+        self._parsed = parsed
+        return objects
+
+    def _read_file(
+        self, path: str, workspace: str, named: bool, last: tuple[int, list[Object]] | None
+    ) -> tuple[int, list[Object]]:
+        if last and path == STDIN:
+            return last
+        data = _read_bytes(path)
+        if last and last[0] == hash(data):
+            return last
+        label = "<stdin>" if path == STDIN else path
+        objects = []
+        for origin, body in _documents(data, label):
+            if named or _is_meant_as_object(body):
+                objects += self._objects(origin, body, workspace)
+            else:
+                self.skipped.append(str(origin))
+        return hash(data), objects
+
+    def _objects(self, origin: Origin, body: Any, workspace: str) -> list[Object]:
+        if not isinstance(body, dict):
+            raise InputError(f"{origin}: expected an object with apiVersion and kind")
+        body = without_nulls(body)
+        api_version, name = _text(origin, body, "apiVersion"), _text(origin, body, "kind")
+        group, _ = split_api_version(api_version)
+        if group in _NOT_OBJECTS:
+            return []
+        metadata = body.get("metadata")
+        if not isinstance(metadata, dict) or "name" not in metadata:
+            if isinstance(metadata, dict) and "generateName" in metadata:
+                return []  # Nothing can refer to an object that has no name yet.
+            raise InputError(f"{origin}: metadata.name is missing")
+        kind = next((kind for kind in self.known if (kind.group, kind.name) == (group, name)), None)
+        kind = kind or guess_kind(api_version, name, namespaced=bool(metadata.get("namespace")))
+        return [_object(origin, body, kind, workspace)]
+
+
+def _object(origin: Origin, body: Json, kind: Kind, workspace: str) -> Object:
+    metadata = body["metadata"]
+    if kind.namespaced:
+        metadata["namespace"] = metadata.get("namespace") or "default"
+    else:
+        metadata.pop("namespace", None)
+    metadata.setdefault("generation", 1)
+    annotations = metadata.setdefault("annotations", {}) if workspace != ROOT else None
+    if isinstance(annotations, dict):
+        # Written down, so that an object which is printed and read back stays where it was.
+        annotations[PATH_ANNOTATION] = annotations.get(PATH_ANNOTATION) or workspace
+    try:
+        obj = parse_object(kind, msgspec.json.encode(body))
+    except msgspec.ValidationError as error:
+        raise InputError(f"{origin}: {field_problem(error)}; quote a value to make it text") from error
+    if not obj.key.name:
+        raise InputError(f"{origin}: metadata.name is blank")
+    if not is_workspace_path(obj.key.workspace):
+        raise InputError(
+            f"{origin}: annotation {PATH_ANNOTATION}: {obj.key.workspace!r} is not a workspace path"
+        )
+    return msgspec.structs.replace(obj, origin=origin)
+
+
+def _text(origin: Origin, body: Json, name: str) -> str:
+    value = body.get(name)
+    if not value or not isinstance(value, str):
+        raise InputError(f"{origin}: {name} is missing" if not value else f"{origin}: {name} must be text")
+    return value
+
+
+def _is_meant_as_object(body: Any) -> bool:
+    """Folders also hold Chart.yaml, values.yaml and the like. A manifest with one mistake still counts."""
+    return isinstance(body, dict) and len(body.keys() & {"apiVersion", "kind", "metadata"}) >= 2
+
+
+def _files(path: str) -> Iterable[tuple[str, bool]]:
+    """Each file, and whether it was named rather than found in a folder."""
+    if path == STDIN or not Path(path).is_dir():
+        yield path, True
+        return
+    for folder, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if is_manifest_name(name):
+                yield str(Path(folder, name)), False
+
+
+def is_manifest_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+
+
+def _read_bytes(path: str) -> bytes:
+    try:
+        if path == STDIN:
+            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        else:
+            with Path(path).open("rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
+    return data
+
+
+def _documents(data: bytes, label: str) -> list[tuple[Origin, Any]]:
+    """Each document and List item that is not empty."""
+    try:
+        return [each for node, body in Loader(data).documents() for each in _items(label, node, body, 1)]
+    except yaml.YAMLError as error:
+        # Some JSON is not YAML: several values in a row, as jq prints them, and escaped surrogate pairs.
+        if data.lstrip()[:1] == b"{" and (values := _json_values(data)):
+            return [each for line, body in values for each in _items(label, None, body, line)]
+        raise InputError(_describe(label, error)) from error
+
+
+def _items(label: str, node: yaml.Node | None, body: Any, line: int) -> Iterator[tuple[Origin, Any]]:
+    line = node.start_mark.line + 1 if node else line
+    kind = body.get("kind") if isinstance(body, dict) else None
+    if not (
+        isinstance(kind, str) and kind.endswith("List") and isinstance(body.get("items", 0), list | None)
+    ):
+        if body is not None:
+            yield Origin(label, line), body
+        return
+    items = body["items"] or []
+    nodes = next((value.value for key, value in node.value if key.value == "items"), None) if node else None
+    for item, item_node in zip(items, nodes or [None] * len(items), strict=False):
+        if kind != "List" and isinstance(item, dict):
+            item = {"apiVersion": body.get("apiVersion"), "kind": kind.removesuffix("List"), **item}
+        yield from _items(label, item_node, item, line)
+
+
+def _json_values(data: bytes) -> list[tuple[int, Any]]:
+    values, line, decoder = [], 1, json.JSONDecoder()
+    try:
+        text, start = data.decode(), 0
+        while (begin := json.decoder.WHITESPACE.match(text, start).end()) < len(text):  # type: ignore[attr-defined]
+            line += text.count("\n", start, begin)
+            value, start = decoder.raw_decode(text, begin)
+            msgspec.json.encode(value)
+            values.append((line, value))
+            line += text.count("\n", begin, start)
+    except (ValueError, RecursionError):
+        return []
+    return values
+
+
+def _describe(label: str, error: yaml.YAMLError) -> str:
+    """The parser's complaint without its excerpt of the file, which may be a Secret."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        start = error.context_mark
+        context = f" ({error.context} from line {start.line + 1})" if error.context and start else ""
+        return f"{label}:{error.problem_mark.line + 1}: bad YAML: {error.problem}{context}"
+    reason = error.reason if isinstance(error, yaml.reader.ReaderError) else error
+    return f"{label}: not UTF-8 or UTF-16 text: {reason}"

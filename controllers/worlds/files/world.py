@@ -1,0 +1,69 @@
+"""The files world: manifests loaded into memory, and loaded again as they are edited."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from controllers.model.errors import InputError
+from controllers.model.keys import Key
+from controllers.model.kinds import Kind
+from controllers.model.objects import Object
+from controllers.worlds.files.manifests import STDIN, Input, Manifests
+from controllers.worlds.files.memory import MemoryWorld
+
+log = logging.getLogger(__name__)
+
+_RESCAN_MS = 2000
+
+
+class FilesWorld(MemoryWorld):
+    def __init__(self, inputs: Sequence[Input], known: Sequence[Kind]) -> None:
+        """Raises InputError if any file is bad."""
+        super().__init__(known, ", ".join(source.path for source in inputs))
+        self.manifests = Manifests(inputs, known)
+        self.problem = ""
+        """Why the files on disk are not the ones in use."""
+        self.loaded: dict[Key, Object] = {}
+        """The objects as the files give them."""
+        self._adopt(self.manifests.read())
+
+    async def reload(self) -> None:
+        """Take in the files as they are now or, if any is broken, none of them."""
+        try:
+            manifests = await asyncio.to_thread(self.manifests.read)
+        except InputError as error:
+            if str(error) != self.problem:
+                log.error("%s (keeping the last good state)", error)
+            self.problem = str(error)
+            return
+        if self.problem:
+            log.info("the manifests are good again")
+        self.problem = ""
+        self._adopt(manifests)
+
+    async def follow_edits(self) -> None:
+        import watchfiles
+
+        paths = [Path(source.path).absolute() for source in self.manifests.inputs if source.path != STDIN]
+        paths = [path for path in paths if path.is_dir() or path.is_file()]
+        if (
+            len(paths) < len([source for source in self.manifests.inputs if source.path != STDIN])
+            or not paths
+        ):
+            return  # A pipe cannot be read twice.
+        # Editors replace a file, so its folder is watched. Subfolders, and folders that are themselves
+        # replaced (as a mounted ConfigMap's is), are caught by the rescan.
+        folders = {path if path.is_dir() else path.parent for path in paths}
+        async for _ in watchfiles.awatch(
+            *folders, watch_filter=None, recursive=False, rust_timeout=_RESCAN_MS, yield_on_timeout=True
+        ):
+            await self.reload()
+
+    def _adopt(self, manifests: dict[Key, Object]) -> None:
+        last, self.loaded = self.loaded, manifests
+        for key in last.keys() - manifests.keys():
+            self.delete(key)
+        for key, manifest in manifests.items():
+            if manifest != last.get(key):
+                self.apply(manifest, last.get(key))
