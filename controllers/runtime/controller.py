@@ -13,7 +13,10 @@ If it raises, as when a read is forbidden, nothing is written, effect and finali
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, TypeVar
+
+import msgspec
 
 from controllers.model.health import Health, Verdict
 from controllers.model.kinds import Kind
@@ -63,7 +66,7 @@ class Column:
     type: str = "string"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Controller(Generic[S]):
     name: str
     owns: Kind
@@ -97,3 +100,8 @@ class Controller(Generic[S]):
     @property
     def feeds(self) -> tuple[Selection, ...]:
         return (Selection(self.owns), *self.reads)
+
+    @cached_property
+    def status_fields(self) -> frozenset[str]:
+        (status,) = (each.type for each in msgspec.structs.fields(self.shape) if each.name == "status")
+        return frozenset(each.encode_name for each in msgspec.structs.fields(status))

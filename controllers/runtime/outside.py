@@ -65,10 +65,10 @@ class Source(ABC, Generic[T]):
         If there is none yet, start looking, raise Pending, and `notify` within a bounded time.
         """
 
-    def release(self, subject: str) -> None:  # noqa: B027
+    def release(self, subject: str) -> None:
         """Nobody reads `subject` any more."""
 
-    async def close(self) -> None:  # noqa: B027
+    async def close(self) -> None:
         """Stop every task, promptly."""
 
 

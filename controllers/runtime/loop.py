@@ -1,0 +1,220 @@
+"""One controller's reconcile loop.
+
+All that is remembered of an object belongs to its uid, so one that is recreated under its name starts clean.
+Changes that an object's own pass causes do not wake it, or a failing object would never back off.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from controllers.model.backoff import doubling
+from controllers.model.errors import Conflict, WorldError
+from controllers.model.health import Verdict
+from controllers.model.keys import Key
+from controllers.runtime import verdicts
+from controllers.runtime.controller import After, Retry
+from controllers.runtime.engine import Reconciler, Trace, Waiting
+from controllers.runtime.ledger import EffectLedger
+from controllers.runtime.policy import Policy
+from controllers.runtime.queue import Wake, WorkQueue
+from controllers.runtime.readers import Readers
+from controllers.runtime.report import Report
+from controllers.runtime.table import Change
+from controllers.runtime.writer import Writer
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY, LONGEST_RETRY = 0.5, 300.0
+PROMPT_CONFLICT_RETRIES = 3
+TAKE_OVERS_BEFORE_WARNING = 3
+
+
+@dataclass(slots=True)
+class _Memory:
+    uid: str
+    verdict: Verdict | None = None
+    failures: int = 0
+    conflicts: int = 0
+    take_overs: int = 0
+    taken_at: float = 0
+
+
+class Loop:
+    def __init__(
+        self, reconciler: Reconciler, policy: Policy, readers: Readers, publish: Callable[[Report], None]
+    ) -> None:
+        self.reconciler = reconciler
+        self.controller = reconciler.controller
+        self.queue = WorkQueue()
+        self.ledger = EffectLedger(self.controller.owns, reconciler.around.view, policy)
+        self.waiting: set[Key] = set()
+        """Objects whose last pass was dropped for a pending read."""
+        self.writes = False
+        """False on a standby, which only keeps the effects that live in its own process."""
+        self._view = reconciler.around.view
+        self._policy, self._readers, self._publish = policy, readers, publish
+        self._writer = Writer(self.controller, self._view, dry_run=policy.dry_run)
+        self._memories: dict[Key, _Memory] = {}
+
+    @property
+    def idle(self) -> bool:
+        return self.queue.idle and not self.waiting
+
+    def verdicts(self) -> list[Verdict]:
+        return [memory.verdict for memory in self._memories.values() if memory.verdict]
+
+    def wake_all(self, why: str) -> None:
+        for key in self._memories:
+            self.queue.add(key, why)
+
+    def on_change(self, change: Change) -> None:
+        """One of the controller's own objects changed."""
+        key, obj = change.key, change.after
+        # Whether or not it is selected, another's object warns the sink off its workspace.
+        foreign = obj is not None and not self._policy.take_over and self.reconciler.other_writer(obj)
+        self.ledger.mark_foreign(key, bool(foreign))
+        selected = obj if obj and self._policy.selects(obj) else None
+        memory = self._memories.get(key)
+        if memory and (selected is None or selected.meta.uid != memory.uid):
+            self._forget(key)
+        if selected is None:
+            return
+        if key not in self._memories:
+            self._memories[key] = _Memory(selected.meta.uid)
+        elif key in self.queue.running:
+            return  # The pass in progress checks, as it ends, whether this was its own write.
+        self._wake_for_own_change(key, str(change))
+
+    async def work(self) -> None:
+        while True:
+            key, wake = await self.queue.take()
+            try:
+                await self._pass(key, wake)
+            finally:
+                self.queue.done(key)
+            # A pass that writes nothing never awaits, and watches must get their turn.
+            await asyncio.sleep(0)
+
+    def _wake_for_own_change(self, key: Key, why: str) -> None:
+        self.ledger.mark_undecided(key)
+        self.queue.add(key, why)
+
+    def _forget(self, key: Key) -> None:
+        del self._memories[key]
+        self.waiting.discard(key)
+        self.queue.cancel_delay(key)
+        self._readers.replace(key, ())
+        self.ledger.decide(key, None)
+
+    async def _pass(self, key: Key, wake: Wake) -> None:
+        obj, memory, started = self._view.peek(key), self._memories.get(key), time.monotonic()
+        if obj is None or memory is None:
+            return
+        rival = self.reconciler.other_writer(obj)
+        managed_by = None if self._policy.take_over else rival
+        hands_off = managed_by is not None or verdicts.is_paused(obj)
+        trace = self.reconciler.judge(obj) if hands_off else self.reconciler.decide(obj)
+        if isinstance(trace, Waiting):
+            # Earlier reads are kept, so that a source is not stopped only to be started again.
+            self._readers.extend(key, trace.topics)
+            self.waiting.add(key)
+            return
+        self.waiting.discard(key)
+        self._readers.replace(key, trace.topics)
+        report = Report(
+            self.controller,
+            obj,
+            obj,
+            trace,
+            wake.why,
+            started - wake.at,
+            memory.verdict,
+            managed_by,
+            trace.error,
+        )
+        if managed_by:
+            self.ledger.decide(key, None)
+        elif not hands_off:
+            await self._apply(report, memory, rival)
+        report.duration = time.monotonic() - started
+        if self._memories.get(key) is memory:
+            self._schedule(report, memory)
+        if self.writes and not 0 < memory.conflicts <= PROMPT_CONFLICT_RETRIES:
+            memory.verdict = Verdict(report.verdict.health, report.verdict.reason, "")
+            self._publish(report)
+
+    async def _apply(self, report: Report, memory: _Memory, rival: str | None) -> None:
+        trace, key = report.trace, report.key
+        if not self.writes:
+            self._keep_effect(key, memory, trace)
+            return
+        obj, decision = report.before, trace.decision
+        try:
+            if not trace.error:
+                report.after = obj = obj if decision.release else await self._writer.hold(obj)
+                self._keep_effect(key, memory, trace)
+                status = self.reconciler.whole_status(obj, decision)
+                if rival and status != obj.status():
+                    report.next_in = self._wait_to_take_over(key, memory, rival)
+                if report.next_in is None:
+                    report.after = obj = await self._writer.set_status(obj, status)
+            report.after = obj = await self._writer.acknowledge(obj)
+            if decision.release:
+                report.after = await self._writer.release(obj)
+        except Conflict as error:
+            report.error = error
+            with suppress(WorldError):
+                self._view.advance(obj, await self._view.world.get(key))
+        except Exception as error:
+            report.error = error
+
+    def _keep_effect(self, key: Key, memory: _Memory, trace: Trace) -> None:
+        if not trace.error and self._memories.get(key) is memory:
+            self.ledger.decide(key, trace.decision.effect)
+
+    def _wait_to_take_over(self, key: Key, memory: _Memory, rival: str) -> float | None:
+        """How long to hold back from a writer that keeps writing back. None means write now."""
+        since = time.monotonic() - memory.taken_at
+        if since > 2 * LONGEST_RETRY:
+            memory.take_overs = 0
+        if (
+            memory.take_overs
+            and (wait := doubling(memory.take_overs, FIRST_RETRY, LONGEST_RETRY) - since) > 0
+        ):
+            return wait
+        memory.take_overs += 1
+        memory.taken_at = time.monotonic()
+        if memory.take_overs == TAKE_OVERS_BEFORE_WARNING:
+            fields = {"controller": self.controller.name, "object": key.in_full, "writer": rival}
+            log.warning(
+                "another writer keeps writing this status back; backing off", extra={"fields": fields}
+            )
+        return None
+
+    def _schedule(self, report: Report, memory: _Memory) -> None:
+        key, then = report.key, report.trace.decision.then
+        one_shot = self.reconciler.around.environment.one_shot
+        memory.conflicts = memory.conflicts + 1 if isinstance(report.error, Conflict) else 0
+        if 0 < memory.conflicts <= PROMPT_CONFLICT_RETRIES:
+            self._wake_for_own_change(key, "a write conflict")
+            return
+        report.retrying = isinstance(then, Retry) or report.error is not report.trace.error
+        memory.failures = memory.failures + 1 if report.retrying else 0
+        held, known = self._view.peek(key), report.before if self._policy.dry_run else report.after
+        if held and known and held.version > known.version and not memory.conflicts:
+            self._wake_for_own_change(key, f"{key} changed")
+        if one_shot:
+            if memory.failures == 1:
+                self.queue.add(key, "a retry")
+        elif report.retrying:
+            report.next_in = doubling(memory.failures, FIRST_RETRY, LONGEST_RETRY)
+            self.queue.add_after(key, report.next_in, "a retry")
+        elif report.next_in is not None:
+            self.queue.add_after(key, report.next_in, "the end of a take-over backoff")
+        elif isinstance(then, After):
+            report.next_in = then.seconds
+            self.queue.add_after(key, then.seconds, "its refresh")

@@ -1,0 +1,78 @@
+"""Reconcile until nothing changes."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from controllers.model.errors import Conflict, Forbidden, NotServed, WorldError
+from controllers.model.keys import Key
+from controllers.model.kinds import Kind
+from controllers.runtime.engine import Engine
+from controllers.runtime.fetched import FetchedView
+from controllers.runtime.manager import Manager
+from controllers.runtime.policy import Policy
+from controllers.runtime.report import Report
+from controllers.worlds.world import Selection
+
+
+@dataclass
+class Outcome:
+    reports: dict[Key, Report] = field(default_factory=dict)
+    """Each object's last pass, with `before` as the object was at the start."""
+    refusals: list[WorldError] = field(default_factory=list)
+    """Why some objects could not be listed."""
+    unsettled: list[Key] = field(default_factory=list)
+    timed_out: bool = False
+    total: int = 0
+
+    def in_order(self) -> list[Report]:
+        return sorted(self.reports.values(), key=lambda report: report.key.order)
+
+    def take(self, report: Report) -> None:
+        first = self.reports.get(report.key)
+        self.reports[report.key] = replace(report, before=first.before) if first else report
+
+
+async def reconcile_once(
+    engine: Engine,
+    policy: Policy,
+    kinds: Iterable[Kind],
+    timeout: float | None = None,
+    progress: Callable[[Outcome], None] | None = None,
+) -> Outcome:
+    """Objects named in `policy.only` must be in the view already; otherwise the kinds are listed."""
+    view, outcome, kinds = engine.view, Outcome(), list(kinds)
+    assert isinstance(view, FetchedView)
+    manager = Manager(engine, policy, kinds)
+    manager.listeners.append(outcome.take)
+    if progress:
+        manager.listeners.append(lambda _: progress(outcome))
+    try:
+        async with asyncio.timeout(timeout):
+            if policy.only is None:
+                engine.prefer_lists(kinds)
+                await asyncio.gather(*(_list_owned(view, kind, policy, outcome) for kind in kinds))
+            outcome.total = sum(policy.selects(obj) for kind in kinds for obj in view.held(kind))
+            await manager.lead()
+            await manager.settle()
+    except TimeoutError:
+        outcome.timed_out, outcome.unsettled = True, manager.unsettled()
+    finally:
+        await manager.stop()
+    outcome.unsettled += [
+        key for key, report in outcome.reports.items() if isinstance(report.error, Conflict)
+    ]
+    return outcome
+
+
+async def _list_owned(view: FetchedView, kind: Kind, policy: Policy, outcome: Outcome) -> None:
+    try:
+        listing = await view.load(
+            Selection(kind, namespace=policy.scope.namespace if kind.namespaced else None)
+        )
+    except NotServed:
+        return
+    except Forbidden as error:
+        outcome.refusals.append(error)
+        return
+    outcome.refusals += [error for path, error in listing.gaps.items() if path in policy.scope.workspaces]

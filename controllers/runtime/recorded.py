@@ -1,0 +1,42 @@
+"""Observations written down as manifests. One stands in for its source, so that nothing is contacted."""
+
+from typing import Any
+
+import msgspec
+
+from controllers.model.annotations import GROUP
+from controllers.model.kinds import Kind
+from controllers.model.objects import Object, Shape, Undecodable, field_problem
+from controllers.runtime.outside import T
+from controllers.runtime.reads import Index, Query, Subject
+
+OBSERVATION = Kind(GROUP, "Observation", "observations")
+
+
+class ObservationSpec(Shape, frozen=True):
+    source: str
+    subject: str
+    seen: dict[str, Any] = {}
+
+
+class ObservationDocument(Shape, frozen=True):
+    spec: ObservationSpec
+
+
+def _subject_of(obj: Object) -> str:
+    spec = obj.read(ObservationDocument).spec
+    return f"{spec.source} {spec.subject.rstrip('/')}"
+
+
+_BY_SUBJECT = Index("subject", _subject_of)
+
+
+def query_for(subject: Subject) -> Query:
+    return Query(OBSERVATION, index=_BY_SUBJECT, value=str(subject))
+
+
+def read_observation(obj: Object, observes: type[T]) -> T:
+    try:
+        return msgspec.convert(obj.read(ObservationDocument).spec.seen, observes)
+    except msgspec.ValidationError as error:
+        raise Undecodable(obj.key, f"spec.seen: {field_problem(error)}") from error

@@ -1,0 +1,96 @@
+"""A view answers reads at once from memory, or raises Pending and later announces the answer.
+
+It never says "absent" of something that it has not looked for. `WatchedView` serves long-running commands,
+and `FetchedView` serves those that exit.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from controllers.model.keys import Key
+from controllers.model.kinds import Kind
+from controllers.model.objects import Object
+from controllers.runtime.reads import Query, Topic
+from controllers.runtime.table import Change, Table
+from controllers.runtime.tasks import Tasks
+from controllers.worlds.world import World
+
+News = Change | Topic | Kind
+"""An object changed; a topic has a new answer; or any read of a kind may have one."""
+
+
+class View(ABC):
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.tasks = Tasks()
+        self._tables: defaultdict[Kind, Table] = defaultdict(Table)
+        self._listeners: list[Callable[[News], None]] = []
+
+    @abstractmethod
+    def require(self, topic: Key | Query) -> None:
+        """Return if the table can answer `topic`. Otherwise raise Pending, or the WorldError in the way."""
+
+    @abstractmethod
+    def is_current(self, kind: Kind, workspace: str | None) -> bool:
+        """Whether all of a workspace's objects of the kind are held, and not known to be out of date."""
+
+    def get(self, key: Key) -> Object | None:
+        self.require(key)
+        return self.peek(key)
+
+    def select(self, query: Query) -> list[Object]:
+        self.require(query)
+        return self._tables[query.kind].select(query)
+
+    def peek(self, key: Key) -> Object | None:
+        """What is held, without asking whether that is the whole truth."""
+        return self._tables[key.kind].objects.get(key)
+
+    def held(self, kind: Kind) -> Iterable[Object]:
+        return self._tables[kind].objects.values()
+
+    def subscribe(self, listener: Callable[[News], None]) -> None:
+        self._listeners.append(listener)
+
+    def unsubscribe(self, listener: Callable[[News], None]) -> None:
+        self._listeners = [each for each in self._listeners if each != listener]
+
+    def announce(self, news: News) -> None:
+        for listener in self._listeners:
+            listener(news)
+
+    async def next_news(self) -> None:
+        heard = asyncio.Event()
+
+        def listener(_: News) -> None:
+            heard.set()
+
+        self.subscribe(listener)
+        try:
+            await heard.wait()
+        finally:
+            self.unsubscribe(listener)
+
+    def advance(self, before: Object, after: Object | None) -> None:
+        """Take in a later state of `before`, such as the result of a write, ahead of its watch event."""
+        held = self.peek(before.key)
+        if held is None or held.meta.uid != before.meta.uid:
+            return
+        if after is None or after.meta.uid != before.meta.uid:
+            self._set(before.key, None)
+        else:
+            self._put(after)
+
+    async def close(self) -> None:
+        await self.tasks.cancel()
+
+    def _put(self, obj: Object) -> None:
+        """Hold `obj`, unless a later state of it is held already."""
+        held = self.peek(obj.key)
+        if held is None or held.meta.uid != obj.meta.uid or held.version < obj.version:
+            self._set(obj.key, obj)
+
+    def _set(self, key: Key, obj: Object | None) -> None:
+        self.announce(self._tables[key.kind].set(key, obj))
