@@ -17,6 +17,8 @@ LONGEST_SAMPLE = 4.8
 _LONGEST_RECONNECT = 30.0
 # A stream that lasted this long was working, so its loss starts the backoff afresh.
 _STEADY = 10.0
+# After a restart, an observation made before the stream's first cursor would blank the stored one.
+_RESUME_GRACE = 3.0
 
 
 class Follower:
@@ -35,6 +37,7 @@ class Follower:
         self._error = ""
         self._sampled = False
         self._announced: object = None
+        self._resuming = stored_cursor > 0
         self._reachable = asyncio.Event()
         self._check_now = asyncio.Event()
         self._stream_news = asyncio.Event()
@@ -59,9 +62,12 @@ class Follower:
             tasks.create_task(self._keep_checking())
             if self._settings.relay_source == "stream":
                 tasks.create_task(self._keep_streaming())
+                await asyncio.sleep(_RESUME_GRACE)
+            self._resuming = False
+            self._announce()
 
     async def sample(self, slots: asyncio.Semaphore) -> None:
-        self._sampled = True
+        self._sampled, self._resuming = True, False
         async with slots:
             deadline = asyncio.get_running_loop().time() + LONGEST_SAMPLE
             await self._check()
@@ -121,6 +127,7 @@ class Follower:
     def _announce(self) -> None:
         stream = self._stream
         gist = "unreachable" if self._error else (self._reply, stream.cursor > 0, bool(stream.error))
-        if gist != self._announced:
+        too_early = not (self._error or self._reply) or (self._resuming and gist == (200, False, False))
+        if gist != self._announced and not too_early:
             self._announced = gist
             self._notify()

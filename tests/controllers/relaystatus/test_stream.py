@@ -60,7 +60,7 @@ async def test_a_quiet_relay_reports_its_newest_cursor(relay, reader, stored, as
     relay.replays_cursor_itself = replays_cursor_itself
     relay.emit(30)
     assert (await follow_to(30, relay, reader, stored)).last_event_at
-    assert [seen.cursor for seen in reader.notified] == [0, 30]
+    assert [seen.cursor for seen in reader.notified] in ([[0, 30]] if stored <= 0 else [[30], [0, 30]])
     assert asked is None or relay.cursors == [None, *asked]
 
 

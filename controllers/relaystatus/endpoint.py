@@ -1,0 +1,99 @@
+"""From `spec.relayRef` to the URL to observe."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from controllers.model.components import COMPONENTS, RELAY, Component
+from controllers.model.errors import did_you_mean
+from controllers.model.health import Advice, Cause, Edit, Inspect
+from controllers.model.keys import Key
+from controllers.model.objects import Object
+from controllers.model.refs import Ref
+from controllers.relaystatus.types import Desired
+from controllers.runtime.context import Context
+
+FIELD = "spec.relayRef"
+
+_KINDS = {kind.name: kind for kind in COMPONENTS}
+_USERINFO = re.compile(r"(?<=://)[^/?#]*@")
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Either a URL, or the reason why there is none."""
+
+    url: str = ""
+    fault: Cause | None = None
+    referent: Object | None = None
+    field: str = FIELD
+    """Where the URL came from: a field of the referent if there is one."""
+    missing: bool = False
+
+
+def relay_ref(obj: Object) -> Ref:
+    ref = obj.read(Desired).spec.relay_ref
+    if isinstance(ref, str):
+        kind, _, name = ("", "", ref) if "://" in ref else ref.rpartition("/")
+        ref = Ref(kind=kind, name=name)
+    return ref.resolved(obj.key.workspace)
+
+
+def resolve(ctx: Context[Any], obj: Object, ref: Ref) -> Target:
+    if "://" in ref.name:
+        return _checked(ref.name, obj.key, FIELD, None)
+    kind = _KINDS.get(ref.kind or RELAY.name)
+    if kind is None or ref.group not in ("", kind.group):
+        named = f"{ref.kind or RELAY.name}.{ref.group}" if ref.group else ref.kind
+        message = f"{FIELD} names the kind {named}, which is not a component{did_you_mean(named, _KINDS)}"
+        patch = {"spec": {"relayRef": {"group": None, "kind": RELAY.name, "name": ref.name}}}
+        advice = Advice("Name a Relay, or another component", Edit(obj.key, patch))
+        return Target(fault=Cause(obj.key, message, (advice,), FIELD))
+    key = Key(kind, ref.name, ref.workspace)
+    referent = ctx.get(key, via=FIELD)
+    if referent is None:
+        advice = Advice(f"Create {key.in_full}, or name another relay in {FIELD}")
+        return Target(fault=Cause(key, f"{key.in_full} does not exist", (advice,)), missing=True)
+    url, field = _published_url(referent)
+    if not url:
+        advice = Advice(f"See why {key} has not published an endpoint", Inspect(key))
+        return Target(fault=Cause(key, f"{key} has no endpoint in its status", (advice,)), referent=referent)
+    return _checked(url, key, field, referent)
+
+
+def clean_url(text: str) -> str:
+    """Without trailing slashes, or credentials, which would end up in statuses. Raises ValueError."""
+    if "?" in text or "#" in text:
+        raise ValueError("it has a query or a fragment")
+    if not text.isprintable() or " " in text:
+        raise ValueError("it has a space or a control character")
+    text = _USERINFO.sub("", text, count=1)
+    try:
+        parts = urlsplit(text)
+        parts.port  # noqa: B018
+    except ValueError as error:
+        raise ValueError("its host or port is malformed") from error
+    if parts.scheme not in ("http", "https"):
+        raise ValueError("it is not http or https")
+    if not parts.hostname:
+        raise ValueError("it has no host")
+    return parts.geturl().rstrip("/")
+
+
+def _published_url(referent: Object) -> tuple[str, str]:
+    status = referent.read(Component).status
+    for endpoint in status.endpoints:
+        if endpoint.name == "http" and (endpoint.url or endpoint.address):
+            return endpoint.url or f"http://{endpoint.address}", "status.endpoints"
+    return status.endpoint, "status.endpoint"
+
+
+def _checked(url: str, holder: Key, field: str, referent: Object | None) -> Target:
+    try:
+        return Target(clean_url(url), referent=referent, field=field)
+    except ValueError as problem:
+        shown = re.split("[?#]", _USERINFO.sub("", url))[0][:200]
+        message = f"{field} of {holder} is {shown!r}, which cannot be used: {problem}"
+        advice = Advice(f"Make {field} an http(s) URL with no query or fragment", Inspect(holder))
+        return Target(fault=Cause(holder, message, (advice,), field), referent=referent)
