@@ -1,0 +1,122 @@
+"""Follows a verdict's blame from object to object, down to the deepest ones at fault."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from controllers.explain.finding import Finding
+from controllers.model.health import Advice, Cause, Health, Inspect, Verdict
+from controllers.model.keys import Key
+from controllers.model.objects import Object
+from controllers.runtime.outside import Result
+from controllers.runtime.reads import Read
+
+MAX_DEPTH = 32
+
+
+class State(StrEnum):
+    PRESENT = "present"
+    ABSENT = "absent"
+    FORBIDDEN = "forbidden"
+    UNSERVED = "kind not served"
+    UNREADABLE = "unreadable"
+    CYCLE = "cycle"
+
+
+@dataclass(frozen=True)
+class Link:
+    key: Key
+    via: str = ""
+    """The field of the link before it that names this one."""
+    state: State = State.PRESENT
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class RootCause:
+    chain: tuple[Link, ...]
+    """From the explained object to the one at fault."""
+    message: str
+    advice: tuple[Advice, ...]
+    field: str = ""
+    says: str = ""
+    """The blamed object's own message."""
+
+    @property
+    def key(self) -> Key:
+        return self.chain[-1].key
+
+
+def state_of(read: Read) -> State:
+    if read.result is Result.MISSING:
+        return State.ABSENT if read.served else State.UNSERVED
+    return {Result.FOUND: State.PRESENT, Result.FORBIDDEN: State.FORBIDDEN}.get(read.result, State.UNREADABLE)
+
+
+class _Search:
+    def __init__(self, examine: Callable[[Object], Awaitable[Finding]]) -> None:
+        self._examine = examine
+        self._visited: set[Key] = set()
+
+    async def below(self, finding: Finding, chain: tuple[Link, ...]) -> list[RootCause]:
+        key, verdict = finding.object.key, finding.verdict
+        self._visited.add(key)
+        roots = []
+        for cause in verdict.causes or (Cause(key, verdict.message, (Advice("Look at it", Inspect(key)),)),):
+            if cause.key == key:
+                roots.append(RootCause(chain, cause.message, cause.advice, cause.field))
+            else:
+                roots += await self._follow(finding, cause, chain)
+        return roots
+
+    async def _follow(self, finding: Finding, cause: Cause, chain: tuple[Link, ...]) -> list[RootCause]:
+        links, target = _links_to(cause.key, finding.reads)
+        here = RootCause((*chain, *links), cause.message, cause.advice, cause.field)
+        if any(link.key == cause.key for link in chain):
+            return [_ending(here, state=State.CYCLE)]
+        if cause.key in self._visited:
+            return []  # The other arm of a diamond has been here.
+        if target is None or cause.field or len(chain) > MAX_DEPTH:
+            return [here]
+        deeper = await self._examine(target)
+        if deeper.verdict.health in (Health.READY, Health.UNKNOWN) and not deeper.verdict.causes:
+            return [here]
+        here = _ending(here, verdict=deeper.verdict)
+        return [
+            replace(here, says=root.message, advice=(*deeper_advice(deeper, root), *cause.advice))
+            if root.chain == here.chain
+            else root
+            for root in await self.below(deeper, here.chain)
+        ]
+
+
+def deeper_advice(finding: Finding, root: RootCause) -> tuple[Advice, ...]:
+    """An object's advice about itself, unless it is only the stock one."""
+    return root.advice if finding.verdict.causes else ()
+
+
+async def root_causes(finding: Finding, examine: Callable[[Object], Awaitable[Finding]]) -> list[RootCause]:
+    if finding.verdict.health is Health.READY:
+        return []
+    roots = await _Search(examine).below(finding, (Link(finding.object.key, verdict=finding.verdict),))
+    return list({(root.key, root.field, root.chain[-1].state): root for root in roots}.values())
+
+
+def _links_to(key: Key, reads: list[Read], depth: int = 0) -> tuple[tuple[Link, ...], Object | None]:
+    """The path to `key` among one reconcile's reads, and the object if it was found."""
+    for read in reads:
+        found = next((obj for obj in read.objects if obj.key == key), None)
+        if found or read.topic == key:
+            before = _links_to(read.holder, reads, depth + 1)[0] if read.holder and depth < MAX_DEPTH else ()
+            return (*before, Link(key, read.via, state_of(read))), found
+    # Not read by name: it was expected in a list, and is not there.
+    listed = next((read for read in reversed(reads) if getattr(read.topic, "kind", None) == key.kind), None)
+    if listed is None:
+        return (Link(key),), None
+    before = _links_to(listed.holder, reads, depth + 1)[0] if listed.holder and depth < MAX_DEPTH else ()
+    state = state_of(listed)
+    return (*before, Link(key, listed.via, State.ABSENT if state is State.PRESENT else state)), None
+
+
+def _ending(root: RootCause, **changes: object) -> RootCause:
+    return replace(root, chain=(*root.chain[:-1], replace(root.chain[-1], **changes)))  # type: ignore[arg-type]

@@ -1,0 +1,61 @@
+"""A verdict on a kind that swcctl does not reconcile, from the conventions that most statuses follow."""
+
+from controllers.model.conditions import Condition, stored_conditions
+from controllers.model.health import Health, Verdict
+from controllers.model.objects import Object
+from controllers.runtime import verdicts
+
+_GOOD_WHEN_TRUE = ("Ready", "Available", "Established", "Complete", "Succeeded", "Synced", "Healthy")
+_BAD_WHEN_TRUE = ("Failed", "Stalled", "Degraded", "ReplicaFailure")
+_HEALTH_OF_PHASE = {
+    **dict.fromkeys(("Ready", "Running", "Active", "Bound", "Succeeded", "Available"), Health.READY),
+    **dict.fromkeys(("Failed", "Lost", "Error", "Unavailable"), Health.FAILED),
+    **dict.fromkeys(("Suspended", "Stopped", "Paused", "Inactive"), Health.SUSPENDED),
+    **dict.fromkeys(
+        ("Pending", "Starting", "Stopping", "Scheduling", "Initializing", "Terminating", "Deleting"),
+        Health.PROGRESSING,
+    ),
+}
+
+
+def generic_verdict(obj: Object) -> Verdict:
+    if obj.deleting:
+        return verdicts.deleting(obj)
+    verdict = _from_status(obj)
+    return verdicts.stale(obj, verdict) or verdict
+
+
+def _from_status(obj: Object) -> Verdict:
+    status, conditions = obj.status(), stored_conditions(obj)
+    phase, message = str(status.get("phase") or ""), str(status.get("message") or "")
+    by_phase = _HEALTH_OF_PHASE.get(phase)
+    spec = obj.body().get("spec")
+    if isinstance(spec, dict) and (
+        flag := next((f for f in ("suspend", "paused") if spec.get(f) is True), None)
+    ):
+        return Verdict(Health.SUSPENDED, "Suspended", f"spec.{flag} is true")
+    for condition in conditions.values():
+        stalled = condition.type == "Progressing" and condition.reason == "ProgressDeadlineExceeded"
+        if stalled or (condition.type in _BAD_WHEN_TRUE and condition.holds):
+            return _of_condition(Health.FAILED, condition, message)
+    summary = next((conditions[name] for name in _GOOD_WHEN_TRUE if name in conditions), None)
+    if by_phase in (Health.FAILED, Health.SUSPENDED) or phase == "Succeeded":
+        return Verdict(
+            by_phase or Health.READY, phase, message or (summary and summary.message) or f"phase {phase}"
+        )
+    if summary:
+        health = {"True": Health.READY, "False": Health.PROGRESSING}.get(summary.status, Health.UNKNOWN)
+        return _of_condition(health, summary, message)
+    if isinstance(ready := status.get("ready"), bool):
+        reason = phase or ("Ready" if ready else "NotReady")
+        return Verdict(
+            Health.READY if ready else Health.PROGRESSING, reason, message or f"ready is {str(ready).lower()}"
+        )
+    if phase:
+        return Verdict(by_phase or Health.UNKNOWN, phase, message or f"phase {phase}")
+    return Verdict(Health.UNKNOWN, "NoStatus", message or "it reports no phase and no summary condition")
+
+
+def _of_condition(health: Health, condition: Condition, fallback: str) -> Verdict:
+    message = condition.message or fallback or f"{condition.type} is {condition.status}"
+    return Verdict(health, condition.reason or condition.type, message)
