@@ -1,0 +1,3 @@
+from swcctl.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""One module for each command: its `command` function and its `EXAMPLES`."""

@@ -1,0 +1,1 @@
+"""The built-in sample world, and the simulated services that it talks to."""

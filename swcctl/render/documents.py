@@ -1,0 +1,56 @@
+"""JSON and YAML output."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import yaml
+
+from controllers.model.objects import Json, Object
+from controllers.worlds.files.dialect import Loader
+from swcctl.render.inert import ACTIVE
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Quotes whatever kubectl or PyYAML would read as something other than text."""
+
+    yaml_implicit_resolvers = {
+        first: [
+            *yaml.CSafeDumper.yaml_implicit_resolvers.get(first, ()),
+            *Loader.yaml_implicit_resolvers.get(first, ()),
+        ]
+        for first in yaml.CSafeDumper.yaml_implicit_resolvers.keys() | Loader.yaml_implicit_resolvers.keys()
+    }
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def as_list(objects: Iterable[Object]) -> Json:
+    return {"apiVersion": "v1", "kind": "List", "items": [obj.body() for obj in objects]}
+
+
+def json_line(value: Any) -> str:
+    return _escaped(msgspec.json.encode(value, enc_hook=str).decode())
+
+
+def print_json(value: Any) -> None:
+    print(_escaped(msgspec.json.format(msgspec.json.encode(value), indent=2).decode()), flush=True)
+
+
+def as_yaml(*documents: Any) -> str:
+    # Text beyond ASCII is escaped, and so is whatever a terminal would act on.
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=1 << 20)
+
+
+def print_yaml(*documents: Any) -> None:
+    sys.stdout.write(as_yaml(*documents))
+    sys.stdout.flush()
+
+
+def _escaped(encoded: str) -> str:
+    """JSON allows some active characters in its strings. A newline can only be layout."""
+    if encoded.isascii() and "\x7f" not in encoded:
+        return encoded
+    return ACTIVE.sub(lambda found: "\n" if found[0] == "\n" else f"\\u{ord(found[0]):04x}", encoded)

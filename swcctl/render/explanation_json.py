@@ -1,0 +1,77 @@
+"""An explanation for programs. Keys may be added, and never renamed or removed."""
+
+from controllers.explain.causes import Link, RootCause
+from controllers.explain.explanation import Explanation
+from controllers.model.health import Verdict
+from controllers.model.keys import Key
+from controllers.model.objects import Json
+from controllers.model.times import format_time
+from controllers.runtime.reads import Query, Read
+from swcctl.spelling import Spelling
+
+
+def explanation_json(explanation: Explanation, spelling: Spelling) -> Json:
+    finding = explanation.finding
+    key = finding.object.key
+    steps = [spelling.step(advice) for advice in explanation.advice]
+    optional = {
+        "since": explanation.since and format_time(explanation.since),
+        "managedBy": finding.managed_by,
+        "fromHere": finding.second and verdict_json(finding.second),
+    }
+    return {
+        "object": key_json(key),
+        **verdict_json(finding.verdict),
+        **_present(optional),
+        "status": finding.status,
+        "changed": bool(explanation.differences),
+        "differences": [change._asdict() for change in explanation.differences],
+        "reads": [_read(read, key) for read in finding.reads],
+        "rootCauses": [_root_cause(root) for root in explanation.root_causes],
+        "next": [step.command or step.text for step in steps],
+        "steps": [_present(step._asdict()) for step in steps],
+        "notes": finding.notes,
+    }
+
+
+def key_json(key: Key) -> Json:
+    named = {"apiVersion": key.kind.api_version, "kind": key.kind.name, "name": key.name}
+    return named | {"workspace": key.workspace} | _present({"namespace": key.namespace})
+
+
+def verdict_json(verdict: Verdict) -> Json:
+    return {"health": verdict.health.value, "reason": verdict.reason, "message": verdict.message}
+
+
+def _read(read: Read, own: Key) -> Json:
+    topic = read.topic
+    if isinstance(topic, Key):
+        what = key_json(topic)
+    elif isinstance(topic, Query):
+        what = key_json(Key(topic.kind, "*", topic.workspace or "*", topic.namespace or ""))
+        what |= _present({"selector": topic.filter}) | {"items": [obj.key.name for obj in read.objects]}
+    else:
+        what = {"kind": topic.observes.noun, "name": topic.name, "workspace": own.workspace}
+    return what | {"result": read.result.value} | _present({"field": read.via, "detail": read.detail})
+
+
+def _root_cause(root: RootCause) -> Json:
+    return {
+        **key_json(root.key),
+        "message": root.message,
+        "state": root.chain[-1].state.value,
+        **_present({"field": root.field, "says": root.says}),
+        "chain": [_link(link) for link in root.chain],
+    }
+
+
+def _link(link: Link) -> Json:
+    return (
+        key_json(link.key)
+        | _present({"field": link.via})
+        | (verdict_json(link.verdict) if link.verdict else {})
+    )
+
+
+def _present(values: Json) -> Json:
+    return {name: value for name, value in values.items() if value}

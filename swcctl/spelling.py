@@ -1,0 +1,80 @@
+"""Advice, spelled as commands for the world in use. Every word is quoted, so a pasted name cannot run."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from controllers.model.health import Advice, Edit, Inspect, Run
+from controllers.model.keys import ROOT, Key
+from controllers.registry import known_kinds
+from swcctl.session import Session
+
+
+class Step(NamedTuple):
+    text: str
+    command: str = ""
+
+
+class Spelling:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def step(self, advice: Advice) -> Step:
+        match advice.action:
+            case Run(("swcctl", *words)):
+                return Step(advice.text, self.swcctl(*words))
+            case Run(argv):
+                return Step(advice.text, shlex.join(argv))
+            case Inspect(key) if self._session.client:
+                return Step(advice.text, self._kubectl("describe", key))
+            case Inspect(key):
+                return Step(advice.text, self.about("get", key, "-o", "yaml"))
+            case Edit(key, patch) if self._session.client:
+                merge = json.dumps(patch, separators=(",", ":"))
+                return Step(advice.text, self._kubectl("patch", key, "--type", "merge", "-p", merge))
+            case Edit() as edit:
+                return self._edit_in_file(advice.text, edit)
+        return Step(advice.text)
+
+    def about(self, verb: str, key: Key, *more: str) -> str:
+        """A swcctl command on one object."""
+        shared = any(kind != key.kind and kind.name == key.kind.name for kind in known_kinds())
+        name = (
+            f"{key.kind.name.lower()}.{key.kind.group or key.kind.version}/{key.name}" if shared else str(key)
+        )
+        place = ["-n", key.namespace] if key.namespace else []
+        if key.workspace != ROOT:
+            place += ["--workspace", key.workspace]
+        return self.swcctl(verb, name, *place, *more)
+
+    def swcctl(self, *words: str) -> str:
+        flags = self._session.flags
+        world = [word for path in flags.filename or () for word in ("-f", path)] or self._cluster_flags()
+        config = ["--config", flags.config] if flags.config else []
+        return shlex.join(["swcctl", *words, *world, *config, *(["--offline"] if flags.offline else [])])
+
+    def _kubectl(self, verb: str, key: Key, *more: str) -> str:
+        namespace = ["-n", key.namespace] if key.namespace else []
+        where = [*namespace, *self._cluster_flags()]
+        return shlex.join(["kubectl", verb, f"{key.kind.resource}/{key.name}", *where, *more])
+
+    def _cluster_flags(self) -> list[str]:
+        flags = self._session.flags
+        given = {"--kubeconfig": flags.kubeconfig, "--context": flags.context}
+        return [word for flag, value in given.items() if value for word in (flag, value)]
+
+    def _edit_in_file(self, text: str, edit: Edit) -> Step:
+        text = f"{text}: {', '.join(_assignments('', edit.patch))}"
+        obj = self._session.engine.view.peek(edit.key)
+        if not (obj and obj.origin and self._session.flags.filename) or obj.origin.path.startswith("<"):
+            return Step(text)
+        return Step(text, f"${{EDITOR:-vi}} +{obj.origin.line} {shlex.quote(obj.origin.path)}")
+
+
+def _assignments(path: str, patch: Any) -> Iterator[str]:
+    if isinstance(patch, dict):
+        for name, value in patch.items():
+            yield from _assignments(f"{path}.{name}" if path else name, value)
+    else:
+        yield f"remove {path}" if patch is None else f"set {path} to {json.dumps(patch)}"
