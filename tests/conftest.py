@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.servers"]
+pytest_plugins = ["tests.support.servers", "tests.support.fixtures", "tests.support.stages"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")

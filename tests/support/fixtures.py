@@ -1,0 +1,65 @@
+"""Fixtures for tests of swcctl as a whole."""
+
+import itertools
+import logging
+import sys
+
+import pytest
+
+from controllers.registry import all_controllers
+from controllers.runtime.schemas import definitions
+from controllers.worlds.kubernetes.client import ApiClient
+from controllers.worlds.kubernetes.credentials import load_credentials
+from controllers.worlds.kubernetes.world import KubernetesWorld
+from swcctl.cli import main
+from tests.support.command import Result, Service
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run a command that exits, in this process, which is quicker. For tests with no event loop."""
+
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["swcctl", *map(str, args)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return Result(exit_.value.code or 0, *capsys.readouterr())
+
+    handlers = logging.root.handlers[:]
+    yield run
+    logging.root.handlers[:] = handlers
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start long-running swcctl processes, which are killed when the test ends."""
+    services, numbers = [], itertools.count()
+
+    def start_one(*args, env=None):
+        services.append(Service(tmp_path / f"swcctl-{next(numbers)}.log", *args, env=env))
+        return services[-1]
+
+    yield start_one
+    for service in services:
+        service.kill()
+        print(service.log)
+
+
+@pytest.fixture(scope="session")
+def _with_crds(api_server):
+    api_server.install_crds(definitions(all_controllers()).values())
+    return api_server
+
+
+@pytest.fixture
+def cluster(_with_crds):
+    """A real API server with swcctl's CRDs, and no objects."""
+    yield _with_crds
+    _with_crds.wipe()
+
+
+@pytest.fixture
+async def cluster_world(cluster):
+    world = KubernetesWorld(ApiClient(load_credentials(str(cluster.kubeconfig), None), busy=True))
+    yield world
+    await world.close()
