@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet -e '.[dev]'
+	touch $@
+
+# With an empty environment and home, so that no cluster of yours is found.
+demo: $(VENV)/.installed
+	env -i HOME=/nonexistent TERM="$$TERM" $(BIN)/swcctl get
+	env -i HOME=/nonexistent TERM="$$TERM" $(BIN)/swcctl explain relaystatus/foo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
