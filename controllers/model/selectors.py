@@ -8,7 +8,7 @@ from functools import cache
 from controllers.model.errors import InputError
 
 _KEY = r"(?P<key>[A-Za-z0-9][A-Za-z0-9._/-]*)"
-_VALUE = r"[A-Za-z0-9._-]*"
+_VALUE = r"[A-Za-z0-9._-]{0,63}"
 _EXISTS = re.compile(rf"(?P<op>!?)\s*{_KEY}")
 _EQUALS = re.compile(rf"{_KEY}\s*(?P<op>==|!=|=)\s*(?P<values>{_VALUE})")
 _IN_SET = re.compile(rf"{_KEY}\s+(?P<op>in|notin)\s*\((?P<values>[A-Za-z0-9._,\s-]*)\)")

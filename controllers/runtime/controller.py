@@ -57,6 +57,10 @@ class Decision:
     """Take the controller's finalizer off. Otherwise it is put on, or held."""
 
 
+class NoSettings(msgspec.Struct, frozen=True):
+    """For a controller that has none."""
+
+
 @dataclass(frozen=True)
 class Column:
     """A printer column of the CRD, and of `get -o wide`."""
@@ -87,6 +91,8 @@ class Controller(Generic[S]):
     """The status field whose field manager is the object's writer."""
     moving: frozenset[str] = field(default_factory=frozenset)
     """Status fields that move by themselves, and are no news to `explain` or to a diff."""
+    serves: bool = False
+    """Its statuses describe what this very process serves, so they are false once it exits."""
     observes: type[Observation] | None = None
     open_source: Callable[[S, Environment, Callable[[str], None]], Source[Any] | None] | None = None
     """Given settings, environment and `notify`. Import what is heavy inside it."""

@@ -1,0 +1,185 @@
+"""Everything that is read about one app. It goes on past a missing link, so the graph keeps every edge."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from controllers.childapplication.types import (
+    APPLICATION_LABEL,
+    HOST_PROCESS,
+    MARKET_NETWORK,
+    UNIT_ANNOTATION,
+    AppEntry,
+    AppStatus,
+    Desired,
+    HostProcess,
+    ListedComponent,
+    MarketNetwork,
+    Spec,
+)
+from controllers.model.components import COMPONENTS
+from controllers.model.errors import Forbidden, WorldError
+from controllers.model.health import Advice, Cause, Edit, Inspect
+from controllers.model.keys import Key, is_dns_label, is_workspace_path
+from controllers.model.objects import Object
+from controllers.model.tenancy import WORKSPACE, Workspace, path_of, workspace_key
+from controllers.runtime.context import Context
+from controllers.runtime.reads import by_label
+
+CORE_NAME, CORE_UNIT = "core-*-dev", "socialweb-core-*-dev.service"
+
+
+class Core(NamedTuple):
+    key: Key
+    ref: str
+    phase: str
+
+
+class Member(NamedTuple):
+    """A component. It has no key when only the network's report of it was read."""
+
+    kind: str
+    name: str
+    phase: str
+    ready: bool
+    key: Key | None = None
+
+
+@dataclass
+class App:
+    name: str
+    network: Key
+    invalid: Cause | None = None
+    listed: MarketNetwork | None = None
+    entry: AppEntry | None = None
+    reported: AppStatus | None = None
+    path: str = ""
+    workspace: Object | None = None
+    core: Core | None = None
+    members: tuple[Member, ...] = ()
+    gaps: tuple[str, ...] = ()
+    """What could not be listed, in words."""
+
+    @property
+    def orphaned(self) -> bool:
+        return self.entry is None
+
+    @property
+    def workspace_phase(self) -> str:
+        return self.workspace.read(Workspace).status.phase if self.workspace else ""
+
+    @property
+    def workspace_ready(self) -> bool:
+        return self.workspace is not None and not self.workspace.deleting and self.workspace_phase == "Ready"
+
+    @property
+    def core_workspace(self) -> str:
+        """Blank if no core is expected."""
+        return f"root:dev:{self.reported.instance}" if self.reported and self.reported.instance else ""
+
+    def report_field(self, name: str) -> str:
+        return f"status.apps[{self.name}].{name}"
+
+
+def observe(ctx: Context[Any], obj: Object) -> App:
+    spec = obj.read(Desired).spec
+    app = App(spec.app, Key(MARKET_NETWORK, spec.network_ref.name or spec.network, obj.key.workspace))
+    app.invalid = _invalid_spec(obj.key, spec)
+    if app.invalid:
+        return app
+    if network := ctx.get(app.network, via="spec.networkRef" if spec.network_ref.name else "spec.network"):
+        app.listed = network.read(MarketNetwork)
+        app.entry = next((each for each in app.listed.spec.apps if each.name == app.name), None)
+        app.reported = next((each for each in app.listed.status.apps if each.name == app.name), None)
+    _find_workspace(ctx, obj.key, spec, app)
+    if not app.invalid:
+        app.core = _find_core(ctx, app)
+        _find_members(ctx, app)
+    return app
+
+
+def _invalid_spec(key: Key, spec: Spec) -> Cause | None:
+    if not (spec.network_ref.name or spec.network):
+        advice = Advice("Set spec.networkRef.name to a MarketNetwork in this workspace")
+        return Cause(key, "spec.networkRef.name is blank", (advice,), "spec.networkRef")
+    if not spec.app:
+        advice = Advice("Set spec.app to a name from the network's spec.apps")
+        return Cause(key, "spec.app is blank", (advice,), "spec.app")
+    if not is_dns_label(spec.app):
+        mended = spec.app.strip().lower().replace("_", "-")
+        edit = Edit(key, {"spec": {"app": mended}}) if is_dns_label(mended) else None
+        advice = Advice("Use at most 63 lower-case letters, digits and dashes", edit)
+        return Cause(key, f"spec.app {spec.app!r} is not a DNS label", (advice,), "spec.app")
+    if spec.placement and not is_workspace_path(spec.placement):
+        advice = Advice(
+            "Write a path such as root:team:shop, or use the default",
+            Edit(key, {"spec": {"placement": None}}),
+        )
+        message = f"spec.placement {spec.placement!r} is not a workspace path"
+        return Cause(key, message, (advice,), "spec.placement")
+    return None
+
+
+def _find_workspace(ctx: Context[Any], own: Key, spec: Spec, app: App) -> None:
+    holder = None
+    if app.reported and app.reported.workspace:
+        path, field, holder = app.reported.workspace, app.report_field("workspace"), app.network
+    elif ":" in spec.placement:
+        path, field = spec.placement, "spec.placement"
+    else:
+        path, field = f"{own.workspace}:{app.name}", "spec.app"
+    if is_workspace_path(path):
+        app.path = path
+    if ":" not in app.path:
+        problem = "has no parent" if app.path else "is not a workspace path"
+        message = f"the app's workspace {path!r}, from {field} of {holder or own}, {problem}"
+        advice = Advice("See where that value comes from", Inspect(holder or own))
+        app.invalid = Cause(holder or own, message, (advice,), field)
+        return
+    key = workspace_key(path)
+    app.workspace = ctx.get(key, via=field, holder=holder)
+    if app.workspace is None:
+        labelled = (by_label(APPLICATION_LABEL), app.name)
+        if found := ctx.list(WORKSPACE, workspace=key.workspace, where=labelled, via="spec.app"):
+            app.workspace, app.path = found[0], path_of(found[0])
+
+
+def _find_core(ctx: Context[Any], app: App) -> Core | None:
+    if not is_workspace_path(app.core_workspace):
+        return None
+    via = app.report_field("instance")
+    for process in ctx.list(HOST_PROCESS, workspace=app.core_workspace, via=via, holder=app.network):
+        read = process.read(HostProcess)
+        unit = process.meta.annotations.get(UNIT_ANNOTATION) or read.spec.unit
+        if fnmatchcase(unit, CORE_UNIT) or fnmatchcase(process.key.name, CORE_NAME):
+            return Core(process.key, unit or process.key.name, read.status.phase)
+    return None
+
+
+def _find_members(ctx: Context[Any], app: App) -> None:
+    if app.workspace_ready:
+        try:
+            app.members = _listed_members(ctx, app)
+            return
+        except WorldError:
+            if app.reported is None:
+                raise
+            app.gaps = (f"The components could not be listed, so they are as {app.network} reports them.",)
+    reported = app.reported.components if app.reported else ()
+    app.members = tuple(sorted(Member(each.kind, each.name, each.phase, each.ready) for each in reported))
+
+
+def _listed_members(ctx: Context[Any], app: App) -> tuple[Member, ...]:
+    members, refused = [], []
+    for kind in sorted(COMPONENTS, key=lambda kind: kind.name):
+        try:
+            found = ctx.list(kind, workspace=f"{app.path}:app", via="status.components")
+        except Forbidden:
+            refused.append(kind.plural)
+            continue
+        for obj in found:
+            status = obj.read(ListedComponent).status
+            members.append(Member(kind.name, obj.key.name, status.phase, status.ready, obj.key))
+    if refused:
+        app.gaps = (f"Listing {', '.join(refused)} in {app.path}:app is forbidden, which counts as none.",)
+    return tuple(members)

@@ -1,0 +1,179 @@
+"""The childapplication decision table. The first match wins."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from controllers.childapplication.observe import CORE_NAME, App, Member, observe
+from controllers.childapplication.types import FINALIZER, HOST_PROCESS
+from controllers.model.conditions import next_conditions, stored_conditions
+from controllers.model.errors import did_you_mean
+from controllers.model.health import Advice, Cause, Health, Inspect, Verdict
+from controllers.model.keys import Key
+from controllers.model.objects import Json, Object
+from controllers.model.tenancy import workspace_key
+from controllers.runtime.context import Context
+from controllers.runtime.controller import Decision
+
+CONDITIONS = ("Failed", "Orphaned", "Progressing", "Ready")
+OUTCOMES = {
+    "WorkspaceKept": ("Orphaned", Health.BLOCKED),
+    "Deleting": ("Progressing", Health.PROGRESSING),
+    "InvalidSpec": ("Failed", Health.FAILED),
+    "NetworkMissing": ("Orphaned", Health.BLOCKED),
+    "AppMissing": ("Orphaned", Health.BLOCKED),
+    "Stopped": ("Progressing", Health.SUSPENDED),
+    "WaitingForWorkspace": ("Progressing", Health.PROGRESSING),
+    "WorkspaceDeleting": ("Progressing", Health.PROGRESSING),
+    "WorkspaceNotReady": ("Progressing", Health.PROGRESSING),
+    "CoreFailed": ("Failed", Health.FAILED),
+    "WaitingForCore": ("Progressing", Health.PROGRESSING),
+    "CoreNotReady": ("Progressing", Health.PROGRESSING),
+    "ComponentFailed": ("Failed", Health.FAILED),
+    "WaitingForComponents": ("Progressing", Health.PROGRESSING),
+    "Ready": ("Ready", Health.READY),
+}
+"""For each reason, the one condition that is True, and the health."""
+_HEALTH_OF_CONDITION = {"Failed": Health.FAILED, "Orphaned": Health.BLOCKED, "Ready": Health.READY}
+_MOST_NAMED = 5
+
+
+def reconcile(ctx: Context[Any], obj: Object) -> Decision:
+    app = observe(ctx, obj)
+    verdict = (
+        _deletion(obj, app)
+        or _network(app)
+        or _workspace(app)
+        or _core(app)
+        or _members(obj, app)
+        or _ready(app)
+    )
+    notes = app.gaps
+    if app.reported and app.reported.message:
+        notes += (f"{app.network} says of {app.name}: {app.reported.message}",)
+    status = _status(ctx, obj, app, verdict)
+    return Decision(replace(verdict, notes=notes), status, release=verdict.reason == "Deleting")
+
+
+def judge(ctx: Context[Any], obj: Object) -> Verdict | None:
+    true = next((c for c in stored_conditions(obj).values() if c.holds and c.type in CONDITIONS), None)
+    if true is None:
+        return None
+    unlisted = (true.type, _HEALTH_OF_CONDITION.get(true.type, Health.PROGRESSING))
+    return Verdict(OUTCOMES.get(true.reason, unlisted)[1], true.reason, true.message)
+
+
+def _deletion(obj: Object, app: App) -> Verdict | None:
+    if not obj.deleting:
+        return None
+    if app.orphaned and app.workspace:
+        message = f"no network lists {app.name} any more, and its workspace {app.path} still exists"
+        advice = Advice(
+            f"{FINALIZER} holds this until the workspace goes or {app.network} lists the app again; "
+            "see what the workspace still has",
+            Inspect(app.workspace.key),
+        )
+        return _verdict("WorkspaceKept", message, Cause(app.workspace.key, message, (advice,), "metadata"))
+    return _verdict("Deleting", f"{obj.key} is being deleted")
+
+
+def _network(app: App) -> Verdict | None:
+    if app.invalid:
+        return _verdict("InvalidSpec", app.invalid.message, app.invalid)
+    if app.listed is None:
+        message = f"{app.network} does not exist"
+        advice = Advice(f"Create {app.network.in_full}, or name another network in spec.networkRef")
+        return _verdict("NetworkMissing", message, Cause(app.network, message, (advice,)))
+    if app.entry is None:
+        message = f"{app.network} has no app {app.name} in spec.apps"
+        hint = did_you_mean(app.name, (each.name for each in app.listed.spec.apps))
+        advice = Advice("Add the app to the network, or correct spec.app", Inspect(app.network))
+        return _verdict("AppMissing", message, Cause(app.network, message + hint, (advice,), "spec.apps"))
+    if app.entry.stopped:
+        message, field = f"{app.network} has stopped {app.name}", f"spec.apps[{app.name}].stopped"
+        advice = Advice(f"To start it, remove {field} from the network", Inspect(app.network))
+        return _verdict("Stopped", message, Cause(app.network, message, (advice,), field))
+    return None
+
+
+def _workspace(app: App) -> Verdict | None:
+    if app.workspace is None:
+        message = f"workspace {app.path} does not exist"
+        advice = Advice("The network's controller creates it: see what it reports", Inspect(app.network))
+        return _verdict("WaitingForWorkspace", message, Cause(workspace_key(app.path), message, (advice,)))
+    if app.workspace.deleting:
+        return _waiting("WorkspaceDeleting", app.workspace.key, f"workspace {app.path} is being deleted")
+    if not app.workspace_ready:
+        message = f"workspace {app.path} {_in_phase(app.workspace_phase)}"
+        return _waiting("WorkspaceNotReady", app.workspace.key, message)
+    return None
+
+
+def _core(app: App) -> Verdict | None:
+    if not app.core_workspace:
+        return None
+    if app.core is None:
+        message = f"{app.core_workspace} has no core HostProcess"
+        advice = Advice("The network's controller starts the core: see what it reports", Inspect(app.network))
+        expected = Key(HOST_PROCESS, CORE_NAME, app.core_workspace)
+        return _verdict("WaitingForCore", message, Cause(expected, message, (advice,)))
+    if app.core.phase == "Running":
+        return None
+    reason = "CoreFailed" if app.core.phase in ("Failed", "Lost") else "CoreNotReady"
+    return _waiting(reason, app.core.key, f"core {app.core.ref} {_in_phase(app.core.phase)}")
+
+
+def _members(obj: Object, app: App) -> Verdict | None:
+    if failed := [member for member in app.members if member.phase == "Failed"]:
+        return _verdict("ComponentFailed", f"failed: {_named(failed)}", *_blame(app, failed, "has failed"))
+    if unready := [member for member in app.members if not member.ready]:
+        causes = _blame(app, unready, "is not ready")
+        return _verdict("WaitingForComponents", f"not ready: {_named(unready)}", *causes)
+    if not app.members:
+        message = f"{app.path}:app has no components"
+        advice = Advice("The network's controller creates them: see what it reports", Inspect(app.network))
+        return _verdict("WaitingForComponents", message, Cause(obj.key, message, (advice,)))
+    return None
+
+
+def _ready(app: App) -> Verdict:
+    return _verdict("Ready", f"every component of {app.name} is ready ({len(app.members)})")
+
+
+def _verdict(reason: str, message: str, *causes: Cause) -> Verdict:
+    return Verdict(OUTCOMES[reason][1], reason, message, causes)
+
+
+def _waiting(reason: str, key: Key, message: str) -> Verdict:
+    return _verdict(reason, message, Cause(key, message, (Advice(f"Look at {key}", Inspect(key)),)))
+
+
+def _blame(app: App, members: Sequence[Member], state: str) -> list[Cause]:
+    causes = []
+    for member in members:
+        key, field = (member.key, "") if member.key else (app.network, app.report_field("components"))
+        advice = Advice(f"Look at {key}", Inspect(key))
+        causes.append(Cause(key, f"{_named([member])} {state}", (advice,), field))
+    return causes
+
+
+def _named(members: Sequence[Member]) -> str:
+    names = ", ".join(f"{member.kind.lower()}/{member.name}" for member in members[:_MOST_NAMED])
+    return f"{names} and {len(members) - _MOST_NAMED} more" if members[_MOST_NAMED:] else names
+
+
+def _in_phase(phase: str) -> str:
+    return f"is {phase}" if phase else "has no phase yet"
+
+
+def _status(ctx: Context[Any], obj: Object, app: App, verdict: Verdict) -> Json:
+    true = OUTCOMES[verdict.reason][0]
+    wanted = [(type_, type_ == true, verdict.reason, verdict.message) for type_ in CONDITIONS]
+    status = {
+        "observedGeneration": obj.meta.generation,
+        "workspace": app.path,
+        "coreRef": app.core and app.core.ref,
+        "components": [{"kind": each.kind, "name": each.name, "ready": each.ready} for each in app.members],
+        "conditions": next_conditions(obj, ctx.now(), wanted),
+    }
+    return {name: value for name, value in status.items() if value}

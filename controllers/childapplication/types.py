@@ -1,0 +1,107 @@
+"""The ChildApplication kind, and the parts of other kinds that it reads."""
+
+from typing import Annotated
+
+from controllers.model.components import GROUP, application_kind
+from controllers.model.conditions import Condition, doc
+from controllers.model.kinds import Kind
+from controllers.model.objects import Shape
+from controllers.model.refs import NameRef
+
+CHILD_APPLICATION = application_kind("ChildApplication", "childapplications")
+MARKET_NETWORK = application_kind("MarketNetwork", "marketnetworks")
+HOST_PROCESS = Kind(GROUP, "HostProcess", "hostprocesses", export="hostprocesses")
+
+FINALIZER = "childapplication.socialweb.computer/workspace"
+APPLICATION_LABEL = "apps.socialweb.computer/application"
+UNIT_ANNOTATION = "socialweb.computer/unit"
+
+
+class Spec(Shape, frozen=True):
+    network_ref: Annotated[NameRef, doc("The MarketNetwork that lists the app.")] = NameRef()
+    network: Annotated[str, doc("An older spelling of networkRef.name.")] = ""
+    app: Annotated[str, doc("Name of the app in the network's spec.apps. A DNS label.")] = ""
+    profile: Annotated[str, doc("Not read by swcctl.")] = ""
+    placement: Annotated[
+        str, doc("The app's workspace, if it is a path with a colon and the network reports none.")
+    ] = ""
+
+
+class ComponentEntry(Shape, frozen=True):
+    kind: Annotated[str, doc("Kind of the component.")] = ""
+    name: Annotated[str, doc("Name of the component.")] = ""
+    ready: Annotated[bool, doc("Whether the component says that it is ready.")] = False
+
+
+class Status(Shape, frozen=True):
+    observed_generation: Annotated[int, doc("The generation that this status describes.")] = 0
+    workspace: Annotated[str, doc("Path of the app's workspace.")] = ""
+    core_ref: Annotated[str, doc("Unit, or else name, of the HostProcess that is the app's core.")] = ""
+    components: Annotated[tuple[ComponentEntry, ...], doc("The app's components, by kind and name.")] = ()
+    conditions: Annotated[
+        tuple[Condition, ...], doc("Failed, Orphaned, Progressing and Ready. Exactly one is True.")
+    ] = ()
+
+
+class ChildApplication(Shape, frozen=True):
+    """One app of a MarketNetwork, as observed: its workspace, its core process and its components."""
+
+    spec: Annotated[Spec, doc("Which app to observe.")] = Spec()
+    status: Annotated[Status, doc("What was observed.")] = Status()
+
+
+class Desired(Shape, frozen=True):
+    """The spec alone, so that a malformed status can still be replaced."""
+
+    spec: Spec = Spec()
+
+
+class AppEntry(Shape, frozen=True):
+    name: str = ""
+    stopped: bool = False
+
+
+class ReportedComponent(Shape, frozen=True):
+    kind: str = ""
+    name: str = ""
+    phase: str = ""
+    ready: bool = False
+
+
+class AppStatus(Shape, frozen=True):
+    name: str = ""
+    workspace: str = ""
+    instance: str = ""
+    message: str = ""
+    components: tuple[ReportedComponent, ...] = ()
+
+
+class NetworkSpec(Shape, frozen=True):
+    apps: tuple[AppEntry, ...] = ()
+
+
+class NetworkStatus(Shape, frozen=True):
+    apps: tuple[AppStatus, ...] = ()
+
+
+class MarketNetwork(Shape, frozen=True):
+    spec: NetworkSpec = NetworkSpec()
+    status: NetworkStatus = NetworkStatus()
+
+
+class ProcessSpec(Shape, frozen=True):
+    unit: str = ""
+
+
+class Phased(Shape, frozen=True):
+    phase: str = ""
+    ready: bool = False
+
+
+class HostProcess(Shape, frozen=True):
+    spec: ProcessSpec = ProcessSpec()
+    status: Phased = Phased()
+
+
+class ListedComponent(Shape, frozen=True):
+    status: Phased = Phased()
