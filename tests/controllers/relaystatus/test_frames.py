@@ -1,6 +1,5 @@
 import base64
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -9,9 +8,8 @@ from hypothesis import strategies as st
 from controllers.relaystatus.failures import RelayError
 from controllers.relaystatus.frames import FutureCursor, MalformedFrame, event_time, parse_frame
 from swcctl.demo.relay import encode_frame
+from tests.support.corpus import corpus
 from tests.support.relay import error_frame, event_frame
-
-RECORDED = Path(__file__).parents[4] / "shared/upstream/atproto/frames.b64"
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text() | st.binary(max_size=3),
@@ -22,9 +20,10 @@ headers = st.fixed_dictionaries({"op": st.sampled_from([1, -1]) | values, "t": s
 bodies = st.fixed_dictionaries({}, optional=dict.fromkeys(("seq", "time", "error", "message"), values))
 
 
-@pytest.mark.skipif(not RECORDED.exists(), reason="no frames recorded from a real server")
 def test_frames_of_a_real_server():
-    events = [parse_frame(base64.b64decode(line)) for line in RECORDED.read_text().split()]
+    events = [
+        parse_frame(base64.b64decode(line)) for line in corpus("atproto/frames.b64").read_text().split()
+    ]
     assert [seq for seq, _ in events] == list(range(1, 227))
     assert all(event_time(time) for _, time in events)
     assert event_time(events[-1][1]) == "2026-12-25T17:03:44Z"

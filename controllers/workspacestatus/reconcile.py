@@ -1,0 +1,168 @@
+"""The workspacestatus decision. Phase, config and URLs are found apart, so one fault freezes no other."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from controllers.model.errors import WorldError
+from controllers.model.health import Advice, Cause, Edit, Health, Inspect, Run, Verdict
+from controllers.model.keys import Key
+from controllers.model.kinds import Kind
+from controllers.model.objects import Json, Object
+from controllers.runtime import verdicts
+from controllers.runtime.context import Context
+from controllers.runtime.controller import After, Decision, OnChange, Retry
+from controllers.runtime.reads import by_label
+from controllers.workspacestatus.pods import leading_pod, pod_state
+from controllers.workspacestatus.types import (
+    INSTANCE,
+    INSTANCE_LABEL,
+    POD,
+    SERVICE,
+    TEMPLATE,
+    TYPE_LABEL,
+    Desired,
+    Spec,
+)
+from controllers.workspacestatus.urls import config_of, urls_of
+
+REASONS = {
+    "TemplateMissing": (Health.BLOCKED,),
+    "TemplateInvalid": (Health.BLOCKED,),
+    "Running": (Health.READY,),
+    "Starting": (Health.PROGRESSING,),
+    "Stopping": (Health.PROGRESSING,),
+    "Stopped": (Health.SUSPENDED,),
+    "NotRunning": (Health.FAILED,),
+}
+"""Any other reason is a Pod's, and `health_of` judges it."""
+RECHECK = After(5)
+_TEMPLATE_FIELD = "spec.template.name"
+_LABEL_FIELD = f"label {INSTANCE_LABEL}"
+
+
+class _Template(NamedTuple):
+    """Neither is set when it could not be read."""
+
+    config: dict[str, str] | None = None
+    fault: Verdict | None = None
+
+
+def reconcile(ctx: Context[Any], obj: Object) -> Decision:
+    spec, stored = obj.read(Desired).spec, obj.status()
+    template = _read_template(ctx, obj, spec)
+    status: Json = {"config": stored.get("config"), "urls": stored.get("urls")}
+    notes = []
+    try:
+        services = _children(ctx, obj, SERVICE)
+    except WorldError:
+        services = None
+        notes.append("Its Services could not be listed, so its URLs are kept as they were.")
+    if template.config is not None:
+        status["config"] = template.config
+        if services is not None:
+            status["urls"] = services and urls_of(obj.key, spec.network, template.config, services)
+    elif template.fault is None:
+        notes.append("Its Template could not be read, so its config and URLs are kept as they were.")
+
+    phase = _phase(ctx, obj, spec)
+    status["phase"] = phase.reason
+    then: Retry | After | OnChange = RECHECK if phase.reason in ("Starting", "Stopping") else OnChange()
+    if template.config is None or services is None or phase.reason == "NotRunning":
+        then = Retry()
+    verdict = verdicts.deleting(obj) if obj.deleting else template.fault or phase
+    return Decision(
+        replace(verdict, notes=tuple(notes)), {name: value for name, value in status.items() if value}, then
+    )
+
+
+def judge(ctx: Context[Any], obj: Object) -> Verdict | None:
+    phase = str(obj.status().get("phase") or "")
+    fault = _read_template(ctx, obj, obj.read(Desired).spec).fault
+    return fault or (Verdict(health_of(phase), phase, f"its phase is {phase}") if phase else None)
+
+
+def health_of(phase: str) -> Health:
+    if phase in REASONS:
+        return REASONS[phase][0]
+    broken = any(word in phase for word in ("Err", "BackOff", "Signal", "ExitCode"))
+    return Health.FAILED if broken or phase in ("Failed", "Evicted", "OOMKilled") else Health.PROGRESSING
+
+
+def _read_template(ctx: Context[Any], obj: Object, spec: Spec) -> _Template:
+    key = Key(TEMPLATE, spec.template.name, obj.key.workspace)
+    if not key.name:
+        advice = Advice(f"Set {_TEMPLATE_FIELD} to a Template labelled {TYPE_LABEL}=workspace")
+        return _blocked(
+            "TemplateMissing", Cause(obj.key, f"{_TEMPLATE_FIELD} is blank", (advice,), _TEMPLATE_FIELD)
+        )
+    try:
+        template = ctx.get(key, via=_TEMPLATE_FIELD)
+    except WorldError:
+        return _Template()
+    if template is None:
+        advice = Advice(f"Create {key}, or name another in {_TEMPLATE_FIELD}")
+        return _blocked("TemplateMissing", Cause(key, f"{key} does not exist", (advice,)))
+    if template.meta.labels.get(TYPE_LABEL) != "workspace":
+        label = Edit(key, {"metadata": {"labels": {TYPE_LABEL: "workspace"}}})
+        message = f"{key} is not labelled {TYPE_LABEL}=workspace"
+        advice = Advice("If it is a workspace's Template, label it so", label)
+        return _blocked("TemplateInvalid", Cause(key, message, (advice,), "metadata.labels"))
+    return _Template(config_of(template))
+
+
+def _blocked(reason: str, cause: Cause) -> _Template:
+    return _Template(fault=Verdict(Health.BLOCKED, reason, cause.message, (cause,)))
+
+
+def _children(ctx: Context[Any], obj: Object, kind: Kind) -> tuple[Object, ...]:
+    key, labelled = obj.key, (by_label(INSTANCE_LABEL), obj.key.name)
+    return ctx.list(kind, workspace=key.workspace, namespace=key.namespace, where=labelled, via=_LABEL_FIELD)
+
+
+def _phase(ctx: Context[Any], obj: Object, spec: Spec) -> Verdict:
+    """Its reason is the phase."""
+    instance = Key(INSTANCE, obj.key.name, obj.key.workspace, obj.key.namespace)
+    instance_absent = False
+    with suppress(WorldError):
+        instance_absent = ctx.get(instance, via="metadata.name") is None
+    try:
+        pods = _children(ctx, obj, POD)
+    except WorldError as error:
+        advice = Advice("See what is wrong with reading Pods", Run(("swcctl", "doctor")))
+        verdict = _in_phase("NotRunning", Cause(obj.key, f"its Pods cannot be listed: {error}", (advice,)))
+        return replace(verdict, lacks="the right to list Pods")
+    if pods and spec.replicas == 0:
+        pod = leading_pod(pods).key
+        advice = Advice("If this lasts, see what keeps the Pod", Inspect(pod))
+        return _in_phase(
+            "Stopping", Cause(pod, f"spec.replicas is 0, and {pod} is still there", (advice,), "status")
+        )
+    if pods:
+        return _of_pod(leading_pod(pods))
+    if spec.replicas <= 0:
+        advice = Advice("Start it", Edit(obj.key, {"spec": {"replicas": 1}}))
+        return _in_phase(
+            "Stopped", Cause(obj.key, f"spec.replicas is {spec.replicas}", (advice,), "spec.replicas")
+        )
+    message = f"no Pod is labelled {INSTANCE_LABEL}={obj.key.name} yet"
+    if instance_absent:
+        advice = Advice("cosmo's controller manager creates the Instance: check that it is running")
+        return _in_phase("Starting", Cause(instance, f"{message}, and {instance} does not exist", (advice,)))
+    advice = Advice("If this lasts, see what the Instance has created", Inspect(instance))
+    return _in_phase("Starting", Cause(obj.key, message, (advice,)))
+
+
+def _of_pod(pod: Object) -> Verdict:
+    state = pod_state(pod)
+    what = f"container {state.container} of {pod.key}" if state.container else str(pod.key)
+    message = f"{what} is {state.reason}" + (f": {state.message}" if state.message else "")
+    if state.reason == "Running":
+        return Verdict(Health.READY, state.reason, message)
+    return _in_phase(
+        state.reason, Cause(pod.key, message, (Advice("Look at the Pod", Inspect(pod.key)),), "status")
+    )
+
+
+def _in_phase(phase: str, cause: Cause) -> Verdict:
+    return Verdict(health_of(phase), phase, cause.message, (cause,))
