@@ -1,0 +1,53 @@
+"""Serves Exposures from this process, through ASGI apps and reverse proxies."""
+
+from collections.abc import Callable
+
+from controllers.exposurelocal.faults import REASONS
+from controllers.exposurelocal.handlers import REGISTERED, HandlerObservation
+from controllers.exposurelocal.reconcile import judge, reconcile
+from controllers.exposurelocal.settings import ExposureSettings
+from controllers.exposurelocal.source import HandlerTable
+from controllers.exposurelocal.types import EXPOSURE, SERVICE, Exposure
+from controllers.runtime.controller import Column, Controller
+from controllers.runtime.outside import Environment, Ledger, Sink
+from controllers.worlds.world import Selection
+
+
+def _open_source(
+    settings: ExposureSettings, environment: Environment, notify: Callable[[str], None]
+) -> HandlerTable | None:
+    if environment.one_shot and not settings.handlers and not REGISTERED.apps:
+        return None
+    return HandlerTable(settings, notify)
+
+
+def _open_sink(
+    settings: ExposureSettings, environment: Environment, _: object, ledger: Ledger
+) -> Sink | None:
+    if environment.one_shot:
+        return None
+    from controllers.exposurelocal.server import ExposureServer
+
+    return ExposureServer(settings, ledger)
+
+
+CONTROLLER = Controller(
+    name="exposurelocal",
+    owns=EXPOSURE,
+    shape=Exposure,
+    columns=(
+        Column("Service", ".spec.serviceRef"),
+        Column("Phase", ".status.phase"),
+        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+        Column("Address", ".status.address"),
+    ),
+    reads=(Selection(SERVICE),),
+    settings=ExposureSettings,
+    reconcile=reconcile,
+    judge=judge,
+    reasons=REASONS,
+    serves=True,
+    observes=HandlerObservation,
+    open_source=_open_source,
+    open_sink=_open_sink,
+)

@@ -1,0 +1,89 @@
+"""The verdict of each row that is not Ready: what is to blame, and what would mend it."""
+
+from controllers.model.health import Advice, Cause, Edit, Health, Inspect, Verdict
+from controllers.model.keys import Key
+from controllers.model.refs import Ref
+
+REASONS = {
+    "Suspended": (Health.SUSPENDED,),
+    "NoIngress": (Health.BLOCKED,),
+    "InvalidMode": (Health.FAILED,),
+    "ServiceMissing": (Health.BLOCKED,),
+    "ServiceSuspended": (Health.SUSPENDED,),
+    "InvalidTarget": (Health.FAILED,),
+    "AuthUnsupported": (Health.FAILED,),
+    "RouteConflict": (Health.BLOCKED,),
+    "HandlerMissing": (Health.BLOCKED,),
+    "Ready": (Health.READY,),
+}
+HANDLERS = "its handlers"
+
+
+def suspended(reason: str, key: Key) -> Verdict:
+    advice = Advice(f"Resume {key}", Edit(key, {"spec": {"suspend": False}}))
+    return _fault(reason, Cause(key, f"{key} is suspended", (advice,), "spec.suspend"))
+
+
+def not_local(key: Key, mode: str) -> Verdict:
+    serve = Advice("Serve it from swcctl", Edit(key, {"spec": {"mode": "local"}}))
+    if mode == "ingress":
+        message = "spec.mode is ingress, and swcctl serves only local Exposures"
+        other = Advice("Or run a controller that serves ingress Exposures")
+        return _fault("NoIngress", Cause(key, message, (serve, other), "spec.mode"))
+    message = f"spec.mode is {repr(mode) if mode else 'blank'}, and must be local or ingress"
+    return _fault("InvalidMode", Cause(key, message, (serve,), "spec.mode"))
+
+
+def service_missing(key: Key, service: Key | None) -> Verdict:
+    if service is None:
+        advice = Advice("Set spec.serviceRef to the name of a Service in this workspace")
+        cause = Cause(key, "spec.serviceRef names no Service", (advice,), "spec.serviceRef")
+    else:
+        advice = Advice(
+            f"Create {service.in_full} ({service.kind.group}), or name another in spec.serviceRef"
+        )
+        cause = Cause(service, f"{service.in_full} does not exist", (advice,))
+    return _fault("ServiceMissing", cause)
+
+
+def invalid_target(service: Key, target: Ref) -> Verdict:
+    blank = " and no ".join(field for field in ("kind", "name") if not getattr(target, field))
+    advice = Advice(
+        "Give spec.targetRef the kind and name that the handler is registered under", Inspect(service)
+    )
+    message = f"spec.targetRef of {service} has no {blank}"
+    return _fault("InvalidTarget", Cause(service, message, (advice,), "spec.targetRef"))
+
+
+def auth_unsupported(asking: list[Key]) -> Verdict:
+    causes = []
+    for key in asking:
+        advice = Advice(
+            f"Only if anyone at all may call it, open {key} up", Edit(key, {"spec": {"auth": None}})
+        )
+        message = f"{key} asks for authentication, which swcctl cannot enforce"
+        causes.append(Cause(key, message, (advice,), "spec.auth"))
+    return _fault("AuthUnsupported", *causes)
+
+
+def route_conflict(key: Key, path: str, holder: Key, free_path: str | None) -> Verdict:
+    move = Edit(key, {"spec": {"path": free_path}}) if free_path else None
+    advice = (Advice(f"Give {key} a path of its own", move), Advice(f"Or move {holder}", Inspect(holder)))
+    message = f"the path {path} is held by {holder.in_full}, which came first"
+    return _fault("RouteConflict", Cause(holder, message, advice, "spec.path"))
+
+
+def handler_missing(service: Key, handler: str) -> Verdict:
+    advice = (
+        Advice(f"Add {handler} (workspace/kind/name/handler) under [[handlers]] in the --config file"),
+        Advice(
+            f"Or make spec.targetRef and spec.handler of {service} name one that exists", Inspect(service)
+        ),
+    )
+    message = f"{service} names the handler {handler}, which is not registered"
+    return _fault("HandlerMissing", Cause(service, message, advice, "spec.targetRef"), lacks=HANDLERS)
+
+
+def _fault(reason: str, *causes: Cause, lacks: str = "") -> Verdict:
+    message = "; ".join(cause.message for cause in causes)
+    return Verdict(REASONS[reason][0], reason, message, causes, lacks=lacks)

@@ -1,0 +1,126 @@
+"""A reverse proxy, as an ASGI app.
+
+It uses aiohttp, which reads a response while the request is still being sent. httpx sends the whole request
+first, and so deadlocks with an upstream that answers as it reads.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+
+import aiohttp
+from yarl import URL
+
+from controllers.exposurelocal.addresses import BaseUrl, Origin
+from controllers.exposurelocal.asgi import Headers, Message, Receive, Scope, Send, refuse
+from controllers.exposurelocal.headers import for_client, for_upstream, has_looped
+from controllers.exposurelocal.tunnel import tunnel
+from controllers.exposurelocal.upstream import (
+    CONNECT_TIMEOUT,
+    Unreachable,
+    in_brief,
+    request_target,
+    until_first_ends,
+)
+
+log = logging.getLogger(__name__)
+
+_LONGEST_HEADER = 2**16
+
+
+def open_client() -> aiohttp.ClientSession:
+    """One for all upstreams. It adds, decodes and remembers nothing, and no stream waits for another."""
+    return aiohttp.ClientSession(
+        # Shorter than the 5 s after which Node and uvicorn close an idle connection.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
+        timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        auto_decompress=False,
+        max_field_size=_LONGEST_HEADER,
+    )
+
+
+class Proxy:
+    def __init__(self, upstream: BaseUrl, origin: Origin, client: aiohttp.ClientSession) -> None:
+        self._upstream, self._origin, self._client = upstream, origin, client
+        # Over TLS, Host must agree with the name in the handshake.
+        self._host = upstream.authority if upstream.scheme == "https" else origin.authority
+        self._last_problem = ""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if has_looped(scope):
+            self._warn("it leads back to swcctl")
+            return await refuse(scope, send, 508, "The upstream of this path leads back here.")
+        headers = for_upstream(scope, self._origin)
+        try:
+            if scope["type"] == "websocket":
+                await tunnel(self._upstream, self._host, headers, scope, receive, send)
+            else:
+                body = _Body()
+                await until_first_ends(self._exchange(scope, headers, body, send), body.fill(receive))
+        except Unreachable as problem:
+            self._warn(str(problem))
+            await refuse(scope, send, 502, "The upstream of this path gave no answer.")
+        return None
+
+    async def _exchange(self, scope: Scope, headers: Headers, body: "_Body", send: Send) -> None:
+        has_body = any(
+            name == b"transfer-encoding" or (name == b"content-length" and value != b"0")
+            for name, value in scope["headers"]
+        )
+        try:
+            response = await self._client.request(
+                scope["method"],
+                URL(self._upstream + request_target(scope), encoded=True),
+                headers=[
+                    ("Host", self._host),
+                    *((n.decode(), v.decode(errors="replace")) for n, v in headers),
+                ],
+                data=body if has_body else None,
+                allow_redirects=False,
+            )
+        except (aiohttp.ClientError, OSError) as error:
+            raise Unreachable(in_brief(error)) from error
+        async with response:
+            if not 200 <= response.status < 600:
+                raise Unreachable(f"it answered with status {response.status}")
+            self._last_problem = ""
+            answer = for_client(response.raw_headers)
+            if response.status in (204, 304):  # uvicorn would wait for a body of that length.
+                answer = [header for header in answer if header[0] != b"content-length"]
+            await send({"type": "http.response.start", "status": response.status, "headers": answer})
+            try:
+                async for chunk in response.content.iter_any():
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            except (aiohttp.ClientError, OSError):
+                # uvicorn drops an unfinished response, so the client cannot take it for a whole one.
+                self._warn("it broke off a response")
+            else:
+                await send({"type": "http.response.body"})
+
+    def _warn(self, problem: str) -> None:
+        """Once for each outage, not for each request."""
+        if problem != self._last_problem:
+            self._last_problem = problem
+            log.warning("the upstream %s failed: %s", self._upstream, problem)
+
+
+class _Body:
+    """A request's body on its way upstream, one chunk at a time."""
+
+    def __init__(self) -> None:
+        self._messages: asyncio.Queue[Message] = asyncio.Queue(maxsize=1)
+
+    async def fill(self, receive: Receive) -> None:
+        """Returns when the client has gone."""
+        while (message := await receive())["type"] == "http.request":
+            await self._messages.put(message)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while True:
+            message = await self._messages.get()
+            if message["body"]:
+                yield message["body"]
+            if not message["more_body"]:
+                return

@@ -1,0 +1,142 @@
+"""The exposurelocal decision table. The first match wins."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from controllers.exposurelocal import faults
+from controllers.exposurelocal.handlers import HandlerObservation, handler_id
+from controllers.exposurelocal.holders import claimants, older_holder, service_key
+from controllers.exposurelocal.paths import route_path
+from controllers.exposurelocal.routes import Route
+from controllers.exposurelocal.settings import ExposureSettings
+from controllers.exposurelocal.types import Desired, Service
+from controllers.model.conditions import next_conditions, stored_conditions
+from controllers.model.errors import WorldError
+from controllers.model.health import Health, Verdict
+from controllers.model.keys import Key
+from controllers.model.objects import Json, Object, Undecodable
+from controllers.runtime import verdicts
+from controllers.runtime.context import Context
+from controllers.runtime.controller import Decision
+
+_VIA = "spec.serviceRef"
+_HEALTH_OF_PHASE = {"Ready": Health.READY, "Pending": Health.PROGRESSING, "Failed": Health.FAILED}
+
+
+@dataclass(frozen=True, slots=True)
+class _Sound:
+    """An Exposure with which no object is at fault."""
+
+    service: Key
+    protocol: str
+    path: str
+    route: Route | None
+    """None unless the protocol is http or ws."""
+
+
+def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
+    if obj.deleting:
+        with suppress(Undecodable):
+            _keep_edge(ctx, obj)
+        return Decision(verdicts.deleting(obj))
+    found = _examine(ctx, obj)
+    if isinstance(found, Verdict):
+        return Decision(found, _status(ctx, obj, found))
+
+    address = ctx.settings.origin + found.path.rstrip("/")
+    if found.route is None:
+        message = f"{found.service} has protocol {found.protocol!r}, which needs no handler"
+        note = f"swcctl routes only http and ws, so no route at {found.path} leads to {found.service}."
+        verdict = Verdict(Health.READY, "Ready", message, notes=(note,))
+    else:
+        verdict = Verdict(Health.READY, "Ready", f"{address} is served by the handler {found.route.handler}")
+        seen = ctx.observe(
+            HandlerObservation, found.route.handler, via="spec.targetRef", holder=found.service
+        )
+        if seen is None:
+            note = "No handlers are configured here (see --config), so the check for one was skipped."
+            verdict = replace(verdict, notes=(note,), lacks=faults.HANDLERS)
+        elif not seen.served_by:
+            verdict = faults.handler_missing(found.service, found.route.handler)
+            return Decision(verdict, _status(ctx, obj, verdict))
+    if ctx.environment.one_shot and (stored := obj.status().get("address", address)) != address:
+        note = f"The stored address is {stored}. If the running controller has another origin, pass --origin."
+        verdict = replace(verdict, notes=(*verdict.notes, note))
+    served = {"ready": True, "address": address, "endpoint": address}
+    return Decision(verdict, _status(ctx, obj, verdict) | served, effect=found.route)
+
+
+def judge(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
+    verdict = _stored_verdict(obj)
+    if verdict is None:
+        return None
+    with suppress(WorldError, Undecodable):
+        found = _examine(ctx, obj)
+        if isinstance(found, _Sound):
+            if found.route is None or verdict.reason != "HandlerMissing":
+                return verdict
+            found = faults.handler_missing(found.service, found.route.handler)
+        if found.reason == verdict.reason:
+            return replace(verdict, causes=found.causes)
+    return verdict
+
+
+def _examine(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Sound:
+    """Every row that objects alone decide."""
+    spec = obj.read(Desired).spec
+    if spec.suspend or spec.mode != "local":
+        _keep_edge(ctx, obj)
+        return (
+            faults.suspended("Suspended", obj.key) if spec.suspend else faults.not_local(obj.key, spec.mode)
+        )
+    key = service_key(obj)
+    referent = ctx.get(key, via=_VIA) if key else None
+    if key is None or referent is None:
+        return faults.service_missing(obj.key, key)
+    service = referent.read(Service).spec
+    if service.suspend:
+        return faults.suspended("ServiceSuspended", key)
+    target = service.target_ref.resolved(key.workspace)
+    if not (target.kind and target.name):
+        return faults.invalid_target(key, target)
+    path = route_path(spec.path)
+    if not service.is_web:
+        return _Sound(key, service.protocol, path, None)
+    auths = ((obj.key, spec.auth), (key, service.auth))
+    if asking := [owner for owner, auth in auths if auth.required or auth.allowed]:
+        return faults.auth_unsupported(asking)
+    if holder := older_holder(ctx, obj, path):
+        own_path = route_path(f"{path}/{obj.key.name}")
+        return faults.route_conflict(
+            obj.key, path, holder.key, None if claimants(ctx, own_path) else own_path
+        )
+    handler = handler_id(target.workspace, target.kind, target.name, service.handler)
+    return _Sound(key, service.protocol, path, Route(path, handler, target))
+
+
+def _keep_edge(ctx: Context[ExposureSettings], obj: Object) -> None:
+    """Read the Service for the graph alone. A failure must not keep a route that is being withdrawn."""
+    if key := service_key(obj):
+        with suppress(WorldError):
+            ctx.get(key, via=_VIA)
+
+
+def _status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Json:
+    phase = {Health.READY: "Ready", Health.FAILED: "Failed"}.get(verdict.health, "Pending")
+    ready = ("Ready", verdict.health is Health.READY, verdict.reason, verdict.message)
+    return {"phase": phase, "conditions": next_conditions(obj, ctx.now(), [ready])}
+
+
+def _stored_verdict(obj: Object) -> Verdict | None:
+    """Another controller may give reasons that are not ours, or no condition. Then the phase decides."""
+    ready, phase = stored_conditions(obj).get("Ready"), str(obj.status().get("phase") or "")
+    health = _HEALTH_OF_PHASE.get(phase, Health.UNKNOWN)
+    if ready is None:
+        return Verdict(health, phase, f"phase {phase}") if phase else None
+    if ready.holds:
+        health = Health.READY
+    elif ready.reason in faults.REASONS and ready.reason != "Ready":
+        health = faults.REASONS[ready.reason][0]
+    elif health is Health.READY:
+        health = Health.PROGRESSING
+    return Verdict(health, ready.reason, ready.message)

@@ -1,0 +1,125 @@
+"""The sink: the routes, and uvicorn serving them on the manager's own event loop."""
+
+import asyncio
+import logging
+import os
+import pkgutil
+import socket
+import sys
+from contextlib import AsyncExitStack, nullcontext
+from pathlib import Path
+
+import uvicorn
+
+from controllers.exposurelocal.addresses import Listen, join
+from controllers.exposurelocal.asgi import App
+from controllers.exposurelocal.router import Router
+from controllers.exposurelocal.routes import Route, Routes
+from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from controllers.model.errors import InputError
+from controllers.model.keys import Key
+from controllers.runtime.outside import Ledger, Sink
+
+log = logging.getLogger(__name__)
+
+STOP_GRACE = 2.0
+"""How long requests in flight get to finish. The manager waits a second longer."""
+
+
+class _Uvicorn(uvicorn.Server):
+    capture_signals = staticmethod(nullcontext)  # type: ignore[assignment]
+
+
+class ExposureServer(Sink):
+    local = True
+
+    def __init__(self, settings: ExposureSettings, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        self._settings = settings
+        self._routes = Routes()
+        self._running = AsyncExitStack()
+
+    async def start(self) -> None:
+        origin = self._settings.origin
+        async with AsyncExitStack() as stack:
+            listener = stack.enter_context(_bind(self._settings.listen or Listen.beside(origin)))
+            router = Router(origin, self._routes, self._open_handlers(stack))
+            config = uvicorn.Config(
+                router,
+                interface="asgi3",
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                ws_per_message_deflate=False,
+            )
+            config.load()
+            server = _Uvicorn(config)
+            stack.push_async_callback(_stop, server, asyncio.create_task(server.serve([listener])), router)
+            self._running = stack.pop_all()
+        log.info(
+            "serving Exposures at %s", origin, extra={"fields": {"listen": join(*listener.getsockname()[:2])}}
+        )
+
+    def changed(self, key: Key, before: Route | None, after: Route | None) -> None:
+        if before:
+            self._routes.withdraw(key, before)
+        if after:
+            self._routes.add(key, after)
+
+    async def close(self) -> None:
+        await self._running.aclose()
+
+    def _open_handlers(self, stack: AsyncExitStack) -> dict[str, App]:
+        entries = self._settings.handlers
+        apps = {entry.id: _import_app(entry) for entry in entries if entry.app}
+        if upstreams := {entry.id: entry.url for entry in entries if entry.url}:
+            from controllers.exposurelocal.proxy import Proxy, open_client
+
+            client = open_client()
+            stack.push_async_callback(client.close)
+            apps |= {handler: Proxy(url, self._settings.origin, client) for handler, url in upstreams.items()}
+        return apps
+
+
+async def _stop(server: uvicorn.Server, serving: asyncio.Task[None], router: Router) -> None:
+    server.should_exit = True
+    await asyncio.wait([serving], timeout=STOP_GRACE)
+    router.stopping = server.force_exit = True
+    for connection in list(server.server_state.connections):
+        connection.transport.abort()
+    await asyncio.sleep(0)  # The requests learn that their clients have gone.
+    for task in (serving, *server.server_state.tasks):
+        task.cancel()
+    await asyncio.wait([serving, *server.server_state.tasks], timeout=0.5)
+
+
+def _bind(listen: Listen) -> socket.socket:
+    family = socket.AF_INET6 if listen.startswith("[") else socket.AF_INET
+    try:
+        address = socket.getaddrinfo(*listen.address, family, socket.SOCK_STREAM)[0][4]
+        listener = socket.create_server(address, family=family)
+    except OSError as error:
+        why = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+        raise InputError(
+            f"cannot serve Exposures on {listen}: {why}. Choose another address with --origin or --listen, "
+            "or leave exposurelocal out with --controller"
+        ) from error
+    # Connections inherit this. asyncio sets it only on sockets that it made, and replies would lag 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _import_app(entry: HandlerEntry) -> App:
+    # Last, so that a file in the working directory cannot stand in for an installed module.
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        app: App = pkgutil.resolve_name(entry.app)
+    except Exception as error:
+        problem = f"{type(error).__name__}: {error}"
+        raise InputError(f"handler {entry.id}: cannot import {entry.app}: {problem}") from error
+    if not callable(app):
+        raise InputError(f"handler {entry.id}: {entry.app} is a {type(app).__name__}, not an ASGI app")
+    return app

@@ -1,0 +1,44 @@
+"""Settings of the exposurelocal controller."""
+
+import re
+from collections import Counter
+
+import msgspec
+
+from controllers.exposurelocal.addresses import BaseUrl, Listen, Origin
+from controllers.exposurelocal.handlers import DEFAULT_HANDLER, checked_id
+from controllers.model.keys import ROOT
+
+
+class HandlerEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    kind: str
+    name: str
+    workspace: str = ROOT
+    handler: str = DEFAULT_HANDLER
+    app: str = ""
+    """An ASGI app, as `package.module:attribute`."""
+    url: BaseUrl | None = None
+    """A server to be a reverse proxy for."""
+
+    def __post_init__(self) -> None:
+        checked_id(self.workspace, self.kind, self.name, self.handler)
+        if bool(self.app) == bool(self.url):
+            raise ValueError("give either app or url")
+        if self.app and not re.fullmatch(r"\w[\w.]*:\w[\w.]*", self.app):
+            raise ValueError(f"app is {self.app!r}; write it as package.module:attribute")
+
+    @property
+    def id(self) -> str:
+        return checked_id(self.workspace, self.kind, self.name, self.handler)
+
+
+class ExposureSettings(msgspec.Struct, frozen=True):
+    origin: Origin = Origin("http://localhost:8080")
+    listen: Listen | None = None
+    """By default the origin's port, on loopback."""
+    handlers: tuple[HandlerEntry, ...] = ()
+
+    def __post_init__(self) -> None:
+        for handler, count in Counter(entry.id for entry in self.handlers).items():
+            if count > 1:
+                raise ValueError(f"handlers: {handler} is given {count} times")

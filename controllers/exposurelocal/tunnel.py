@@ -1,0 +1,101 @@
+"""The WebSocket half of the reverse proxy. Messages cross one at a time, at the pace of their reader."""
+
+import logging
+from contextlib import suppress
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.frames import CloseCode
+from websockets.http11 import Response
+
+from controllers.exposurelocal.addresses import BaseUrl
+from controllers.exposurelocal.asgi import Headers, Receive, Scope, Send, reply
+from controllers.exposurelocal.headers import for_client
+from controllers.exposurelocal.upstream import (
+    CONNECT_TIMEOUT,
+    Unreachable,
+    in_brief,
+    request_target,
+    until_first_ends,
+)
+
+LONGEST_MESSAGE = 16 * 2**20
+# Codes that describe a close, and may not be sent in one.
+_SENDABLE: dict[int, int] = {
+    CloseCode.NO_STATUS_RCVD: CloseCode.NORMAL_CLOSURE,
+    CloseCode.ABNORMAL_CLOSURE: CloseCode.BAD_GATEWAY,
+}
+# Its lines would read as swcctl's own, and hold the clients' headers.
+_SILENT = logging.Logger(__name__, level=logging.CRITICAL)
+
+
+class _ConnectOnce(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        """A redirect is for the client to follow."""
+        return exc
+
+
+async def tunnel(
+    upstream: BaseUrl, host: str, headers: Headers, scope: Scope, receive: Receive, send: Send
+) -> None:
+    await receive()  # websocket.connect
+    try:
+        connection = await _ConnectOnce(
+            f"{upstream.scheme.replace('http', 'ws')}://{host}{request_target(scope)}",
+            host=upstream.host,
+            port=upstream.port,
+            additional_headers=[(n.decode(), v.decode("latin-1")) for n, v in _beyond_handshake(headers)],
+            subprotocols=scope["subprotocols"] or None,
+            user_agent_header=None,
+            compression=None,
+            proxy=None,
+            open_timeout=CONNECT_TIMEOUT,
+            # While a slow client holds up reading, a pong cannot be seen.
+            ping_timeout=None,
+            close_timeout=1,
+            max_size=LONGEST_MESSAGE,
+            max_queue=1,
+            logger=_SILENT,
+        )
+    except InvalidStatus as refusal:
+        response = refusal.response
+        return await reply(scope, send, response.status_code, bytes(response.body), _passed_back(response))
+    except (WebSocketException, OSError) as error:
+        raise Unreachable(in_brief(error)) from error
+    async with connection:
+        assert connection.response
+        accept = {"subprotocol": connection.subprotocol, "headers": _passed_back(connection.response)}
+        await send({"type": "websocket.accept", **accept})
+        await until_first_ends(_to_upstream(receive, connection), _to_client(connection, send))
+    return None
+
+
+async def _to_upstream(receive: Receive, connection: ClientConnection) -> None:
+    while (message := await receive())["type"] == "websocket.receive":
+        # The other direction may have messages left to deliver, and it will pass the close on.
+        with suppress(ConnectionClosed):
+            await connection.send(message["bytes"] if message.get("text") is None else message["text"])
+    code: int = message["code"]
+    await connection.close(_SENDABLE.get(code, code), message.get("reason") or "")
+
+
+async def _to_client(connection: ClientConnection, send: Send) -> None:
+    with suppress(ConnectionClosed):
+        async for data in connection:
+            with suppress(OSError):  # The client has gone, and the other direction will pass that on.
+                await send({"type": "websocket.send", "text" if isinstance(data, str) else "bytes": data})
+    code = connection.close_code or CloseCode.ABNORMAL_CLOSURE
+    with suppress(OSError):
+        await send(
+            {"type": "websocket.close", "code": _SENDABLE.get(code, code), "reason": connection.close_reason}
+        )
+
+
+def _passed_back(response: Response) -> Headers:
+    raw = response.headers.raw_items()
+    return _beyond_handshake(for_client((name.encode(), value.encode("latin-1")) for name, value in raw))
+
+
+def _beyond_handshake(headers: Headers) -> Headers:
+    """Each side has a handshake of its own."""
+    return [each for each in headers if not each[0].startswith((b"sec-websocket-", b"content-length"))]

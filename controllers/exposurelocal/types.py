@@ -1,0 +1,74 @@
+"""The Exposure and Service kinds."""
+
+from typing import Annotated
+
+from controllers.model.conditions import Condition, doc
+from controllers.model.kinds import Kind
+from controllers.model.objects import Shape
+from controllers.model.refs import Ref
+
+GROUP = "exposure.socialweb.computer"
+EXPOSURE = Kind(GROUP, "Exposure", "exposures", export="exposures")
+SERVICE = Kind(GROUP, "Service", "services", export="exposures")
+
+_REQUIRED = doc("Callers must authenticate.")
+_AUTH = doc("Who may call. swcctl checks no callers, so it refuses to serve what asks for this.")
+
+
+class ExposureAuth(Shape, frozen=True, rename={"allowed": "allowedDIDs"}):
+    required: Annotated[bool, _REQUIRED] = False
+    allowed: Annotated[tuple[str, ...], doc("The only DIDs that may call.")] = ()
+
+
+class Spec(Shape, frozen=True):
+    service_ref: Annotated[
+        str, doc("The Service to expose, in this workspace. Its name is what follows the last /.")
+    ] = ""
+    mode: Annotated[str, doc("local, to be served by swcctl, or ingress, by another controller.")] = ""
+    path: Annotated[str, doc("The path prefix to serve, which is not stripped. Blank means /.")] = ""
+    suspend: Annotated[bool, doc("Withdraw the route, and let go of the path.")] = False
+    auth: Annotated[ExposureAuth, _AUTH] = ExposureAuth()
+
+
+class Status(Shape, frozen=True):
+    phase: Annotated[str, doc("Pending, Ready or Failed.")] = ""
+    ready: Annotated[bool, doc("True in phase Ready, and otherwise absent.")] = False
+    address: Annotated[str, doc("The origin and the path, while ready.")] = ""
+    endpoint: Annotated[str, doc("The same as address.")] = ""
+    conditions: Annotated[tuple[Condition, ...], doc("Ready, with the reason if it is not.")] = ()
+
+
+class Exposure(Shape, frozen=True):
+    """Publishes a Service at a path of the origin that swcctl serves."""
+
+    spec: Annotated[Spec, doc("What to serve, and where.")] = Spec()
+    status: Annotated[Status, doc("Whether it is served.")] = Status()
+
+
+class Desired(Shape, frozen=True):
+    """The spec alone, so that a malformed status can still be replaced."""
+
+    spec: Spec = Spec()
+
+
+class ServiceAuth(Shape, frozen=True, rename={"allowed": "allowedSubjects"}):
+    required: Annotated[bool, _REQUIRED] = False
+    allowed: Annotated[tuple[str, ...], doc("The only subjects that may call.")] = ()
+
+
+class ServiceSpec(Shape, frozen=True):
+    target_ref: Annotated[Ref, doc("The object whose handler answers. It need not exist.")] = Ref()
+    protocol: Annotated[str, doc("http, ws, tcp or ssh. Only http and ws get a route.")] = ""
+    handler: Annotated[str, doc("Which of the target's handlers answers. Blank means http.")] = ""
+    suspend: Annotated[bool, doc("Withdraw the route of every Exposure of this Service.")] = False
+    auth: Annotated[ServiceAuth, _AUTH] = ServiceAuth()
+
+    @property
+    def is_web(self) -> bool:
+        return self.protocol.strip().lower() in ("http", "ws")
+
+
+class Service(Shape, frozen=True):
+    """Names the handler that answers for an object, and the protocol that it speaks."""
+
+    spec: Annotated[ServiceSpec, doc("What answers.")] = ServiceSpec()
