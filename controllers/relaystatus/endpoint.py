@@ -18,6 +18,8 @@ FIELD = "spec.relayRef"
 
 _KINDS = {kind.name: kind for kind in COMPONENTS}
 _USERINFO = re.compile(r"(?<=://)[^/?#]*@")
+# A password may hold any character, and in a malformed URL nothing marks its start.
+_UP_TO_LAST_AT = re.compile(r"(?<=://).*@|^[^/]*@", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,8 @@ def clean_url(text: str) -> str:
     if not text.isprintable() or " " in text:
         raise ValueError("it has a space or a control character")
     text = _USERINFO.sub("", text, count=1)
+    if "@" in text:
+        raise ValueError("it has an @ beyond its host, as when a password is not percent-encoded")
     try:
         parts = urlsplit(text)
         parts.port  # noqa: B018
@@ -93,7 +97,7 @@ def _checked(url: str, holder: Key, field: str, referent: Object | None) -> Targ
     try:
         return Target(clean_url(url), referent=referent, field=field)
     except ValueError as problem:
-        shown = re.split("[?#]", _USERINFO.sub("", url))[0][:200]
+        shown = re.split("[?#]", _UP_TO_LAST_AT.sub("", url))[0][:200]
         message = f"{field} of {holder} is {shown!r}, which cannot be used: {problem}"
         advice = Advice(f"Make {field} an http(s) URL with no query or fragment", Inspect(holder))
         return Target(fault=Cause(holder, message, (advice,), field), referent=referent)

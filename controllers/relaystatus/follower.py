@@ -24,23 +24,27 @@ _RESUME_GRACE = 3.0
 class Follower:
     """Run either `follow` or `sample`, once. It calls `notify` when a reconcile should not wait."""
 
-    def __init__(
-        self, url: str, stored_cursor: int, settings: RelaySettings, probe: Probe, notify: Callable[[], None]
-    ) -> None:
+    def __init__(self, url: str, settings: RelaySettings, probe: Probe, notify: Callable[[], None]) -> None:
         self._url = url
         self._settings = settings
         self._probe = probe
         self._notify = notify
-        self._stream = Stream(stored_cursor, self._stream_changed)
+        self._stream = Stream(self._stream_changed)
         self._route: Route | None = None
         self._reply = 0
         self._error = ""
         self._sampled = False
         self._announced: object = None
-        self._resuming = stored_cursor > 0
+        self._resuming = self._graced = False
         self._reachable = asyncio.Event()
         self._check_now = asyncio.Event()
         self._stream_news = asyncio.Event()
+
+    def expect(self, stored_cursor: int) -> None:
+        """Take in a reader's stored cursor. Only those that arrive before anything is known matter."""
+        if stored_cursor > 0 and not self._stream.events:
+            self._stream.expect(stored_cursor)
+            self._resuming = self._resuming or self._announced is None
 
     def observation(self) -> RelayObservation | None:
         """None until there has been something to announce."""
@@ -63,11 +67,11 @@ class Follower:
             if self._settings.relay_source == "stream":
                 tasks.create_task(self._keep_streaming())
                 await asyncio.sleep(_RESUME_GRACE)
-            self._resuming = False
+            self._graced = True
             self._announce()
 
     async def sample(self, slots: asyncio.Semaphore) -> None:
-        self._sampled, self._resuming = True, False
+        self._sampled = self._graced = True
         async with slots:
             deadline = asyncio.get_running_loop().time() + LONGEST_SAMPLE
             await self._check()
@@ -127,7 +131,8 @@ class Follower:
     def _announce(self) -> None:
         stream = self._stream
         gist = "unreachable" if self._error else (self._reply, stream.cursor > 0, bool(stream.error))
-        too_early = not (self._error or self._reply) or (self._resuming and gist == (200, False, False))
+        awaits_cursor = self._resuming and not self._graced and gist == (200, False, False)
+        too_early = awaits_cursor or not (self._error or self._reply)
         if gist != self._announced and not too_early:
             self._announced = gist
             self._notify()

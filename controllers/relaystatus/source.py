@@ -31,7 +31,8 @@ class RelaySource(Source[RelayObservation]):
         self._sample_slots = asyncio.Semaphore(SAMPLES_AT_ONCE)
 
     def observe(self, subject: str, hint: Any = None) -> RelayObservation:
-        follower, _ = self._followers.get(subject) or self._start(subject, hint or 0)
+        follower, _ = self._followers.get(subject) or self._start(subject)
+        follower.expect(hint or 0)
         observation = follower.observation()
         if observation is None:
             raise Pending
@@ -58,10 +59,10 @@ class RelaySource(Source[RelayObservation]):
 
         return Probe(self._settings.relay_allow)
 
-    def _start(self, url: str, stored_cursor: int) -> "tuple[Follower, asyncio.Task[None]]":
+    def _start(self, url: str) -> "tuple[Follower, asyncio.Task[None]]":
         from controllers.relaystatus.follower import Follower
 
-        follower = Follower(url, stored_cursor, self._settings, self._probe, partial(self.notify, url))
+        follower = Follower(url, self._settings, self._probe, partial(self.notify, url))
         work = follower.sample(self._sample_slots) if self._one_shot else follower.follow()
         task = asyncio.create_task(work, name="relay follower")
         self._tasks.add(task)

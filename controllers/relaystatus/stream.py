@@ -9,7 +9,6 @@ reported, since they are not the newest. Once the replay goes idle, its connecti
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from enum import Enum, auto
 from typing import NoReturn
 
 from websockets.asyncio.client import ClientConnection, connect
@@ -24,7 +23,9 @@ SILENCE = 1.0
 """How long a new connection may bring no event before the relay counts as quiet."""
 BURST = 0.1
 """How long to read on after the first live event: the reference PDS sends its events in batches."""
-IDLE = 0.3
+SEEK = 2.5
+"""How many silences a relay gets to find an event that it is known to have had."""
+IDLE = 0.5
 """The pause that ends a replay."""
 LONGEST_REPLAY = 2.0
 """After this long a replay gives way to listening live, in case the relay has become busy."""
@@ -39,16 +40,10 @@ _CLOSED_BY_US: dict[int, str] = {
 }
 
 
-class _Replay(Enum):
-    EMPTY = auto()
-    CAUGHT_UP = auto()
-    UNFINISHED = auto()
-
-
 class Stream:
     """What has been seen of a relay's events, across connections."""
 
-    def __init__(self, stored_cursor: int, changed: Callable[[], None]) -> None:
+    def __init__(self, changed: Callable[[], None]) -> None:
         self.cursor = 0
         self.events = 0
         self.error = ""
@@ -56,7 +51,7 @@ class Stream:
         """Connected, and at the relay's newest event if it has any."""
         self._changed = changed
         self._time: object = None
-        self._stored_cursor = stored_cursor if 0 < stored_cursor <= LARGEST_SEQ else 0
+        self._stored_cursor = 0
         self._latest: tuple[int, object] = (0, None)
         """The last event read, which during a replay is not yet the one to report."""
         self._counted_to = 0
@@ -65,6 +60,11 @@ class Stream:
     @property
     def last_event_at(self) -> str:
         return event_time(self._time)
+
+    def expect(self, stored_cursor: int) -> None:
+        """Some status says that the relay had this event. The newest such is where a replay starts."""
+        if stored_cursor <= LARGEST_SEQ:
+            self._stored_cursor = max(self._stored_cursor, stored_cursor)
 
     async def follow(self, route: Route) -> None:
         """Follow until the stream fails, and leave the reason in `error`. Calling again resumes."""
@@ -98,46 +98,46 @@ class Stream:
         if known > 1:
             try:
                 async with _subscribe(route, known - 1) as connection:
-                    replay = await self._replay(connection, known - 1)
-                    if replay is _Replay.CAUGHT_UP:
-                        await self._stay(connection)
-                    if replay is _Replay.UNFINISHED:
+                    if event := await self._next_within(connection, SEEK * SILENCE):
+                        await self._replay(connection, event, known - 1)
                         return
             except FutureCursor:
                 self._latest, self._counted_to, self._stored_cursor = (0, None), 0, 0
         # Not every relay objects to a cursor in its future: some just stay silent.
         async with _subscribe(route, 0) as connection:
-            if await self._replay(connection, 0) is not _Replay.UNFINISHED:
-                await self._stay(connection)
+            if (event := await self._next_within(connection, SILENCE)) is None:
+                # The relay is empty, or slow to begin. So whatever comes later may still be its backlog.
+                self._report_current()
+                event = await self._next(connection)
+            await self._replay(connection, event, 0)
 
-    async def _replay(self, connection: ClientConnection, start: int) -> _Replay:
-        event = await self._next_within(connection, SILENCE)
-        if event is None:
-            return _Replay.EMPTY
-        if event[0] < start:  # The relay was reset, and this event is a new one.
+    async def _replay(self, connection: ClientConnection, first: tuple[int, object], start: int) -> None:
+        """Returns only if the backlog is too long for one go."""
+        if first[0] < start:  # The relay was reset, and this event is a new one.
             self._counted_to = 0
         clock = asyncio.get_running_loop().time
         deadline = clock() + LONGEST_REPLAY
+        event: tuple[int, object] | None = first
         while event:
             self._latest = event
             if event[0] > self._counted_to:
                 self._counted_to = event[0]
                 self.events += 1
             if clock() > deadline:
-                return _Replay.UNFINISHED
+                return
             event = await self._next_within(connection, IDLE)
-        return _Replay.CAUGHT_UP
+        await self._stay(connection)
 
     async def _stay(self, connection: ClientConnection) -> NoReturn:
         """Report the stream as current, and keep it so for as long as the connection lasts."""
+        self._report_current()
+        while True:
+            self._take_live(await self._next(connection))
+
+    def _report_current(self) -> None:
         self.cursor, self._time = self._latest
         self.current, self.error = True, ""
         self._changed()
-        while True:
-            first = not self.cursor
-            self._take_live(await self._next(connection))
-            if first:
-                self._changed()
 
     def _take_live(self, event: tuple[int, object]) -> None:
         # A lower seq means that the relay was reset, so only an equal one has been seen before.

@@ -37,6 +37,7 @@ class FaultyRelay(SimulatedRelay):
         self.location = None
         self.replays_cursor_itself = False
         self.ignores_future_cursor = False
+        self.replay_delay = 0
 
     @property
     def connections(self):
@@ -87,6 +88,8 @@ class FaultyRelay(SimulatedRelay):
             await super()._refuse(connection, error)
 
     async def _send_after(self, connection, sent):
+        if "cursor=" in connection.request.path:
+            await asyncio.sleep(self.replay_delay)
         if self.replays_cursor_itself and "cursor=" in connection.request.path:
             sent = max(sent - 1, 0)
         await super()._send_after(connection, sent)

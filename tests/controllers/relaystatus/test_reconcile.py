@@ -232,3 +232,10 @@ async def test_a_restart_never_blanks_the_stored_cursor():
         world = rig.Memory(relay(url=server.url), relay_status(status=OLD))
         async with rig.running(world, {CONTROLLER: RelaySettings()}) as run:
             assert [each.after.status().get("cursor") for each in run.reports] == [12]
+
+
+@pytest.mark.parametrize("userinfo", ["u:hunter/2", "u:1/hunter", "u:hunter#2", "u:a@b/hunter", "u:hunter 2"])
+async def test_a_password_in_a_malformed_url_stays_out_of_the_status(userinfo):
+    trace = await decide(relay_status(ref=f"http://{userinfo}@relay.test"), offline=True)
+    assert row(trace)[1] == "SourceError"
+    assert "hunter" not in str(trace.decision)

@@ -85,6 +85,24 @@ async def test_a_long_replay_gives_way_to_listening_live(relay, reader, monkeypa
     assert (await reader.sees(relay.url, lambda seen: seen.cursor)).cursor > 900
 
 
+@pytest.mark.parametrize("delay", [0.6, 1.3])
+async def test_a_slow_replay_is_not_taken_for_the_live_stream(relay, reader, following, delay):
+    relay.replay_delay = delay
+    relay.drop()
+    await regained(reader)
+    relay.emit()
+    assert (await follow_to(6, relay, reader)).events == 6
+    assert {seen.cursor for seen in reader.notified} <= {0, 5, 6}
+
+
+async def test_the_newest_stored_cursor_of_any_reader_starts_the_replay(relay, reader):
+    relay.emit(30)
+    for stored in (0, 20, 10):
+        reader.peek(relay.url, stored)
+    await follow_to(30, relay, reader)
+    assert relay.cursors == [None, 19]
+
+
 async def test_the_first_event_of_an_empty_relay_notifies(relay, reader):
     reader.peek(relay.url)
     await eventually(lambda: relay.cursors == [None, 0])
