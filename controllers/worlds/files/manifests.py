@@ -1,10 +1,13 @@
 """Turns files into objects. Every error names its file and line."""
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +20,12 @@ from controllers.model.kinds import Kind, guess_kind, split_api_version
 from controllers.model.objects import Json, Object, Origin, field_problem, parse_object, without_nulls
 from controllers.worlds.files.dialect import Loader
 
+log = logging.getLogger(__name__)
+
 STDIN = "-"
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 128 * 2**20
+_HEAD = {"apiversion", "kind", "metadata"}
 _NOT_OBJECTS = ("kustomize.config.k8s.io",)
 
 
@@ -45,8 +51,6 @@ class Manifests:
 
     inputs: Sequence[Input]
     known: Sequence[Kind]
-    skipped: list[str] = field(default_factory=list)
-    """Where folders hold documents that are not Kubernetes objects."""
     _parsed: dict[tuple[str, str], tuple[int, list[Object]]] = field(default_factory=dict)
 
     def read(self) -> dict[Key, Object]:
@@ -69,7 +73,7 @@ class Manifests:
     def _read_file(
         self, path: str, workspace: str, named: bool, last: tuple[int, list[Object]] | None
     ) -> tuple[int, list[Object]]:
-        if last and path == STDIN:
+        if last and is_pipe(path):
             return last
         data = _read_bytes(path)
         if last and last[0] == hash(data):
@@ -79,8 +83,6 @@ class Manifests:
         for origin, body in _documents(data, label):
             if named or _is_meant_as_object(body):
                 objects += self._objects(origin, body, workspace)
-            else:
-                self.skipped.append(str(origin))
         return hash(data), objects
 
     def _objects(self, origin: Origin, body: Any, workspace: str) -> list[Object]:
@@ -97,8 +99,26 @@ class Manifests:
                 return []  # Nothing can refer to an object that has no name yet.
             raise InputError(f"{origin}: metadata.name is missing")
         kind = next((kind for kind in self.known if (kind.group, kind.name) == (group, name)), None)
-        kind = kind or guess_kind(api_version, name, namespaced=bool(metadata.get("namespace")))
+        if kind is None:
+            kind = guess_kind(api_version, name, namespaced=bool(metadata.get("namespace")))
+            if meant := _near_miss(kind, tuple(self.known)):
+                hint = f"did you mean {meant.api_version} {meant.name}?"
+                problem = f"{origin}: {api_version} {name} is unknown; {hint}"
+                if (meant.group, meant.name.lower()) == (group.lower(), name.lower()):
+                    raise InputError(problem)
+                log.warning("%s", problem)
         return [_object(origin, body, kind, workspace)]
+
+
+@cache
+def _near_miss(kind: Kind, known: tuple[Kind, ...]) -> Kind | None:
+    """A known kind that differs by a slip in the group or in the name. A gate must not pass over those."""
+    for each in known:
+        ours, theirs = (each.group, each.name.lower()), (kind.group.lower(), kind.name.lower())
+        likeness = sorted(SequenceMatcher(None, *pair).ratio() for pair in zip(ours, theirs, strict=True))
+        if each.group and likeness[1] == 1 and likeness[0] >= 0.88:
+            return each
+    return None
 
 
 def _object(origin: Origin, body: Json, kind: Kind, workspace: str) -> Object:
@@ -134,7 +154,7 @@ def _text(origin: Origin, body: Json, name: str) -> str:
 
 def _is_meant_as_object(body: Any) -> bool:
     """Folders also hold Chart.yaml, values.yaml and the like. A manifest with one mistake still counts."""
-    return isinstance(body, dict) and len(body.keys() & {"apiVersion", "kind", "metadata"}) >= 2
+    return isinstance(body, dict) and len({name.lower() for name in body} & _HEAD) >= 2
 
 
 def _files(path: str) -> Iterable[tuple[str, bool]]:
@@ -142,11 +162,20 @@ def _files(path: str) -> Iterable[tuple[str, bool]]:
     if path == STDIN or not Path(path).is_dir():
         yield path, True
         return
-    for folder, folders, names in os.walk(path):
+    for folder, folders, names in os.walk(path, onerror=_refuse_folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             if is_manifest_name(name):
                 yield str(Path(folder, name)), False
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
+
+
+def is_pipe(path: str) -> bool:
+    """A pipe can be read only once."""
+    return path == STDIN or Path(path).is_fifo()
 
 
 def is_manifest_name(name: str) -> bool:

@@ -9,7 +9,7 @@ from controllers.model.errors import InputError
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.model.objects import Object
-from controllers.worlds.files.manifests import STDIN, Input, Manifests
+from controllers.worlds.files.manifests import Input, Manifests, is_pipe
 from controllers.worlds.files.memory import MemoryWorld
 
 log = logging.getLogger(__name__)
@@ -45,13 +45,9 @@ class FilesWorld(MemoryWorld):
     async def follow_edits(self) -> None:
         import watchfiles
 
-        paths = [Path(source.path).absolute() for source in self.manifests.inputs if source.path != STDIN]
-        paths = [path for path in paths if path.is_dir() or path.is_file()]
-        if (
-            len(paths) < len([source for source in self.manifests.inputs if source.path != STDIN])
-            or not paths
-        ):
-            return  # A pipe cannot be read twice.
+        paths = [Path(source.path).absolute() for source in self.manifests.inputs if not is_pipe(source.path)]
+        if not paths:
+            return
         # Editors replace a file, so its folder is watched. Subfolders, and folders that are themselves
         # replaced (as a mounted ConfigMap's is), are caught by the rescan.
         folders = {path if path.is_dir() else path.parent for path in paths}

@@ -1,3 +1,7 @@
+import json
+import os
+import threading
+
 import pytest
 
 from controllers.registry import known_kinds
@@ -60,3 +64,13 @@ async def test_an_object_put_back_while_it_is_being_deleted_is_a_new_one(file, w
     new = await world.get(old.key)
     assert (new.deleting, new.meta.finalizers) == (False, ())
     assert new.meta.uid != old.meta.uid
+
+
+async def test_a_pipe_is_read_once_and_the_files_beside_it_again(file, tmp_path_factory):
+    pipe = tmp_path_factory.mktemp("pipe") / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_text, args=[json.dumps(relay())], daemon=True).start()
+    world = FilesWorld([Input(str(file)), Input(str(pipe))], known_kinds())
+    save(file, relay_status("bar"))
+    await world.reload()
+    assert set(world.loaded) == {key_of(relay_status("bar")), key_of(relay())}

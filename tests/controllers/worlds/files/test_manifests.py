@@ -157,3 +157,42 @@ def test_a_file_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(manifests, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="larger than"):
         read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (
+            CLEAN.replace("apiVersion", "apiversion").replace("kind", "Kind"),
+            "a.yaml:1: apiVersion is missing",
+        ),
+        (CLEAN.replace("Relay", "Relaystatus"), "did you mean socialweb.computer/v1alpha1 RelayStatus?"),
+    ],
+)
+def test_a_folder_hides_no_manifest_with_a_slip_of_case(tmp_path, slip, words):
+    (tmp_path / "a.yaml").write_text(slip)
+    with pytest.raises(InputError, match=words):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warned"),
+    [
+        ("Relay", "RelayStatsu", True),
+        ("computer", "computr", True),
+        ("Relay", "ComputeVM", False),
+        ("socialweb.computer", "example.com", False),
+    ],
+)
+def test_a_kind_that_is_nearly_ours_is_pointed_out(read, caplog, old, new, warned):
+    read(CLEAN.replace(old, new))
+    assert ("did you mean" in caplog.text) == warned
+
+
+def test_an_unreadable_folder_is_not_an_empty_one(tmp_path, monkeypatch):
+    def refuse(path):
+        raise PermissionError(13, "Permission denied", path)
+
+    monkeypatch.setattr(manifests.os, "scandir", refuse)
+    with pytest.raises(InputError, match="Permission denied"):
+        load(tmp_path)
