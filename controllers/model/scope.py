@@ -21,6 +21,8 @@ class Scope:
         for pattern in self.workspaces:
             if not is_workspace_path(pattern.removesuffix(DESCENDANTS)):
                 raise InputError(f"{pattern!r} is not a workspace path; write one like root:team or root:*")
+        if self.namespace and not self.namespace.isprintable():
+            raise InputError(f"{self.namespace!a} is not a namespace's name")
         selectors.matches(self.labels, {})
 
     def has_workspace(self, path: str) -> bool:

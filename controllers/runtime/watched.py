@@ -49,7 +49,7 @@ class Part:
     @property
     def obstacle(self) -> type[Exception] | None:
         """What a read raises. A lost connection raises nothing: the last known objects still serve."""
-        if self.listed:
+        if self.listed and not isinstance(self.error, Forbidden):
             return None
         return type(self.error) if self.error else Pending
 
@@ -76,11 +76,11 @@ class WatchedView(View):
 
     def require(self, topic: Key | Query) -> None:
         parts = self._parts[topic.kind].values()
-        if all(part.listed for part in parts):
+        errors = [part.error for part in parts if part.obstacle]
+        if not errors:
             return
-        if isinstance(topic, Key) and any(part.listed and topic in part.keys for part in parts):
+        if isinstance(topic, Key) and any(topic in part.keys and not part.obstacle for part in parts):
             return
-        errors = [part.error for part in parts if not part.listed]
         if None in errors:
             raise Pending
         for error in errors:

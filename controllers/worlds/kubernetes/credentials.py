@@ -17,8 +17,10 @@ import httpx
 from kubernetes.config import ConfigException, incluster_config
 from kubernetes.config.exec_provider import ExecProvider
 from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
+from requests.utils import get_environ_proxies
 
 from controllers.model.errors import InputError
+from controllers.model.hosts import is_loopback
 from controllers.model.objects import Json
 from controllers.model.times import parse_time
 from controllers.worlds.kubernetes.errors import Unauthenticated, one_line
@@ -45,7 +47,9 @@ class Credentials:
         self.context = context.name
         self.namespace = context.namespace
         self.server = str(_address(context, "server")).rstrip("/")
-        self.proxy_url = str(_address(context, "proxy-url")) if "proxy-url" in cluster else None
+        self.proxy_url = (
+            str(_address(context, "proxy-url")) if "proxy-url" in cluster else ambient_proxy(self.server)
+        )
         self.tls_server_name = str(cluster.get("tls-server-name", "")) or None
         if user.keys() & {"as", "as-groups", "as-uid"}:
             raise InputError(f"context {context.name!r} impersonates a user, which swcctl does not do")
@@ -224,3 +228,17 @@ def _in_background(work: Callable[[], Proof]) -> Future[Proof]:
 
     threading.Thread(target=run, name="credentials", daemon=True).start()
     return future
+
+
+def ambient_proxy(server: str) -> str | None:
+    """From HTTPS_PROXY and NO_PROXY. As with kubectl, loopback is never proxied."""
+    url = httpx.URL(server)
+    proxy = None if is_loopback(url.host) else get_environ_proxies(server).get(url.scheme)
+    if not proxy:
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.startswith(("http://", "https://")):
+        raise InputError(
+            f"{url.scheme.upper()}_PROXY is not an http(s) proxy, the only kind that swcctl uses"
+        )
+    return proxy

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import msgspec
 
 from controllers.model.backoff import doubling
-from controllers.model.errors import NotServed, Unavailable, WorldError
+from controllers.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from controllers.model.objects import Shape
 from controllers.worlds.kubernetes.errors import Action, Expired, NotFound, Throttled, refusal
 from controllers.worlds.kubernetes.resources import UNDECODABLE, Resources
@@ -115,7 +115,7 @@ class Watch:
             await asyncio.sleep(self._timings.unserved_poll)
             return Unlisted()
         await asyncio.sleep(self._backoff(error))
-        if isinstance(error, Expired) or isinstance(state, Unlisted):
+        if isinstance(error, Expired | Forbidden) or isinstance(state, Unlisted):
             return Unlisted()
         return Following(state.version)
 

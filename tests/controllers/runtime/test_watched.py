@@ -88,3 +88,11 @@ async def test_a_new_part_holds_back_only_what_it_might_have(view):
         view.get(key_of(relay("other")))
     send(view, Listed([], "b"), Parts(frozenset("b")))
     assert view.get(KEY) is None
+
+
+async def test_a_cache_that_may_not_be_watched_answers_nothing(view):
+    assert send(view, Listed([version(1)]), Broken(Forbidden("no", "watch")), Listed([])) == ["forbidden"]
+    with pytest.raises(Forbidden):
+        view.get(KEY)
+    send(view, Alive())
+    assert view.get(KEY) is None

@@ -1,11 +1,12 @@
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
 from controllers.model.errors import InputError
-from controllers.worlds.kubernetes.credentials import load_credentials
+from controllers.worlds.kubernetes.credentials import ambient_proxy, load_credentials
 from controllers.worlds.kubernetes.kubeconfig import is_configured
 from tests.support.kube import kubeconfig_body
 
@@ -97,3 +98,21 @@ def test_an_unknown_context_gets_a_suggestion(tmp_path):
     path = write(tmp_path / "config", kubeconfig_body(SERVER, {}, "staging"))
     with pytest.raises(InputError, match="no context 'stagin'; did you mean staging"):
         load_credentials(path, "stagin")
+
+
+@pytest.mark.parametrize(
+    ("server", "proxy"),
+    [
+        ("https://api.test:6443", "http://proxy.test:3128"),
+        ("https://api.inside.test", None),
+        ("https://10.96.0.1", None),
+        ("https://127.0.0.1:6443", None),
+        ("http://api.test", None),
+    ],
+)
+def test_the_proxy_of_the_environment(monkeypatch, server, proxy):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HTTPS_PROXY", "proxy.test:3128")
+    monkeypatch.setenv("NO_PROXY", ".inside.test,10.0.0.0/8")
+    assert ambient_proxy(server) == proxy
