@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from controllers.model.kinds import Kind
     from controllers.runtime.controller import Controller
 
-NAMES = ("relaystatus",)
+NAMES = ("relaystatus", "childapplication", "exposurelocal", "guestidentitygrant", "workspacestatus")
 
 
 @cache

@@ -84,6 +84,7 @@ def _root(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="swcctl")
     except (InputError, WorldError) as error:

@@ -61,10 +61,17 @@ class Flags:
         list[str] | None,
         Option(metavar="HOST", help="Contact only these relay hosts, each exact or *.suffix. Repeatable."),
     ] = None
+    origin: Annotated[
+        str | None, Option(metavar="URL", help="Where Exposures are served. Default: http://localhost:8080.")
+    ] = None
+    export_workspace: Annotated[
+        str | None,
+        Option(metavar="PATH", help="On kcp, where the APIExports are. Default: root:socialweb-provider."),
+    ] = None
 
     def settings(self) -> dict[str, Any]:
         """The flags that are settings too, by their names in the settings file."""
-        names = ("relay_source", "relay_refresh", "relay_allow")
+        names = ("relay_source", "relay_refresh", "relay_allow", "origin", "export_workspace")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
@@ -96,3 +103,11 @@ def seconds(flag: str, text: str) -> float | None:
 
 
 TakeOver = Annotated[bool, Option("--take-over", help="Write statuses that another controller holds, too.")]
+Prune = Annotated[
+    bool,
+    Option("--prune", help="With -f: the manifests are all there is, so revoke OpenBao roles they lack."),
+]
+Listen = Annotated[
+    str | None,
+    Option(metavar="HOST:PORT", help="Where to serve Exposures. Default: the origin's port, on loopback."),
+]

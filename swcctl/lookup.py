@@ -26,6 +26,8 @@ class Named(NamedTuple):
 
 def parse_names(words: Sequence[str]) -> list[Named]:
     """`kind/name…`, `kind name…`, or a bare `kind`, which may be several with commas."""
+    if odd := next((word for word in words if not word.isprintable()), None):
+        raise InputError(f"{odd!a} is not an object's name: it has characters that cannot be printed")
     if words and "/" not in words[0]:
         if any("/" in word for word in words[1:]):
             raise InputError("name objects as kind/name, or as kind and names, but not both ways at once")
@@ -65,12 +67,18 @@ class Finder:
             # The two groups of Events are one set of objects.
             return [kind for kind in kinds if kind.group != "events.k8s.io"] or kinds
         if unserved := [kind for kind in known_kinds() if kind.answers_to(text)]:
-            raise InputError(
-                f"{self._session.world.description} does not serve {unserved[0].resource}; "
-                "on a fresh cluster: swcctl manifests crds | kubectl create -f -"
-            )
+            raise InputError(self._session.world.description + await self.unserved_hint(unserved[:1]))
         aliases = [alias for kind in (*served, *known_kinds()) for alias in kind.aliases]
         raise InputError(f"no kind is called {text}{did_you_mean(text.lower(), aliases)}")
+
+    async def unserved_hint(self, kinds: Iterable[Kind]) -> str:
+        """To follow the world's name in a message; nothing if it serves them all."""
+        served = await self.served()
+        if not (missing := ", ".join(kind.resource for kind in kinds if kind not in served)):
+            return ""
+        return (
+            f": it does not serve {missing}; on a fresh cluster: swcctl manifests crds | kubectl create -f -"
+        )
 
     async def one(self, words: Sequence[str]) -> Object:
         names = parse_names(words)

@@ -16,13 +16,14 @@ from controllers.runtime.outside import Environment
 from controllers.runtime.watched import WatchedView
 from controllers.worlds.files.manifests import Input
 from controllers.worlds.files.world import FilesWorld
+from controllers.worlds.kcp.settings import KcpSettings
 from controllers.worlds.kubernetes.kubeconfig import is_configured
 from controllers.worlds.world import World
 from swcctl.flags import Flags
 from swcctl.settings import Settings
 
 if TYPE_CHECKING:
-    from controllers.worlds.kubernetes.client import ApiClient
+    from controllers.worlds.kubernetes.cluster import ClusterWorld
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,8 @@ class Session:
     kinds: tuple[Kind, ...]
     """Those of the chosen controllers."""
     settings: Settings
-    client: "ApiClient | None"
-    """None unless the world is a cluster."""
+    cluster: "ClusterWorld | None"
+    """The world again, if it is a cluster."""
 
     @property
     def world(self) -> World:
@@ -46,9 +47,9 @@ class Session:
     @property
     def home_namespace(self) -> str | None:
         """Where to look for a namespaced object, as kubectl would. None is everywhere."""
-        if self.flags.all_namespaces or self.scope.namespace or not self.client:
+        if self.flags.all_namespaces or self.scope.namespace or not self.cluster:
             return self.scope.namespace
-        return self.client.credentials.namespace
+        return self.cluster.client.credentials.namespace
 
 
 @asynccontextmanager
@@ -71,30 +72,51 @@ async def open_session(
     given = flags.settings() | {
         name: value for name, value in (more_settings or {}).items() if value is not None
     }
-    settings = Settings(flags.config, given, [controller.settings for controller in controllers])
+    on_cluster = not flags.filename and bool(flags.kubeconfig or flags.context or is_configured())
+    built_in = ""
+    if on_sample := sample and not (flags.filename or on_cluster or flags.config):
+        from swcctl.demo.sample import NOTICE, sample_settings, sample_world
+
+        built_in = sample_settings(listens=watch)
+    settings = Settings(
+        flags.config, given, [KcpSettings, *(each.settings for each in controllers)], built_in
+    )
     bound = {controller: settings.read(controller.settings) for controller in controllers}
     async with AsyncExitStack() as stack:
         world: World
-        client = None
+        cluster = None
         if flags.filename:
             world = FilesWorld([Input.parse(argument) for argument in flags.filename], known_kinds())
-        elif flags.kubeconfig or flags.context or is_configured():
-            client = _client(flags, busy=busy or watch)
-            stack.push_async_callback(client.close)
-            world = await _cluster(client)
-        elif sample and not flags.config:
-            from swcctl.demo.sample import NOTICE, sample_world
+        elif on_cluster:
+            from swcctl.connect import connect
 
+            connecting = connect(flags, settings.read(KcpSettings), scope, busy=busy or watch)
+            world = cluster = await stack.enter_async_context(connecting)
+        elif on_sample:
             log.info(NOTICE)
             world = await stack.enter_async_context(sample_world())
         else:
             raise InputError("no cluster is configured: pass --kubeconfig, or manifests with -f")
         environment = Environment(
-            one_shot=not watch, offline=flags.offline, from_files=not client, prune=prune
+            one_shot=not watch, offline=flags.offline, from_files=not cluster, prune=prune
         )
         engine = Engine(WatchedView(world) if watch else FetchedView(world), bound, environment)
         stack.push_async_callback(engine.close)
-        yield Session(flags, engine, scope, kinds, settings, client)
+        yield Session(flags, engine, scope, _possible(kinds, engine), settings, cluster)
+
+
+def _possible(kinds: tuple[Kind, ...], engine: Engine) -> tuple[Kind, ...]:
+    """Without those of controllers that read a kind which this world can never have."""
+    world, possible = engine.view.world, []
+    for kind in kinds:
+        controller = engine.reconcilers[kind].controller
+        if lacked := next((feed.kind for feed in controller.reads if not world.can_hold(feed.kind)), None):
+            log.info(
+                "%s is off: it needs %s, and this cluster has no such kind", controller.name, lacked.plural
+            )
+        else:
+            possible.append(kind)
+    return tuple(possible)
 
 
 def chosen_kinds(names: list[str] | None) -> tuple[Kind, ...]:
@@ -104,18 +126,3 @@ def chosen_kinds(names: list[str] | None) -> tuple[Kind, ...]:
             hint = did_you_mean(name, NAMES) or f"; choose from {', '.join(NAMES)}"
             raise InputError(f"no controller is called {name}{hint}")
     return tuple(controller.owns for controller in all_controllers() if controller.name in chosen)
-
-
-def _client(flags: Flags, *, busy: bool) -> "ApiClient":
-    from controllers.worlds.kubernetes.client import ApiClient
-    from controllers.worlds.kubernetes.credentials import load_credentials
-
-    return ApiClient(load_credentials(flags.kubeconfig, flags.context), busy=busy)
-
-
-async def _cluster(client: "ApiClient") -> World:
-    from controllers.worlds.kubernetes.errors import Action
-    from controllers.worlds.kubernetes.world import KubernetesWorld
-
-    await client.request("GET", "/api", Action("discover", "API groups"))
-    return KubernetesWorld(client)

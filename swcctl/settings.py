@@ -22,10 +22,12 @@ MAX_FILE_BYTES = 16 * 2**20
 
 
 class Settings:
-    def __init__(self, path: str | None, flags: Mapping[str, Any], groups: Iterable[type[Any]]) -> None:
-        """Raises InputError if the file is bad, or has a key that none of `groups` knows."""
+    def __init__(
+        self, path: str | None, flags: Mapping[str, Any], groups: Iterable[type[Any]], built_in: str = ""
+    ) -> None:
+        """`built_in` stands in for a file. Raises InputError for a bad one, or a key that no group knows."""
         self._path, self._flags = path, flags
-        self._text = _read(path) if path else ""
+        self._text = _read(path) if path else built_in
         try:
             self._file = {name.replace("-", "_"): value for name, value in tomllib.loads(self._text).items()}
         except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -26,11 +26,11 @@ class Spelling:
                 return Step(advice.text, self.swcctl(*words))
             case Run(argv):
                 return Step(advice.text, shlex.join(argv))
-            case Inspect(key) if self._session.client:
+            case Inspect(key) if self._session.cluster:
                 return Step(advice.text, self._kubectl("describe", key))
             case Inspect(key):
                 return Step(advice.text, self.about("get", key, "-o", "yaml"))
-            case Edit(key, patch) if self._session.client:
+            case Edit(key, patch) if self._session.cluster:
                 merge = json.dumps(patch, separators=(",", ":"))
                 return Step(advice.text, self._kubectl("patch", key, "--type", "merge", "-p", merge))
             case Edit() as edit:
@@ -56,7 +56,8 @@ class Spelling:
 
     def _kubectl(self, verb: str, key: Key, *more: str) -> str:
         namespace = ["-n", key.namespace] if key.namespace else []
-        where = [*namespace, *self._cluster_flags()]
+        server = self._session.cluster and self._session.cluster.server_for(key.workspace)
+        where = [*namespace, *self._cluster_flags(), *(["--server", server] if server else [])]
         return shlex.join(["kubectl", verb, f"{key.kind.resource}/{key.name}", *where, *more])
 
     def _cluster_flags(self) -> list[str]:

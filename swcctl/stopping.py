@@ -1,14 +1,14 @@
-"""Running until SIGTERM or Ctrl-C, and then stopping within a bounded time."""
+"""How commands end: on SIGTERM or Ctrl-C within a bounded time, or when their time is up."""
 
 import asyncio
-import logging
 import os
 import signal
 import threading
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any
 
-log = logging.getLogger(__name__)
+from controllers.model.errors import Unavailable
 
 LONGEST_STOP = 10.0
 
@@ -24,15 +24,25 @@ async def _until_stopped(work: Coroutine[Any, Any, None]) -> None:
     deadline = threading.Timer(LONGEST_STOP, os._exit, [0])
     deadline.daemon = True
 
-    def stop() -> None:
+    def stop(*_: object) -> None:
         if deadline.is_alive():
             os._exit(0)  # Asked twice.
         deadline.start()
-        log.debug("stopping")
-        task.cancel()
+        task.get_loop().call_soon_threadsafe(task.cancel)
 
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
+        # Not a handler on the loop, which would never run while the loop waits for standard input.
+        signal.signal(number, stop)
     await asyncio.wait([task])
     if not task.cancelled():
         task.result()
+
+
+@asynccontextmanager
+async def within(seconds: float | None, complaint: str) -> AsyncIterator[None]:
+    """A time limit that ends the command with exit 3."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise Unavailable(complaint) from None

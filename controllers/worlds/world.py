@@ -106,6 +106,10 @@ class World(ABC):
     has_manifests = False
     """Some objects come from the user's files, which alone may hold recorded observations."""
 
+    def can_hold(self, kind: Kind) -> bool:
+        """False if the kind can never be served here, as Pods cannot on kcp."""
+        return True
+
     @abstractmethod
     async def kinds(self) -> Sequence[Kind]:
         """The kinds that can be listed here."""

@@ -53,7 +53,8 @@ async def _get(flags: Flags, words: list[str], output: str) -> None:
         if output in ("json", "yaml"):
             (print_json if output == "json" else print_yaml)(as_list(objects))
         elif not objects:
-            log.info("No objects found in %s.", session.world.description)
+            hint = "" if words else await finder.unserved_hint(session.kinds)
+            log.info("No objects found in %s%s", session.world.description, hint)
         elif output == "name":
             print_names(objects)
         else:

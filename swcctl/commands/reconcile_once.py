@@ -1,5 +1,7 @@
 import asyncio
 import logging
+import time
+from contextlib import AsyncExitStack
 from typing import Annotated, Literal
 
 import typer
@@ -8,14 +10,16 @@ from typer import Argument, Option
 from controllers.model.errors import InputError, Unavailable, WorldError, did_you_mean
 from controllers.model.health import Health
 from controllers.model.keys import Key
+from controllers.model.kinds import Kind
 from controllers.runtime.once import Outcome, reconcile_once
 from controllers.runtime.policy import Policy
 from swcctl.exits import Exit
-from swcctl.flags import Flags, TakeOver, seconds, with_flags
+from swcctl.flags import Flags, Prune, TakeOver, seconds, with_flags
 from swcctl.lookup import Finder
 from swcctl.render.documents import as_list, print_json, print_yaml
 from swcctl.render.logs import log_as_tool
 from swcctl.session import Session, open_session
+from swcctl.stopping import within
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +44,7 @@ def command(
     ] = "failed,blocked",
     dry_run: Annotated[bool, Option("--dry-run", help="Write nothing, anywhere.")] = False,
     take_over: TakeOver = False,
+    prune: Prune = False,
     timeout: Annotated[
         str, Option(metavar="DURATION", help="Exit 3 if not settled by then. 0 waits.")
     ] = "5m",
@@ -49,12 +54,20 @@ def command(
     failing, limit = _healths(fail_on), seconds("--timeout", timeout)
 
     async def reconcile() -> Outcome:
-        async with open_session(flags, busy=not (words or dry_run)) as session:
-            only = await _named(session, words) if words else None
+        began = time.monotonic()
+        async with AsyncExitStack() as stack:
+            async with within(
+                limit, f"not settled after {timeout}: still connecting, or finding the objects"
+            ):
+                opening = open_session(flags, busy=not (words or dry_run), prune=prune)
+                session = await stack.enter_async_context(opening)
+                only = await _named(session, words) if words else None
+            left = limit and limit - (time.monotonic() - began)
             policy = Policy(session.scope, only, dry_run=dry_run, take_over=take_over)
-            outcome = await reconcile_once(session.engine, policy, session.kinds, limit)
+            outcome = await reconcile_once(session.engine, policy, _kinds(session, named=bool(words)), left)
             if not (outcome.total or outcome.refusals or outcome.timed_out):
-                raise InputError(f"nothing to reconcile in {session.world.description}")
+                hint = await Finder(session).unserved_hint(session.kinds)
+                raise InputError(f"nothing to reconcile in {session.world.description}{hint}")
             _report(outcome, output, failing)
             return outcome
 
@@ -73,6 +86,13 @@ def _healths(text: str) -> frozenset[Health]:
             hint = did_you_mean(word, Health) or f"; choose from {', '.join(Health)}, or never alone"
             raise InputError(f"--fail-on: {word!r} is not a health{hint}")
     return frozenset(map(Health, words))
+
+
+def _kinds(session: Session, *, named: bool) -> list[Kind]:
+    """On a cluster, a process that exits reports what only a running one can serve only when told to."""
+    if named or session.flags.controller or not session.cluster:
+        return list(session.kinds)
+    return [kind for kind in session.kinds if not session.engine.reconcilers[kind].controller.serves]
 
 
 async def _named(session: Session, words: list[str]) -> frozenset[Key]:

@@ -29,6 +29,15 @@ class SampleWorld(MemoryWorld):
             self.apply(replace(obj, raw=raw))
 
 
+def sample_settings(*, listens: bool) -> str:
+    """As a settings file would have them. A sample that listens takes a free port, so that it starts."""
+    origin = ""
+    if listens:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            origin = f'origin = "http://localhost:{free.getsockname()[1]}"\n'
+    return origin + 'handlers = [{kind = "Pds", name = "main", app = "swcctl.demo.site:app"}]'
+
+
 @asynccontextmanager
 async def sample_world() -> AsyncIterator[SampleWorld]:
     async with SimulatedRelay(rate=25) as busy, SimulatedRelay(healthy=False) as sick:

@@ -1,6 +1,7 @@
 """A user's mistake gets one line on stderr, and the right exit code."""
 
 import json
+import socket
 
 import pytest
 
@@ -38,6 +39,7 @@ def test_an_unreachable_cluster_never_falls_back(tmp_path, command):
     [
         (["explain", "relaystatus/fo"], "did you mean foo?"),
         (["explain", "relaystatsu/foo"], "did you mean relaystatus?"),
+        (["explain", "relaystatus/\udcff"], "cannot be printed"),
         (["explain", "relaystatus"], "name one object"),
         (["explain", "relaystatus/"], "write kind/name"),
         (["explain", "relay/main"], "relay/main --workspace root:a; relay/main --workspace root:b"),
@@ -69,3 +71,16 @@ def test_only_some_commands_fall_back_on_the_sample(cli, tmp_path):
 def test_an_unknown_command_gets_a_suggestion(cli):
     result = cli("explian")
     assert (result.code, "did you mean explain?" in result.err) == (2, True)
+
+
+def test_the_timeout_covers_a_server_that_never_answers(cli, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        cluster = {"server": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        (tmp_path / "config").write_text(json.dumps(kubeconfig_body(cluster, {})))
+        result = cli("reconcile-once", "--kubeconfig", tmp_path / "config", "--timeout", "200ms")
+    assert_error(result, 3, "not settled after 200ms")
+
+
+def test_a_terminal_that_lacks_a_symbol_still_gets_the_answer():
+    result = swcctl("explain", "relaystatus/typo", env={"PYTHONIOENCODING": "ascii"})
+    assert (result.code, "relay/mian does not exist" in result.out) == (0, True)

@@ -8,13 +8,14 @@ from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.model.objects import Json, Object
 from controllers.worlds.kubernetes.client import ApiClient
+from controllers.worlds.kubernetes.cluster import ClusterWorld
 from controllers.worlds.kubernetes.discovery import discover
 from controllers.worlds.kubernetes.resources import Resources
 from controllers.worlds.kubernetes.watch import Timings, Watch
-from controllers.worlds.world import Changed, Deleted, Emit, Listed, Listing, Selection, WatchEvent, World
+from controllers.worlds.world import Changed, Deleted, Emit, Listed, Listing, Selection, WatchEvent
 
 
-class KubernetesWorld(World):
+class KubernetesWorld(ClusterWorld):
     def __init__(self, client: ApiClient, timings: Timings | None = None) -> None:
         self.client = client
         self.description = f"context {client.credentials.context} ({client.server})"
@@ -47,8 +48,11 @@ class KubernetesWorld(World):
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
         return await self._resources.patch(obj, patch, manager)
 
-    async def close(self) -> None:
-        await self.client.close()
+    async def home(self) -> Resources:
+        return self._resources
+
+    async def beside(self, key: Key) -> Resources:
+        return self._resources
 
 
 class _Placement:

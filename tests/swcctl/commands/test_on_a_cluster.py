@@ -18,6 +18,9 @@ def status(cluster, name="foo"):
 def test_from_a_fresh_cluster_to_a_moving_cursor(cli, start, tmp_path):
     with ApiServer(tmp_path / "fresh", tool) as cluster, relay_in_thread(rate=50) as server:
         assert "manifests crds" in cli("get", "relaystatus", "--kubeconfig", cluster.kubeconfig).err
+        assert "manifests crds" in cli("get", "--kubeconfig", cluster.kubeconfig).err
+        assert "manifests crds" in cli("reconcile-once", "--kubeconfig", cluster.kubeconfig).err
+        start("run", "--kubeconfig", cluster.kubeconfig, "--dry-run").logs("manifests crds")
         cluster.kubectl("create", "-f", "-", stdin=cli("manifests", "crds").out)
         cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
         cluster.kubectl("apply", "-f", "-", stdin=yaml.safe_dump(relay_status()))

@@ -1,0 +1,1 @@
+"""kcp: many workspaces behind one kubeconfig."""
