@@ -1,0 +1,82 @@
+"""`swcctl run` and `explain` as a user has them, on files and on a real API server."""
+
+import httpx
+import pytest
+from websockets.sync.client import connect
+
+from controllers.exposurelocal.types import EXPOSURE
+from swcctl.demo.sample import FOLDER
+from tests.controllers.exposurelocal.kit import exposure, free_port, service
+from tests.support.bodies import condition, save
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def origin():
+    return f"http://localhost:{free_port()}"
+
+
+@pytest.fixture
+def config(tmp_path, origin):
+    path = tmp_path / "swcctl.toml"
+    path.write_text(
+        f'origin = "{origin}"\n[[handlers]]\nkind = "Pds"\nname = "main"\napp = "swcctl.demo.site:app"'
+    )
+    return ["--config", path, "--controller", "exposurelocal"]
+
+
+def get(url):
+    return httpx.get(url, trust_env=False, timeout=45)
+
+
+def test_on_files(start, tmp_path, origin, config):
+    file = save(tmp_path / "web.yaml", exposure(), service())
+    run = start("run", "-f", file, *config)
+    run.logs("exposure/web ready")
+    assert "listen=127.0.0.1:" in run.log
+    assert "Pds/main in root" in get(f"{origin}/web/a").text
+    with connect(f"{origin.replace('http', 'ws')}/web", proxy=None) as client:
+        client.send("ping")
+        assert client.recv() == "ping"
+        save(file, exposure(suspend=True), service())
+        until(lambda: get(f"{origin}/web").status_code == 404)
+        assert run.stop() == 0
+    assert "Traceback" not in run.log
+
+
+def test_on_a_cluster(cli, start, cluster, origin, config):
+    def status():
+        return cluster.get(EXPOSURE, "web").get("status", {})
+
+    def explain(*flags):
+        return cli("explain", "exposure/web", "--kubeconfig", cluster.kubeconfig, "-o", "json", *flags).json
+
+    cluster.apply(exposure())
+    run = start("run", "--kubeconfig", cluster.kubeconfig, *config)
+    until(lambda: condition(status()).get("reason") == "ServiceMissing")
+    assert [(root["kind"], root["name"]) for root in explain()["rootCauses"]] == [("Service", "web")]
+
+    cluster.apply(service())
+    assert until(lambda: status().get("address")) == f"{origin}/web"
+    assert get(f"{origin}/web").status_code == 200
+    assert explain("--origin", origin)["changed"] is False
+    assert f"{origin}/web" in cluster.kubectl("get", "exposures")
+
+    cluster.apply(service(handler="other"))
+    until(lambda: condition(status()).get("reason") == "HandlerMissing")
+    assert (set(status()), get(f"{origin}/web").status_code) == ({"phase", "conditions"}, 404)
+    # It has no handlers to check, so it believes the running controller.
+    assert (explain()["reason"], explain()["rootCauses"][0]["kind"]) == ("HandlerMissing", "Service")
+    assert run.stop() == 0
+
+
+def test_the_samples_show_what_their_comments_say(cli, config):
+    items = cli("get", "exposures", "-f", FOLDER / "exposures.yaml", *config, "-o", "json").json["items"]
+    assert {item["metadata"]["name"]: condition(item["status"])["reason"] for item in items} == {
+        "web": "Ready",
+        "web-next": "RouteConflict",
+        "blog": "ServiceMissing",
+        "firehose": "HandlerMissing",
+        "admin": "AuthUnsupported",
+        "preview": "Suspended",
+    }
