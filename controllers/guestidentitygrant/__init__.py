@@ -1,0 +1,48 @@
+"""Keeps an OpenBao role for each grant, with which a guest VM mints OIDC tokens."""
+
+from collections.abc import Callable
+
+from controllers.guestidentitygrant.observation import RoleObservation
+from controllers.guestidentitygrant.reconcile import REASONS, judge, reconcile
+from controllers.guestidentitygrant.settings import GrantSettings
+from controllers.guestidentitygrant.source import BaoSource
+from controllers.guestidentitygrant.types import GRANT, GuestIdentityGrant
+from controllers.runtime.controller import Column, Controller
+from controllers.runtime.outside import Environment, Ledger, Sink
+
+
+def _open_source(
+    settings: GrantSettings, environment: Environment, notify: Callable[[str], None]
+) -> BaoSource | None:
+    return BaoSource(settings, environment, notify) if settings.openbao and not environment.offline else None
+
+
+def _open_sink(
+    settings: GrantSettings, environment: Environment, source: BaoSource | None, ledger: Ledger
+) -> Sink | None:
+    if source is None:
+        return None
+    from controllers.guestidentitygrant.sink import BaoSink
+
+    return BaoSink(settings, environment, source, ledger)
+
+
+CONTROLLER = Controller(
+    name="guestidentitygrant",
+    owns=GRANT,
+    shape=GuestIdentityGrant,
+    columns=(
+        Column("Entity", ".spec.entity"),
+        Column("Audience", ".status.audience"),
+        Column("Applied", ".status.applied", "boolean"),
+        Column("Reason", '.status.conditions[?(@.type=="Applied")].reason'),
+    ),
+    reads=(),
+    settings=GrantSettings,
+    reconcile=reconcile,
+    judge=judge,
+    reasons=REASONS,
+    observes=RoleObservation,
+    open_source=_open_source,
+    open_sink=_open_sink,
+)

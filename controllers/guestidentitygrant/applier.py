@@ -1,0 +1,153 @@
+"""Decides when one server is written to: as a grant changes, as a role drifts, and after a failure."""
+
+import asyncio
+import logging
+import time
+from itertools import islice
+
+from controllers.guestidentitygrant.client import BaoError
+from controllers.guestidentitygrant.mirror import BATCH, Mirror, retry_delay
+from controllers.guestidentitygrant.observation import differences
+from controllers.guestidentitygrant.roles import ROLE_NAME, Role
+from controllers.guestidentitygrant.wishes import Wishes
+from controllers.guestidentitygrant.writes import Round
+from controllers.model.keys import Key
+from controllers.runtime.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 15.0
+"""How long revocations may wait for a whole view of the grants before that is worth a warning."""
+
+
+class Applier:
+    def __init__(self, mirror: Mirror, wishes: Wishes) -> None:
+        self._mirror, self._wishes, self._server = mirror, wishes, mirror.client.server
+        self._to_write: set[str] = set()
+        self._to_revoke: set[str] = set()
+        self._failures: dict[str, int] = {}
+        self._resting: dict[str, asyncio.TimerHandle] = {}
+        self._next_sweep, self._failed_sweeps = 0.0, 0
+        self._last_whole_view: float | None = time.monotonic()
+        self._tasks = Tasks()
+        self._worker: asyncio.Task[None] | None = None
+        mirror.on_read = self._on_read
+
+    def changed(self, key: Key, before: Role | None, after: Role | None) -> None:
+        self._wishes.change(key, before, after)
+        for name in {role.name for role in (before, after) if role}:
+            self._failures.pop(name, None)
+            self._consider(name)
+            if self._wishes.only_adds and not self._wishes.role(name):
+                self._log(logging.INFO, f"no grant wants role {name} now; it is kept, for lack of --prune")
+
+    def review(self) -> None:
+        self._mirror.note_left_alone(self._wishes.left_alone())
+        if self._wishes.may_prune() or not self._to_revoke:
+            self._last_whole_view = time.monotonic()
+        elif self._last_whole_view and time.monotonic() - self._last_whole_view > PATIENCE:
+            self._last_whole_view = None
+            self._log(
+                logging.WARNING,
+                f"role {min(self._to_revoke)} is not revoked, nor any other, while a grant of the workspace "
+                "is unselected, unlisted, undecodable, paused or another controller's",
+            )
+        self._start_work()
+
+    async def drain(self) -> None:
+        if self._worker:
+            await asyncio.wait([self._worker])
+
+    async def close(self) -> None:
+        self._wishes.closed = True
+        for timer in self._resting.values():
+            timer.cancel()
+        await self._tasks.cancel()
+
+    def _on_read(self, name: str) -> None:
+        if name not in self._resting and self._wishes.role(name):
+            self._consider(name)
+
+    def _consider(self, name: str) -> None:
+        if timer := self._resting.pop(name, None):
+            timer.cancel()
+        self._to_write.discard(name)
+        self._to_revoke.discard(name)
+        role, seen = self._wishes.role(name), self._mirror.seen.get(name)
+        if role is None:
+            if not self._wishes.only_adds:
+                self._to_revoke.add(name)
+        elif self._differs(role):
+            self._to_write.add(name)
+        elif seen and not seen.error:
+            self._failures.pop(name, None)
+            self._mirror.note_write(role, None)
+        self._start_work()
+
+    def _differs(self, role: Role) -> bool:
+        """False too while it cannot be read: the mirror keeps trying, and says when it can."""
+        seen = self._mirror.seen.get(role.name)
+        if seen is None or seen.error:
+            return False
+        return bool(differences(role, self._server, seen)) or (
+            seen.other_rules and not self._wishes.only_adds
+        )
+
+    def _start_work(self) -> None:
+        if (self._worker is None or self._worker.done()) and (self._sweep_is_due() or self._next_batch()):
+            self._worker = self._tasks.start(self._work())
+
+    def _sweep_is_due(self) -> bool:
+        return time.monotonic() >= self._next_sweep and self._wishes.may_prune()
+
+    def _next_batch(self) -> list[str]:
+        revocations = islice(self._to_revoke, BATCH) if self._wishes.may_prune() else ()
+        return [*revocations, *(islice(self._to_write, BATCH) if self._wishes.may_write() else ())]
+
+    async def _work(self) -> None:
+        if self._sweep_is_due():
+            await self._sweep()
+        while names := self._next_batch():
+            await self._write(names)
+
+    async def _sweep(self) -> None:
+        """Find roles and lines that no grant wants, such as those of grants deleted while nothing ran."""
+        try:
+            names = set(filter(ROLE_NAME.fullmatch, await self._mirror.client.role_names()))
+        except BaoError as error:
+            self._failed_sweeps += 1
+            self._next_sweep = time.monotonic() + retry_delay(self._failed_sweeps, self._server)
+            level = logging.WARNING if self._failed_sweeps == 1 else logging.DEBUG
+            self._log(level, f"cannot look for roles to revoke: {error}")
+            return
+        self._next_sweep, self._failed_sweeps = time.monotonic() + self._server.resync, 0
+        names.update(*(seen.policy_roles for seen in self._mirror.seen.values() if seen))
+        self._to_revoke |= names.difference(self._wishes.names(), self._resting)
+
+    async def _write(self, names: list[str]) -> None:
+        attempt = Round(self._mirror.client, self._wishes, names)
+        await attempt.run()
+        await self._mirror.read(names)
+        for name in names:
+            role, error = attempt.wanted.get(name), attempt.errors.get(name)
+            self._to_write.discard(name)
+            self._to_revoke.discard(name)
+            if name in attempt.withdrawn or role != self._wishes.role(name):
+                self._consider(name)
+            elif role and (self._differs(role) or error):
+                self._mirror.note_write(role, error)
+                self._rest(name)
+            elif error:
+                level = logging.DEBUG if name in self._failures else logging.WARNING
+                self._log(level, f"cannot revoke role {name}: {error}")
+                self._rest(name)
+            else:
+                self._failures.pop(name, None)
+
+    def _rest(self, name: str) -> None:
+        self._failures[name] = failures = self._failures.get(name, 0) + 1
+        delay = retry_delay(failures, self._server)
+        self._resting[name] = asyncio.get_running_loop().call_later(delay, self._consider, name)
+
+    def _log(self, level: int, message: str) -> None:
+        log.log(level, "%s", message, extra={"fields": {"workspace": self._server.workspace}})

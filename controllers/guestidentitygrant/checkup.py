@@ -1,0 +1,48 @@
+"""What is wrong with each configured server, for `swcctl doctor`. It changes nothing."""
+
+import asyncio
+from dataclasses import dataclass
+
+from controllers.guestidentitygrant.client import BaoError, Client
+from controllers.guestidentitygrant.observation import Trouble
+from controllers.guestidentitygrant.remedies import needed_capabilities, remedy
+from controllers.guestidentitygrant.settings import GrantSettings, Server
+from controllers.model.health import Advice
+
+
+@dataclass(frozen=True)
+class Checkup:
+    server: Server
+    trouble: Trouble | None = None
+    """None if all is well."""
+    problem: str = ""
+    remedy: Advice | None = None
+
+
+async def check_servers(settings: GrantSettings) -> list[Checkup]:
+    return await asyncio.gather(*map(_check, settings.openbao))
+
+
+async def _check(server: Server) -> Checkup:
+    client = Client(server)
+    try:
+        await _check_capabilities(client)
+    except BaoError as error:
+        return Checkup(server, error.trouble, str(error), remedy(server, error.trouble))
+    finally:
+        client.close()
+    return Checkup(server)
+
+
+async def _check_capabilities(client: Client) -> None:
+    needed = needed_capabilities(client.server)
+    examples = {pattern: pattern.replace("*", "example") for pattern in needed}
+    held = await client.capabilities(list(examples.values()))
+    missing = [
+        f"{', '.join(lacking)} on {pattern}"
+        for pattern, path in examples.items()
+        if "root" not in held[path]
+        and (lacking := [each for each in needed[pattern] if each not in held[path]])
+    ]
+    if missing:
+        raise BaoError("denied", f"the token for {client.server.address} lacks {'; '.join(missing)}")

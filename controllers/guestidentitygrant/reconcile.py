@@ -1,0 +1,149 @@
+"""The guestidentitygrant decision table. The first match wins."""
+
+from dataclasses import replace
+
+from controllers.guestidentitygrant.observation import RoleObservation, differences
+from controllers.guestidentitygrant.remedies import remedy
+from controllers.guestidentitygrant.rivals import conflict
+from controllers.guestidentitygrant.roles import Role, policy_of, role_of
+from controllers.guestidentitygrant.settings import GrantSettings, Server
+from controllers.guestidentitygrant.types import Desired
+from controllers.guestidentitygrant.validation import faults
+from controllers.model.conditions import MAX_MESSAGE, next_conditions, stored_conditions
+from controllers.model.health import Advice, Cause, Health, Verdict
+from controllers.model.objects import Json, Object
+from controllers.model.times import format_time, parse_time
+from controllers.runtime import verdicts
+from controllers.runtime.context import Context
+from controllers.runtime.controller import Decision
+
+REASONS = {
+    "InvalidGrant": (Health.FAILED,),
+    "RoleConflict": (Health.FAILED,),
+    "NotObserved": (Health.UNKNOWN,),
+    "SyncFailed": (Health.FAILED,),
+    "Pending": (Health.PROGRESSING,),
+    "Applied": (Health.READY,),
+}
+_A_SERVER = "an OpenBao server"
+
+Ctx = Context[GrantSettings]
+
+
+def reconcile(ctx: Ctx, obj: Object) -> Decision:
+    if obj.deleting:
+        return Decision(verdicts.deleting(obj))
+    server = ctx.settings.server_of(obj.key.workspace)
+    decision = _decide(ctx, obj, server)
+    if server or ctx.environment.from_files:
+        return decision
+    note = f"Workspace {obj.key.workspace} has no [[openbao]] table here, so its grants are left as they are."
+    return Decision(replace(decision.verdict, notes=(note,)))
+
+
+def judge(ctx: Ctx, obj: Object) -> Verdict | None:
+    applied = stored_conditions(obj).get("Applied")
+    if applied is None:
+        return None
+    health = Health.READY if applied.holds else REASONS.get(applied.reason, (Health.UNKNOWN,))[0]
+    return Verdict(health, applied.reason, applied.message)
+
+
+def _decide(ctx: Ctx, obj: Object, server: Server | None) -> Decision:
+    spec = obj.read(Desired).spec
+    if causes := faults(obj.key, spec):
+        message = "; ".join(cause.message for cause in causes)
+        return _outcome(ctx, obj, Verdict(Health.FAILED, "InvalidGrant", message, causes))
+    role = role_of(spec)
+    if cause := conflict(ctx, obj, role):
+        return _outcome(ctx, obj, Verdict(Health.FAILED, "RoleConflict", cause.message, (cause,)))
+
+    seen = ctx.observe(RoleObservation, f"{obj.key.workspace}/{role.name}", hint=role, via="status.role")
+    if seen is None:
+        return _unobserved(ctx, obj, role)
+    if seen.error:
+        return _sync_failed(ctx, obj, role, server, seen)
+    drift = differences(role, server, seen)
+    if seen.other_rules:
+        drift.append(f"policy {policy_of(role.name)} has rules that no grant gives")
+    if not drift:
+        message = f"{spec.entity} may mint tokens for {role.audience}"
+        return _outcome(ctx, obj, Verdict(Health.READY, "Applied", message), role, drifted="InSync")
+    if seen.write_error:
+        return _sync_failed(ctx, obj, role, server, seen)
+    return _differing(ctx, obj, role, seen, "; ".join(drift))
+
+
+def _unobserved(ctx: Ctx, obj: Object, role: Role) -> Decision:
+    if ctx.environment.offline:
+        message, advice = "OpenBao is not observed under --offline", "Run without --offline to observe it"
+    else:
+        message = f"no OpenBao server is configured for workspace {obj.key.workspace}"
+        advice = "Add an [[openbao]] table for the workspace to the file that --config names"
+    causes = (Cause(obj.key, message, (Advice(advice),)),)
+    unknown = Verdict(Health.UNKNOWN, "NotObserved", message, causes, lacks=_A_SERVER)
+    if not ctx.environment.from_files:
+        return Decision(unknown, effect=role)
+    pending = _outcome(ctx, obj, replace(unknown, health=Health.PROGRESSING, reason="Pending"), role)
+    return replace(pending, verdict=unknown) if ctx.environment.offline else pending
+
+
+def _sync_failed(ctx: Ctx, obj: Object, role: Role, server: Server | None, seen: RoleObservation) -> Decision:
+    message = seen.error or seen.write_error
+    cause = Cause(obj.key, message, (remedy(server, seen.trouble),) if server else ())
+    lacks = "" if seen.trouble == "sealed" else "a route to OpenBao, or a token that it accepts"
+    return _outcome(ctx, obj, Verdict(Health.FAILED, "SyncFailed", message, (cause,), lacks=lacks), role)
+
+
+def _differing(ctx: Ctx, obj: Object, role: Role, seen: RoleObservation, message: str) -> Decision:
+    advice = "`swcctl run` or `swcctl reconcile-once` writes it"
+    if seen.left_alone:
+        message += "; nothing is written while another controller holds a grant of this workspace"
+        advice = "Stop that controller, and run with --take-over"
+    elif seen.other_rules and ctx.environment.from_files and not ctx.environment.prune:
+        advice = "Reconcile with --prune to remove those rules, if these manifests hold every grant"
+    # Only a process that writes can learn that the server refuses the write.
+    refused = (stored := judge(ctx, obj)) and stored.reason == "SyncFailed"
+    lacks = "the server's answer to a write" if refused else ""
+    verdict = Verdict(
+        Health.PROGRESSING, "Pending", message, (Cause(obj.key, message, (Advice(advice),)),), lacks=lacks
+    )
+    return _outcome(ctx, obj, verdict, role, drifted="CorrectiveWrite")
+
+
+def _outcome(
+    ctx: Ctx, obj: Object, verdict: Verdict, role: Role | None = None, drifted: str = "NotObserved"
+) -> Decision:
+    applied, message = verdict.reason == "Applied", verdict.message
+    status: Json = {"observedGeneration": obj.meta.generation, "applied": applied}
+    if role:
+        status |= {"role": role.name, "audience": role.audience}
+        rivalry = "NoConflict", f"this grant holds role {role.name}"
+    elif verdict.reason == "RoleConflict":
+        rivalry = "RoleConflict", message
+    else:
+        rivalry = "NotEvaluated", "an invalid grant has no role"
+    if applied:
+        status["appliedAt"] = _applied_since(obj, status) or format_time(ctx.now())
+    elif verdict.health is Health.FAILED or drifted == "CorrectiveWrite":
+        status["lastError"] = message[:MAX_MESSAGE]
+    comparison = {
+        "InSync": "the server matches the grant",
+        "CorrectiveWrite": message,
+        "NotObserved": "the server was not compared with the grant",
+    }
+    conditions = [
+        ("Applied", applied, verdict.reason, message),
+        ("RoleConflict", verdict.reason == "RoleConflict", *rivalry),
+        ("Drifted", drifted == "CorrectiveWrite", drifted, comparison[drifted]),
+    ]
+    return Decision(
+        verdict, status | {"conditions": next_conditions(obj, ctx.now(), conditions)}, effect=role
+    )
+
+
+def _applied_since(obj: Object, status: Json) -> str:
+    stored = obj.status()
+    since = str(stored.get("appliedAt"))
+    stays = all(stored.get(field) == status[field] for field in ("applied", "role", "observedGeneration"))
+    return since if stays and parse_time(since) else ""

@@ -1,0 +1,52 @@
+"""Which grant holds a role, or a policy's name: the first by name of the valid ones that want it."""
+
+from typing import Any
+
+from controllers.guestidentitygrant.roles import Role, policy_of, role_of
+from controllers.guestidentitygrant.types import GRANT, Desired
+from controllers.guestidentitygrant.validation import faults
+from controllers.model.health import Advice, Cause, Inspect
+from controllers.model.objects import Object
+from controllers.runtime.context import Context
+from controllers.runtime.reads import Index
+
+
+def _role_name(obj: Object) -> str | None:
+    spec = obj.read(Desired).spec
+    return None if obj.deleting or faults(obj.key, spec) else role_of(spec).name
+
+
+def _policy_name(obj: Object) -> str | None:
+    return policy_of(name) if (name := _role_name(obj)) else None
+
+
+_BY_ROLE = Index("role", _role_name)
+_BY_POLICY = Index("policy", _policy_name)
+
+
+def conflict(ctx: Context[Any], obj: Object, role: Role) -> Cause | None:
+    workspace, policy = obj.key.workspace, policy_of(role.name)
+    same_policy = ctx.list(GRANT, workspace=workspace, where=(_BY_POLICY, policy), via="spec.entity")
+    same_role = ctx.list(GRANT, workspace=workspace, where=(_BY_ROLE, role.name), via="spec.actx")
+
+    holder = _first(obj, same_policy)
+    ours, theirs = obj.read(Desired).spec.entity, holder.read(Desired).spec.entity
+    if ours != theirs:
+        message = (
+            f"{holder.key} holds policy {policy} as entity {theirs}, from which {ours} differs only in case"
+        )
+        advice = Advice("Spell the VM's name as that grant does, or rename one VM", Inspect(holder.key))
+        return Cause(obj.key, message, (advice,), "spec.entity")
+
+    holder = _first(obj, same_role)
+    if holder.key != obj.key:
+        message = f"{holder.key} holds role {role.name}: it has the same VM, api and actx"
+        advice = Advice(
+            "Give this grant another api or actx, or move its claims to that one", Inspect(holder.key)
+        )
+        return Cause(obj.key, message, (advice,), "spec.actx")
+    return None
+
+
+def _first(obj: Object, others: tuple[Object, ...]) -> Object:
+    return min((obj, *others[:1]), key=lambda each: each.key.name)

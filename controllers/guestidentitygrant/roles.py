@@ -1,0 +1,41 @@
+"""The OpenBao role that a valid grant stands for."""
+
+import json
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+
+from controllers.guestidentitygrant.types import Spec
+from controllers.guestidentitygrant.validation import VM_NAME
+
+ROLE_NAME = re.compile(rf"guest-{VM_NAME.pattern}-[0-9a-f]{{16}}")
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    """A grant's effect. The signing key and the TTL come from the server's settings."""
+
+    name: str
+    audience: str
+    claims: dict[str, str]
+
+    @property
+    def template(self) -> str:
+        # The server takes doubled braces for template syntax, even inside a string.
+        members = json.dumps(self.claims, sort_keys=True)[1:-1]
+        return "{" + members.replace("{", r"\u007b").replace("}", r"\u007d") + "}"
+
+
+def role_of(spec: Spec) -> Role:
+    audience = f"api://{spec.api}?actx={spec.actx}"
+    claims = {claim.name: claim.value for claim in spec.claims}
+    return Role(
+        f"{spec.entity}-{sha256(audience.encode()).hexdigest()[:16]}",
+        audience,
+        claims | {"computevm": spec.vm, "api": spec.api, "actx": spec.actx},
+    )
+
+
+def policy_of(role_name: str) -> str:
+    """The entity, in lower case as the server keeps policy names."""
+    return role_name.rpartition("-")[0].lower()

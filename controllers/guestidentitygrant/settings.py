@@ -1,0 +1,81 @@
+"""The `[[openbao]]` tables. Only a table names a server: no variable or default does."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from controllers.model.keys import ROOT, is_workspace_path
+from controllers.model.times import Duration
+
+_KEY_NAME = re.compile(r"\w([\w.-]*\w)?", re.ASCII)
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def variable(name: str) -> str:
+    """BAO_<name>, or VAULT_<name> if that is unset, as the `bao` command reads them."""
+    return os.environ.get(f"BAO_{name}", os.environ.get(f"VAULT_{name}", ""))
+
+
+class Server(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    address: str
+    workspace: str = ROOT
+    token_file: Path | None = None
+    ca_file: Path | None = None
+    namespace: str | None = None
+    key: str = "guest"
+    algorithm: Literal["RS256", "RS384", "RS512", "ES256", "ES384", "ES512", "EdDSA"] = "RS256"
+    rotation_period: Duration = Duration(24 * 3600)
+    verification_ttl: Duration = Duration(48 * 3600)
+    role_ttl: Duration = Duration(300)
+    resync: Duration = Duration(60)
+    timeout: Duration = Duration(5)
+
+    def __post_init__(self) -> None:
+        _endpoint(self.address)
+        if not is_workspace_path(self.workspace):
+            raise ValueError(f"workspace {self.workspace!r} is not a path such as root:team")
+        if not _KEY_NAME.fullmatch(self.key):
+            raise ValueError(f"key {self.key!r} may have letters, digits and _, with - and . only inside")
+        if self.rotation_period < 60:
+            raise ValueError("rotation_period must be 1m or more")
+        if self.verification_ttl > 10 * self.rotation_period:
+            raise ValueError("verification_ttl may be at most 10 times rotation_period")
+        if not 1 <= self.role_ttl <= self.verification_ttl:
+            raise ValueError("role_ttl must lie between 1s and verification_ttl")
+
+    @property
+    def namespace_in_use(self) -> str:
+        return (variable("NAMESPACE") if self.namespace is None else self.namespace).strip("/")
+
+
+class GrantSettings(msgspec.Struct, frozen=True):
+    openbao: tuple[Server, ...] = ()
+
+    def __post_init__(self) -> None:
+        users: dict[object, str] = {}
+        for server in self.openbao:
+            if server.workspace in users.values():
+                raise ValueError(f"workspace {server.workspace} has two [[openbao]] tables; keep one")
+            user = users.setdefault((_endpoint(server.address), server.namespace_in_use), server.workspace)
+            if user != server.workspace:
+                raise ValueError(
+                    f"workspaces {user} and {server.workspace} share {server.address}, where their policies "
+                    "would collide; give each a server or a namespace of its own"
+                )
+
+    def server_of(self, workspace: str) -> Server | None:
+        return next((server for server in self.openbao if server.workspace == workspace), None)
+
+
+def _endpoint(address: str) -> tuple[str, int, str]:
+    """Host, port and path. The complaints leave the address out, since it may hold a password."""
+    url = urlsplit(address)
+    if url.scheme not in _DEFAULT_PORTS or not url.hostname or re.search(r"[\s?#]", address):
+        raise ValueError("address must be a URL such as https://bao.example:8200")
+    if "@" in url.netloc:
+        raise ValueError("address may not hold credentials; use token_file")
+    return url.hostname, url.port or _DEFAULT_PORTS[url.scheme], url.path.rstrip("/")

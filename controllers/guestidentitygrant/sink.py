@@ -1,0 +1,37 @@
+"""Hands each grant's role to the applier of its workspace's server."""
+
+import asyncio
+
+from controllers.guestidentitygrant.applier import Applier
+from controllers.guestidentitygrant.roles import Role
+from controllers.guestidentitygrant.settings import GrantSettings
+from controllers.guestidentitygrant.source import BaoSource
+from controllers.guestidentitygrant.wishes import Wishes
+from controllers.model.keys import Key
+from controllers.runtime.outside import Environment, Ledger, Sink
+
+
+class BaoSink(Sink):
+    def __init__(
+        self, settings: GrantSettings, environment: Environment, source: BaoSource, ledger: Ledger
+    ) -> None:
+        super().__init__(ledger)
+        self._appliers = {
+            server.workspace: Applier(source.mirror(server), Wishes(server.workspace, ledger, environment))
+            for server in settings.openbao
+        }
+
+    def changed(self, key: Key, before: Role | None, after: Role | None) -> None:
+        if applier := self._appliers.get(key.workspace):
+            applier.changed(key, before, after)
+
+    def review(self) -> None:
+        for applier in self._appliers.values():
+            applier.review()
+
+    async def drain(self) -> None:
+        for applier in self._appliers.values():
+            await applier.drain()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(applier.close() for applier in self._appliers.values()))

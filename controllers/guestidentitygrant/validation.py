@@ -1,0 +1,77 @@
+"""What makes a grant invalid, and the edit that mends it where only one can be meant."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from controllers.guestidentitygrant.types import Claim, Spec
+from controllers.model.health import Advice, Cause, Edit
+from controllers.model.keys import Key
+
+VM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,200}")
+_CLAIM_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
+_SET_BY_SERVER = ("iat", "aud", "exp", "iss", "sub", "namespace", "nbf")
+_REFUSED_BY_SERVER = ("nonce", "auth_time", "at_hash", "c_hash")
+_SET_BY_GRANT = ("computevm", "api", "actx")
+_LONGEST_QUOTE = 80
+
+
+def faults(key: Key, spec: Spec) -> tuple[Cause, ...]:
+    return (
+        *_identity_faults(key, spec),
+        *_audience_faults(key, "spec.api", spec.api, '?/"{} '),
+        *_audience_faults(key, "spec.actx", spec.actx, '&#"{} '),
+        *_claim_faults(key, spec.claims),
+    )
+
+
+def _identity_faults(key: Key, spec: Spec) -> Iterator[Cause]:
+    if not VM_NAME.fullmatch(spec.vm):
+        field = "spec.computevm" if spec.vm != spec.compute_vm_ref.name else "spec.computeVMRef.name"
+        rule = "up to 201 letters, digits, dots, dashes and underscores, the first a letter or digit"
+        message = f"{field} {_quoted(spec.vm)} is not a VM name" if spec.vm else f"{field} is blank"
+        advice = Advice(f"Set {field} to the VM's name: {rule}")
+        implied = spec.entity.removeprefix("guest-")
+        if implied != spec.entity and VM_NAME.fullmatch(implied):
+            patch = {"spec": {"computeVMRef": {"name": implied}}}
+            advice = Advice(f"Name the VM {implied}, as spec.entity does", Edit(key, patch))
+        yield Cause(key, message, (advice,), field)
+    elif spec.entity != (entity := f"guest-{spec.vm}"):
+        message = f"spec.entity is {_quoted(spec.entity)}, but the entity of VM {spec.vm} is {entity}"
+        advice = Advice(f"Set spec.entity to {entity}", Edit(key, {"spec": {"entity": entity}}))
+        yield Cause(key, message, (advice,), "spec.entity")
+
+
+def _audience_faults(key: Key, field: str, value: str, banned: str) -> Iterator[Cause]:
+    found = next((character for character in value if character in banned), "")
+    if found or not value:
+        message = f"{field} {_quoted(value)} contains {found!r}" if found else f"{field} is blank"
+        advice = Advice(f"Set {field} to text without spaces or any of {' '.join(banned.strip())}")
+        yield Cause(key, message, (advice,), field)
+
+
+def _claim_faults(key: Key, claims: tuple[Claim, ...]) -> Iterator[Cause]:
+    problems = [(number, problem) for number, claim in enumerate(claims) if (problem := _problem(claim))]
+    if problems:
+        sound = msgspec.to_builtins([claim for claim in claims if not _problem(claim)])
+        message = "; ".join(f"spec.claims[{number}] {problem}" for number, problem in problems[:3])
+        more = f"; and {len(problems) - 3} more claims" if len(problems) > 3 else ""
+        advice = Advice("Keep only the valid claims", Edit(key, {"spec": {"claims": sound}}))
+        yield Cause(key, message + more, (advice,), "spec.claims")
+
+
+def _problem(claim: Claim) -> str:
+    if not _CLAIM_NAME.fullmatch(claim.name):
+        return f"is named {_quoted(claim.name)}, which does not match {_CLAIM_NAME.pattern}"
+    if claim.name in (*_SET_BY_SERVER, *_REFUSED_BY_SERVER):
+        return f"is named {claim.name}, which OpenBao reserves"
+    if claim.name in _SET_BY_GRANT:
+        return f"is named {claim.name}, and would override the grant's own {claim.name}"
+    if "{{" in claim.value:
+        return f"({claim.name}) contains {{{{, which would start an OpenBao template"
+    return ""
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")

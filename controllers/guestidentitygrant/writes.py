@@ -1,0 +1,96 @@
+"""One round of writes to a server. Each follows a fresh read, so a round can be repeated safely.
+
+A role is written before its line, and its line is removed before it. So a process that dies between the two
+leaves a role behind, which the next one finds by listing, and never a line alone.
+"""
+
+import asyncio
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from controllers.guestidentitygrant.client import BaoError, Client, Withdrawn
+from controllers.guestidentitygrant.mirror import by_policy
+from controllers.guestidentitygrant.observation import role_differences, wanted_key
+from controllers.guestidentitygrant.roles import Role
+from controllers.guestidentitygrant.wishes import Wishes
+
+log = logging.getLogger(__name__)
+
+
+class Round:
+    def __init__(self, client: Client, wishes: Wishes, names: Collection[str]) -> None:
+        """Each of `names` is put in place if it is wanted, and otherwise revoked."""
+        self._client, self._wishes, self._names = client, wishes, names
+        self.wanted: dict[str, Role] = {name: role for name in names if (role := wishes.role(name))}
+        self.errors: dict[str, BaoError] = {}
+        self.withdrawn: set[str] = set()
+        """Those whose write was no longer allowed when its turn came."""
+
+    async def run(self) -> None:
+        with self._on_behalf_of(*self._names):
+            key_differs = bool(self.wanted) and await self._client.key() != wanted_key(self._client.server)
+            if key_differs:
+                # A shorter verification_ttl is refused until the roles' own are shortened, hence two tries.
+                with suppress(BaoError):
+                    await self._client.write_key(self._wishes.may_write)
+                    key_differs = False
+            await asyncio.gather(*(self._entity(*group) for group in by_policy(self._names).items()))
+            if key_differs:
+                with self._on_behalf_of(*self.wanted):
+                    await self._client.write_key(self._wishes.may_write)
+
+    async def _entity(self, policy_name: str, names: list[str]) -> None:
+        granted: set[str] = set()
+        revoked: dict[str, bool] = {}
+        await asyncio.gather(*(self._role(name, granted, revoked) for name in names))
+        if granted or revoked:
+            with self._on_behalf_of(*granted, *revoked):
+                await self._policy(policy_name, granted, set(revoked))
+        # Even if its line could not be removed: without the role, nothing can be minted.
+        await asyncio.gather(*(self._delete(name) for name, exists in revoked.items() if exists))
+
+    async def _role(self, name: str, granted: set[str], revoked: dict[str, bool]) -> None:
+        server = self._client.server
+        with self._on_behalf_of(name):
+            stored = await self._client.role(name)
+            if role := self.wanted.get(name):
+                if role_differences(role, server, stored):
+                    await self._client.write_role(role, partial(self._still_wanted, role))
+                    self._log(logging.DEBUG, f"wrote role {name}")
+                granted.add(name)
+            elif stored is None or stored.key == server.key:
+                revoked[name] = stored is not None
+
+    async def _policy(self, name: str, granted: set[str], revoked: set[str]) -> None:
+        policy = await self._client.policy(name)
+        roles, dropped = (policy.roles | granted) - revoked, policy.roles & revoked
+        # A policy is ours to write back only while a grant wants it.
+        keep_other_rules = self._wishes.only_adds or not granted
+        if roles != policy.roles or (policy.has_other_rules and not keep_other_rules):
+            allowed = partial(self._wishes.may_revoke, *dropped) if dropped else self._wishes.may_write
+            text = policy.rewritten(roles, keep_other_rules=keep_other_rules)
+            await self._client.write_policy(name, text, allowed)
+            self._log(logging.DEBUG, f"{'wrote' if text else 'deleted'} policy {name}")
+
+    async def _delete(self, name: str) -> None:
+        if name not in self.withdrawn:
+            with self._on_behalf_of(name):
+                await self._client.delete_role(name, partial(self._wishes.may_revoke, name))
+                self._log(logging.INFO, f"revoked role {name}, which no grant wants")
+
+    def _still_wanted(self, role: Role) -> bool:
+        return self._wishes.may_write() and self._wishes.role(role.name) == role
+
+    @contextmanager
+    def _on_behalf_of(self, *names: str) -> Iterator[None]:
+        try:
+            yield
+        except BaoError as error:
+            self.errors |= dict.fromkeys(names, error)
+        except Withdrawn:
+            self.withdrawn.update(names)
+
+    def _log(self, level: int, message: str) -> None:
+        log.log(level, "%s", message, extra={"fields": {"server": self._client.server.address}})
