@@ -55,8 +55,11 @@ class Applier:
         self._start_work()
 
     async def drain(self) -> None:
-        if self._worker:
-            await asyncio.wait([self._worker])
+        # Twice, since a worker that began before the ledger was complete has not swept.
+        for _ in range(2):
+            self._start_work()
+            if self._worker:
+                await asyncio.wait([self._worker])
 
     async def close(self) -> None:
         self._wishes.closed = True
