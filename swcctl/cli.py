@@ -16,6 +16,7 @@ COMMANDS = {
     "reconcile-once": "Reconcile until nothing changes, report and exit",
     "explain": "Say why an object is in its state, and what to do",
     "get": "List objects with their health",
+    "doctor": "Check the connection, kinds, permissions and outside services",
     "manifests": "Print what a fresh cluster needs",
 }
 EXAMPLES = """

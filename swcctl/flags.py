@@ -111,3 +111,7 @@ Listen = Annotated[
     str | None,
     Option(metavar="HOST:PORT", help="Where to serve Exposures. Default: the origin's port, on loopback."),
 ]
+LeaseName = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Default: swcctl, with a digest of any narrower selection."),
+]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from controllers.model.errors import InputError, did_you_mean
 from controllers.model.kinds import Kind
 from controllers.model.scope import Scope
+from controllers.operating.settings import ServiceSettings
 from controllers.registry import NAMES, all_controllers, known_kinds
 from controllers.runtime.engine import Engine
 from controllers.runtime.fetched import FetchedView
@@ -79,7 +80,10 @@ async def open_session(
 
         built_in = sample_settings(listens=watch)
     settings = Settings(
-        flags.config, given, [KcpSettings, *(each.settings for each in controllers)], built_in
+        flags.config,
+        given,
+        [KcpSettings, ServiceSettings, *(each.settings for each in controllers)],
+        built_in,
     )
     bound = {controller: settings.read(controller.settings) for controller in controllers}
     async with AsyncExitStack() as stack:
@@ -119,10 +123,15 @@ def _possible(kinds: tuple[Kind, ...], engine: Engine) -> tuple[Kind, ...]:
     return tuple(possible)
 
 
+def chosen_names(names: list[str] | None) -> list[str] | None:
+    """What `--controller` asks for, in the registry's order; None for all."""
+    chosen = {name.strip().lower() for given in names or NAMES for name in given.split(",")}
+    for name in sorted(chosen - set(NAMES)):
+        hint = did_you_mean(name, NAMES) or f"; choose from {', '.join(NAMES)}"
+        raise InputError(f"no controller is called {name}{hint}")
+    return None if chosen == set(NAMES) else [name for name in NAMES if name in chosen]
+
+
 def chosen_kinds(names: list[str] | None) -> tuple[Kind, ...]:
-    chosen = [name.strip().lower() for given in names or NAMES for name in given.split(",")]
-    for name in chosen:
-        if name not in NAMES:
-            hint = did_you_mean(name, NAMES) or f"; choose from {', '.join(NAMES)}"
-            raise InputError(f"no controller is called {name}{hint}")
+    chosen = chosen_names(names) or NAMES
     return tuple(controller.owns for controller in all_controllers() if controller.name in chosen)

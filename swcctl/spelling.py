@@ -50,17 +50,17 @@ class Spelling:
 
     def swcctl(self, *words: str) -> str:
         flags = self._session.flags
-        world = [word for path in flags.filename or () for word in ("-f", path)] or self._cluster_flags()
+        world = [word for path in flags.filename or () for word in ("-f", path)] or self.cluster_flags()
         config = ["--config", flags.config] if flags.config else []
         return shlex.join(["swcctl", *words, *world, *config, *(["--offline"] if flags.offline else [])])
 
     def _kubectl(self, verb: str, key: Key, *more: str) -> str:
         namespace = ["-n", key.namespace] if key.namespace else []
         server = self._session.cluster and self._session.cluster.server_for(key.workspace)
-        where = [*namespace, *self._cluster_flags(), *(["--server", server] if server else [])]
+        where = [*namespace, *self.cluster_flags(), *(["--server", server] if server else [])]
         return shlex.join(["kubectl", verb, f"{key.kind.resource}/{key.name}", *where, *more])
 
-    def _cluster_flags(self) -> list[str]:
+    def cluster_flags(self) -> list[str]:
         flags = self._session.flags
         given = {"--kubeconfig": flags.kubeconfig, "--context": flags.context}
         return [word for flag, value in given.items() if value for word in (flag, value)]

@@ -2,21 +2,20 @@
 
 import asyncio
 import logging
-import os
 import pkgutil
-import socket
 import sys
 from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 
 import uvicorn
 
-from controllers.exposurelocal.addresses import Listen, join
+from controllers.exposurelocal.addresses import listen_beside
 from controllers.exposurelocal.asgi import App
 from controllers.exposurelocal.router import Router
 from controllers.exposurelocal.routes import Route, Routes
 from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
 from controllers.model.errors import InputError
+from controllers.model.hosts import join
 from controllers.model.keys import Key
 from controllers.runtime.outside import Ledger, Sink
 
@@ -24,6 +23,7 @@ log = logging.getLogger(__name__)
 
 STOP_GRACE = 2.0
 """How long requests in flight get to finish. The manager waits a second longer."""
+_ADVICE = "Choose another address with --origin or --listen, or leave exposurelocal out with --controller"
 
 
 class _Uvicorn(uvicorn.Server):
@@ -42,7 +42,9 @@ class ExposureServer(Sink):
     async def start(self) -> None:
         origin = self._settings.origin
         async with AsyncExitStack() as stack:
-            listener = stack.enter_context(_bind(self._settings.listen or Listen.beside(origin)))
+            listener = stack.enter_context(
+                (self._settings.listen or listen_beside(origin)).bind("Exposures", _ADVICE)
+            )
             router = Router(origin, self._routes, self._open_handlers(stack))
             config = uvicorn.Config(
                 router,
@@ -93,22 +95,6 @@ async def _stop(server: uvicorn.Server, serving: asyncio.Task[None], router: Rou
     for task in (serving, *server.server_state.tasks):
         task.cancel()
     await asyncio.wait([serving, *server.server_state.tasks], timeout=0.5)
-
-
-def _bind(listen: Listen) -> socket.socket:
-    family = socket.AF_INET6 if listen.startswith("[") else socket.AF_INET
-    try:
-        address = socket.getaddrinfo(*listen.address, family, socket.SOCK_STREAM)[0][4]
-        listener = socket.create_server(address, family=family)
-    except OSError as error:
-        why = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-        raise InputError(
-            f"cannot serve Exposures on {listen}: {why}. Choose another address with --origin or --listen, "
-            "or leave exposurelocal out with --controller"
-        ) from error
-    # Connections inherit this. asyncio sets it only on sockets that it made, and replies would lag 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _import_app(entry: HandlerEntry) -> App:

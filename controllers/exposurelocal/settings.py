@@ -5,8 +5,9 @@ from collections import Counter
 
 import msgspec
 
-from controllers.exposurelocal.addresses import BaseUrl, Listen, Origin
+from controllers.exposurelocal.addresses import BaseUrl, Origin
 from controllers.exposurelocal.handlers import DEFAULT_HANDLER, checked_id
+from controllers.model.hosts import Listen
 from controllers.model.keys import ROOT
 
 

@@ -1,1 +1,1 @@
-"""Plain values that every other room shares. No I/O."""
+"""Plain values that every other room shares."""

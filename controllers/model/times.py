@@ -16,6 +16,11 @@ def format_time(moment: datetime) -> str:
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
 
+def format_micro_time(moment: datetime) -> str:
+    """Leases and Events need exactly six digits of fraction."""
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
+
+
 def parse_time(text: str) -> datetime | None:
     """An RFC 3339 time in UTC, or None if `text` is not one."""
     try:

@@ -1,13 +1,14 @@
 """The source of relay observations: one follower for each URL, however many objects read it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from controllers.model.times import parse_time, utc_now
 from controllers.relaystatus.observation import RelayObservation
 from controllers.relaystatus.settings import RelaySettings
-from controllers.runtime.outside import Environment, Pending, Source
+from controllers.runtime.outside import Environment, Gauge, Pending, Source
 
 # These bring in httpx, websockets and libipld, which a run that observes no relay should not wait for.
 if TYPE_CHECKING:
@@ -37,6 +38,20 @@ class RelaySource(Source[RelayObservation]):
         if observation is None:
             raise Pending
         return observation
+
+    def gauges(self) -> Iterator[Gauge]:
+        for url, (follower, _) in self._followers.items():
+            seen, labels = follower.observation(), {"url": url}
+            if seen is None:
+                continue
+            yield Gauge("swcctl_relay_up", "1 if its health check gives 2xx.", labels, seen.healthy)
+            if seen.cursor:
+                yield Gauge(
+                    "swcctl_relay_cursor", "Sequence number of the newest event.", labels, seen.cursor
+                )
+            if last := parse_time(seen.last_event_at):
+                age = (utc_now() - last).total_seconds()
+                yield Gauge("swcctl_relay_last_event_age_seconds", "By the event's own time.", labels, age)
 
     def release(self, subject: str) -> None:
         if subject not in self._followers:

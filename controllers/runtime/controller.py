@@ -11,13 +11,14 @@ keeps no state, never waits, and never learns what woke it. It returns a Decisio
 If it raises, as when a read is forbidden, nothing is written, effect and finalizer stay, and it is retried.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from controllers.model.checks import Check
 from controllers.model.health import Health, Verdict
 from controllers.model.kinds import Kind
 from controllers.model.objects import Json, Object
@@ -98,6 +99,8 @@ class Controller(Generic[S]):
     """Given settings, environment and `notify`. Import what is heavy inside it."""
     open_sink: Callable[[S, Environment, Any, Ledger], Sink | None] | None = None
     """Given settings, environment, the source just opened, and the ledger."""
+    checkup: Callable[[S], Awaitable[list[Check]]] | None = None
+    """What `swcctl doctor` should ask of the outside services in its settings. It changes nothing."""
 
     @property
     def field_manager(self) -> str:

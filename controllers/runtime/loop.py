@@ -15,8 +15,9 @@ from controllers.model.backoff import doubling
 from controllers.model.errors import Conflict, WorldError
 from controllers.model.health import Verdict
 from controllers.model.keys import Key
+from controllers.model.objects import Object
 from controllers.runtime import verdicts
-from controllers.runtime.controller import After, Retry
+from controllers.runtime.controller import After, Decision, Retry
 from controllers.runtime.engine import Reconciler, Trace, Waiting
 from controllers.runtime.ledger import EffectLedger
 from controllers.runtime.policy import Policy
@@ -117,7 +118,7 @@ class Loop:
         rival = self.reconciler.other_writer(obj)
         managed_by = None if self._policy.take_over else rival
         hands_off = managed_by is not None or verdicts.is_paused(obj)
-        trace = self.reconciler.judge(obj) if hands_off else self.reconciler.decide(obj)
+        trace = self._pass_over(obj, managed_by) if hands_off else self.reconciler.decide(obj)
         if isinstance(trace, Waiting):
             # Earlier reads are kept, so that a source is not stopped only to be started again.
             self._readers.extend(key, trace.topics)
@@ -146,6 +147,16 @@ class Loop:
         if self.writes and not 0 < memory.conflicts <= PROMPT_CONFLICT_RETRIES:
             memory.verdict = Verdict(report.verdict.health, report.verdict.reason, "")
             self._publish(report)
+
+    def _pass_over(self, obj: Object, managed_by: str | None) -> Trace | Waiting:
+        if managed_by or not self.controller.serves:
+            return self.reconciler.judge(obj)
+        # What a paused object has outside stays there, but what it has in this process would go at a restart.
+        trace = self.reconciler.decide(obj)
+        if isinstance(trace, Waiting):
+            return trace
+        self._keep_effect(obj.key, self._memories[obj.key], trace)
+        return Trace(Decision(verdicts.paused(obj)), trace.reads, trace.topics)
 
     async def _apply(self, report: Report, memory: _Memory, rival: str | None) -> None:
         trace, key = report.trace, report.key

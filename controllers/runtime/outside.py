@@ -1,10 +1,10 @@
 """What lies outside the world: *sources* that reconcilers read, and *sinks* that carry out their effects."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from controllers.model.keys import Key
 from controllers.model.objects import Shape
@@ -51,6 +51,13 @@ class Environment:
     """Treat the manifests as the whole truth."""
 
 
+class Gauge(NamedTuple):
+    name: str
+    text: str
+    labels: Mapping[str, str]
+    value: float
+
+
 class Source(ABC, Generic[T]):
     """Only reads. It works in tasks of its own, so a slow subject holds up nothing else."""
 
@@ -64,6 +71,10 @@ class Source(ABC, Generic[T]):
 
         If there is none yet, start looking, raise Pending, and `notify` within a bounded time.
         """
+
+    def gauges(self) -> Iterable[Gauge]:
+        """What it has for `/metrics` at this moment."""
+        return ()
 
     def release(self, subject: str) -> None:
         """Nobody reads `subject` any more."""

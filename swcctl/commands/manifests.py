@@ -5,18 +5,22 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from controllers.model.errors import InputError
+from controllers.model.scope import Scope
 from controllers.model.tenancy import WORKSPACE
+from controllers.operating import lease, rbac
 from controllers.registry import all_controllers
 from controllers.runtime.controller import Controller
 from controllers.runtime.schemas import definitions
 from controllers.worlds.kcp import publishing
 from controllers.worlds.kcp.settings import KcpSettings
+from swcctl.flags import LeaseName
 from swcctl.render.documents import as_yaml, print_yaml
-from swcctl.session import chosen_kinds
+from swcctl.session import chosen_kinds, chosen_names
 from swcctl.settings import Settings
 
 EXAMPLES = """
 swcctl manifests crds | kubectl create -f -
+swcctl manifests rbac -n swcctl | kubectl create -f -
 swcctl manifests kcp | kubectl create -f -
 swcctl manifests kcp --for consumer | kubectl create -f -
 """
@@ -32,7 +36,7 @@ _KCP_WARNING = """\
 
 
 def command(
-    what: Annotated[Literal["crds", "kcp"], Argument(metavar="crds|kcp", help="What to print.")],
+    what: Annotated[Literal["crds", "rbac", "kcp"], Argument(metavar="crds|rbac|kcp", help="What to print.")],
     controller: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only what this controller needs. Repeatable.")
     ] = None,
@@ -48,6 +52,15 @@ def command(
         str | None,
         Option(metavar="PATH", help="With kcp, where the APIExports go. Default: root:socialweb-provider."),
     ] = None,
+    namespace: Annotated[
+        str,
+        Option("-n", "--namespace", metavar="NAME", help="With rbac, of the ServiceAccount and the Lease."),
+    ] = "default",
+    workspace: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="With rbac, as given to `run`, since it names the Lease."),
+    ] = None,
+    lease_name: LeaseName = None,
 ) -> None:
     """Print what a fresh cluster needs, for `kubectl create -f -`. Contacts nothing."""
     kinds = chosen_kinds(controller)
@@ -59,6 +72,16 @@ def command(
         return
     if place or export_workspace:
         raise InputError("--for and --export-workspace go only with `manifests kcp`")
+    if what == "rbac":
+        name = lease_name or lease.lease_name(Scope(tuple(workspace or ())), chosen_names(controller))
+        needs = [
+            *rbac.controller_needs(controllers),
+            *rbac.event_needs(controllers),
+            *rbac.lease_needs(namespace, name),
+        ]
+        print(f"# All that `swcctl run` needs, for the ServiceAccount {name} in the namespace {namespace}.")
+        print_yaml(*rbac.rbac_manifests(needs, namespace, name))
+        return
     print(_CRDS_WARNING, end="")
     print_yaml(*definitions(controllers).values())
 

@@ -1,27 +1,21 @@
-import asyncio
 import logging
-from contextlib import suppress
 from typing import Annotated, Literal
 
 from typer import Option
 
-from controllers.model.errors import WorldError
-from controllers.runtime.journal import Journal
-from controllers.runtime.manager import Manager
 from controllers.runtime.policy import Policy
-from controllers.worlds.files.world import FilesWorld
 from swcctl import __version__
-from swcctl.flags import Flags, Listen, Prune, TakeOver, with_flags
-from swcctl.lookup import Finder
+from swcctl.flags import Flags, LeaseName, Listen, Prune, TakeOver, with_flags
 from swcctl.render.logs import log_as_service
+from swcctl.service import Service
 from swcctl.session import open_session
 from swcctl.stopping import run_until_stopped
 
 log = logging.getLogger(__name__)
 
 EXAMPLES = """
-swcctl run
 swcctl run -f manifests/
+swcctl run --leader-elect --metrics-listen :8081 --log-format json
 swcctl run --context prod --controller relaystatus --dry-run
 """
 
@@ -30,6 +24,14 @@ swcctl run --context prod --controller relaystatus --dry-run
 def command(
     flags: Flags,
     listen: Listen = None,
+    metrics_listen: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz here.")
+    ] = None,
+    leader_elect: Annotated[
+        bool,
+        Option("--leader-elect", help="Write only while holding a Lease. Every replica serves Exposures."),
+    ] = False,
+    lease_name: LeaseName = None,
     take_over: TakeOver = False,
     prune: Prune = False,
     dry_run: Annotated[
@@ -42,36 +44,25 @@ def command(
 ) -> None:
     """Reconcile until stopped by SIGTERM or Ctrl-C. With -f, follow edits to the files."""
     log_as_service(log_format, verbose=verbose)
-    run_until_stopped(_run(flags, listen, take_over=take_over, prune=prune, dry_run=dry_run))
+    settings = {
+        "listen": listen,
+        "metrics_listen": metrics_listen,
+        "leader_elect": leader_elect or None,
+        "lease_name": lease_name,
+    }
 
+    async def run() -> None:
+        async with open_session(
+            flags, watch=True, sample=True, prune=prune, more_settings=settings
+        ) as session:
+            service = Service(session, Policy(session.scope, dry_run=dry_run, take_over=take_over))
+            fields = {
+                "controllers": ",".join(loop.controller.name for loop in service.manager.loops.values())
+            }
+            log.info(
+                "swcctl %s is running on %s", __version__, session.world.description, extra={"fields": fields}
+            )
+            await service.run()
 
-async def _run(flags: Flags, listen: str | None, *, take_over: bool, prune: bool, dry_run: bool) -> None:
-    async with open_session(
-        flags, watch=True, sample=True, prune=prune, more_settings={"listen": listen}
-    ) as session:
-        manager = Manager(
-            session.engine, Policy(session.scope, dry_run=dry_run, take_over=take_over), session.kinds
-        )
-        journal = Journal(dry_run=dry_run)
-        manager.listeners.append(journal.on_report)
-        session.engine.view.subscribe(journal.on_news)
-        names = ",".join(loop.controller.name for loop in manager.loops.values())
-        log.info(
-            "swcctl %s is running on %s",
-            __version__,
-            session.world.description,
-            extra={"fields": {"controllers": names}},
-        )
-        try:
-            await manager.lead()
-            with suppress(WorldError):
-                if hint := await Finder(session).unserved_hint(session.kinds):
-                    log.warning(
-                        "some controllers have nothing to do in %s%s", session.world.description, hint
-                    )
-            if isinstance(session.world, FilesWorld):
-                await session.world.follow_edits()
-            await asyncio.Event().wait()
-        finally:
-            await manager.stop()
-            log.info("stopped")
+    run_until_stopped(run())
+    log.info("stopped")

@@ -36,7 +36,8 @@ def start(tmp_path):
     services, numbers = [], itertools.count()
 
     def start_one(*args, env=None):
-        services.append(Service(tmp_path / f"swcctl-{next(numbers)}.log", *args, env=env))
+        any_port = {} if {"--origin", "--config"} & set(args) else {"SWCCTL_LISTEN": "0"}
+        services.append(Service(tmp_path / f"swcctl-{next(numbers)}.log", *args, env=any_port | (env or {})))
         return services[-1]
 
     yield start_one

@@ -103,6 +103,19 @@ class Resources:
         # The pages outlived their snapshot, and might again. One answer cannot.
         return await self._pages(selection.kind, url, params)
 
+    async def create(self, kind: Kind, namespace: str, name: str, fields: Json) -> None:
+        """Raises Conflict if the name is taken."""
+        body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, **fields}
+        await self.client.request(
+            "POST", self.url(kind, namespace), Action("create", kind.resource), body=body
+        )
+
+    async def update(self, obj: Object, body: Json) -> None:
+        """`body` carries the version that was read, and that guards the write."""
+        key = obj.key
+        url = self.url(key.kind, key.namespace, key.name)
+        await self.client.request("PUT", url, Action("update", key.kind.resource), body=body)
+
     async def write_status(self, obj: Object, status: Json, manager: str) -> Object:
         """A PUT, since an apply ignores the uid and, through kcp, never removes a field."""
         key = obj.key

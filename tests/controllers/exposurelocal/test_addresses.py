@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controllers.exposurelocal.addresses import Listen, Origin
+from controllers.exposurelocal.addresses import Origin, listen_beside
 from controllers.exposurelocal.paths import is_plain, request_path, route_path, spelled_within
 from controllers.exposurelocal.routes import Route, Routes
 from controllers.exposurelocal.settings import ExposureSettings
 from controllers.model.errors import InputError
+from controllers.model.hosts import Listen
 from controllers.model.refs import Ref
 from swcctl.settings import Settings
 
@@ -30,7 +31,7 @@ from swcctl.settings import Settings
     ],
 )
 def test_an_origin_has_one_spelling_and_listens_on_loopback(text, origin, listen):
-    assert (Origin.parse(text), Listen.beside(Origin.parse(text))) == (origin, listen)
+    assert (Origin.parse(text), listen_beside(Origin.parse(text))) == (origin, listen)
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from controllers.exposurelocal import CONTROLLER
-from controllers.exposurelocal.addresses import Listen
 from controllers.exposurelocal.handlers import REGISTERED
 from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
 from controllers.model.errors import InputError
+from controllers.model.hosts import Listen
 from swcctl import handlers
 from tests.controllers.exposurelocal.kit import (
     PDS,

@@ -1,0 +1,1 @@
+"""What running unattended takes: a Lease, Events, metrics, readiness and least privilege."""

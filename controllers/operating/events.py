@@ -1,0 +1,109 @@
+"""A Kubernetes Event for each change of reason. Events are a courtesy: excess and failures are dropped."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+
+from controllers.model.conditions import stored_conditions
+from controllers.model.errors import WorldError
+from controllers.model.events import EVENT, EVENT_NAMESPACE
+from controllers.model.health import Health
+from controllers.model.keys import Key
+from controllers.model.objects import Json, Object
+from controllers.model.times import format_micro_time, utc_now
+from controllers.runtime.report import Report
+from controllers.runtime.table import Change
+from controllers.runtime.tasks import Tasks
+from controllers.runtime.view import News
+from controllers.worlds.kubernetes.cluster import ClusterWorld
+
+log = logging.getLogger(__name__)
+
+_MAX_NOTE_BYTES, _MAX_WORD = 1024, 128
+
+
+@dataclass(slots=True)
+class Allowance:
+    """A token bucket."""
+
+    burst: int
+    per_second: float
+    _used: float = 0
+    _at: float = field(default_factory=time.monotonic)
+
+    def take(self) -> bool:
+        now = time.monotonic()
+        self._used, self._at = max(0, self._used - (now - self._at) * self.per_second), now
+        allowed = self._used + 1 <= self.burst
+        self._used += allowed
+        return allowed
+
+
+class EventRecorder:
+    """A listener for a manager's reports and, so as to forget gone objects, for its view's news."""
+
+    def __init__(self, world: ClusterWorld, instance: str) -> None:
+        self.dropped = 0
+        self._world, self._instance = world, instance[:_MAX_WORD]
+        # One for each type, so that a flood of good news cannot crowd out a warning.
+        self._overall = {type_: Allowance(50, 2) for type_ in ("Normal", "Warning")}
+        self._by_object: dict[Key, Allowance] = {}
+        self._tasks = Tasks()
+        self._failing = False
+
+    def on_news(self, news: News) -> None:
+        if isinstance(news, Change) and news.after is None:
+            self._by_object.pop(news.key, None)
+
+    def on_report(self, report: Report) -> None:
+        if report.managed_by or report.after is None or not _changed_reason(report):
+            return
+        bad = report.error or report.verdict.health in (Health.FAILED, Health.BLOCKED)
+        type_, own = "Warning" if bad else "Normal", self._by_object.get(report.key) or Allowance(10, 1 / 60)
+        if own.take() and self._overall[type_].take():
+            self._by_object[report.key] = own
+            self._tasks.start(self._send(report.key, self._event(report, type_)))
+        else:
+            self.dropped += 1
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+
+    def _event(self, report: Report, type_: str) -> Json:
+        key, verdict = report.key, report.verdict
+        regarding = {"apiVersion": key.kind.api_version, "kind": key.kind.name, "name": key.name}
+        return {
+            "eventTime": format_micro_time(utc_now()),
+            "type": type_,
+            "action": "Reconcile",
+            "reason": verdict.reason[:_MAX_WORD],
+            "note": verdict.message.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
+            "regarding": regarding | {"namespace": key.namespace, "uid": report.before.meta.uid},
+            "reportingController": report.controller.field_manager,
+            "reportingInstance": self._instance,
+        }
+
+    async def _send(self, key: Key, event: Json) -> None:
+        name = f"{key.name[:200].rstrip('.-')}.{time.time_ns():x}"
+        try:
+            resources = await self._world.beside(key)
+            await resources.create(EVENT, key.namespace or EVENT_NAMESPACE, name, event)
+        except WorldError as error:
+            self.dropped += 1
+            if not self._failing:
+                log.warning("Events are being dropped: %s", error)
+            self._failing = True
+        else:
+            self._failing = False
+
+
+def _changed_reason(report: Report) -> bool:
+    if report.previous is not None:
+        return report.is_news
+    # The first pass of this process: a restart must not announce again what is stored.
+    stored_anew = report.after is not None and report.wrote and _gist(report.before) != _gist(report.after)
+    return stored_anew or report.trace.error is not None
+
+
+def _gist(obj: Object) -> object:
+    return [each.reason for each in stored_conditions(obj).values()], obj.status().get("phase")
