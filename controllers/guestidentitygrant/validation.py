@@ -39,7 +39,7 @@ def _identity_faults(key: Key, spec: Spec) -> Iterator[Cause]:
         yield Cause(key, message, (advice,), field)
     elif spec.entity != (entity := f"guest-{spec.vm}"):
         message = f"spec.entity is {_quoted(spec.entity)}, but the entity of VM {spec.vm} is {entity}"
-        advice = Advice(f"Set spec.entity to {entity}", Edit(key, {"spec": {"entity": entity}}))
+        advice = Advice("Name the entity for its VM", Edit(key, {"spec": {"entity": entity}}))
         yield Cause(key, message, (advice,), "spec.entity")
 
 
