@@ -7,6 +7,7 @@ from controllers.guestidentitygrant.reconcile import REASONS, judge, reconcile
 from controllers.guestidentitygrant.settings import GrantSettings
 from controllers.guestidentitygrant.source import BaoSource
 from controllers.guestidentitygrant.types import GRANT, GuestIdentityGrant
+from controllers.model.checks import Check
 from controllers.runtime.controller import Column, Controller
 from controllers.runtime.outside import Environment, Ledger, Sink
 
@@ -27,6 +28,12 @@ def _open_sink(
     return BaoSink(settings, environment, source, ledger)
 
 
+async def _checkup(settings: GrantSettings) -> list[Check]:
+    from controllers.guestidentitygrant.checkup import check_servers
+
+    return [checkup.check for checkup in await check_servers(settings)]
+
+
 CONTROLLER = Controller(
     name="guestidentitygrant",
     owns=GRANT,
@@ -45,4 +52,5 @@ CONTROLLER = Controller(
     observes=RoleObservation,
     open_source=_open_source,
     open_sink=_open_sink,
+    checkup=_checkup,
 )

@@ -26,6 +26,8 @@ class Applier:
         self._to_write: set[str] = set()
         self._to_revoke: set[str] = set()
         self._failures: dict[str, int] = {}
+        self.unrevoked: dict[str, str] = {}
+        """Why each role that should have gone has not."""
         self._resting: dict[str, asyncio.TimerHandle] = {}
         self._next_sweep, self._failed_sweeps = 0.0, 0
         self._last_whole_view: float | None = time.monotonic()
@@ -135,6 +137,7 @@ class Applier:
             role, error = attempt.wanted.get(name), attempt.errors.get(name)
             self._to_write.discard(name)
             self._to_revoke.discard(name)
+            self.unrevoked.pop(name, None)
             if name in attempt.withdrawn or role != self._wishes.role(name):
                 self._consider(name)
             elif role and (self._differs(role) or error):
@@ -142,7 +145,8 @@ class Applier:
                 self._rest(name)
             elif error:
                 level = logging.DEBUG if name in self._failures else logging.WARNING
-                self._log(level, f"cannot revoke role {name}: {error}")
+                self.unrevoked[name] = f"cannot revoke role {name}: {error}"
+                self._log(level, self.unrevoked[name])
                 self._rest(name)
             else:
                 self._failures.pop(name, None)

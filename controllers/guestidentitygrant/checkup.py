@@ -1,13 +1,15 @@
 """What is wrong with each configured server, for `swcctl doctor`. It changes nothing."""
 
 import asyncio
+import shlex
 from dataclasses import dataclass
 
 from controllers.guestidentitygrant.client import BaoError, Client
 from controllers.guestidentitygrant.observation import Trouble
 from controllers.guestidentitygrant.remedies import needed_capabilities, remedy
 from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.model.health import Advice
+from controllers.model.checks import Check
+from controllers.model.health import Advice, Run
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,14 @@ class Checkup:
     """None if all is well."""
     problem: str = ""
     remedy: Advice | None = None
+
+    @property
+    def check(self) -> Check:
+        name = f"OpenBao of {self.server.workspace}"
+        if self.remedy is None:
+            return Check(name, "ok", f"{self.server.address} is unsealed, and its token has what it needs")
+        command = shlex.join(self.remedy.action.argv) if isinstance(self.remedy.action, Run) else ""
+        return Check(name, "failed", f"{self.problem}. {self.remedy.text}", command)
 
 
 async def check_servers(settings: GrantSettings) -> list[Checkup]:

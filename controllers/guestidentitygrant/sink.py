@@ -33,5 +33,8 @@ class BaoSink(Sink):
         for applier in self._appliers.values():
             await applier.drain()
 
+    def undone(self) -> list[str]:
+        return [problem for applier in self._appliers.values() for problem in applier.unrevoked.values()]
+
     async def close(self) -> None:
         await asyncio.gather(*(applier.close() for applier in self._appliers.values()))

@@ -52,6 +52,10 @@ class Manager:
     def idle(self) -> bool:
         return all(loop.idle for loop in self._started.values())
 
+    @property
+    def sinks(self) -> Iterable[Sink]:
+        return self._sinks.values()
+
     def unsettled(self) -> list[Key]:
         keys = (key for loop in self._started.values() for key in loop.queue.unfinished() | loop.waiting)
         return sorted(keys, key=lambda key: key.order)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-from controllers.model.errors import Conflict, Forbidden, NotServed, WorldError
+from controllers.model.errors import Conflict, Forbidden, NotServed, Rejected, WorldError
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.runtime.engine import Engine
@@ -20,7 +20,7 @@ class Outcome:
     reports: dict[Key, Report] = field(default_factory=dict)
     """Each object's last pass, with `before` as the object was at the start."""
     refusals: list[WorldError] = field(default_factory=list)
-    """Why some objects could not be listed."""
+    """Why some objects could not be listed, or some effects not withdrawn."""
     unsettled: list[Key] = field(default_factory=list)
     timed_out: bool = False
     total: int = 0
@@ -53,8 +53,11 @@ async def reconcile_once(
                 engine.prefer_lists(kinds)
                 await asyncio.gather(*(_list_owned(view, kind, policy, outcome) for kind in kinds))
             outcome.total = sum(policy.selects(obj) for kind in kinds for obj in view.held(kind))
-            await manager.lead()
-            await manager.settle()
+            # Manifests with nothing to reconcile are a mistake, and must not be a reason to prune.
+            if outcome.total or not engine.environment.from_files:
+                await manager.lead()
+                await manager.settle()
+            outcome.refusals += [Rejected(problem) for sink in manager.sinks for problem in sink.undone()]
     except TimeoutError:
         outcome.timed_out, outcome.unsettled = True, manager.unsettled()
     finally:

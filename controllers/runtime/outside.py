@@ -125,5 +125,9 @@ class Sink(ABC):
     async def drain(self) -> None:  # noqa: B027
         """Return once everything asked so far has been tried, and its source has been told."""
 
+    def undone(self) -> Iterable[str]:
+        """Withdrawals that have failed so far, in words. They have no object whose status could say so."""
+        return ()
+
     async def close(self) -> None:  # noqa: B027
         """Stop at once, and write nothing more."""

@@ -64,6 +64,15 @@ class Service:
         until(lambda: words in self.log or self.process.poll() is not None)
         assert words in self.log, self.log
 
+    def records(self, words=""):
+        """Under `--log-format json`, the lines whose message has `words`."""
+        return [each for each in map(json.loads, self.log.splitlines()) if words in each["message"]]
+
+    def address(self, words):
+        """Under `--log-format json`, the URL of the listener whose announcement has `words`."""
+        self.logs(words)
+        return f"http://{self.records(words)[0]['listen']}"
+
     def stop(self, number=signal.SIGTERM):
         """The exit code."""
         self.process.send_signal(number)

@@ -3,7 +3,7 @@
 import pytest
 
 from controllers.guestidentitygrant.types import GRANT
-from tests.controllers.guestidentitygrant.grants import grant, role_name
+from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
 from tests.support.bodies import condition, held_by, relay_status, save, timeless
 from tests.support.command import swcctl
 from tests.support.proxy import Proxy
@@ -29,6 +29,19 @@ def test_only_prune_revokes_and_only_when_nothing_is_named(cli, vault, config, f
         assert vault.roles() == {role_name(WEB), role_name(DB)}
     assert f"revoked role {role_name(DB)}" in cli("reconcile-once", *files(WEB), *config(), "--prune").err
     assert vault.roles() == {role_name(WEB)}
+
+
+def test_manifests_with_no_grant_prune_nothing(cli, vault, config, files):
+    cli("reconcile-once", *files(WEB), *config())
+    assert cli("reconcile-once", *files(), *config(), "--prune").code == 2
+    assert vault.roles() == {role_name(WEB)}
+
+
+def test_a_revocation_that_fails_is_exit_3(cli, vault, config, files, token_file):
+    cli("reconcile-once", *files(WEB, DB), *config())
+    token_file.write_text(vault.token(LEAST_POLICY.replace(', "delete"', "")))
+    result = cli("reconcile-once", *files(WEB), *config(), "--prune")
+    assert (result.code, f"error: cannot revoke role {role_name(DB)}" in result.err) == (3, True)
 
 
 def test_a_named_grant_is_applied_alone_unless_another_writer_is_about(cli, vault, config, files):

@@ -1,0 +1,42 @@
+"""The manual says what the code does."""
+
+import re
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from controllers.registry import all_controllers
+
+ROOT = Path(__file__).parents[1]
+each_controller = pytest.mark.parametrize("controller", all_controllers(), ids=lambda each: each.name)
+
+
+def table_under(heading, page):
+    """The rows of the first table in a section."""
+    section = page.read_text().split(f"\n## {heading}\n")[1]
+    lines = re.search(r"(?:^\|.*\n)+", section, re.MULTILINE)[0].splitlines()
+    return [[cell.strip() for cell in line.strip("|").split(" | ")] for line in lines[2:]]
+
+
+def page_of(controller):
+    return ROOT / "docs" / "controllers" / f"{controller.name}.md"
+
+
+@each_controller
+def test_the_table_of_reasons_is_the_controllers(controller):
+    rows = table_under("Reasons", page_of(controller))
+    documented = {reason.strip("`"): set(healths.split(", ")) for reason, healths, *_ in rows}
+    assert documented == {reason: set(healths) for reason, healths in controller.reasons.items()}
+    assert all(len(row) == 4 and all(row) for row in rows)
+
+
+@each_controller
+def test_every_field_is_documented(controller):
+    text = page_of(controller).read_text()
+    fields = [
+        (part.name, field.encode_name)
+        for part in msgspec.structs.fields(controller.shape)
+        for field in msgspec.structs.fields(part.type)
+    ]
+    assert [name for part, name in fields if not re.search(rf"`({part}\.)?{name}\b", text)] == []
