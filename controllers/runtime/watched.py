@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -21,6 +21,7 @@ from controllers.worlds.world import (
     Parts,
     Selection,
     WatchEvent,
+    Whereabouts,
     World,
 )
 
@@ -58,6 +59,7 @@ class WatchedView(View):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._parts: dict[Kind, dict[str, Part]] = {}
+        self._locators: dict[Kind, Callable[[str], Whereabouts] | None] = {}
 
     def follow(self, feeds: Iterable[Selection]) -> None:
         """Start watching the kinds that are not watched yet."""
@@ -75,7 +77,7 @@ class WatchedView(View):
                 yield kind, name, part
 
     def require(self, topic: Key | Query) -> None:
-        parts = self._parts[topic.kind].values()
+        parts, _ = self._holders(topic.kind, topic.workspace)
         errors = [part.error for part in parts if part.obstacle]
         if not errors:
             return
@@ -89,22 +91,36 @@ class WatchedView(View):
                 raise error.with_traceback(None)
 
     def is_current(self, kind: Kind, workspace: str | None) -> bool:
-        parts = self._parts.get(kind)
-        return bool(parts) and all(part.state == "live" for part in self._parts[kind].values())
+        if kind not in self._parts:
+            return False
+        parts, followed = self._holders(kind, workspace)
+        states = {part.state for part in parts}
+        # Where the kind is not served nothing is being missed, but nothing is vouched for either.
+        return followed and states - ({"unserved"} if workspace is None else set()) == {"live"}
+
+    def _holders(self, kind: Kind, workspace: str | None) -> tuple[Collection[Part], bool]:
+        """The parts that might hold a workspace's objects, and whether the watch reaches it."""
+        parts, locate = self._parts[kind], self._locators.get(kind)
+        if workspace is None or locate is None:
+            return parts.values(), True
+        names, followed = locate(workspace)
+        return [parts[name] for name in names if name in parts], followed
 
     def _take(self, kind: Kind, event: WatchEvent) -> None:
         parts = self._parts[kind]
         if isinstance(event, Parts):
+            # The new parts come first, so that nobody takes the objects of the old for deleted.
+            self._locators[kind] = event.locate
+            parts.update({name: Part() for name in event.names - parts.keys()})
             for name in parts.keys() - event.names:
                 self._replace(parts.pop(name), Listed(()))
-            parts.update({name: Part() for name in event.names - parts.keys()})
             self.announce(kind)
             return
         part = parts[event.part]
         state, obstacle = part.state, part.obstacle
         self._apply(part, event)
         if part.state != state or part.obstacle != obstacle:
-            _log_state(kind, state, part)
+            _log_state(kind, event.part, state, part)
             self.announce(kind if part.obstacle != obstacle else Query(kind))
 
     def _apply(self, part: Part, event: Listed | Changed | Deleted | Alive | Broken) -> None:
@@ -135,7 +151,8 @@ class WatchedView(View):
     def _replace(self, part: Part, listed: Listed) -> None:
         before, part.keys = part.keys, {obj.key for obj in listed.objects}
         for key in before - part.keys:
-            if self.peek(key):
+            # A workspace that is made anew may be on another shard before this one reports its end.
+            if self.peek(key) and not any(key in other.keys for other in self._parts[key.kind].values()):
                 self._set(key, None)
         for obj in listed.objects:
             # A list is believed even if it is older, since a restored etcd counts versions anew.
@@ -144,8 +161,8 @@ class WatchedView(View):
                 self._set(obj.key, obj)
 
 
-def _log_state(kind: Kind, before: str, part: Part) -> None:
-    fields = {"kind": kind.resource, "state": part.state}
+def _log_state(kind: Kind, name: str, before: str, part: Part) -> None:
+    fields = {"kind": kind.resource, "state": part.state} | ({"part": name} if name else {})
     if part.error:
         level = logging.DEBUG if part.state == "unserved" and before == "unsynced" else logging.WARNING
         log.log(level, "watch: %s", part.error, extra={"fields": fields})

@@ -5,7 +5,7 @@ Every method raises only WorldError and its subclasses.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class Listing:
     covered: frozenset[str] | None = None
     """The workspaces that were listed whole; None means all. Elsewhere, absence proves nothing."""
     gaps: Mapping[str, WorldError] = field(default_factory=dict)
-    """Workspaces that are known to exist and could not be listed."""
+    """Workspaces that could not be listed. `path:*` stands for whatever is hidden below one."""
 
     def covers(self, workspace: str | None) -> bool:
         return self.covered is None or workspace in self.covered
@@ -52,11 +52,22 @@ class Listing:
 # Until it says otherwise, it has the single part "".
 
 
+class Whereabouts(NamedTuple):
+    """Where a watch would have the objects of one workspace."""
+
+    parts: Collection[str]
+    """Those that must have been listed before anything there is called absent."""
+    followed: bool
+    """False if the watch does not reach the workspace. It may hold objects that no part will ever have."""
+
+
 @dataclass(frozen=True, slots=True)
 class Parts:
     """The watch now has exactly these parts. Objects of any other are gone."""
 
     names: frozenset[str]
+    locate: Callable[[str], Whereabouts] | None = None
+    """Answers as of the moment it is called. Without it, any part may hold any workspace."""
 
 
 @dataclass(frozen=True, slots=True)

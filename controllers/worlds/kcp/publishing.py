@@ -29,7 +29,7 @@ def kcp_manifests(crds: Mapping[Kind, Json], export_workspace: str) -> tuple[lis
 
 
 def provider_rules(owned: Iterable[Kind], read: Iterable[Kind]) -> list[Json]:
-    """The least that `run` needs in the provider workspace. kcp grants an export's content only as a whole."""
+    """The least that `run` needs in the provider workspace. An export is granted only as a whole."""
     written = export_names(owned)
     rules = _reader_rules(sorted({*written, *export_names(read)}))
     leases = {
