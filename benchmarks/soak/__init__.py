@@ -1,0 +1,1 @@
+"""Churn and faults against two replicas on real servers. docs/faults.md has the method."""
