@@ -35,6 +35,8 @@ class Timings:
     first_backoff: float = 0.8
     longest_backoff: float = 30
     backoff_reset: float = 120
+    steady_stream: float = 10
+    """A stream that stayed open this long was working, so its loss starts the backoff afresh."""
     unserved_poll: float = 5
     hasty_close: float = 1
     """An empty stream that ends sooner than this has failed."""
@@ -136,9 +138,14 @@ class Watch:
         )
         async with stream as chunks:
             self._emit(Alive(self._part))
-            async for line in split_lines(chunks):
-                if version := self._deliver(line):
-                    state.version, state.just_listed = version, False
+            opened = time.monotonic()
+            try:
+                async for line in split_lines(chunks):
+                    if version := self._deliver(line):
+                        state.version, state.just_listed = version, False
+            finally:
+                if time.monotonic() - opened >= timings.steady_stream:
+                    self._failures = 0
         if state.version == start_version and time.monotonic() - started < timings.hasty_close:
             raise Unavailable(f"cannot {self._action} on {self._resources.server}: the stream ended at once")
 
