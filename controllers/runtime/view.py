@@ -6,7 +6,7 @@ and `FetchedView` serves those that exit.
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 
 from controllers.model.keys import Key
@@ -20,6 +20,9 @@ from controllers.worlds.world import World
 News = Change | Topic | Kind
 """An object changed; a topic has a new answer; or any read of a kind may have one."""
 
+_MOST_RELEASED = 1024
+"""A list may swallow the event that would clear an entry. Forgetting one early costs one refused write."""
+
 
 class View(ABC):
     def __init__(self, world: World) -> None:
@@ -27,6 +30,7 @@ class View(ABC):
         self.tasks = Tasks()
         self._tables: defaultdict[Kind, Table] = defaultdict(Table)
         self._listeners: list[Callable[[News], None]] = []
+        self._released: deque[str] = deque(maxlen=_MOST_RELEASED)
 
     @abstractmethod
     def require(self, topic: Key | Query) -> None:
@@ -75,6 +79,8 @@ class View(ABC):
 
     def advance(self, before: Object, after: Object | None) -> None:
         """Take in a later state of `before`, such as the result of a write, ahead of its watch event."""
+        if after is None and before.meta.uid in self._released:
+            self._released.remove(before.meta.uid)
         held = self.peek(before.key)
         if held is None or held.meta.uid != before.meta.uid:
             return
@@ -83,13 +89,24 @@ class View(ABC):
         else:
             self._put(after)
 
+    def drop_released(self, obj: Object) -> None:
+        """Our write ended `obj`. Until the watch says so too, its late events must not bring it back."""
+        held = self.peek(obj.key)
+        if held and held.meta.uid == obj.meta.uid:
+            self._released.append(obj.meta.uid)
+            self._set(obj.key, None)
+
     async def close(self) -> None:
         await self.tasks.cancel()
 
     def _put(self, obj: Object) -> None:
         """Hold `obj`, unless a later state of it is held already."""
         held = self.peek(obj.key)
-        if held is None or held.meta.uid != obj.meta.uid or held.version < obj.version:
+        if held and held.meta.uid == obj.meta.uid:
+            is_news = held.version < obj.version
+        else:
+            is_news = obj.meta.uid not in self._released
+        if is_news:
             self._set(obj.key, obj)
 
     def _set(self, key: Key, obj: Object | None) -> None:

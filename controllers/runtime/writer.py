@@ -52,5 +52,8 @@ class Writer:
             gone = obj.deleting and obj.meta.finalizers and not patched.meta.finalizers
             return None if gone else msgspec.structs.replace(patched, origin=obj.origin)
         written = await self._view.world.patch(obj, patch, self._manager)
-        self._view.advance(obj, written)
+        if written is None:
+            self._view.drop_released(obj)
+        else:
+            self._view.advance(obj, written)
         return written
