@@ -26,6 +26,7 @@ from controllers.runtime.readers import Readers
 from controllers.runtime.report import Report
 from controllers.runtime.table import Change
 from controllers.runtime.writer import Writer
+from controllers.worlds.kubernetes.errors import Throttled
 
 log = logging.getLogger(__name__)
 
@@ -222,7 +223,8 @@ class Loop:
             if memory.failures == 1:
                 self.queue.add(key, "a retry")
         elif report.retrying:
-            report.next_in = doubling(memory.failures, FIRST_RETRY, LONGEST_RETRY)
+            asked = min(report.error.seconds, LONGEST_RETRY) if isinstance(report.error, Throttled) else 0
+            report.next_in = max(doubling(memory.failures, FIRST_RETRY, LONGEST_RETRY), asked)
             self.queue.add_after(key, report.next_in, "a retry")
         elif report.next_in is not None:
             self.queue.add_after(key, report.next_in, "the end of a take-over backoff")
