@@ -3,7 +3,13 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.servers", "tests.support.fixtures", "tests.support.stages"]
+pytest_plugins = [
+    "tests.support.servers",
+    "tests.support.fixtures",
+    "tests.support.kcp",
+    "tests.support.kcp_double",
+    "tests.support.stages",
+]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")

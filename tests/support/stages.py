@@ -9,6 +9,7 @@ from controllers.worlds.kubernetes.client import ApiClient
 from controllers.worlds.kubernetes.credentials import load_credentials
 from controllers.worlds.kubernetes.world import KubernetesWorld
 from tests.support.bodies import key_of, save
+from tests.support.kcp import ADMIN, INNER, PROVIDER, TEAM, TENANT, world_at
 
 
 class FilesStage:
@@ -46,14 +47,59 @@ class KubernetesStage:
         self._cluster.delete(key.kind, key.name, key.namespace)
 
 
-@pytest.fixture(params=["files", "kubernetes"])
-def _stage(request, tmp_path):
+class KcpStage:
+    """On a real kcp or the double. Its world is connected later, once there is an event loop."""
+
+    def __init__(self, server, kubeconfig, home="root", team=TEAM):
+        self._server, self.kubeconfig, self.home, self.team = server, kubeconfig, home, team
+
+    async def put(self, *bodies):
+        self._server.put(*bodies)
+
+    async def remove(self, body):
+        self._server.remove(body)
+
+
+def _set_stage(request, tmp_path):
     if request.param == "files":
         return FilesStage(tmp_path)
-    return KubernetesStage(request.getfixturevalue("cluster"))
+    if request.param == "kubernetes":
+        return KubernetesStage(request.getfixturevalue("cluster"))
+    if request.param == "kcp-double":
+        double = request.getfixturevalue("kcp_double")
+        double.bind("root", "a")
+        double.bind(TEAM, "b")
+        double.advertise("a", "b")
+        return KcpStage(double, double.kubeconfig)
+    kcp, user = request.getfixturevalue("kcp"), request.param.removeprefix("kcp-")
+    places = (TEAM, INNER) if user == TENANT else ("root", TEAM)
+    return KcpStage(kcp, kcp.kubeconfig(user, places[0]), *places)
+
+
+@pytest.fixture(params=["files", "kubernetes"])
+def _stage(request, tmp_path):
+    return _set_stage(request, tmp_path)
+
+
+@pytest.fixture(
+    params=["files", "kubernetes", "kcp-double", *(f"kcp-{u}" for u in (ADMIN, PROVIDER, TENANT))]
+)
+def _any_stage(request, tmp_path):
+    return _set_stage(request, tmp_path)
 
 
 @pytest.fixture
 async def stage(_stage):
     yield _stage
     await _stage.world.close()
+
+
+@pytest.fixture
+async def any_stage(_any_stage):
+    """`stage`, and kcp too, where objects can only be in `home` and `team`, and there are no Pods."""
+    if isinstance(_any_stage, KcpStage):
+        async with world_at(_any_stage.kubeconfig) as _any_stage.world:
+            yield _any_stage
+    else:
+        yield _any_stage
+        await _any_stage.world.close()

@@ -13,6 +13,7 @@ from typing import Any
 from controllers.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from controllers.model.keys import Key
 from controllers.model.objects import Object
+from controllers.model.tenancy import WORKSPACE
 from controllers.worlds.kcp.endpoints import Endpoint, FollowedExport
 from controllers.worlds.kcp.exports import for_all_consumers
 from controllers.worlds.kcp.server import Server, in_workspace, placed
@@ -121,7 +122,10 @@ class _ExportFeed(_Feed):
     def _rearrange(self) -> None:
         names = [_SLICE]
         for url, placer in self._placers.items():
-            names += [url, _bindings_at(url), *(f"path of {each}" for each in placer.pathless())]
+            names += [_bindings_at(url), *(f"path of {each}" for each in placer.pathless())]
+            # Objects are not watched before their bindings, whose part meanwhile says why.
+            if self._export.endpoints[url].bindings.listed:
+                names.append(url)
         self._reported = {name: self._reported[name] for name in names if name in self._reported}
         self._arrange(names)
 
@@ -184,10 +188,16 @@ class _Placer:
             self._waiting.pop(event.object.key, None)
             if path := self._paths.pop(event.object.key, None):
                 self._emit(Deleted(placed(event.object, path), self._part))
+        elif isinstance(event, Broken) and self._is_starting(event.error):
+            self._emit(Broken(Unavailable(str(event.error)), self._part))
         else:
             self._emit(event)
         if len(self._waiting) != waiting:
             self._rearrange()
+
+    def _is_starting(self, error: WorldError) -> bool:
+        """kcp's own export always has Workspaces, so a 404 for them cannot mean that there are none."""
+        return isinstance(error, NotServed) and self._selection.kind == WORKSPACE
 
     def _place(self, obj: Object) -> Object | None:
         consumer = self._endpoint.consumers.get(obj.key.workspace)

@@ -10,3 +10,6 @@ LOGICAL_CLUSTER = Kind("core.kcp.io", "LogicalCluster", "logicalclusters")
 
 TENANCY_EXPORT = "tenancy.kcp.io"
 """It is in `root`."""
+
+OWNER_ANNOTATION = "experimental.tenancy.kcp.io/owner"
+"""kcp sets it on a new Workspace, except for system:masters, whose Workspace never opens without it."""

@@ -10,11 +10,13 @@ from controllers.model.objects import Json
 from controllers.worlds.kcp.kinds import APIS, EXPORT, SLICE, TENANCY_EXPORT
 
 PROVIDER_ROLE, TENANCY_ROLE = "swcctl", "swcctl-workspaces"
+ROLE_LABEL, ROLE_VALUE = "app.kubernetes.io/component", "rbac"
+"""Lets kubectl pick a role out from among the exports."""
 READ = ("get", "list", "watch")
 WRITE = ("update", "patch", "create")
 """Statuses; finalizers and annotations; Events."""
 
-_EVENTS_CLAIM = {"group": "", "resource": "events", "verbs": ["create", "patch"]}
+_EVENTS_CLAIM = {"group": "", "resource": "events", "verbs": ["create"]}
 """Lets a provider write Events beside a consumer's objects. It covers events.k8s.io too."""
 
 
@@ -35,7 +37,7 @@ def provider_rules(owned: Iterable[Kind], read: Iterable[Kind]) -> list[Json]:
     leases = {
         "apiGroups": ["coordination.k8s.io"],
         "resources": ["leases"],
-        "verbs": ["get", "create", "update"],
+        "verbs": [*READ, "create", "update"],
     }
     return [*rules, _rule(f"{EXPORT.plural}/content", written, WRITE), leases]
 
@@ -49,7 +51,7 @@ def cluster_role(name: str, rules: list[Json]) -> Json:
     return {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRole",
-        "metadata": {"name": name},
+        "metadata": {"name": name, "labels": {ROLE_LABEL: ROLE_VALUE}},
         "rules": rules,
     }
 

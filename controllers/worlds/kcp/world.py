@@ -112,10 +112,10 @@ class KcpWorld(ClusterWorld):
         await follow(self._followed[export] if export else None, tree, selection, emit, self._timings)
 
     async def write_status(self, obj: Object, status: Json, manager: str) -> Object:
-        return await self._holder_of(obj).write_status(obj, status, manager)
+        return await self._write(obj, lambda at: at.write_status(obj, status, manager))
 
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
-        return await self._holder_of(obj).patch(obj, patch, manager)
+        return await self._write(obj, lambda at: at.patch(obj, patch, manager))
 
     async def home(self) -> Resources:
         """Only proof that the provider workspace is absent moves it, so that all replicas agree."""
@@ -141,12 +141,20 @@ class KcpWorld(ClusterWorld):
         """kcp would take a lone name for an id, and `*` for every workspace."""
         return path in (ROOT, self._current) or (":" in path and is_workspace_path(path))
 
-    def _holder_of(self, obj: Object) -> Resources:
-        export = self.exports.get(obj.key.kind)
-        consumer = export.known.get(obj.key.workspace) if export else None
-        if export and consumer and consumer.cluster == obj.meta.annotations.get(CLUSTER_ANNOTATION):
-            return export.resources(consumer)
-        return self.server.workspace(obj.key.workspace)
+    async def _write(self, obj: Object, write: Callable[[Resources], Awaitable[T]]) -> T:
+        """By the export if it is known to have the workspace, and otherwise directly."""
+        path, export = obj.key.workspace, self.exports.get(obj.key.kind)
+        consumer = export.known.get(path) if export else None
+        with naming(path):
+            if not (export and consumer and consumer.cluster == obj.meta.annotations.get(CLUSTER_ANNOTATION)):
+                return await write(self.server.workspace(path))
+            try:
+                return await write(export.resources(consumer))
+            except Forbidden:
+                # Someone who may only read an export may have more rights in a workspace.
+                with suppress(Forbidden):
+                    return await write(self.server.workspace(path))
+                raise
 
     async def _read(self, kind: Kind, path: str, read: Callable[[Resources], Awaitable[T]]) -> T:
         """By the way that is known to be open; else directly, which takes one request; else by the export."""

@@ -4,7 +4,7 @@ from controllers.model.components import RELAY
 from controllers.model.errors import Forbidden, NotServed, Unavailable
 from controllers.runtime.outside import Pending
 from controllers.runtime.watched import WatchedView
-from controllers.worlds.world import Alive, Broken, Changed, Deleted, Listed, Parts, Selection
+from controllers.worlds.world import Alive, Broken, Changed, Deleted, Listed, Parts, Selection, Whereabouts
 from tests.support.bodies import as_object, key_of, relay
 from tests.support.rig import Memory
 from tests.support.waiting import eventually
@@ -96,3 +96,28 @@ async def test_a_cache_that_may_not_be_watched_answers_nothing(view):
         view.get(KEY)
     send(view, Alive())
     assert view.get(KEY) is None
+
+
+def only_root_in(part):
+    return lambda workspace: Whereabouts([part], True) if workspace == "root" else Whereabouts("ab", False)
+
+
+async def test_a_workspace_depends_only_on_its_own_part(view):
+    send(
+        view, Parts(frozenset("ab"), only_root_in("a")), Listed([], "a"), Broken(Forbidden("no", "list"), "b")
+    )
+    assert view.get(KEY) is None
+    assert (view.is_current(RELAY, "root"), view.is_current(RELAY, None)) == (True, False)
+    with pytest.raises(Forbidden):
+        view.get(key_of(relay(workspace="root:other")))
+
+
+async def test_a_workspace_that_no_part_reaches_is_never_current(view):
+    send(view, Parts(frozenset("ab"), only_root_in("a")), Listed([], "a"), Broken(NotServed("no"), "b"))
+    assert (view.is_current(RELAY, None), view.is_current(RELAY, "root:other")) == (True, False)
+
+
+async def test_a_part_that_goes_leaves_what_another_now_has(view):
+    send(view, Parts(frozenset("ab")), Listed([version(9)], "a"), Listed([version(1, uid="two")], "b"))
+    send(view, Parts(frozenset("b")))
+    assert view.get(KEY).meta.uid == "two"

@@ -16,6 +16,11 @@ from tests.support.waiting import eventually
 MANAGER = "swcctl/test"
 
 
+@pytest.fixture
+def stage(any_stage):
+    return any_stage
+
+
 @asynccontextmanager
 async def watching(world, selection):
     """The selected objects by key, kept current from the watch's events."""

@@ -1,0 +1,186 @@
+"""What a kcp lacks for `run`, and the command that mends it. Nothing here changes anything."""
+
+import asyncio
+import json
+import shlex
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from controllers.model.checks import Check
+from controllers.model.errors import Forbidden, NotServed, WorldError
+from controllers.model.keys import ROOT
+from controllers.model.kinds import Kind
+from controllers.model.objects import Json, Shape
+from controllers.model.tenancy import WORKSPACE, workspace_key
+from controllers.worlds.kcp import publishing
+from controllers.worlds.kcp.exports import Consumer, Export
+from controllers.worlds.kcp.kinds import APIS, EXPORT, OWNER_ANNOTATION, SLICE, TENANCY_EXPORT
+from controllers.worlds.kcp.world import KcpWorld
+from controllers.worlds.kubernetes.errors import Action, NotFound
+from controllers.worlds.world import Selection
+
+_MAY_I = Kind("authorization.k8s.io", "SelfSubjectAccessReview", "selfsubjectaccessreviews", "v1")
+_WHO_AM_I = Kind("authentication.k8s.io", "SelfSubjectReview", "selfsubjectreviews", "v1")
+_MATCHES_NOTHING = "swcctl,!swcctl"
+_MOST_NAMED = 4
+
+
+class _User(Shape, frozen=True):
+    username: str = ""
+
+
+class _Answer(Shape, frozen=True):
+    allowed: bool = False
+    user_info: _User = _User()
+
+
+class _Review(Shape, frozen=True):
+    status: _Answer = _Answer()
+
+
+async def check_kcp(
+    world: KcpWorld, owned: Iterable[Kind], read: Iterable[Kind], kubectl: Sequence[str] = ("kubectl",)
+) -> list[Check]:
+    """At least one check for each export of these kinds. `kubectl` starts the remedies that need it."""
+    written = set(owned)
+    by_export: dict[Export, list[Kind]] = {}
+    for kind in sorted({*written, *read} & world.exports.keys(), key=lambda kind: (kind.export, kind.plural)):
+        by_export.setdefault(world.exports[kind], []).append(kind)
+    checkup = _Checkup(world, kubectl)
+    found = await asyncio.gather(
+        *(checkup.of(export, kinds, not written.isdisjoint(kinds)) for export, kinds in by_export.items())
+    )
+    # A provider workspace that is missing is one finding, not one for each export.
+    return list(dict.fromkeys(check for checks in found for check in checks))
+
+
+class _Checkup:
+    def __init__(self, world: KcpWorld, kubectl: Sequence[str]) -> None:
+        self._world, self._kubectl_words = world, kubectl
+
+    async def of(self, export: Export, kinds: list[Kind], written: bool) -> list[Check]:
+        name = f"export {export.name}"
+        try:
+            consumers = await export.consumers()
+            if consumers is None:
+                return [await self._without_slice(name, export, written)]
+            if refused := await self._refused_verbs(export, written):
+                detail = f"forbidden in {export.workspace}: {', '.join(refused)}"
+                return [Check(name, "failed", detail, await self._granting(export))]
+            if not consumers:
+                detail = "it has no endpoints, since no workspace binds it"
+                return [Check(name, "warning", detail, self._binding())]
+            return await self._in_use(name, export, kinds, consumers, written)
+        except (NotFound, NotServed):
+            return [await self._without_workspace(export.workspace)]
+        except Forbidden:
+            return [await self._closed(export, kinds)]
+        except WorldError as error:
+            return [Check(name, "failed", str(error))]
+
+    async def _in_use(
+        self, name: str, export: Export, kinds: list[Kind], consumers: list[Consumer], written: bool
+    ) -> list[Check]:
+        endpoints = len({each.endpoint for each in consumers})
+        checks = [Check(name, "ok", f"workspaces bound: {len(consumers)}; endpoints: {endpoints}")]
+        listings = await asyncio.gather(
+            *(export.listing(Selection(kind, labels=_MATCHES_NOTHING)) for kind in kinds)
+        )
+        pairs = zip(kinds, listings, strict=True)
+        if lacked := [kind.resource for kind, listing in pairs if not (listing and listing.covered)]:
+            remedy = self._kubectl(export.workspace, "edit", f"apiexport/{export.name}")
+            checks.append(Check(f"{name}: kinds", "warning", f"it does not serve {_some(lacked)}", remedy))
+        if pathless := [each.cluster for each in consumers if not each.path]:
+            detail = f"objects wait in clusters whose APIBinding lacks kcp.io/path: {_some(pathless)}"
+            checks.append(Check(f"{name}: paths", "warning", detail))
+        if written and (
+            silent := sorted(each.path for each in consumers if each.path and not each.takes_events)
+        ):
+            detail = f"no claim on events is accepted, so Events need rights of their own in {_some(silent)}"
+            remedy = self._kubectl(silent[0], "edit", "apibindings")
+            checks.append(Check(f"{name}: Events", "warning", detail, remedy))
+        return checks
+
+    async def _without_workspace(self, path: str) -> Check:
+        detail = f"{path} does not exist; if the exports are elsewhere, pass --export-workspace"
+        key = workspace_key(path)
+        owner = json.dumps({"username": await self._user()})
+        metadata = {"name": key.name, "annotations": {OWNER_ANNOTATION: owner}}
+        body = {"apiVersion": WORKSPACE.api_version, "kind": WORKSPACE.name, "metadata": metadata}
+        remedy = self._creating(key.workspace, body) if key.workspace else ""
+        return Check("export workspace", "failed", detail, remedy)
+
+    async def _without_slice(self, name: str, export: Export, written: bool) -> Check:
+        exists, detail = False, f"{export.workspace} lacks it, or its endpoint slice"
+        with suppress(Forbidden):
+            exists = bool(await self._world.server.workspace(export.workspace).get(EXPORT, "", export.name))
+            detail = "it has no endpoint slice of its name" if exists else f"{export.workspace} lacks it"
+        remedy = f"{self._manifests()} | {self._kubectl(export.workspace, 'create', '-f', '-')}"
+        if exists:
+            body: Json = {"apiVersion": SLICE.api_version, "kind": SLICE.name}
+            body |= {"metadata": {"name": export.name}, "spec": {"export": {"name": export.name}}}
+            remedy = self._creating(export.workspace, body)
+        return Check(name, "failed" if written or exists else "warning", detail, remedy)
+
+    async def _closed(self, export: Export, kinds: list[Kind]) -> Check:
+        name = "Workspaces" if export.name == TENANCY_EXPORT else "exports"
+        detail = f"the exports in {export.workspace} are closed to this user"
+        remedy = await self._granting(export)
+        # Any exported kind will do, so that all the exports of one workspace give the same finding.
+        peers = [kind for kind, each in self._world.exports.items() if each.workspace == export.workspace]
+        for kind in dict.fromkeys([*kinds, *peers]):
+            if (await self._world.tree.listing(Selection(kind, labels=_MATCHES_NOTHING))).covered:
+                return Check(name, "warning", f"{detail}, so each workspace is read on its own", remedy)
+        return Check(name, "failed", f"{detail}, and so is every workspace that binds them", remedy)
+
+    async def _refused_verbs(self, export: Export, written: bool) -> list[str]:
+        verbs = (*publishing.READ, *(publishing.WRITE if written else ()))
+        needs = [("watch", SLICE.plural, ""), *((verb, EXPORT.plural, "content") for verb in verbs)]
+        refused = []
+        for verb, resource, subresource in needs:
+            asked = {"group": APIS, "resource": resource, "subresource": subresource, "name": export.name}
+            spec = {"resourceAttributes": asked | {"verb": verb}}
+            if not (await self._review(export.workspace, _MAY_I, {"spec": spec})).allowed:
+                refused.append(f"{verb} {resource}/{subresource}".rstrip("/"))
+        return refused
+
+    async def _review(self, workspace: str, kind: Kind, body: Json) -> _Answer:
+        resources, action = self._world.server.workspace(workspace), Action("create", kind.resource)
+        answer = await resources.client.request("POST", resources.url(kind), action, body=body)
+        return resources.decode(answer, _Review, action).status
+
+    async def _user(self) -> str:
+        with suppress(WorldError):
+            return (await self._review(ROOT, _WHO_AM_I, {})).user_info.username
+        return "USER"
+
+    async def _granting(self, export: Export) -> str:
+        user, tenancy = await self._user(), export.name == TENANCY_EXPORT
+        role = publishing.TENANCY_ROLE if tenancy else publishing.PROVIDER_ROLE
+        only_role = f"{publishing.ROLE_LABEL}={publishing.ROLE_VALUE}"
+        printing = self._manifests("--for", "root") if tenancy else self._manifests()
+        applying = self._kubectl(export.workspace, "apply", "-l", only_role, "-f", "-")
+        grant = ("clusterrolebinding", f"{role}-{user}", f"--clusterrole={role}", f"--user={user}")
+        return (
+            f"{printing} | {applying} && {self._kubectl(export.workspace, 'create', *grant)}  # as an admin"
+        )
+
+    def _binding(self) -> str:
+        creating = shlex.join([*self._kubectl_words, "create", "-f", "-"])
+        return f"{self._manifests('--for', 'consumer')} | {creating}  # in each workspace that holds objects"
+
+    def _manifests(self, *more: str) -> str:
+        provider = self._world.export_workspace
+        return shlex.join(["swcctl", "manifests", "kcp", *more, "--export-workspace", provider])
+
+    def _creating(self, workspace: str, body: Json) -> str:
+        text = shlex.quote(json.dumps(body, separators=(",", ":")))
+        return f"echo {text} | {self._kubectl(workspace, 'create', '-f', '-')}"
+
+    def _kubectl(self, workspace: str, *words: str) -> str:
+        return shlex.join([*self._kubectl_words, "--server", self._world.server.url(workspace), *words])
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

@@ -1,0 +1,147 @@
+"""kcp's URLs, routed to one real API server as label selectors.
+
+It exercises our code where there is no kcp, and plays what one kcp process cannot, such as a second shard.
+It shows nothing about kcp itself. Names are shared by all its workspaces.
+"""
+
+import json
+import re
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import httpx
+import pytest
+
+from controllers.model.keys import PATH_ANNOTATION
+from controllers.worlds.kcp.kinds import BINDING, LOGICAL_CLUSTER, SLICE
+from controllers.worlds.kcp.server import CLUSTER_ANNOTATION
+from tests.support.bodies import key_of, manifest
+from tests.support.kcp import EXPORTS, trusting
+from tests.support.kube import kubeconfig_body
+from tests.support.kube_admin import crd_for
+
+_ROUTE = re.compile(r"(?:/shards/(?P<shard>\w+))?/clusters/(?P<cluster>[^/]+)(?P<rest>/.*)")
+_KINDS = (BINDING, LOGICAL_CLUSTER, SLICE)
+
+
+def id_of(path):
+    return path.replace(":", "0")
+
+
+class KcpDouble:
+    """It has one export, `applications`, which advertises a loopback port that is not its own."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.forbidden = []
+        """Patterns of the URL paths that get a 403."""
+        self.watched = []
+        self._shards = {}
+        # Watches outlive their test for a while, so they stay out of the pool that other tests share.
+        self._http = httpx.Client(
+            base_url=cluster.url,
+            verify=trusting(cluster.ca_file),
+            headers=cluster.http.headers,
+            timeout=120,
+            trust_env=False,
+        )
+        double = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                with suppress(OSError, httpx.HTTPError):
+                    double._serve(self)
+
+            do_PUT = do_PATCH = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.kubeconfig = cluster.folder / "kcp-double.kubeconfig"
+        self.kubeconfig.write_text(json.dumps(kubeconfig_body({"server": f"{self.url}/clusters/root"}, {})))
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+        self._http.close()
+
+    def advertise(self, *shards):
+        endpoints = [{"url": f"http://127.0.0.1:{self.cluster.port}/shards/{shard}"} for shard in shards]
+        self.put(manifest(SLICE, "applications", status={"endpoints": endpoints}, workspace=EXPORTS))
+
+    def settle(self, path, shard="a"):
+        """Say which shard holds a workspace's objects from now on."""
+        self._shards[path] = shard
+
+    def bind(self, path, shard="a", *, with_path=True):
+        self.settle(path, shard)
+        body = self._placed(manifest(BINDING, id_of(path), workspace=path))
+        body["metadata"]["annotations"][PATH_ANNOTATION] = path if with_path else ""
+        self.cluster.apply(body)
+
+    def put(self, *bodies):
+        self.cluster.apply(*map(self._placed, bodies))
+
+    def remove(self, body):
+        key = key_of(body)
+        self.cluster.delete(key.kind, key.name)
+
+    def _placed(self, body):
+        path, metadata = key_of(body).workspace, body["metadata"]
+        labels = {
+            **metadata.get("labels", {}),
+            "cluster": id_of(path),
+            "shard": self._shards.get(path, "none"),
+        }
+        annotations = {**metadata.get("annotations", {}), CLUSTER_ANNOTATION: id_of(path)}
+        return {**body, "metadata": {**metadata, "labels": labels, "annotations": annotations}}
+
+    def _serve(self, request):
+        url = urlsplit(request.path)
+        content = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        route, params = _ROUTE.fullmatch(url.path), dict(parse_qsl(url.query))
+        if not route or any(re.search(pattern, url.path) for pattern in self.forbidden):
+            return _reply(request, 403, [b"access denied"])
+        cluster = id_of(unquote(route["cluster"]))
+        selector = f"shard={route['shard']}" if cluster == "*" else f"cluster={cluster}"
+        params["labelSelector"] = ",".join(filter(None, [params.get("labelSelector"), selector]))
+        headers = {
+            name: request.headers[name] for name in ("Accept", "Content-Type") if name in request.headers
+        }
+        sending = {"params": params, "headers": headers, "content": content}
+        with self._http.stream(request.command, route["rest"], **sending) as response:
+            if "watch" in params:
+                self.watched.append(url.path)
+                return _reply(request, response.status_code, response.iter_bytes())
+            body = response.read()
+        metadata = json.loads(body).get("metadata", {}) if response.is_success else {}
+        if metadata.get("labels", {}).get("cluster", cluster) != cluster:
+            return _reply(request, 404, [json.dumps({"details": {"name": metadata["name"]}}).encode()])
+        return _reply(request, response.status_code, [body])
+
+
+def _reply(request, code, chunks):
+    request.send_response(code)
+    request.end_headers()
+    for chunk in chunks:
+        request.wfile.write(chunk)
+
+
+@pytest.fixture(scope="module")
+def _with_kcp_kinds(api_server):
+    api_server.install_crds(map(crd_for, _KINDS))
+    yield
+    for kind in _KINDS:
+        api_server.remove_crd(kind)
+
+
+@pytest.fixture
+def kcp_double(cluster, _with_kcp_kinds):
+    double = KcpDouble(cluster)
+    yield double
+    double.close()
