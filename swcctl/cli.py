@@ -16,6 +16,11 @@ COMMANDS = {
     "reconcile-once": "Reconcile until nothing changes, report and exit",
     "explain": "Say why an object is in its state, and what to do",
     "get": "List objects with their health",
+    "graph": "Draw what an object refers to, or what depends on it",
+    "wait": "Wait until objects are ready",
+    "reconcile": "Ask the running controller for a pass",
+    "suspend": "Suspend or pause an object",
+    "resume": "Undo suspend",
     "doctor": "Check the connection, kinds, permissions and outside services",
     "manifests": "Print what a fresh cluster needs",
 }

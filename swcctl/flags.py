@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from functools import wraps
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from controllers.model.errors import InputError
 from controllers.model.times import parse_duration
@@ -47,6 +47,12 @@ class Flags:
     offline: Annotated[
         bool, Option("--offline", help="Contact no relay and no OpenBao. What was not observed is unknown.")
     ] = False
+    overlay: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PATH", help="Lay manifests over the world in memory, to ask what if. Implies a dry run."
+        ),
+    ] = None
     config: Annotated[
         str | None, Option(metavar="FILE", envvar="SWCCTL_CONFIG", help="Settings, in TOML.")
     ] = None
@@ -115,3 +121,5 @@ LeaseName = Annotated[
     str | None,
     Option(metavar="NAME", help="Default: swcctl, with a digest of any narrower selection."),
 ]
+Timeout = Annotated[str, Option(metavar="DURATION", help="Exit 3 after this long. 0 waits for ever.")]
+OneObject = Annotated[list[str], Argument(metavar="OBJECT", help="kind/name, or kind name.")]

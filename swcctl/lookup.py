@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from controllers.model.errors import Forbidden, InputError, NotServed, WorldError, did_you_mean
+from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.model.objects import Object
 from controllers.model.scope import DESCENDANTS
@@ -49,7 +50,7 @@ class Finder:
         if self._served is None:
             known = {kind: kind for kind in known_kinds()}
             try:
-                found = await self._session.world.kinds()
+                found = await self._session.engine.served()
             except Forbidden:
                 found = known_kinds()
             self._served = [
@@ -85,6 +86,12 @@ class Finder:
         if len(names) != 1 or names[0].name is None:
             raise InputError("name one object, as kind/name")
         return await self._named(names[0].kind, names[0].name)
+
+    async def at(self, key: Key) -> Sequence[Object]:
+        """The object, if it is there."""
+        return (
+            await self._load(Selection(key.kind, key.workspace, key.namespace or None, name=key.name))
+        ).objects
 
     async def many(self, words: Sequence[str]) -> list[Object]:
         """The named objects, and for a bare kind all that are in scope."""

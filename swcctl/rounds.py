@@ -9,7 +9,6 @@ from controllers.operating.checkup import check_kinds, check_passes, check_permi
 from controllers.operating.settings import ServiceSettings
 from controllers.runtime.controller import Controller
 from controllers.runtime.once import reconcile_once
-from controllers.runtime.policy import Policy
 from controllers.worlds.kubernetes.cluster import ClusterWorld
 from swcctl.lookup import Finder
 from swcctl.service import lease_place
@@ -26,7 +25,7 @@ async def make_rounds(session: Session) -> list[Check]:
     if session.cluster:
         checks += await _check_cluster(session, session.cluster, controllers)
     for each in reconcilers:
-        if each.controller.checkup and not session.flags.offline:
+        if each.controller.checkup and not (session.flags.offline or session.recording):
             checks += await each.controller.checkup(each.around.settings)
     return checks + await _check_dry_run(session, controllers)
 
@@ -56,7 +55,7 @@ async def _check_cluster(
 
 
 async def _check_dry_run(session: Session, controllers: list[Controller[Any]]) -> list[Check]:
-    policy = Policy(session.scope, dry_run=True)
+    policy = session.policy(dry_run=True)
     outcome = await reconcile_once(session.engine, policy, session.kinds, LONGEST_DRY_RUN)
     reports, checks = outcome.in_order(), []
     for controller in controllers:

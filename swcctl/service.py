@@ -14,7 +14,6 @@ from controllers.runtime.journal import Journal
 from controllers.runtime.manager import STOP_GRACE, Manager
 from controllers.runtime.policy import Policy
 from controllers.runtime.watched import WatchedView
-from controllers.worlds.files.world import FilesWorld
 from swcctl.lookup import Finder
 from swcctl.session import Session, chosen_names
 
@@ -98,8 +97,8 @@ class Service:
         try:
             if self._election:
                 await self._election.keep()
-            if isinstance(self._session.world, FilesWorld):
-                await self._session.world.follow_edits()
+            if self._session.files:
+                await self._session.files.follow_edits()
             await asyncio.Event().wait()
         finally:
             advising.cancel()

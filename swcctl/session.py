@@ -1,30 +1,38 @@
 """From flags to a world, settings and an engine."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from controllers.explain.recording import Recording, recording_among
+from controllers.explain.replay import ReplayWorld
 from controllers.model.errors import InputError, did_you_mean
 from controllers.model.kinds import Kind
 from controllers.model.scope import Scope
+from controllers.model.times import parse_time, utc_now
 from controllers.operating.settings import ServiceSettings
 from controllers.registry import NAMES, all_controllers, known_kinds
 from controllers.runtime.engine import Engine
 from controllers.runtime.fetched import FetchedView
 from controllers.runtime.outside import Environment
+from controllers.runtime.policy import Policy
+from controllers.runtime.recorded import OBSERVATION
 from controllers.runtime.watched import WatchedView
-from controllers.worlds.files.manifests import Input
+from controllers.worlds.files.manifests import Input, Manifests
 from controllers.worlds.files.world import FilesWorld
 from controllers.worlds.kcp.settings import KcpSettings
 from controllers.worlds.kubernetes.kubeconfig import is_configured
+from controllers.worlds.overlay import OverlayWorld
 from controllers.worlds.world import World
 from swcctl.flags import Flags
 from swcctl.settings import Settings
 
 if TYPE_CHECKING:
     from controllers.worlds.kubernetes.cluster import ClusterWorld
+    from swcctl.demo.sample import SampleWorld
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +47,10 @@ class Session:
     """Those of the chosen controllers."""
     settings: Settings
     cluster: "ClusterWorld | None"
-    """The world again, if it is a cluster."""
+    files: FilesWorld | None
+    sample: "SampleWorld | None"
+    """Of these three, the one that the world stands on is set."""
+    recording: Recording | None
 
     @property
     def world(self) -> World:
@@ -51,6 +62,22 @@ class Session:
         if self.flags.all_namespaces or self.scope.namespace or not self.cluster:
             return self.scope.namespace
         return self.cluster.client.credentials.namespace
+
+    def policy(self, **choices: Any) -> Policy:
+        """For the session's scope. Under an overlay it is always a dry run."""
+        policy = Policy(self.scope, **choices)
+        return replace(policy, dry_run=True) if self.flags.overlay else policy
+
+    @asynccontextmanager
+    async def afresh(self) -> AsyncIterator["Session"]:
+        """The same world, with an engine that fetches what it reads now."""
+        bound = {each.controller: each.around.settings for each in self.engine.reconcilers.values()}
+        environment = replace(self.engine.environment, one_shot=True)
+        engine = Engine(FetchedView(self.world), bound, environment, self.engine.clock)
+        try:
+            yield replace(self, engine=engine)
+        finally:
+            await engine.close()
 
 
 @asynccontextmanager
@@ -66,61 +93,44 @@ async def open_session(
     """`watch` is for a long-running command, `busy` for one that makes many requests, and `sample` for one
     that may fall back on the sample world.
     """
-    controllers = all_controllers()
     kinds = chosen_kinds(flags.controller)
     namespace = None if flags.all_namespaces else flags.namespace
     scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "")
-    given = flags.settings() | {
-        name: value for name, value in (more_settings or {}).items() if value is not None
-    }
-    on_cluster = not flags.filename and bool(flags.kubeconfig or flags.context or is_configured())
-    built_in = ""
-    if on_sample := sample and not (flags.filename or on_cluster or flags.config):
-        from swcctl.demo.sample import NOTICE, sample_settings, sample_world
-
-        built_in = sample_settings(listens=watch)
-    settings = Settings(
-        flags.config,
-        given,
-        [KcpSettings, ServiceSettings, *(each.settings for each in controllers)],
-        built_in,
-    )
-    bound = {controller: settings.read(controller.settings) for controller in controllers}
+    files = FilesWorld(_inputs(flags.filename), known_kinds()) if flags.filename else None
+    overlay = Manifests(_inputs(flags.overlay), known_kinds()).read() if flags.overlay else None
+    if overlay == {}:
+        raise InputError(f"--overlay: there is no object in {', '.join(flags.overlay or ())}")
+    recording = recording_among(files.loaded.values()) if files else None
+    on_cluster = not files and bool(flags.kubeconfig or flags.context or is_configured())
+    on_sample = sample and not (files or on_cluster or flags.config)
+    settings = _settings(flags, more_settings or {}, _defaults(recording, on_sample=on_sample, listens=watch))
+    bound = {controller: settings.read(controller.settings) for controller in all_controllers()}
     async with AsyncExitStack() as stack:
         world: World
-        cluster = None
-        if flags.filename:
-            world = FilesWorld([Input.parse(argument) for argument in flags.filename], known_kinds())
+        cluster = samples = None
+        if files:
+            world = ReplayWorld(files, recording) if recording else files
         elif on_cluster:
             from swcctl.connect import connect
 
             connecting = connect(flags, settings.read(KcpSettings), scope, busy=busy or watch)
             world = cluster = await stack.enter_async_context(connecting)
         elif on_sample:
+            from swcctl.demo.sample import NOTICE, sample_world
+
             log.info(NOTICE)
-            world = await stack.enter_async_context(sample_world())
+            world = samples = await stack.enter_async_context(sample_world())
         else:
             raise InputError("no cluster is configured: pass --kubeconfig, or manifests with -f")
-        environment = Environment(
-            one_shot=not watch, offline=flags.offline, from_files=not cluster, prune=prune
-        )
-        engine = Engine(WatchedView(world) if watch else FetchedView(world), bound, environment)
+        if overlay:
+            world = OverlayWorld(world, overlay, OBSERVATION, ", ".join(flags.overlay or ()))
+        environment = Environment(not watch, flags.offline, not cluster, prune, what_if=bool(overlay))
+        environment, clock = _as_recorded(environment, recording) if recording else (environment, utc_now)
+        engine = Engine(WatchedView(world) if watch else FetchedView(world), bound, environment, clock)
         stack.push_async_callback(engine.close)
-        yield Session(flags, engine, scope, _possible(kinds, engine), settings, cluster)
-
-
-def _possible(kinds: tuple[Kind, ...], engine: Engine) -> tuple[Kind, ...]:
-    """Without those of controllers that read a kind which this world can never have."""
-    world, possible = engine.view.world, []
-    for kind in kinds:
-        controller = engine.reconcilers[kind].controller
-        if lacked := next((feed.kind for feed in controller.reads if not world.can_hold(feed.kind)), None):
-            log.info(
-                "%s is off: it needs %s, and this cluster has no such kind", controller.name, lacked.plural
-            )
-        else:
-            possible.append(kind)
-    return tuple(possible)
+        yield Session(
+            flags, engine, scope, _possible(kinds, engine), settings, cluster, files, samples, recording
+        )
 
 
 def chosen_names(names: list[str] | None) -> list[str] | None:
@@ -135,3 +145,55 @@ def chosen_names(names: list[str] | None) -> list[str] | None:
 def chosen_kinds(names: list[str] | None) -> tuple[Kind, ...]:
     chosen = chosen_names(names) or NAMES
     return tuple(controller.owns for controller in all_controllers() if controller.name in chosen)
+
+
+def _inputs(arguments: list[str]) -> list[Input]:
+    return [Input.parse(argument) for argument in arguments]
+
+
+def _settings(flags: Flags, more: Mapping[str, Any], defaults: Mapping[str, Any]) -> Settings:
+    given = flags.settings() | {name: value for name, value in more.items() if value is not None}
+    groups: list[type[Any]] = [
+        KcpSettings,
+        ServiceSettings,
+        *(controller.settings for controller in all_controllers()),
+    ]
+    return Settings(flags.config, given, groups, defaults)
+
+
+def _defaults(recording: Recording | None, *, on_sample: bool, listens: bool) -> Mapping[str, Any]:
+    if on_sample:
+        from swcctl.demo.sample import sample_settings
+
+        return sample_settings(listens=listens)
+    # A recording may come from anyone, so it sets nothing but what a status depends on.
+    allowed = {name for controller in all_controllers() for name in controller.recorded_settings}
+    return {name: value for name, value in recording.settings.items() if name in allowed} if recording else {}
+
+
+def _as_recorded(
+    environment: Environment, recording: Recording
+) -> tuple[Environment, Callable[[], datetime]]:
+    moment = parse_time(recording.at)
+    assert moment
+    return replace(
+        environment,
+        offline=recording.offline,
+        from_files=recording.world == "files",
+        what_if=recording.what_if or environment.what_if,
+        replay=True,
+    ), lambda: moment
+
+
+def _possible(kinds: tuple[Kind, ...], engine: Engine) -> tuple[Kind, ...]:
+    """Without those of controllers that read a kind which this world can never have."""
+    world, possible = engine.view.world, []
+    for kind in kinds:
+        controller = engine.reconcilers[kind].controller
+        if lacked := next((feed.kind for feed in controller.reads if not world.can_hold(feed.kind)), None):
+            log.info(
+                "%s is off: it needs %s, and this cluster has no such kind", controller.name, lacked.plural
+            )
+        else:
+            possible.append(kind)
+    return tuple(possible)

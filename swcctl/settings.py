@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import msgspec
 
 from controllers.model.errors import InputError, did_you_mean
-from controllers.model.objects import field_problem
+from controllers.model.objects import field_problem, without_nulls
 from controllers.model.times import Duration, parse_duration
 
 S = TypeVar("S", bound=msgspec.Struct)
@@ -23,11 +23,15 @@ MAX_FILE_BYTES = 16 * 2**20
 
 class Settings:
     def __init__(
-        self, path: str | None, flags: Mapping[str, Any], groups: Iterable[type[Any]], built_in: str = ""
+        self,
+        path: str | None,
+        flags: Mapping[str, Any],
+        groups: Iterable[type[Any]],
+        defaults: Mapping[str, Any] | None = None,
     ) -> None:
-        """`built_in` stands in for a file. Raises InputError for a bad one, or a key that no group knows."""
-        self._path, self._flags = path, flags
-        self._text = _read(path) if path else built_in
+        """Raises InputError if the file is bad, or has a key that none of `groups` knows."""
+        self._path, self._flags, self._defaults = path, flags, defaults or {}
+        self._text = _read(path) if path else ""
         try:
             self._file = {name.replace("-", "_"): value for name, value in tomllib.loads(self._text).items()}
         except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -62,7 +66,9 @@ class Settings:
         variable = f"SWCCTL_{name.upper()}"
         if text := os.environ.get(variable):
             return variable, text.replace(",", " ").split() if get_origin(wanted) is tuple else text
-        return ("", self._file[name]) if name in self._file else None
+        if name in self._file:
+            return "", self._file[name]
+        return (f"the recorded {name}", self._defaults[name]) if name in self._defaults else None
 
     def _special(self, wanted: type, value: Any) -> Any:
         if wanted is Duration:
@@ -98,6 +104,20 @@ class Settings:
         if inner and (found := _key_pattern(inner).search(self._text, position)):
             position = found.end()
         return f"{self._path}:{self._text.count(chr(10), 0, position) + 1}"
+
+
+def as_written(group: msgspec.Struct, names: Iterable[str]) -> dict[str, Any]:
+    """Those settings as a file would give them, less any path of this machine."""
+
+    def plain(value: Any) -> Any:
+        return None if isinstance(value, Path) else float(value) if isinstance(value, float) else f"{value}"
+
+    written = {name: msgspec.to_builtins(getattr(group, name), enc_hook=plain) for name in names}
+    return {
+        name: without_nulls(msgspec.json.decode(msgspec.json.encode(value)))
+        for name, value in written.items()
+        if value
+    }
 
 
 def _key_pattern(name: str) -> re.Pattern[str]:

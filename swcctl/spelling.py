@@ -26,11 +26,11 @@ class Spelling:
                 return Step(advice.text, self.swcctl(*words))
             case Run(argv):
                 return Step(advice.text, shlex.join(argv))
-            case Inspect(key) if self._session.cluster:
+            case Inspect(key) if self._is_on_cluster(key):
                 return Step(advice.text, self._kubectl("describe", key))
             case Inspect(key):
                 return Step(advice.text, self.about("get", key, "-o", "yaml"))
-            case Edit(key, patch) if self._session.cluster:
+            case Edit(key, patch) if self._is_on_cluster(key):
                 merge = json.dumps(patch, separators=(",", ":"))
                 return Step(advice.text, self._kubectl("patch", key, "--type", "merge", "-p", merge))
             case Edit() as edit:
@@ -51,8 +51,14 @@ class Spelling:
     def swcctl(self, *words: str) -> str:
         flags = self._session.flags
         world = [word for path in flags.filename or () for word in ("-f", path)] or self.cluster_flags()
+        world += [word for path in flags.overlay or () for word in ("--overlay", path)]
         config = ["--config", flags.config] if flags.config else []
         return shlex.join(["swcctl", *words, *world, *config, *(["--offline"] if flags.offline else [])])
+
+    def _is_on_cluster(self, key: Key) -> bool:
+        """An overlaid object is to be mended in its file."""
+        obj = self._session.engine.view.peek(key)
+        return bool(self._session.cluster) and not (obj and obj.origin)
 
     def _kubectl(self, verb: str, key: Key, *more: str) -> str:
         namespace = ["-n", key.namespace] if key.namespace else []
@@ -66,9 +72,10 @@ class Spelling:
         return [word for flag, value in given.items() if value for word in (flag, value)]
 
     def _edit_in_file(self, text: str, edit: Edit) -> Step:
-        text = f"{text}: {', '.join(_assignments('', edit.patch))}"
+        text = f"{text} ({', '.join(_assignments('', edit.patch))})"
         obj = self._session.engine.view.peek(edit.key)
-        if not (obj and obj.origin and self._session.flags.filename) or obj.origin.path.startswith("<"):
+        flags = self._session.flags
+        if not (obj and obj.origin and (flags.filename or flags.overlay)) or obj.origin.path.startswith("<"):
             return Step(text)
         return Step(text, f"${{EDITOR:-vi}} +{obj.origin.line} {shlex.quote(obj.origin.path)}")
 

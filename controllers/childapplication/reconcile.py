@@ -12,6 +12,7 @@ from controllers.model.health import Advice, Cause, Health, Inspect, Verdict
 from controllers.model.keys import Key
 from controllers.model.objects import Json, Object
 from controllers.model.tenancy import workspace_key
+from controllers.runtime import verdicts
 from controllers.runtime.context import Context
 from controllers.runtime.controller import Decision
 
@@ -74,7 +75,7 @@ def _deletion(obj: Object, app: App) -> Verdict | None:
             Inspect(app.workspace.key),
         )
         return _verdict("WorkspaceKept", message, Cause(app.workspace.key, message, (advice,), "metadata"))
-    return _verdict("Deleting", f"{obj.key} is being deleted")
+    return _verdict("Deleting", f"{obj.key} is being deleted", *verdicts.deleting(obj).causes)
 
 
 def _network(app: App) -> Verdict | None:
@@ -125,10 +126,14 @@ def _core(app: App) -> Verdict | None:
 
 def _members(obj: Object, app: App) -> Verdict | None:
     if failed := [member for member in app.members if member.phase == "Failed"]:
-        return _verdict("ComponentFailed", f"failed: {_named(failed)}", *_blame(app, failed, "has failed"))
+        return _verdict(
+            "ComponentFailed",
+            f"{_named(failed)} {'have' if failed[1:] else 'has'} failed",
+            *_blame(app, failed, "has failed"),
+        )
     if unready := [member for member in app.members if not member.ready]:
         causes = _blame(app, unready, "is not ready")
-        return _verdict("WaitingForComponents", f"not ready: {_named(unready)}", *causes)
+        return _verdict("WaitingForComponents", f"waiting for {_named(unready)}", *causes)
     if not app.members:
         message = f"{app.path}:app has no components"
         advice = Advice("The network's controller creates them: see what it reports", Inspect(app.network))

@@ -1,17 +1,19 @@
 """Follows a verdict's blame from object to object, down to the deepest ones at fault."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from controllers.explain.finding import Finding
-from controllers.model.health import Advice, Cause, Health, Inspect, Verdict
+from controllers.explain.generic import NO_STATUS
+from controllers.model.health import Advice, Cause, Health, Inspect, Run, Verdict
 from controllers.model.keys import Key
 from controllers.model.objects import Object
 from controllers.runtime.outside import Result
 from controllers.runtime.reads import Read
 
 MAX_DEPTH = 32
+_SERVE = Advice("See how to install the kind", Run(("swcctl", "doctor")))
 
 
 class State(StrEnum):
@@ -41,10 +43,16 @@ class RootCause:
     field: str = ""
     says: str = ""
     """The blamed object's own message."""
+    near_miss: Object | None = None
 
     @property
     def key(self) -> Key:
         return self.chain[-1].key
+
+
+def advice_of(roots: Iterable[RootCause]) -> list[Advice]:
+    """Each piece once."""
+    return list({each.text: each for root in roots for each in root.advice}.values())
 
 
 def state_of(read: Read) -> State:
@@ -72,9 +80,12 @@ class _Search:
     async def _follow(self, finding: Finding, cause: Cause, chain: tuple[Link, ...]) -> list[RootCause]:
         links, target = _links_to(cause.key, finding.reads)
         here = RootCause((*chain, *links), cause.message, cause.advice, cause.field)
-        if any(link.key == cause.key for link in chain):
-            return [_ending(here, state=State.CYCLE)]
-        if cause.key in self._visited:
+        if links[-1].state is State.UNSERVED:
+            return [replace(here, message=f"{cause.key.kind.resource} is not served", advice=(_SERVE,))]
+        if not cause.field and any(link.key == cause.key for link in chain):
+            cycle = replace(here, message=f"these references form a cycle, which closes at {cause.key}")
+            return [_ending(cycle, state=State.CYCLE)]
+        if not cause.field and cause.key in self._visited:
             return []  # The other arm of a diamond has been here.
         if target is None or cause.field or len(chain) > MAX_DEPTH:
             return [here]
@@ -83,20 +94,21 @@ class _Search:
             return [here]
         here = _ending(here, verdict=deeper.verdict)
         return [
-            replace(here, says=root.message, advice=(*deeper_advice(deeper, root), *cause.advice))
+            replace(here, says=root.message, advice=(*_own_advice(deeper, root), *cause.advice))
             if root.chain == here.chain
             else root
             for root in await self.below(deeper, here.chain)
         ]
 
 
-def deeper_advice(finding: Finding, root: RootCause) -> tuple[Advice, ...]:
+def _own_advice(finding: Finding, root: RootCause) -> tuple[Advice, ...]:
     """An object's advice about itself, unless it is only the stock one."""
     return root.advice if finding.verdict.causes else ()
 
 
 async def root_causes(finding: Finding, examine: Callable[[Object], Awaitable[Finding]]) -> list[RootCause]:
-    if finding.verdict.health is Health.READY:
+    verdict = finding.verdict
+    if verdict.health is Health.READY or (verdict.reason == NO_STATUS and not verdict.causes):
         return []
     roots = await _Search(examine).below(finding, (Link(finding.object.key, verdict=finding.verdict),))
     return list({(root.key, root.field, root.chain[-1].state): root for root in roots}.values())

@@ -1,17 +1,22 @@
 """The whole answer for one object. `explain` prints it and the dashboard draws it."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
-from controllers.explain.causes import RootCause, root_causes
+from controllers.explain.causes import RootCause, advice_of, root_causes
 from controllers.explain.difference import Difference, differences
+from controllers.explain.events import MOST_EVENTS, Event, recent_events
 from controllers.explain.finding import Finding, examine
+from controllers.explain.nearby import with_near_miss
 from controllers.model.conditions import stored_conditions
 from controllers.model.health import Advice
 from controllers.model.objects import Object
 from controllers.model.times import parse_time
 from controllers.runtime.engine import Engine
+
+_MOST_FOLLOWED_UP = 5
+"""How many root causes get a search for a near miss, and for Events."""
 
 
 @dataclass(frozen=True)
@@ -22,22 +27,45 @@ class Explanation:
     since: datetime | None
     """When the stored status last turned, if it gives the same reason."""
     at: datetime
+    events: list[Event]
+    examined: list[Finding]
+    """Its own finding, and that of each object on the way to a root cause."""
 
     @property
     def advice(self) -> list[Advice]:
-        return list({each.text: each for root in self.root_causes for each in root.advice}.values())
+        return advice_of(self.root_causes)
 
 
 async def explain(engine: Engine, obj: Object, *, trust_stored: bool = False) -> Explanation:
-    look = partial(examine, engine, trust_stored=trust_stored)
-    finding = await look(obj)
-    moving = finding.controller.moving if finding.controller else ()
-    changes = differences(obj.status(), finding.status, moving)
-    return Explanation(finding, await root_causes(finding, look), changes, _since(finding), engine.clock())
+    finding = await examine(engine, obj, trust_stored=trust_stored)
+    roots, examined = await trace_blame(engine, finding, trust_stored=trust_stored)
+    blamed = filter(None, (engine.view.peek(root.key) for root in roots[:_MOST_FOLLOWED_UP]))
+    concerned = {each.key: each for each in (obj, *blamed)}.values()
+    found = await asyncio.gather(*(recent_events(engine.view.world, each) for each in concerned))
+    events = sorted((event for each in found for event in each), key=lambda event: event.at)[-MOST_EVENTS:]
+    changes = differences(
+        obj.status(), finding.status, finding.controller.moving if finding.controller else ()
+    )
+    return Explanation(finding, roots, changes, _since(finding), engine.clock(), events, examined)
+
+
+async def trace_blame(
+    engine: Engine, finding: Finding, *, trust_stored: bool = False
+) -> tuple[list[RootCause], list[Finding]]:
+    """The root causes, and every finding that led to them."""
+    examined = [finding]
+
+    async def look(obj: Object) -> Finding:
+        examined.append(await examine(engine, obj, trust_stored=trust_stored))
+        return examined[-1]
+
+    roots = await root_causes(finding, look)
+    hinted = await asyncio.gather(*(with_near_miss(engine, root) for root in roots[:_MOST_FOLLOWED_UP]))
+    return [*hinted, *roots[_MOST_FOLLOWED_UP:]], examined
 
 
 def _since(finding: Finding) -> datetime | None:
-    if finding.verdict.reason == "Deleting":
+    if finding.object.deleting:
         return parse_time(finding.object.meta.deletion_timestamp)
     conditions = stored_conditions(finding.object).values()
     times = (

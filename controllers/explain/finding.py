@@ -1,15 +1,23 @@
 """What can be said of one object, and on whose word: this process's reconcile, or the stored status."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from controllers.explain.generic import generic_verdict
+from controllers.explain.references import survey
+from controllers.model.annotations import SUSPEND_REASON
+from controllers.model.errors import WorldError
 from controllers.model.health import Health, Verdict
+from controllers.model.kinds import Kind
 from controllers.model.objects import Json, Object
 from controllers.runtime import verdicts
+from controllers.runtime.context import Surroundings
 from controllers.runtime.controller import Controller
-from controllers.runtime.engine import Engine, Reconciler, Trace
+from controllers.runtime.engine import Engine, Reconciler, Trace, trace
 from controllers.runtime.reads import Read
+from controllers.runtime.watched import WatchedView
 
 _NOT_A_CURRENT_STATUS = ("NotReconciled", "Stale")
 
@@ -23,6 +31,8 @@ class Finding:
     status: Json
     """What a reconcile would leave stored."""
     controller: Controller[Any] | None = None
+    stored: Verdict | None = None
+    """What the stored status gives."""
     second: Verdict | None = None
     """What a reconcile from here says, when the stored status leads."""
     managed_by: str | None = None
@@ -33,38 +43,67 @@ async def examine(engine: Engine, obj: Object, *, trust_stored: bool = False) ->
     """With `trust_stored`, no source is contacted and the stored status leads."""
     reconciler = engine.reconcilers.get(obj.key.kind)
     if reconciler is None:
-        note = f"swcctl does not reconcile {obj.key.kind.name}: this is what its stored status says."
-        return Finding(obj, generic_verdict(obj), [], obj.status(), notes=(note,))
+        seen = await engine.settled(partial(trace, survey, await _generic_surroundings(engine)), obj)
+        verdict = seen.decision.verdict
+        if any(obj.key.kind in each.controller.described for each in engine.reconcilers.values()):
+            # A controller knows what this kind's references mean, and convention may not hold for them.
+            verdict = generic_verdict(obj)
+        note = f"swcctl does not reconcile {obj.key.kind.name}: this is from its status and its references."
+        return Finding(obj, verdict, seen.reads, obj.status(), notes=(note, *verdict.notes))
     live = await engine.settled(reconciler.decide_offline if trust_stored else reconciler.decide, obj)
     stored = await engine.settled(reconciler.judge, obj)
-    return weigh(reconciler, obj, live, stored, trust_stored=trust_stored)
+    return _weigh(reconciler, obj, live, stored, trust_stored=trust_stored)
 
 
-def weigh(reconciler: Reconciler, obj: Object, live: Trace, stored: Trace, *, trust_stored: bool) -> Finding:
+async def _generic_surroundings(engine: Engine) -> Surroundings[Any]:
+    kinds: set[Kind] = set()
+    if isinstance(engine.view, WatchedView):
+        kinds = {kind for kind, _, _ in engine.view.parts()}
+    else:
+        with suppress(WorldError):
+            kinds = set(await engine.served())
+    return Surroundings(engine.view, kinds, engine.environment, engine.clock, declared=None)
+
+
+def _weigh(reconciler: Reconciler, obj: Object, live: Trace, stored: Trace, *, trust_stored: bool) -> Finding:
     ours, theirs = live.decision.verdict, stored.decision.verdict
     writer, paused = reconciler.other_writer(obj), verdicts.is_paused(obj)
     status = obj.status() if paused else reconciler.whole_status(obj, live.decision)
-    finding = Finding(
-        obj, ours, live.reads, status, reconciler.controller, managed_by=writer, notes=ours.notes
-    )
+    notes = ours.notes
+    if ours.health is Health.SUSPENDED and (why := obj.meta.annotations.get(SUSPEND_REASON)):
+        notes += (f"The reason given: {why}",)
+    finding = Finding(obj, ours, live.reads, status, reconciler.controller, theirs, managed_by=writer)
     agree = (ours.health, ours.reason) == (theirs.health, theirs.reason)
     current = theirs.reason not in _NOT_A_CURRENT_STATUS
-    on_cluster = not reconciler.around.environment.from_files
+    environment = reconciler.around.environment
+    in_place = not environment.from_files and not environment.what_if
     if writer:
         note = f"{writer} writes this status, so swcctl leaves it alone (see --take-over)."
     elif paused:
         note = "While it is paused, no controller writes its status."
-    elif ours.lacks and current and not agree and (on_cluster or trust_stored):
+    elif ours.lacks and current and not agree and trust_stored:
+        # No source was asked, so this process has no second opinion to give.
+        return replace(finding, verdict=theirs, reads=_both(live, stored))
+    elif ours.lacks and current and not agree and in_place:
         note = f"The running controller may have what this process lacks ({ours.lacks}), so its status leads."
     elif trust_stored and current and not agree:
         note = "A reconcile would now say otherwise, so its controller may be behind, or stopped."
     else:
-        behind = (
-            (f"On the cluster, {theirs.message}. Is `swcctl run` running?",)
-            if on_cluster and not current
-            else ()
-        )
-        return replace(finding, notes=(*ours.notes, *behind))
-    if theirs.health is not Health.READY and not theirs.causes and agree:
+        if in_place and not current:
+            notes += (f"On the cluster, {theirs.message}. Is `swcctl run` running?",)
+        elif in_place and not agree:
+            notes += (f"The stored status still says {theirs.reason}. Is `swcctl run` running?",)
+        elif theirs.reason == "Stale" and not environment.what_if:
+            notes += (f"In the manifest, {theirs.message}.",)
+        if ours.lacks and ours.health is not Health.READY and not environment.from_files and not agree:
+            notes += (f"A running controller may have what this process lacks ({ours.lacks}).",)
+        return replace(finding, notes=notes)
+    if theirs.health is not Health.READY and not theirs.causes and ours.reason == theirs.reason:
         theirs = replace(theirs, causes=ours.causes)
-    return replace(finding, verdict=theirs, second=ours, notes=(note,))
+    return replace(finding, verdict=theirs, reads=_both(live, stored), second=ours, notes=(note, *notes))
+
+
+def _both(live: Trace, stored: Trace) -> list[Read]:
+    """The blame of a stored verdict is followed through what was read to give it."""
+    topics = {read.topic for read in live.reads}
+    return live.reads + [read for read in stored.reads if read.topic not in topics]

@@ -2,9 +2,12 @@
 
 from controllers.model.conditions import Condition, stored_conditions
 from controllers.model.health import Health, Verdict
-from controllers.model.objects import Object
+from controllers.model.objects import Object, Undecodable
+from controllers.model.pods import POD, pod_health, pod_state
 from controllers.runtime import verdicts
 
+NO_STATUS = "NoStatus"
+"""Many kinds never have one, so it is no fault."""
 _GOOD_WHEN_TRUE = ("Ready", "Available", "Established", "Complete", "Succeeded", "Synced", "Healthy")
 _BAD_WHEN_TRUE = ("Failed", "Stalled", "Degraded", "ReplicaFailure")
 _HEALTH_OF_PHASE = {
@@ -21,8 +24,17 @@ _HEALTH_OF_PHASE = {
 def generic_verdict(obj: Object) -> Verdict:
     if obj.deleting:
         return verdicts.deleting(obj)
-    verdict = _from_status(obj)
+    verdict = _of_pod(obj) if obj.key.kind == POD and obj.status() else _from_status(obj)
     return verdicts.stale(obj, verdict) or verdict
+
+
+def _of_pod(pod: Object) -> Verdict:
+    try:
+        state = pod_state(pod)
+    except Undecodable:
+        return _from_status(pod)
+    done = state.reason in ("Completed", "Succeeded")
+    return Verdict(Health.READY if done else pod_health(state.reason), state.reason, state.sentence(pod))
 
 
 def _from_status(obj: Object) -> Verdict:
@@ -51,9 +63,13 @@ def _from_status(obj: Object) -> Verdict:
         return Verdict(
             Health.READY if ready else Health.PROGRESSING, reason, message or f"ready is {str(ready).lower()}"
         )
+    if isinstance(wanted := status.get("replicas"), int) and not phase:
+        up = status.get("readyReplicas", 0)
+        health, reason = (Health.READY, "Ready") if up == wanted else (Health.PROGRESSING, "NotReady")
+        return Verdict(health, reason, f"{up} of {wanted} replicas are ready")
     if phase:
         return Verdict(by_phase or Health.UNKNOWN, phase, message or f"phase {phase}")
-    return Verdict(Health.UNKNOWN, "NoStatus", message or "it reports no phase and no summary condition")
+    return Verdict(Health.UNKNOWN, NO_STATUS, message or "it reports no phase and no summary condition")
 
 
 def _of_condition(health: Health, condition: Condition, fallback: str) -> Verdict:

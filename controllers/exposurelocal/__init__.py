@@ -7,7 +7,7 @@ from controllers.exposurelocal.handlers import REGISTERED, HandlerObservation
 from controllers.exposurelocal.reconcile import judge, reconcile
 from controllers.exposurelocal.settings import ExposureSettings
 from controllers.exposurelocal.source import HandlerTable
-from controllers.exposurelocal.types import EXPOSURE, SERVICE, Exposure
+from controllers.exposurelocal.types import EXPOSURE, SERVICE, Exposure, Service
 from controllers.runtime.controller import Column, Controller
 from controllers.runtime.outside import Environment, Ledger, Sink
 from controllers.worlds.world import Selection
@@ -46,6 +46,8 @@ CONTROLLER = Controller(
     reconcile=reconcile,
     judge=judge,
     reasons=REASONS,
+    recorded_settings=("origin",),
+    described={SERVICE: Service},
     serves=True,
     observes=HandlerObservation,
     open_source=_open_source,

@@ -49,6 +49,7 @@ CONTROLLER = Controller(
     reconcile=reconcile,
     judge=judge,
     reasons=REASONS,
+    recorded_settings=("openbao",),
     observes=RoleObservation,
     open_source=_open_source,
     open_sink=_open_sink,

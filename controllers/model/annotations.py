@@ -7,6 +7,8 @@ GROUP = "swcctl.socialweb.computer"
 
 PAUSED = f"{GROUP}/paused"
 """Present while the object is to be left as it is. The value is the reason."""
+SUSPEND_REASON = f"{GROUP}/suspend-reason"
+"""Why `spec.suspend` was set."""
 REQUESTED = f"{GROUP}/reconcile-requested"
 HANDLED = f"{GROUP}/reconcile-handled"
 """The controller copies REQUESTED here after a pass."""

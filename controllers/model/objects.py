@@ -119,6 +119,11 @@ def field_problem(error: msgspec.ValidationError) -> str:
     return f"{path.strip('.`')}: {problem}" if path else problem
 
 
+def desired_state(body: Json) -> Json:
+    """The part of an object whose change makes a new generation."""
+    return {name: value for name, value in body.items() if name not in ("apiVersion", "metadata", "status")}
+
+
 def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: without_nulls(item) for name, item in value.items() if item is not None}

@@ -38,6 +38,7 @@ CONTROLLER = Controller(
     reconcile=reconcile,
     judge=judge,
     reasons=REASONS,
+    recorded_settings=("relay_source",),
     moving=frozenset({"cursor", "events", "lastEventAt"}),
     observes=RelayObservation,
     open_source=_open_source,

@@ -38,7 +38,7 @@ def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
         return _unobserved(ctx, obj, _no_source(obj, "--relay-source none"))
 
     seen = _observe(ctx, obj, target) if target.url else None
-    if seen is None and ctx.environment.offline and (target.url or target.referent):
+    if seen is None and (target.url or (ctx.environment.offline and target.referent)):
         return _unobserved(ctx, obj, _no_source(obj, "--offline"))
     if seen is None:
         assert target.fault

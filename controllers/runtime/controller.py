@@ -87,6 +87,10 @@ class Controller(Generic[S]):
     """The verdict that the stored status gives, None if there is no status. It may read objects only."""
     reasons: Mapping[str, tuple[Health, ...]]
     """Every reason it gives, with the healths that go with it."""
+    recorded_settings: tuple[str, ...] = ()
+    """The settings that a status depends on. A recording carries these, so none may name code to import."""
+    described: Mapping[Kind, type[Any]] = field(default_factory=dict)
+    """Shapes of kinds that it reads, where their CRDs should describe fields."""
     finalizer: str = ""
     claimed_by: str = "conditions"
     """The status field whose field manager is the object's writer."""

@@ -1,7 +1,7 @@
 """Runs a controller's functions over a view, and applies nothing. `run` and `explain` both stand on it."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -109,6 +109,7 @@ class Engine:
         self.view = view
         self.environment = environment
         self.clock = clock
+        self._served: Sequence[Kind] | None = None
         self.reconcilers = {
             controller.owns: self._bind(controller, its_settings)
             for controller, its_settings in settings.items()
@@ -119,6 +120,12 @@ class Engine:
         chosen = self.reconcilers if kinds is None else kinds
         feeds = [feed for kind in chosen for feed in self.reconcilers[kind].controller.feeds]
         return [*feeds, Selection(OBSERVATION)] if self.view.world.has_manifests else feeds
+
+    async def served(self) -> Sequence[Kind]:
+        """The world's kinds, asked for once. Raises WorldError."""
+        if self._served is None:
+            self._served = await self.view.world.kinds()
+        return self._served
 
     def prefer_lists(self, kinds: Iterable[Kind]) -> None:
         """Many objects of these kinds are about to be looked at, so fetch what they read in bulk."""
@@ -137,7 +144,7 @@ class Engine:
 
     def _bind(self, controller: Controller[Any], settings: Any) -> Reconciler:
         source = None
-        if controller.open_source:
+        if controller.open_source and not self.environment.replay:
             source = controller.open_source(settings, self.environment, partial(self._observed, controller))
         declared = frozenset(feed.kind for feed in controller.feeds)
         around = Surroundings(self.view, settings, self.environment, self.clock, declared, source)

@@ -1,7 +1,7 @@
 """Reconcile until nothing changes."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from controllers.model.errors import Conflict, Forbidden, NotServed, Rejected, WorldError
@@ -38,15 +38,16 @@ async def reconcile_once(
     policy: Policy,
     kinds: Iterable[Kind],
     timeout: float | None = None,
-    progress: Callable[[Outcome], None] | None = None,
+    outcome: Outcome | None = None,
 ) -> Outcome:
-    """Objects named in `policy.only` must be in the view already; otherwise the kinds are listed."""
-    view, outcome, kinds = engine.view, Outcome(), list(kinds)
+    """Objects named in `policy.only` must be in the view already; otherwise the kinds are listed.
+
+    An `outcome` that is passed in is filled as the run goes, and so shows its progress.
+    """
+    view, outcome, kinds = engine.view, outcome or Outcome(), list(kinds)
     assert isinstance(view, FetchedView)
     manager = Manager(engine, policy, kinds)
     manager.listeners.append(outcome.take)
-    if progress:
-        manager.listeners.append(lambda _: progress(outcome))
     try:
         async with asyncio.timeout(timeout):
             if policy.only is None:

@@ -49,6 +49,10 @@ class Environment:
     """The world is manifests, which may be a fragment of the truth."""
     prune: bool = False
     """Treat the manifests as the whole truth."""
+    what_if: bool = False
+    """An overlay has changed the objects, so their stored statuses describe another world."""
+    replay: bool = False
+    """The world is a recording, which stands in for every source."""
 
 
 class Gauge(NamedTuple):

@@ -23,17 +23,18 @@ def definitions(controllers: Sequence[Controller[Any]]) -> dict[Kind, Json]:
     """A CRD for each custom kind that the controllers own or read."""
     owners = {controller.owns: controller for controller in controllers}
     kinds = dict.fromkeys([*owners, *(feed.kind for each in controllers for feed in each.reads)])
-    return {kind: _definition(kind, owners.get(kind)) for kind in kinds if kind.group}
+    described = {kind: shape for each in controllers for kind, shape in each.described.items()}
+    described |= {kind: owner.shape for kind, owner in owners.items()}
+    return {kind: _definition(kind, described.get(kind), owners.get(kind)) for kind in kinds if kind.group}
 
 
-def _definition(kind: Kind, owner: Controller[Any] | None) -> Json:
-    if owner:
-        schema = {"description": owner.shape.__doc__, **_schema(shapes.type_info(owner.shape))}
-        columns = (*owner.columns, _AGE)
+def _definition(kind: Kind, shape: type[Any] | None, owner: Controller[Any] | None) -> Json:
+    if shape:
+        schema = {"description": shape.__doc__, **_schema(shapes.type_info(shape))}
     else:
         description = f"A stand-in for {kind.name}, which swcctl only reads."
         schema = {"description": description, "type": "object", **_KEEP_UNKNOWN}
-        columns = (Column("Phase", ".status.phase"), _AGE)
+    columns = (*(owner.columns if owner else [Column("Phase", ".status.phase")]), _AGE)
     names = {
         "kind": kind.name,
         "listKind": f"{kind.name}List",

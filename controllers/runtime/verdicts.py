@@ -6,6 +6,7 @@ from controllers.model.errors import Forbidden, WorldError
 from controllers.model.health import Advice, Cause, Edit, Health, Inspect, Run, Verdict
 from controllers.model.keys import Key
 from controllers.model.objects import Object, Undecodable
+from controllers.runtime.ownership import finalizer_owner
 from controllers.runtime.reads import Read, Subject
 
 REASONS = {
@@ -26,8 +27,11 @@ def deleting(obj: Object) -> Verdict:
     finalizers = obj.meta.finalizers
     if not finalizers:
         return Verdict(Health.PROGRESSING, "Deleting", f"{obj.key} is being deleted")
-    message = f"{obj.key} is being deleted, and is held by finalizer {', '.join(finalizers)}"
-    advice = Advice("Check that the controller behind each finalizer is running", Inspect(obj.key))
+    owners = {name: finalizer_owner(obj, name) for name in finalizers}
+    named = ", ".join(f"{name} (put there by {owner})" if owner else name for name, owner in owners.items())
+    message = f"{obj.key} is being deleted, and is held by finalizer {named}"
+    whom = ", ".join(dict.fromkeys(owner or f"the controller of {name}" for name, owner in owners.items()))
+    advice = Advice(f"Check that {whom} is running, and what it waits for", Inspect(obj.key))
     cause = Cause(obj.key, message, (advice,), "metadata.finalizers")
     return Verdict(Health.PROGRESSING, "Deleting", message, (cause,))
 

@@ -1,11 +1,11 @@
 """Reports a cosmo Workspace's phase, configuration and URLs."""
 
+from controllers.model.pods import POD
 from controllers.runtime.controller import Column, Controller, NoSettings
 from controllers.workspacestatus.reconcile import REASONS, judge, reconcile
 from controllers.workspacestatus.types import (
     INSTANCE,
     INSTANCE_LABEL,
-    POD,
     SERVICE,
     TEMPLATE,
     WORKSPACE,

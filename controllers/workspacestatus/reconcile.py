@@ -9,15 +9,14 @@ from controllers.model.health import Advice, Cause, Edit, Health, Inspect, Run, 
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.model.objects import Json, Object
+from controllers.model.pods import POD, leading_pod, pod_health, pod_state
 from controllers.runtime import verdicts
 from controllers.runtime.context import Context
 from controllers.runtime.controller import After, Decision, OnChange, Retry
 from controllers.runtime.reads import by_label
-from controllers.workspacestatus.pods import leading_pod, pod_state
 from controllers.workspacestatus.types import (
     INSTANCE,
     INSTANCE_LABEL,
-    POD,
     SERVICE,
     TEMPLATE,
     TYPE_LABEL,
@@ -83,10 +82,7 @@ def judge(ctx: Context[Any], obj: Object) -> Verdict | None:
 
 
 def health_of(phase: str) -> Health:
-    if phase in REASONS:
-        return REASONS[phase][0]
-    broken = any(word in phase for word in ("Err", "BackOff", "Signal", "ExitCode"))
-    return Health.FAILED if broken or phase in ("Failed", "Evicted", "OOMKilled") else Health.PROGRESSING
+    return REASONS[phase][0] if phase in REASONS else pod_health(phase)
 
 
 def _read_template(ctx: Context[Any], obj: Object, spec: Spec) -> _Template:
@@ -155,8 +151,7 @@ def _phase(ctx: Context[Any], obj: Object, spec: Spec) -> Verdict:
 
 def _of_pod(pod: Object) -> Verdict:
     state = pod_state(pod)
-    what = f"container {state.container} of {pod.key}" if state.container else str(pod.key)
-    message = f"{what} is {state.reason}" + (f": {state.message}" if state.message else "")
+    message = state.sentence(pod)
     if state.reason == "Running":
         return Verdict(Health.READY, state.reason, message)
     return _in_phase(

@@ -13,7 +13,6 @@ WORKSPACE = Kind(
 )
 INSTANCE = Kind(_COSMO, "Instance", "instances", namespaced=True)
 TEMPLATE = Kind(_COSMO, "Template", "templates")
-POD = Kind("", "Pod", "pods", "v1", namespaced=True)
 SERVICE = Kind("", "Service", "services", "v1", namespaced=True)
 
 INSTANCE_LABEL = "cosmo/instance"

@@ -1,39 +1,55 @@
 import asyncio
+import logging
+from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
-from controllers.explain.explanation import explain
-from swcctl.flags import Flags, with_flags
+from controllers.explain.explanation import Explanation, explain
+from controllers.explain.recording import record
+from swcctl.flags import Flags, OneObject, with_flags
 from swcctl.lookup import Finder
-from swcctl.render.documents import print_json
+from swcctl.render.documents import as_yaml, print_json
 from swcctl.render.explanation_json import explanation_json
 from swcctl.render.logs import log_as_tool
-from swcctl.session import open_session
+from swcctl.saving import refuse_to_overwrite_input, save
+from swcctl.session import Session, open_session
+from swcctl.settings import as_written
 from swcctl.spelling import Spelling
+
+log = logging.getLogger(__name__)
 
 EXAMPLES = """
 swcctl explain relaystatus/foo
-swcctl explain relaystatus foo -f manifests/ --offline -o json
+swcctl explain relaystatus foo --overlay change.yaml -o json
+swcctl explain childapplication/social --record stuck.yaml
 """
 
 
 @with_flags
 def command(
     flags: Flags,
-    words: Annotated[list[str], Argument(metavar="OBJECT", help="kind/name, or kind name.")],
+    words: OneObject,
     output: Annotated[
         Literal["text", "json"], Option("-o", "--output", help="The form of the answer.")
     ] = "text",
+    recording: Annotated[
+        Path | None,
+        Option("--record", metavar="FILE", help="Save all that was read, to replay with -f FILE."),
+    ] = None,
 ) -> None:
-    """Say why an object is in its state, from the reconciler's own reads. Never writes, anywhere."""
+    """Say why an object is in its state, from the reconciler's own reads. Never writes to a cluster."""
     log_as_tool()
-    asyncio.run(_explain(flags, words, output))
+    asyncio.run(_explain(flags, words, output, recording))
 
 
-async def _explain(flags: Flags, words: list[str], output: str) -> None:
+async def _explain(flags: Flags, words: list[str], output: str, recording: Path | None) -> None:
     async with open_session(flags, sample=True) as session:
+        if recording:
+            refuse_to_overwrite_input(recording, session)
         explanation = await explain(session.engine, await Finder(session).one(words))
+        if recording:
+            _record(session, explanation, recording)
         spelling = Spelling(session)
         if output == "json":
             print_json(explanation_json(explanation, spelling))
@@ -42,3 +58,16 @@ async def _explain(flags: Flags, words: list[str], output: str) -> None:
             from swcctl.render.terminal import show
 
             show(draw_explanation(explanation, spelling))
+
+
+def _record(session: Session, explanation: Explanation, path: Path) -> None:
+    settings: dict[str, object] = {}
+    for controller in filter(None, (finding.controller for finding in explanation.examined)):
+        bound = session.engine.reconcilers[controller.owns].around.settings
+        settings |= as_written(bound, controller.recorded_settings)
+    documents = record(explanation, session.engine.environment, settings)
+    save(
+        path,
+        "# What `swcctl explain` read. Replay it with -f; credentials are left out.\n" + as_yaml(*documents),
+    )
+    log.info("Recorded %d documents in %s.", len(documents), path)

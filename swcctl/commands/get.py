@@ -4,22 +4,25 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from controllers.explain.standing import Standing, standings
+from controllers.explain.board import Board
+from controllers.model.errors import Forbidden, InputError
 from controllers.model.objects import Object
-from controllers.runtime.once import reconcile_once
-from controllers.runtime.policy import Policy
+from controllers.worlds.world import Selection
 from swcctl.flags import Flags, with_flags
+from swcctl.hosting import current_standings, following
 from swcctl.lookup import Finder, parse_names
 from swcctl.render.documents import as_list, print_json, print_yaml
 from swcctl.render.listing import print_names, print_standings
 from swcctl.render.logs import log_as_tool
+from swcctl.render.watching import Watching
 from swcctl.session import Session, open_session
+from swcctl.stopping import run_until_stopped
 
 log = logging.getLogger(__name__)
 
 EXAMPLES = """
 swcctl get
-swcctl get relaystatuses -o wide
+swcctl get relaystatuses -o wide --watch
 swcctl get relaystatus/foo -o yaml
 """
 
@@ -35,20 +38,26 @@ def command(
         Literal["table", "wide", "json", "yaml", "name"],
         Option("-o", "--output", help="The form of the list."),
     ] = "table",
+    watch: Annotated[bool, Option("-w", "--watch", help="Go on to print each change.")] = False,
 ) -> None:
     """List objects with the health that their stored status gives. Files are reconciled in memory first."""
     log_as_tool()
-    asyncio.run(_get(flags, words or [], output))
+    if watch and flags.overlay:
+        raise InputError("--watch shows stored statuses, and under --overlay none is stored; leave one out")
+    if watch:
+        run_until_stopped(_watch(flags, words or [], output))
+    else:
+        asyncio.run(_get(flags, words or [], output))
 
 
 async def _get(flags: Flags, words: list[str], output: str) -> None:
     async with open_session(flags, sample=True) as session:
         finder = Finder(session)
         objects = await (finder.many(words) if words else finder.every(session.kinds))
-        named = any(name for _, name in parse_names(words))
-        rows: list[Standing] | None = None
-        if session.engine.environment.from_files:
-            rows = await _reconciled(session, objects)
+        rows = []
+        if output in ("table", "wide") or not session.cluster or flags.overlay:
+            named = any(name for _, name in parse_names(words))
+            rows = await current_standings(session, objects, in_bulk=not named)
             objects = [row.object for row in rows]
         if output in ("json", "yaml"):
             (print_json if output == "json" else print_yaml)(as_list(objects))
@@ -58,20 +67,36 @@ async def _get(flags: Flags, words: list[str], output: str) -> None:
         elif output == "name":
             print_names(objects)
         else:
-            rows = rows or await standings(session.engine, objects, in_bulk=not named)
             print_standings(rows, session.engine, wide=output == "wide")
 
 
-async def _reconciled(session: Session, objects: list[Object]) -> list[Standing]:
-    engine = session.engine
-    policy = Policy(only=frozenset(obj.key for obj in objects), effects=False)
-    engine.prefer_lists(session.kinds)
-    reports = (await reconcile_once(engine, policy, session.kinds)).reports
-    rest = await standings(engine, [obj for obj in objects if obj.key not in reports], in_bulk=True)
-    rows = {row.object.key: row for row in rest}
-    rows |= {
-        key: Standing(each.after, each.verdict, each.managed_by)
-        for key, each in reports.items()
-        if each.after
-    }
-    return [rows[obj.key] for obj in objects if obj.key in rows]
+async def _watch(flags: Flags, words: list[str], output: str) -> None:
+    async with open_session(flags, watch=True, sample=True) as session:
+        shown = await _selections(session, words)
+
+        def selects(obj: Object) -> bool:
+            return session.scope.has(obj) and any(selection.has(obj) for selection in shown)
+
+        board = Board(session.engine, shown, selects)
+        async with following(session, board):
+            kinds = {selection.kind for selection in shown}
+            errors = [part.error for kind, _, part in board.view.parts() if kind in kinds]
+            if errors and errors[0] and all(isinstance(error, Forbidden) for error in errors):
+                raise errors[0]
+            rows = sorted(board.rows.values(), key=lambda row: row.object.key.order)
+            board.listeners.append(Watching(rows, kinds, session, output).print_change)
+            await asyncio.Event().wait()
+
+
+async def _selections(session: Session, words: list[str]) -> list[Selection]:
+    finder, found = Finder(session), []
+    kinds = [] if words else list(session.kinds)
+    for text, name in parse_names(words):
+        if name:
+            key = (await finder.one([f"{text}/{name}"])).key
+            found.append(Selection(key.kind, key.workspace, key.namespace or None, name=name))
+        else:
+            kinds += await finder.kinds(text)
+    return found + [
+        Selection(kind, namespace=session.home_namespace if kind.namespaced else None) for kind in kinds
+    ]

@@ -3,7 +3,6 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from controllers.runtime.policy import Policy
 from swcctl import __version__
 from swcctl.flags import Flags, LeaseName, Listen, Prune, TakeOver, with_flags
 from swcctl.render.logs import log_as_service
@@ -55,7 +54,7 @@ def command(
         async with open_session(
             flags, watch=True, sample=True, prune=prune, more_settings=settings
         ) as session:
-            service = Service(session, Policy(session.scope, dry_run=dry_run, take_over=take_over))
+            service = Service(session, session.policy(dry_run=dry_run, take_over=take_over))
             fields = {
                 "controllers": ",".join(loop.controller.name for loop in service.manager.loops.values())
             }

@@ -29,13 +29,15 @@ class SampleWorld(MemoryWorld):
             self.apply(replace(obj, raw=raw))
 
 
-def sample_settings(*, listens: bool) -> str:
+def sample_settings(*, listens: bool) -> dict[str, object]:
     """As a settings file would have them. A sample that listens takes a free port, so that it starts."""
-    origin = ""
+    settings: dict[str, object] = {
+        "handlers": [{"kind": "Pds", "name": "main", "app": "swcctl.demo.site:app"}]
+    }
     if listens:
         with socket.create_server(("127.0.0.1", 0)) as free:
-            origin = f'origin = "http://localhost:{free.getsockname()[1]}"\n'
-    return origin + 'handlers = [{kind = "Pds", name = "main", app = "swcctl.demo.site:app"}]'
+            settings["origin"] = f"http://localhost:{free.getsockname()[1]}"
+    return settings
 
 
 @asynccontextmanager

@@ -1,17 +1,17 @@
 """An explanation for people. The answer comes first; the evidence follows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from rich.text import Text
 
-from controllers.explain.causes import Link, RootCause, State, state_of
+from controllers.explain.causes import Link, RootCause, State, advice_of, state_of
 from controllers.explain.explanation import Explanation
-from controllers.model.health import Health, Verdict
+from controllers.model.health import Advice, Health, Verdict
 from controllers.model.keys import Key
 from controllers.model.times import format_age
 from controllers.runtime.outside import Result
-from controllers.runtime.reads import Query, Read
-from swcctl.render.outcome import draw_difference
+from controllers.runtime.reads import Query, Read, Subject, Topic
+from swcctl.render.changes import draw_differences
 from swcctl.render.terminal import badge, text
 from swcctl.spelling import Spelling
 
@@ -22,24 +22,37 @@ _RESULT_STYLES = {
     Result.ERROR: "red",
 }
 _MOST_NAMES = 5
+_MOST_ROOTS = 3
 
 
 def draw_explanation(explanation: Explanation, spelling: Spelling) -> Text:
     finding = explanation.finding
-    sections = {
-        "Root cause" if len(explanation.root_causes) < 2 else "Root causes": [
-            line for root in explanation.root_causes for line in _root_cause(root)
-        ],
-        "Next": list(_steps(explanation, spelling)),
-        "What swcctl would say from here": list(_verdict(finding.second)) if finding.second else [],
-        "Reads": list(_reads(finding.reads, finding.object.key)),
-        "Status": list(_status(explanation)) if finding.controller else [],
+    evidence = {
+        "What swcctl would say from here": _verdict(finding.second) if finding.second else (),
+        "Events": _events(explanation),
+        "Reads": _reads(finding.reads, finding.object.key),
+        "Status": _status(explanation) if finding.controller else (),
     }
-    lines = list(_headline(explanation))
+    return Text("\n").join([draw_answer(explanation, spelling), *_sections(evidence)])
+
+
+def draw_answer(explanation: Explanation, spelling: Spelling) -> Text:
+    """The verdict, its root causes, and what to do."""
+    roots, left_out = explanation.root_causes[:_MOST_ROOTS], len(explanation.root_causes) - _MOST_ROOTS
+    causes = [line for root in roots for line in _root_cause(root, explanation.finding.verdict.message)]
+    if left_out > 0:
+        causes.append(text(f"and {left_out} more, which -o json lists"))
+    sections = {
+        "Root causes" if roots[1:] else "Root cause": causes,
+        "Next": _steps(advice_of(roots), spelling),
+    }
+    return Text("\n").join([*_headline(explanation), *_sections(sections)])
+
+
+def _sections(sections: Mapping[str, Iterable[Text]]) -> Iterator[Text]:
     for title, body in sections.items():
-        if body:
-            lines += [text(), text((title, "bold underline")), *(text("  ", line) for line in body)]
-    return Text("\n").join(lines)
+        if lines := [text("  ", line) for line in body]:
+            yield from (text(), text((title, "bold underline")), *lines)
 
 
 def _headline(explanation: Explanation) -> Iterator[Text]:
@@ -57,7 +70,7 @@ def _verdict(verdict: Verdict) -> Iterator[Text]:
     yield text(badge(verdict.health), "  ", (verdict.reason, "bold"), "  ", verdict.message)
 
 
-def _root_cause(root: RootCause) -> Iterator[Text]:
+def _root_cause(root: RootCause, said: str) -> Iterator[Text]:
     yield text(
         str(root.chain[0].key), (f"  {root.field}" if len(root.chain) == 1 and root.field else "", "cyan")
     )
@@ -65,8 +78,9 @@ def _root_cause(root: RootCause) -> Iterator[Text]:
         arrow = (f"{link.via} → ", "cyan") if link.via else ""
         yield text("   " * depth, "└─ ", arrow, (relative_name(link.key, before.key), "bold"), _state(link))
     indent = "   " * len(root.chain[1:]) or "   "
-    yield text(indent, root.message)
-    if root.says:
+    if root.message != said or len(root.chain) == 1:
+        yield text(indent, root.message)
+    if root.says and root.says not in root.message:
         yield text(indent, (f"{root.key} says: ", "dim"), root.says)
 
 
@@ -84,29 +98,53 @@ def relative_name(key: Key, beside: Key) -> str:
     return f"{key} in {', '.join(where)}" if where else str(key)
 
 
-def _steps(explanation: Explanation, spelling: Spelling) -> Iterator[Text]:
-    for advice in explanation.advice:
+def _steps(advices: Iterable[Advice], spelling: Spelling) -> Iterator[Text]:
+    for advice in advices:
         step = spelling.step(advice)
         yield text("• ", step.text)
         if step.command:
             yield text("    ", (step.command, "bold"))
 
 
+def _events(explanation: Explanation) -> Iterator[Text]:
+    own = explanation.finding.object.key
+    for event in explanation.events:
+        age = format_age((explanation.at - event.at).total_seconds())
+        about = "" if event.about == own else f"{event.about}: "
+        times = f" (x{event.times})" if event.times > 1 else ""
+        style = "yellow" if event.type == "Warning" else ""
+        yield text(f"{age + ' ago':10}", about, (event.reason, style), times, "  ", event.message)
+
+
 def _reads(reads: list[Read], own: Key) -> Iterator[Text]:
+    # Lists that were empty in the same place share a line.
+    empty: dict[tuple[str | None, str], list[str]] = {}
+    for read in reads:
+        if isinstance(read.topic, Query) and not read.topic.index and state_of(read) is State.ABSENT:
+            empty.setdefault((read.topic.workspace, read.via), []).append(str(read.topic))
+    shown: set[Topic] = set()
     for read in reads:
         topic = read.topic
+        if topic in shown:
+            continue
+        shown.add(topic)
         name = relative_name(topic, own) if isinstance(topic, Key) else str(topic)
         detail = read.detail
         if isinstance(topic, Query):
+            if name in (together := empty.get((topic.workspace, read.via), [])):
+                if name != together[-1]:
+                    continue
+                name = ", ".join(together)
             name += "" if topic.workspace == own.workspace else f" in {topic.workspace or 'any workspace'}"
             names = [obj.key.name for obj in read.objects]
             more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
             detail = detail or ", ".join(names[:_MOST_NAMES]) + more
         result = "none" if isinstance(topic, Query) and state_of(read) is State.ABSENT else read.result.value
+        style = _RESULT_STYLES[read.result]
+        if isinstance(topic, Subject) and read.observation is None:
+            result, style = "skipped", "dim"
         via = f"  ({read.via}{f' of {read.holder}' if read.holder else ''})" if read.via else ""
-        yield text(
-            (f"{result:10}", _RESULT_STYLES[read.result]), name, f": {detail}" if detail else "", (via, "dim")
-        )
+        yield text((f"{result:10}", style), name, f": {detail}" if detail else "", (via, "dim"))
 
 
 def _status(explanation: Explanation) -> Iterator[Text]:
@@ -118,4 +156,4 @@ def _status(explanation: Explanation) -> Iterator[Text]:
     hedge = "With --take-over, a" if finding.managed_by else "A"
     where = " from here" if finding.second and finding.verdict.health is Health.READY else ""
     yield text(f"{stored}{hedge} reconcile{where} would write:")
-    yield from map(draw_difference, explanation.differences)
+    yield from draw_differences(explanation.differences)

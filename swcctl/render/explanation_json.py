@@ -1,6 +1,7 @@
 """An explanation for programs. Keys may be added, and never renamed or removed."""
 
 from controllers.explain.causes import Link, RootCause
+from controllers.explain.events import Event
 from controllers.explain.explanation import Explanation
 from controllers.model.health import Verdict
 from controllers.model.keys import Key
@@ -16,6 +17,7 @@ def explanation_json(explanation: Explanation, spelling: Spelling) -> Json:
     steps = [spelling.step(advice) for advice in explanation.advice]
     optional = {
         "since": explanation.since and format_time(explanation.since),
+        "stored": finding.stored and verdict_json(finding.stored),
         "managedBy": finding.managed_by,
         "fromHere": finding.second and verdict_json(finding.second),
     }
@@ -31,6 +33,7 @@ def explanation_json(explanation: Explanation, spelling: Spelling) -> Json:
         "next": [step.command or step.text for step in steps],
         "steps": [_present(step._asdict()) for step in steps],
         "notes": finding.notes,
+        "events": [_event(event) for event in explanation.events],
     }
 
 
@@ -60,9 +63,20 @@ def _root_cause(root: RootCause) -> Json:
         **key_json(root.key),
         "message": root.message,
         "state": root.chain[-1].state.value,
-        **_present({"field": root.field, "says": root.says}),
+        **_present(
+            {
+                "field": root.field,
+                "says": root.says,
+                "nearMiss": root.near_miss and key_json(root.near_miss.key),
+            }
+        ),
         "chain": [_link(link) for link in root.chain],
     }
+
+
+def _event(event: Event) -> Json:
+    said = {"type": event.type, "reason": event.reason, "message": event.message, "count": event.times}
+    return {"time": format_time(event.at), "object": key_json(event.about), **said}
 
 
 def _link(link: Link) -> Json:

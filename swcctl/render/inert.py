@@ -2,8 +2,10 @@
 
 import re
 
-# Controls, line and paragraph separators, marks that reorder text, and lone surrogates.
-ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Controls, line and paragraph separators, marks that reorder text, lone surrogates, and what XML forbids.
+ACTIVE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def inert(text: str) -> str:

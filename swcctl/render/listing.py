@@ -1,10 +1,11 @@
 """Tables of objects and their health."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 
 from controllers.explain.standing import Standing
 from controllers.model.keys import ROOT
+from controllers.model.kinds import Kind
 from controllers.model.objects import Object
 from controllers.model.times import format_age, parse_time
 from controllers.runtime.controller import Column
@@ -15,12 +16,12 @@ from swcctl.render.table import Cell, Table
 Columns = dict[str, Callable[[Standing], Cell]]
 
 
-def place_columns(objects: Sequence[Object]) -> Columns:
-    """Only those that tell something."""
+def place_columns(objects: Sequence[Object], keep: Collection[str] = ()) -> Columns:
+    """Only those that tell something, and those to `keep`."""
     columns: Columns = {}
-    if any(obj.key.workspace != ROOT for obj in objects):
+    if "WORKSPACE" in keep or any(obj.key.workspace != ROOT for obj in objects):
         columns["WORKSPACE"] = lambda row: row.object.key.workspace
-    if any(obj.key.namespace for obj in objects):
+    if "NAMESPACE" in keep or any(obj.key.namespace for obj in objects):
         columns["NAMESPACE"] = lambda row: row.object.key.namespace
     kinds = {obj.key.kind for obj in objects}
     shared = {
@@ -32,14 +33,21 @@ def place_columns(objects: Sequence[Object]) -> Columns:
     return columns
 
 
-def standing_columns(objects: Sequence[Object], engine: Engine, *, wide: bool) -> Columns:
-    columns = place_columns(objects)
+def standing_columns(
+    objects: Sequence[Object],
+    engine: Engine,
+    *,
+    wide: bool,
+    kinds: Collection[Kind] = (),
+    keep: Collection[str] = (),
+) -> Columns:
+    columns = place_columns(objects, keep)
     columns |= {"HEALTH": lambda row: row.verdict.health, "REASON": lambda row: row.verdict.reason}
-    if any(obj.meta.creation_timestamp for obj in objects):
+    if "AGE" in keep or any(obj.meta.creation_timestamp for obj in objects):
         columns["AGE"] = lambda row: age(row.object.meta.creation_timestamp, engine.clock())
     if wide:
-        kinds = {obj.key.kind for obj in objects}
-        if len(kinds) == 1 and (reconciler := engine.reconcilers.get(kinds.pop())):
+        shown = {*kinds, *(obj.key.kind for obj in objects)}
+        if len(shown) == 1 and (reconciler := engine.reconcilers.get(shown.pop())):
             for column in reconciler.controller.columns:
                 if "[" not in column.path:
                     columns.setdefault(column.name.upper().replace(" ", "-"), _reader(column, engine))
@@ -54,7 +62,7 @@ def print_standings(rows: Sequence[Standing], engine: Engine, *, wide: bool) -> 
 
 def print_names(objects: Sequence[Object]) -> None:
     for obj in objects:
-        print(inert(full_name(obj)))
+        print(inert(full_name(obj)), flush=True)
 
 
 def full_name(obj: Object) -> str:

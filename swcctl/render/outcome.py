@@ -1,70 +1,87 @@
-"""What `reconcile-once` reports to people."""
+"""What `reconcile-once` reports to people: what is wrong and why, then the rest, then the count."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from controllers.explain.difference import Difference, differences
+from controllers.explain.causes import State, advice_of
+from controllers.explain.problems import Problem
 from controllers.explain.standing import Standing
-from controllers.model.health import SEVERITY
+from controllers.model.health import SEVERITY, Health
 from controllers.runtime.report import Report
+from swcctl.render.changes import changes_of, draw_differences
+from swcctl.render.explanation import relative_name
 from swcctl.render.listing import place_columns
 from swcctl.render.marks import tally
 from swcctl.render.table import Table
 from swcctl.render.terminal import badge, show, text
+from swcctl.spelling import Spelling
+
+_MOST_ROOTS = 3
 
 
-def changes_of(report: Report) -> list[Difference]:
-    before, after = report.before, report.after
-    if after is None:
-        return [Difference("metadata.finalizers", list(before.meta.finalizers), None)]
-    changes = differences(before.status(), after.status(), report.controller.moving)
-    changes = [change._replace(path=f"status.{change.path}") for change in changes]
-    if before.meta.finalizers != after.meta.finalizers:
-        old, new = (list(obj.meta.finalizers) or None for obj in (before, after))
-        changes.append(Difference("metadata.finalizers", old, new))
-    return changes
-
-
-def draw_difference(change: Difference) -> Text:
-    before, after = (json.dumps(value, ensure_ascii=False) for value in (change.before, change.after))
-    if change.before is None:
-        return text((f"+ {change.path}: {after}", "green"))
-    if change.after is None:
-        return text((f"- {change.path}: {before}", "red"))
-    return text((f"~ {change.path}: ", "yellow"), (before, "red"), " → ", (after, "green"))
-
-
-def print_outcome(reports: Sequence[Report]) -> None:
-    columns = place_columns([report.before for report in reports])
-    rows = []
-    for report in sorted(reports, key=lambda report: SEVERITY[report.verdict.health]):
-        verdict, row = report.verdict, Standing(report.before, report.verdict)
-        message = f"(left to {report.managed_by}) {verdict.message}" if report.managed_by else verdict.message
-        rows.append([*(cell(row) for cell in columns.values()), verdict.health, verdict.reason, message])
-    Table([*columns, "HEALTH", "REASON", "MESSAGE"], crop=False).print(rows)
-    show(text(), text(summary(reports)))
+def print_outcome(reports: Sequence[Report], problems: Sequence[Problem], spelling: Spelling) -> None:
+    traced = [problem for problem in problems if problem.roots]
+    for problem in traced:
+        # Each line begins with our own word, so that no message can pose as a CI runner's command.
+        lines = (text("  ", (f"{label:6}", "dim"), words) for label, words in details(problem, spelling))
+        show(_heading(problem.report), *lines, text())
+    shown = {problem.report.key for problem in traced}
+    if rest := [report for report in reports if report.key not in shown]:
+        _print_table(rest)
+        show(text())
+    show(text(summary(reports)))
 
 
 def print_changes(reports: Sequence[Report]) -> None:
     lines = []
     for report in reports:
-        if changes := changes_of(report):
-            lines.append(
-                text(
-                    (report.key.in_full, "bold"),
-                    "  ",
-                    badge(report.verdict.health),
-                    " ",
-                    report.verdict.reason,
-                )
-            )
-            lines += [text("  ", draw_difference(change)) for change in changes]
-    show(*lines, *([text()] if lines else []), text(summary(reports)))
+        if report.wrote and (changes := changes_of(report)):
+            lines += [_heading(report), *(text("  ", line) for line in draw_differences(changes))]
+            lines.append(text("  ", ("now ", "dim"), report.verdict.message))
+    show(Text("\n").join([*lines, *([text()] if lines else []), text(summary(reports))]))
+
+
+def details(problem: Problem, spelling: Spelling) -> Iterator[tuple[str, str]]:
+    """(label, words), for every form of the report."""
+    report, roots = problem.report, problem.roots[:_MOST_ROOTS]
+    yield "what", _message(report)
+    for root in roots:
+        link = root.chain[-1]
+        words = root.says or (link.state.value if link.state is not State.PRESENT else root.message)
+        if root.key != report.key and words != report.verdict.message:
+            yield "why", f"{root.chain[1].via} → {relative_name(root.key, report.key)}: {words}"
+    for step in map(spelling.step, advice_of(roots)[:_MOST_ROOTS]):
+        yield "next", step.text
+        if step.command:
+            yield "$", step.command
 
 
 def summary(reports: Sequence[Report]) -> str:
     changed = sum(bool(changes_of(report)) for report in reports if report.wrote)
     noun = "object" if len(reports) == 1 else "objects"
-    return f"{len(reports)} {noun}: {tally(report.verdict.health for report in reports)}; {changed} changed"
+    words = f"{len(reports)} {noun}: {tally(report.verdict.health for report in reports)}; {changed} changed"
+    unseen = sum(report.verdict.health is Health.UNKNOWN and bool(report.verdict.lacks) for report in reports)
+    return f"{words}; {unseen} not observed from here" if unseen else words
+
+
+def _heading(report: Report) -> Text:
+    verdict, origin = report.verdict, report.before.origin
+    where = (f"  {origin}" if origin else "", "dim")
+    return text(badge(verdict.health), "  ", (report.key.in_full, "bold"), "  ", verdict.reason, where)
+
+
+def _message(report: Report) -> str:
+    message = report.verdict.message
+    return f"(left to {report.managed_by}) {message}" if report.managed_by else message
+
+
+def _print_table(reports: Sequence[Report]) -> None:
+    columns = place_columns([report.before for report in reports])
+    rows = []
+    for report in sorted(reports, key=lambda report: SEVERITY[report.verdict.health]):
+        verdict, row = report.verdict, Standing(report.before, report.verdict)
+        rows.append(
+            [*(cell(row) for cell in columns.values()), verdict.health, verdict.reason, _message(report)]
+        )
+    Table([*columns, "HEALTH", "REASON", "MESSAGE"], crop=False).print(rows)

@@ -3,7 +3,8 @@
 from controllers.childapplication.types import CHILD_APPLICATION, HOST_PROCESS, MARKET_NETWORK
 from controllers.model import tenancy
 from controllers.model.components import COMPONENTS
-from controllers.workspacestatus.types import POD, SERVICE, TEMPLATE, WORKSPACE
+from controllers.model.pods import POD
+from controllers.workspacestatus.types import SERVICE, TEMPLATE, WORKSPACE
 from tests.support.bodies import manifest
 
 KINDS = {kind.name: kind for kind in COMPONENTS}

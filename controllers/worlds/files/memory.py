@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from controllers.model.errors import Conflict, Rejected
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
-from controllers.model.objects import Json, Object, merge_patch, parse_object
+from controllers.model.objects import Json, Object, desired_state, merge_patch, parse_object
 from controllers.model.times import format_time, utc_now
 from controllers.worlds.world import Alive, Changed, Deleted, Emit, Listed, Listing, Selection, World
 
@@ -115,7 +115,7 @@ class MemoryWorld(World):
     def _store(self, held: Object, body: Json) -> Object:
         metadata = body["metadata"]
         begins_deletion = "deletionTimestamp" in metadata and not held.deleting
-        moved = begins_deletion or _desired_state(body) != _desired_state(held.body())
+        moved = begins_deletion or desired_state(body) != desired_state(held.body())
         metadata["generation"] = max(held.meta.generation + moved, metadata.get("generation", 1))
         obj = parse_object(held.key.kind, msgspec.json.encode(body), held.key.workspace)
         meta = replace(obj.meta, uid=held.meta.uid, resource_version=str(next(self._versions)))
@@ -141,7 +141,3 @@ def _is_another_object(manifest: Object, last: Object | None, held: Object) -> b
     """A deletion cannot be undone, and a uid cannot be changed: either way the name has been reused."""
     uids = {manifest.meta.uid, last.meta.uid if last else ""} - {""}
     return len(uids) > 1 or (held.deleting and not manifest.deleting)
-
-
-def _desired_state(body: Json) -> Json:
-    return {name: value for name, value in body.items() if name not in ("metadata", "status")}

@@ -11,6 +11,11 @@ spec:
   targetRef: {kind: Pds, name: main}
   protocol: http
 ---
+apiVersion: socialweb.computer/v1alpha1
+kind: Pds
+metadata: {name: main}
+status: {ready: true, phase: Running}
+---
 # It wants the path that web holds.
 apiVersion: exposure.socialweb.computer/v1alpha1
 kind: Exposure

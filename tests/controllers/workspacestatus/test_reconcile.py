@@ -3,9 +3,10 @@
 import pytest
 
 from controllers.model.errors import Forbidden, Unavailable
+from controllers.model.pods import POD
 from controllers.runtime.controller import After, OnChange, Retry
 from controllers.workspacestatus import CONTROLLER
-from controllers.workspacestatus.types import INSTANCE, POD, SERVICE, TEMPLATE
+from controllers.workspacestatus.types import INSTANCE, SERVICE, TEMPLATE
 from tests.support import rig
 from tests.support.apps import cosmo_workspace, pod, service, template
 

@@ -3,9 +3,10 @@
 import pytest
 import yaml
 
+from controllers.model.pods import POD
 from controllers.runtime.schemas import definitions
 from controllers.workspacestatus import CONTROLLER
-from controllers.workspacestatus.types import INSTANCE, POD, SERVICE, WORKSPACE
+from controllers.workspacestatus.types import INSTANCE, SERVICE, WORKSPACE
 from tests.support.apps import cosmo_workspace, pod, service, template
 from tests.support.bodies import key_of, manifest
 from tests.support.corpus import corpus

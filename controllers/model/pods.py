@@ -3,7 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from controllers.model.health import Health
+from controllers.model.kinds import Kind
 from controllers.model.objects import Object, Shape
+
+POD = Kind("", "Pod", "pods", "v1", namespaced=True)
 
 
 class _Waiting(Shape, frozen=True):
@@ -64,6 +68,18 @@ class PodState(NamedTuple):
     """The container that the reason is about, if it is about one."""
     message: str = ""
 
+    def sentence(self, pod: Object) -> str:
+        what = f"container {self.container} of {pod.key}" if self.container else str(pod.key)
+        return f"{what} is {self.reason}" + (f": {self.message}" if self.message else "")
+
+
+def pod_health(reason: str) -> Health:
+    if reason in ("Failed", "Evicted", "OOMKilled") or any(
+        word in reason for word in ("Err", "BackOff", "Signal", "ExitCode")
+    ):
+        return Health.FAILED
+    return Health.READY if reason == "Running" else Health.PROGRESSING
+
 
 def pod_state(obj: Object) -> PodState:
     if obj.deleting:
@@ -73,7 +89,7 @@ def pod_state(obj: Object) -> PodState:
 
 
 def leading_pod(pods: Iterable[Object]) -> Object:
-    """The one that speaks for the workspace: running, else not being deleted, else the newest."""
+    """The one that speaks for them all: running, else not being deleted, else the newest."""
     by_name = sorted(pods, key=lambda pod: pod.key.name)
     return max(
         by_name,

@@ -1,6 +1,6 @@
 import pytest
 
-from controllers.workspacestatus.pods import leading_pod, pod_state
+from controllers.model.pods import leading_pod, pod_state
 from controllers.workspacestatus.reconcile import health_of
 from tests.support.apps import UP, container, pod
 from tests.support.bodies import DELETING, as_object

@@ -1,0 +1,32 @@
+import asyncio
+
+from controllers.explain.standing import standings
+from swcctl.driving import request_reconcile, require_cluster
+from swcctl.flags import Flags, OneObject, Timeout, seconds, with_flags
+from swcctl.lookup import Finder
+from swcctl.render.listing import print_standings
+from swcctl.render.logs import log_as_tool
+from swcctl.session import open_session
+from swcctl.stopping import within
+
+EXAMPLES = """
+swcctl reconcile relaystatus/foo
+"""
+
+
+@with_flags
+def command(flags: Flags, words: OneObject, timeout: Timeout = "30s") -> None:
+    """Ask the running controller for a pass now, and wait until it says that it has made one."""
+    log_as_tool()
+    require_cluster(flags, "reconcile")
+    limit = seconds("--timeout", timeout)
+
+    async def ask() -> None:
+        async with open_session(flags) as session:
+            obj = await Finder(session).one(words)
+            late = f"no answer for {obj.key} in {timeout}; is `swcctl run` running, and does it select it?"
+            async with within(limit, late):
+                obj = await request_reconcile(session, obj)
+            print_standings(await standings(session.engine, [obj], in_bulk=False), session.engine, wide=False)
+
+    asyncio.run(ask())

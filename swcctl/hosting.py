@@ -1,0 +1,55 @@
+"""Statuses for commands that only look. Manifests have no controller of their own, so one runs in memory."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from controllers.explain.board import Board
+from controllers.explain.standing import Standing, standings
+from controllers.model.objects import Object
+from controllers.model.scope import Scope
+from controllers.runtime.manager import Manager
+from controllers.runtime.once import reconcile_once
+from controllers.runtime.tasks import Tasks
+from swcctl.session import Session
+
+
+async def current_standings(session: Session, objects: list[Object], *, in_bulk: bool) -> list[Standing]:
+    """As stored on a cluster; otherwise, as a reconcile leaves them."""
+    engine = session.engine
+    if session.cluster and not session.flags.overlay:
+        return await standings(engine, objects, in_bulk=in_bulk)
+    policy = replace(session.policy(only=frozenset(obj.key for obj in objects), effects=False), scope=Scope())
+    if in_bulk:
+        engine.prefer_lists(session.kinds)
+    reports = (await reconcile_once(engine, policy, session.kinds)).reports
+    rest = await standings(engine, [obj for obj in objects if obj.key not in reports], in_bulk=in_bulk)
+    rows = {row.object.key: row for row in rest}
+    rows |= {
+        key: Standing(each.after, each.verdict, each.managed_by)
+        for key, each in reports.items()
+        if each.after
+    }
+    return [rows[obj.key] for obj in objects if obj.key in rows]
+
+
+@asynccontextmanager
+async def following(session: Session, board: Board) -> AsyncIterator[None]:
+    """Keep the board current, from the moment that it is complete."""
+    tasks, manager = Tasks(), None
+    try:
+        if not session.cluster:
+            manager = Manager(session.engine, session.policy(effects=False), session.kinds)
+            await manager.lead()
+            await asyncio.sleep(0)  # The watches deliver their lists.
+            await manager.settle()
+        if session.files:
+            tasks.start(session.files.follow_edits())
+        tasks.start(board.run())
+        await board.completion()
+        yield
+    finally:
+        await tasks.cancel()
+        if manager:
+            await manager.stop()
