@@ -12,7 +12,7 @@ from random import Random
 from benchmarks.soak import checks
 from benchmarks.soak.churn import Churn
 from benchmarks.soak.faults import Faults
-from benchmarks.soak.memory import Sample, judge_memory
+from benchmarks.soak.memory import INTERVAL, Sample, judge_memory
 from benchmarks.soak.population import Population
 from benchmarks.soak.replicas import Replica, leader_once_recovered
 from controllers.registry import all_controllers
@@ -24,7 +24,6 @@ from tests.support.vault import Vault
 
 OUTAGE_SHARE = 0.2
 """The API server is once down for this share of the soak's length, on top of it."""
-SECONDS_BETWEEN_CUTS = 45
 SECONDS_TO_SETTLE = 90
 
 Complaints = dict[str, list[str]]
@@ -106,15 +105,16 @@ class Soak:
         self._say(f"{leader.log.stem} now has to lead for {seconds:.0f} s")
         began = cut_at = time.monotonic()
         while (now := time.monotonic()) < began + seconds:
-            if now > cut_at + SECONDS_BETWEEN_CUTS:
+            if now > cut_at + INTERVAL:
                 self._faults.cut(leader)
                 self._inflicted["links cut"] += 1
                 cut_at = now
             if metrics := leader.metrics():
                 rss = metrics["process_resident_memory_bytes"]
                 reconciles = metrics["controller_runtime_reconcile_total"]
+                pid, changes = leader.daemon.process.pid, self._churn.done.total()
                 samples.append(
-                    Sample(now - began, leader.daemon.process.pid, rss, reconciles, self._churn.done.total())
+                    Sample(now - began, pid, rss, reconciles, changes, metrics["process_open_fds"])
                 )
             time.sleep(1)
         rows = [Sample._fields, *samples]

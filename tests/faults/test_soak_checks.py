@@ -16,12 +16,24 @@ def samples(rss=lambda second: 0, pid=lambda second: 1, busy=True, seconds=300):
     ("taken", "complaint"),
     [
         (samples(lambda second: min(second, 90) * MIB), None),
-        (samples(lambda second: second * 20 * 1024), "RSS grew"),
+        (samples(lambda second: second * 20 * 1024), "steadily"),
+        (samples(lambda second: second // 20 * MIB), "steadily"),
+        (samples(lambda second: (second > 150) * 6 * MIB), None),
+        (samples(lambda second: second // 70 * 10 * MIB), "in steps"),
         (samples(pid=lambda second: second // 200), "did not live"),
         (samples(busy=False), "too little to do"),
         (samples(seconds=5), "only 4 samples"),
     ],
-    ids=["warm-up", "1 KiB a change", "restarted", "idle", "short"],
+    ids=[
+        "warm-up",
+        "1 KiB a change",
+        "1 MiB a reconnect",
+        "one burst",
+        "large steps",
+        "restarted",
+        "idle",
+        "short",
+    ],
 )
 def test_memory(taken, complaint):
     _, complaints = judge_memory(taken)
