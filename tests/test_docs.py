@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from controllers.registry import all_controllers
+from controllers.runtime import verdicts
 
 ROOT = Path(__file__).parents[1]
 each_controller = pytest.mark.parametrize("controller", all_controllers(), ids=lambda each: each.name)
@@ -40,3 +41,8 @@ def test_every_field_is_documented(controller):
         for field in msgspec.structs.fields(part.type)
     ]
     assert [name for part, name in fields if not re.search(rf"`({part}\.)?{name}\b", text)] == []
+
+
+def test_the_reasons_of_every_controller():
+    rows = table_under("Reasons", ROOT / "docs" / "explaining.md")
+    assert {reason.strip("`"): (health,) for reason, health, _ in rows} == verdicts.REASONS

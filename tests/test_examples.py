@@ -33,3 +33,8 @@ def test_their_arguments_are_runs():
 def test_the_settings_file_is_accepted(cli, tmp_path):
     file = save(tmp_path / "a.yaml", relay_status())
     assert cli("get", "-f", file, "--offline", "--config", EXAMPLES / "swcctl.toml").code == 0
+
+
+def test_observations_written_by_hand_stand_in_for_every_source(cli):
+    result = cli("reconcile-once", "-f", EXAMPLES / "manifests", "--offline")
+    assert result.out.splitlines()[-1] == "3 objects: 3 ready; 3 changed"

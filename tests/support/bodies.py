@@ -54,6 +54,13 @@ def relay(name="main", url="http://relay.test", **more):
     return manifest(RELAY, name, status={"phase": "Running", "endpoint": url}, **more)
 
 
+def thing(name, status=None, **refs):
+    """Of a kind that swcctl knows nothing of, with a `<field>Ref` to another for each keyword."""
+    spec = {f"{field}Ref": {"kind": "Thing", "name": target} for field, target in refs.items()}
+    body = {"apiVersion": "example.test/v1", "kind": "Thing", "metadata": {"name": name}, "spec": spec}
+    return body | {"status": status or {"phase": "Pending"}}
+
+
 def held_by(manager, field="conditions"):
     """Metadata which says that `manager` writes the status."""
     return {"managedFields": [{"manager": manager, "fieldsV1": {"f:status": {f"f:{field}": {}}}}]}

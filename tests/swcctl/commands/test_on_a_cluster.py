@@ -52,7 +52,7 @@ def test_only_reconcile_once_writes_and_only_once(cli, cluster):
     on = ["--kubeconfig", cluster.kubeconfig]
     assert cli("explain", "relaystatus/foo", *on, "-o", "json").json["changed"] is True
     assert "NotReconciled" in cli("get", *on).out
-    assert "+ status.conditions[Ready].reason" in cli("reconcile-once", *on, "--dry-run", "-o", "diff").out
+    assert "+ status.conditions[Ready]: False" in cli("reconcile-once", *on, "--dry-run", "-o", "diff").out
     assert cluster.get(RELAY_STATUS, "foo")["metadata"]["resourceVersion"] == version
 
     assert cli("reconcile-once", *on).code == 1
