@@ -2,21 +2,29 @@
 
 from controllers.model.health import Advice, Cause, Edit, Health, Inspect, Verdict
 from controllers.model.keys import Key
+from controllers.model.objects import Undecodable
 from controllers.model.refs import Ref
 
 REASONS = {
+    "Undecodable": (Health.FAILED,),
     "Suspended": (Health.SUSPENDED,),
     "NoIngress": (Health.BLOCKED,),
     "InvalidMode": (Health.FAILED,),
     "ServiceMissing": (Health.BLOCKED,),
     "ServiceSuspended": (Health.SUSPENDED,),
     "InvalidTarget": (Health.FAILED,),
+    "InvalidPath": (Health.FAILED,),
     "AuthUnsupported": (Health.FAILED,),
     "RouteConflict": (Health.BLOCKED,),
     "HandlerMissing": (Health.BLOCKED,),
     "Ready": (Health.READY,),
 }
 HANDLERS = "its handlers"
+
+
+def undecodable(error: Undecodable) -> Verdict:
+    advice = Advice("Give that field the type that the message names", Inspect(error.key))
+    return _fault("Undecodable", Cause(error.key, str(error), (advice,), "spec"))
 
 
 def suspended(reason: str, key: Key) -> Verdict:
@@ -53,6 +61,12 @@ def invalid_target(service: Key, target: Ref) -> Verdict:
     )
     message = f"spec.targetRef of {service} has no {blank}"
     return _fault("InvalidTarget", Cause(service, message, (advice,), "spec.targetRef"))
+
+
+def invalid_path(key: Key, path: str) -> Verdict:
+    advice = Advice("Take the two dots out of that segment of spec.path", Inspect(key))
+    message = f"spec.path {path!r} has a segment that some servers read as .., so no request may name it"
+    return _fault("InvalidPath", Cause(key, message, (advice,), "spec.path"))
 
 
 def auth_unsupported(asking: list[Key]) -> Verdict:

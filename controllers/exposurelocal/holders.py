@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from controllers.exposurelocal.paths import route_path
-from controllers.exposurelocal.types import EXPOSURE, SERVICE, Desired, Service
+from controllers.exposurelocal.types import EXPOSURE, SERVICE, Placed, Service
 from controllers.model.keys import Key
 from controllers.model.objects import Object, Undecodable
 from controllers.model.times import parse_time
@@ -15,7 +15,7 @@ _NEWEST = datetime.max.replace(tzinfo=UTC)
 
 
 def _claimed_path(exposure: Object) -> str | None:
-    spec = exposure.read(Desired).spec
+    spec = exposure.read(Placed).spec
     return None if exposure.deleting or spec.suspend or spec.mode != "local" else route_path(spec.path)
 
 
@@ -23,7 +23,7 @@ _BY_PATH = Index("path", _claimed_path)
 
 
 def service_key(exposure: Object) -> Key | None:
-    name = exposure.read(Desired).spec.service_ref.rpartition("/")[2]
+    name = exposure.read(Placed).spec.service_ref.rpartition("/")[2]
     return Key(SERVICE, name, exposure.key.workspace) if name else None
 
 
@@ -49,4 +49,4 @@ def _holds(ctx: Context[Any], claimant: Object) -> bool:
     try:
         return service is None or service.read(Service).spec.is_web
     except Undecodable:
-        return True  # It keeps whatever route it had.
+        return True  # It is not known to have another protocol.

@@ -15,6 +15,12 @@ def route_path(text: str) -> str:
     return _resolved(text.strip())
 
 
+def url_path(route: str) -> str | None:
+    """What a URL must say to reach the route, blank for `/`. None if every such request is refused."""
+    encoded = _encoded(route)
+    return encoded.decode().rstrip("/") if request_path(encoded) else None
+
+
 def request_path(raw: bytes) -> str | None:
     """Decoded and resolved, with its trailing slash if any. None if servers would disagree on its meaning."""
     decoded = unquote_to_bytes(raw).decode(errors="surrogateescape")

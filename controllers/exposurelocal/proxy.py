@@ -56,6 +56,9 @@ class Proxy:
         try:
             if scope["type"] == "websocket":
                 await tunnel(self._upstream, self._host, headers, scope, receive, send)
+            elif name := next((name for name, value in headers if not _is_utf8(value)), None):
+                # aiohttp can send nothing else, and would drop the bytes at fault.
+                await refuse(scope, send, 400, f"The header {name.decode()} is not UTF-8.")
             else:
                 body = _Body()
                 await until_first_ends(self._exchange(scope, headers, body, send), body.fill(receive))
@@ -73,10 +76,7 @@ class Proxy:
             response = await self._client.request(
                 scope["method"],
                 URL(self._upstream + request_target(scope), encoded=True),
-                headers=[
-                    ("Host", self._host),
-                    *((n.decode(), v.decode(errors="replace")) for n, v in headers),
-                ],
+                headers=[("Host", self._host), *((name.decode(), value.decode()) for name, value in headers)],
                 data=body if has_body else None,
                 allow_redirects=False,
             )
@@ -104,6 +104,10 @@ class Proxy:
         if problem != self._last_problem:
             self._last_problem = problem
             log.warning("the upstream %s failed: %s", self._upstream, problem)
+
+
+def _is_utf8(value: bytes) -> bool:
+    return value.isascii() or value.decode(errors="ignore").encode() == value
 
 
 class _Body:

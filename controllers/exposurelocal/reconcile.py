@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from controllers.exposurelocal import faults
 from controllers.exposurelocal.handlers import HandlerObservation, handler_id
 from controllers.exposurelocal.holders import claimants, older_holder, service_key
-from controllers.exposurelocal.paths import route_path
+from controllers.exposurelocal.paths import route_path, url_path
 from controllers.exposurelocal.routes import Route
 from controllers.exposurelocal.settings import ExposureSettings
 from controllers.exposurelocal.types import Desired, Service
@@ -30,6 +30,7 @@ class _Sound:
     service: Key
     protocol: str
     path: str
+    url_path: str
     route: Route | None
     """None unless the protocol is http or ws."""
 
@@ -43,7 +44,7 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
     if isinstance(found, Verdict):
         return Decision(found, _status(ctx, obj, found))
 
-    address = ctx.settings.origin + found.path.rstrip("/")
+    address = ctx.settings.origin + found.url_path
     if found.route is None:
         message = f"{found.service} has protocol {found.protocol!r}, which needs no handler"
         note = f"swcctl routes only http and ws, so no route at {found.path} leads to {found.service}."
@@ -70,7 +71,7 @@ def judge(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
     verdict = _stored_verdict(obj)
     if verdict is None:
         return None
-    with suppress(WorldError, Undecodable):
+    with suppress(WorldError):
         found = _examine(ctx, obj)
         if isinstance(found, _Sound):
             if found.route is None or verdict.reason != "HandlerMissing":
@@ -83,6 +84,14 @@ def judge(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
 
 def _examine(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Sound:
     """Every row that objects alone decide."""
+    try:
+        return _examine_specs(ctx, obj)
+    except Undecodable as error:
+        # Raising would keep the route, and the field may be the very one that was meant to close it.
+        return faults.undecodable(error)
+
+
+def _examine_specs(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Sound:
     spec = obj.read(Desired).spec
     if spec.suspend or spec.mode != "local":
         _keep_edge(ctx, obj)
@@ -100,8 +109,10 @@ def _examine(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Sound:
     if not (target.kind and target.name):
         return faults.invalid_target(key, target)
     path = route_path(spec.path)
+    if (in_url := url_path(path)) is None:
+        return faults.invalid_path(obj.key, path)
     if not service.is_web:
-        return _Sound(key, service.protocol, path, None)
+        return _Sound(key, service.protocol, path, in_url, None)
     auths = ((obj.key, spec.auth), (key, service.auth))
     if asking := [owner for owner, auth in auths if auth.required or auth.allowed]:
         return faults.auth_unsupported(asking)
@@ -111,7 +122,7 @@ def _examine(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Sound:
             obj.key, path, holder.key, None if claimants(ctx, own_path) else own_path
         )
     handler = handler_id(target.workspace, target.kind, target.name, service.handler)
-    return _Sound(key, service.protocol, path, Route(path, handler, target))
+    return _Sound(key, service.protocol, path, in_url, Route(path, handler, target))
 
 
 def _keep_edge(ctx: Context[ExposureSettings], obj: Object) -> None:

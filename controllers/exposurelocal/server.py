@@ -11,6 +11,7 @@ import uvicorn
 
 from controllers.exposurelocal.addresses import listen_beside
 from controllers.exposurelocal.asgi import App
+from controllers.exposurelocal.protocol import DecliningUpgrades
 from controllers.exposurelocal.router import Router
 from controllers.exposurelocal.routes import Route, Routes
 from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
@@ -48,6 +49,7 @@ class ExposureServer(Sink):
             router = Router(origin, self._routes, self._open_handlers(stack))
             config = uvicorn.Config(
                 router,
+                http=DecliningUpgrades,
                 interface="asgi3",
                 lifespan="off",
                 log_config=None,

@@ -20,13 +20,16 @@ class ExposureAuth(Shape, frozen=True, rename={"allowed": "allowedDIDs"}):
     allowed: Annotated[tuple[str, ...], doc("The only DIDs that may call.")] = ()
 
 
-class Spec(Shape, frozen=True):
+class Placement(Shape, frozen=True):
     service_ref: Annotated[
         str, doc("The Service to expose, in this workspace. Its name is what follows the last /.")
     ] = ""
     mode: Annotated[str, doc("local, to be served by swcctl, or ingress, by another controller.")] = ""
     path: Annotated[str, doc("The path prefix to serve, which is not stripped. Blank means /.")] = ""
     suspend: Annotated[bool, doc("Withdraw the route, and let go of the path.")] = False
+
+
+class Spec(Placement, frozen=True):
     auth: Annotated[ExposureAuth, _AUTH] = ExposureAuth()
 
 
@@ -49,6 +52,12 @@ class Desired(Shape, frozen=True):
     """The spec alone, so that a malformed status can still be replaced."""
 
     spec: Spec = Spec()
+
+
+class Placed(Shape, frozen=True):
+    """Only what decides who holds a path, so that a mistyped `auth` does not give the path away."""
+
+    spec: Placement = Placement()
 
 
 class ServiceAuth(Shape, frozen=True, rename={"allowed": "allowedSubjects"}):

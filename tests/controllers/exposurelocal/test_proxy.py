@@ -84,6 +84,23 @@ async def test_a_body_arrives_whole(method, body):
     assert dict(seen["headers"])["content-length"] == str(len(body))
 
 
+async def test_a_header_arrives_as_it_was_sent_or_is_refused():
+    seen = []
+
+    async def app(scope, receive, send):
+        seen.append(dict(scope["headers"])[b"x-name"])
+        await kit.reply(scope, send, 200, b"", [(b"x-name", b"caf\xe9")])
+
+    async with upstream(app) as url, serving(url=url) as site:
+        passed = await site.http.get("/web", headers={"X-Name": "café".encode()})
+        assert (b"x-name", b"caf\xe9") in passed.headers.raw
+        refused = await site.http.get("/web", headers={"X-Name": b"caf\xe9"})
+        assert (refused.status_code, refused.text) == (400, "The header x-name is not UTF-8.\n")
+        with pytest.raises(InvalidStatus, match="200"):
+            await site.websocket(additional_headers={"X-Name": "caf\xe9"})
+    assert seen == ["café".encode(), b"caf\xe9"]
+
+
 async def test_a_response_is_passed_on_as_it_is_but_for_its_hop_by_hop_headers():
     body = gzip.compress(b"moved")
     head = (

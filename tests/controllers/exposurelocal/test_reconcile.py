@@ -21,6 +21,9 @@ FIRST = exposure("first", born(1))
 
 # Where it can, a case has the faults of later rows too, which tests the order.
 ROWS = [
+    ("Undecodable", "Failed", "failed", "exposure/web spec", [exposure(suspend=True, auth=True)]),
+    ("Undecodable", "Failed", "failed", "service/web spec", [exposure(), service(protocol=7)]),
+    ("InvalidPath", "Failed", "failed", "exposure/web spec.path", [exposure(path="/..;a"), service()]),
     ("Suspended", "Pending", "suspended", "exposure/web spec.suspend", [exposure(suspend=True, mode="x")]),
     ("NoIngress", "Pending", "blocked", "exposure/web spec.mode", [exposure(mode="ingress")]),
     ("InvalidMode", "Failed", "failed", "exposure/web spec.mode", [exposure(mode="")]),
@@ -237,6 +240,8 @@ async def test_a_forbidden_service_is_not_called_missing():
         ([exposure("a", born(1), suspend=True)], None),
         ([exposure("a", born(1), mode="ingress")], None),
         ([exposure("a", born(1), auth=AUTH)], "a"),
+        ([exposure("a", born(1), auth=True)], "a"),
+        ([exposure("a", born(1), auth=True, suspend=True)], None),
         ([exposure("a", born(1), serviceRef="")], "a"),
         ([exposure("a", born(1), serviceRef="s"), service("s", suspend=True)], "a"),
         ([exposure("a", born(1), serviceRef="s"), service("s", protocol=7)], "a"),

@@ -1,6 +1,7 @@
 """The server, through real sockets. What holds for any handler is tried on an app and on a proxy to it."""
 
 import asyncio
+import hashlib
 import json
 import logging
 import signal
@@ -85,6 +86,44 @@ async def test_an_app_is_told_its_caller_whatever_the_client_says():
         seen = (await site.http.get("/web", headers={"Swcctl-Caller": "a", "Swcctl_Caller": "b"})).json()
     assert seen["caller"] == "main"
     assert not [name for name, _ in seen["headers"] if "caller" in name]
+
+
+@pytest.mark.parametrize("path", ["/a%20b", "/q?x=1", "/a#b", "/a b/é", "/100%", "/%2e%2e", "/a\\b", "/"])
+async def test_the_address_in_the_status_reaches_the_route(path):
+    handlers.register(mirror, **PDS)
+    async with serving(exposure(path=path), service()) as site:
+        assert (await site.http.get(site.world.status(exposure())["address"])).json()["path"] == path
+
+
+H2C = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+
+
+async def test_an_offer_of_h2c_is_declined_and_the_body_arrives(site_of, caplog):
+    async def chunked():
+        yield b"in "
+        yield b"pieces"
+
+    async with site_of(mirror) as site:
+        for content, body in ((CHUNK * 9, CHUNK * 9), (chunked(), b"in pieces"), (None, b"")):
+            seen = (await site.http.post("/web?a=b", headers=H2C, content=content)).json()
+            assert (seen["sha256"], seen["query"]) == (hashlib.sha256(body).hexdigest(), "a=b")
+    assert "WARNING" not in caplog.text
+
+
+async def test_what_comes_in_one_packet_with_a_declined_offer_is_kept():
+    handlers.register(mirror, **PDS)
+    async with serving() as site:
+        head = f"POST /web HTTP/1.1\r\nHost: 127.0.0.1:{site.port}\r\nUpgrade: h2c\r\nContent-Length: 3\r\n"
+        reader, writer = await asyncio.open_connection("127.0.0.1", site.port)
+        writer.write(
+            f"{head}Connection: upgrade\r\n\r\none{head}Connection: upgrade, close\r\n\r\ntwo".encode()
+        )
+        answers = await asyncio.wait_for(reader.read(), 45)
+        writer.close()
+        assert answers.count(b"200 OK") == 2
+        assert all(hashlib.sha256(body).hexdigest().encode() in answers for body in (b"one", b"two"))
+        async with site.wire("CONNECT /web") as (reader, _):
+            assert (await reader.read()).endswith(b"CONNECT is not served.")
 
 
 async def test_a_websocket(site_of):

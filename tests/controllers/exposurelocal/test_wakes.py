@@ -69,9 +69,19 @@ async def test_being_deleted_withdraws_the_route_and_leaves_the_status():
         assert await state(site) == ("Ready", False)
 
 
-async def test_a_service_that_cannot_be_read_keeps_the_route():
+@pytest.mark.parametrize(
+    "mistyped",
+    [
+        exposure(meta=born(5), auth={"required": True, "allowedDIDs": "did:plc:me"}),
+        exposure(meta=born(5), suspend="true"),
+        service(auth={"required": "yes"}),
+    ],
+)
+async def test_a_mistyped_field_closes_the_route_until_it_is_mended(mistyped):
     handlers.register(saying("hello"), **PDS)
     async with serving(WEB, service(), *BYSTANDER) as site:
-        site.world.put(service(protocol=7))
-        await site.rig.reaches(WEB, "Undecodable")
+        site.world.put(mistyped)
+        assert await state(site) == ("Undecodable", False)
+        assert site.world.status(WEB).keys() == {"phase", "conditions"}
+        site.world.put(WEB, service())
         assert await state(site) == ("Ready", "hello")
