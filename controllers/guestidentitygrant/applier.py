@@ -5,10 +5,11 @@ import logging
 import time
 from itertools import islice
 
-from controllers.guestidentitygrant.client import BaoError
-from controllers.guestidentitygrant.mirror import BATCH, Mirror, retry_delay
+from controllers.guestidentitygrant.client import retry_delay
+from controllers.guestidentitygrant.mirror import BATCH, Mirror
 from controllers.guestidentitygrant.observation import differences
-from controllers.guestidentitygrant.roles import ROLE_NAME, Role
+from controllers.guestidentitygrant.roles import Role
+from controllers.guestidentitygrant.strays import Strays
 from controllers.guestidentitygrant.wishes import Wishes
 from controllers.guestidentitygrant.writes import Round
 from controllers.model.keys import Key
@@ -26,8 +27,9 @@ class Applier:
         self._to_write: set[str] = set()
         self._to_revoke: set[str] = set()
         self._failures: dict[str, int] = {}
-        self.unrevoked: dict[str, str] = {}
+        self._unrevoked: dict[str, str] = {}
         """Why each role that should have gone has not."""
+        self.revocations = 0
         self._resting: dict[str, asyncio.TimerHandle] = {}
         self._next_sweep, self._failed_sweeps = 0.0, 0
         self._last_whole_view: float | None = time.monotonic()
@@ -49,14 +51,15 @@ class Applier:
             self._last_whole_view = time.monotonic()
         elif self._last_whole_view and time.monotonic() - self._last_whole_view > PATIENCE:
             self._last_whole_view = None
-            self._log(
-                logging.WARNING,
-                f"role {min(self._to_revoke)} is not revoked, nor any other, while a grant of the workspace "
-                "is unselected, unlisted, undecodable, paused or another controller's",
-            )
+            self._log(logging.WARNING, self._why_none_is_revoked())
         self._start_work()
 
+    def undone(self) -> list[str]:
+        in_doubt = self._to_revoke and self._wishes.doubt()
+        return [*self._unrevoked.values(), *([self._why_none_is_revoked()] if in_doubt else [])]
+
     async def drain(self) -> None:
+        await self._mirror.neighbours.asked()
         # Twice, since a worker that began before the ledger was complete has not swept.
         for _ in range(2):
             self._start_work()
@@ -68,6 +71,12 @@ class Applier:
         for timer in self._resting.values():
             timer.cancel()
         await self._tasks.cancel()
+
+    def _why_none_is_revoked(self) -> str:
+        why = self._wishes.doubt() or (
+            "a grant of the workspace is unselected, unlisted, undecodable, paused or another controller's"
+        )
+        return f"role {min(self._to_revoke)} is not revoked, nor any other, while {why}"
 
     def _on_read(self, name: str) -> None:
         if name not in self._resting and self._wishes.role(name):
@@ -103,7 +112,7 @@ class Applier:
             self._worker = self._tasks.start(self._work())
 
     def _sweep_is_due(self) -> bool:
-        return time.monotonic() >= self._next_sweep and self._wishes.may_prune()
+        return time.monotonic() >= self._next_sweep and self._wishes.sees_every_grant()
 
     def _next_batch(self) -> list[str]:
         revocations = islice(self._to_revoke, BATCH) if self._wishes.may_prune() else ()
@@ -117,27 +126,29 @@ class Applier:
 
     async def _sweep(self) -> None:
         """Find roles and lines that no grant wants, such as those of grants deleted while nothing ran."""
-        try:
-            names = set(filter(ROLE_NAME.fullmatch, await self._mirror.client.role_names()))
-        except BaoError as error:
+        strays = Strays(self._mirror, self._wishes.unwanted)
+        await strays.find()
+        self._to_revoke.update(
+            filter(self._wishes.unwanted, (strays.roles | strays.lines).difference(self._resting))
+        )
+        if strays.error:
             self._failed_sweeps += 1
             self._next_sweep = time.monotonic() + retry_delay(self._failed_sweeps, self._server)
             level = logging.WARNING if self._failed_sweeps == 1 else logging.DEBUG
-            self._log(level, f"cannot look for roles to revoke: {error}")
-            return
-        self._next_sweep, self._failed_sweeps = time.monotonic() + self._server.resync, 0
-        names.update(*(seen.policy_roles for seen in self._mirror.seen.values() if seen))
-        self._to_revoke |= names.difference(self._wishes.names(), self._resting)
+            self._log(level, f"cannot look for roles to revoke: {strays.error}")
+        else:
+            self._next_sweep, self._failed_sweeps = time.monotonic() + self._server.resync, 0
 
     async def _write(self, names: list[str]) -> None:
         attempt = Round(self._mirror.client, self._wishes, names)
         await attempt.run()
+        self.revocations += len(attempt.taken)
         await self._mirror.read(names)
         for name in names:
             role, error = attempt.wanted.get(name), attempt.errors.get(name)
             self._to_write.discard(name)
             self._to_revoke.discard(name)
-            self.unrevoked.pop(name, None)
+            self._unrevoked.pop(name, None)
             if name in attempt.withdrawn or role != self._wishes.role(name):
                 self._consider(name)
             elif role and (self._differs(role) or error):
@@ -145,8 +156,8 @@ class Applier:
                 self._rest(name)
             elif error:
                 level = logging.DEBUG if name in self._failures else logging.WARNING
-                self.unrevoked[name] = f"cannot revoke role {name}: {error}"
-                self._log(level, self.unrevoked[name])
+                self._unrevoked[name] = f"cannot revoke role {name}: {error}"
+                self._log(level, self._unrevoked[name])
                 self._rest(name)
             else:
                 self._failures.pop(name, None)

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from controllers.guestidentitygrant.client import BaoError, Client
+from controllers.guestidentitygrant.neighbours import Neighbours
 from controllers.guestidentitygrant.observation import Trouble
 from controllers.guestidentitygrant.remedies import needed_capabilities, remedy
 from controllers.guestidentitygrant.settings import GrantSettings, Server
@@ -30,13 +31,20 @@ class Checkup:
 
 
 async def check_servers(settings: GrantSettings) -> list[Checkup]:
-    return await asyncio.gather(*map(_check, settings.openbao))
+    neighbours = Neighbours(settings.openbao, lambda: None, one_shot=True)
+    try:
+        return await asyncio.gather(*(_check(server, neighbours) for server in settings.openbao))
+    finally:
+        await neighbours.close()
 
 
-async def _check(server: Server) -> Checkup:
+async def _check(server: Server, neighbours: Neighbours) -> Checkup:
     client = Client(server)
     try:
         await _check_capabilities(client)
+        await neighbours.asked()
+        if clash := neighbours.clash(server):
+            raise clash
     except BaoError as error:
         return Checkup(server, error.trouble, str(error), remedy(server, error.trouble))
     finally:

@@ -5,7 +5,9 @@ import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import closing
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 from hvac.adapters import RawAdapter
@@ -14,6 +16,7 @@ from controllers.guestidentitygrant.observation import StoredKey, StoredRole, Tr
 from controllers.guestidentitygrant.policies import Policy
 from controllers.guestidentitygrant.roles import Role
 from controllers.guestidentitygrant.settings import Server, variable
+from controllers.model.backoff import doubling
 from controllers.model.objects import Json, without_nulls
 
 T = TypeVar("T")
@@ -22,6 +25,10 @@ Stored = TypeVar("Stored", StoredKey, StoredRole)
 REQUESTS_AT_ONCE = 8
 _LONGEST_COMPLAINT = 300
 _ROLES, _KEYS, _POLICIES = "identity/oidc/role", "identity/oidc/key", "sys/policies/acl"
+
+
+def retry_delay(failures: int, server: Server) -> float:
+    return doubling(failures, 0.5, min(server.resync, 300))
 
 
 class BaoError(Exception):
@@ -40,6 +47,9 @@ class _Reply(msgspec.Struct):
     data: Json | None = None
     errors: list[str] | None = None
     warnings: list[str] | None = None
+    sealed: bool = False
+    cluster_id: str = ""
+    issuer: str = ""
 
 
 class Client:
@@ -67,8 +77,20 @@ class Client:
         return await self._read(f"{_ROLES}/{name}", StoredRole)
 
     async def role_names(self) -> list[str]:
-        data = await self._call("GET", f"{_ROLES}?list=true") or {}
-        return self._converted(data.get("keys", []), list[str])
+        return await self._names(_ROLES)
+
+    async def policy_names(self) -> list[str]:
+        return await self._names(_POLICIES)
+
+    async def identity(self) -> tuple[str, str]:
+        """The cluster's id, and the path of its token issuer, which names the namespace that is in effect."""
+        # Only the root namespace has sys/health.
+        with closing(Client(msgspec.structs.replace(self.server, namespace=""))) as root:
+            health = await root._call("GET", "sys/health?standbyok=true&perfstandbyok=true") or {}
+        discovery = await self._call("GET", "identity/oidc/.well-known/openid-configuration") or {}
+        if not (health.get("cluster_id") and discovery.get("issuer")):
+            raise BaoError("refused", f"{self.server.address} does not give its cluster id and its issuer")
+        return str(health["cluster_id"]), urlsplit(str(discovery["issuer"])).path
 
     async def policy(self, name: str) -> Policy:
         data = await self._call("GET", f"{_POLICIES}/{name}") or {}
@@ -128,12 +150,14 @@ class Client:
             reply = _Reply()
         if code == 200 and (reply.data is not None or reply.warnings):
             return dict(without_nulls(reply.data or {}))
+        if code == 200 and (reply.cluster_id or reply.issuer):
+            return {"cluster_id": reply.cluster_id, "issuer": reply.issuer}
         if code == 204 or (code == 404 and method == "GET" and reply.errors == []):
             return None
 
         said = " ".join(" ".join(reply.errors or ()).replace(token, "<token>").split())
         said = re.sub(r"^\d+ errors? occurred: \* ", "", said).replace(" * ", "; ")[:_LONGEST_COMPLAINT]
-        if code == 503 and "sealed" in said:
+        if code == 503 and (reply.sealed or "sealed" in said):
             raise BaoError("sealed", f"{address} is sealed")
         if code == 403 and "invalid token" in said:
             raise BaoError("token", f"{address} refuses the token in {self._token_source}")
@@ -168,6 +192,10 @@ class Client:
             return f"no reply from {self.server.address} within {self.server.timeout:g}s"
         why = getattr(error, "strerror", None) or str(error)
         return f"no reply from {self.server.address}: {why[:_LONGEST_COMPLAINT]}"
+
+    async def _names(self, path: str) -> list[str]:
+        data = await self._call("GET", f"{path}?list=true") or {}
+        return self._converted(data.get("keys", []), list[str])
 
     async def _read(self, path: str, shape: type[Stored]) -> Stored | None:
         data = await self._call("GET", path)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from controllers.guestidentitygrant.client import BaoError, Client
+from controllers.guestidentitygrant.client import BaoError, Client, retry_delay
+from controllers.guestidentitygrant.neighbours import Neighbours
 from controllers.guestidentitygrant.observation import RoleObservation, StoredKey
 from controllers.guestidentitygrant.roles import Role, policy_of
 from controllers.guestidentitygrant.settings import Server
-from controllers.model.backoff import doubling
 from controllers.runtime.outside import Pending
 from controllers.runtime.tasks import Tasks
 
@@ -17,14 +17,12 @@ BATCH = 64
 """Roles read in one turn, so that a resync does not keep a new grant waiting."""
 
 
-def retry_delay(failures: int, server: Server) -> float:
-    return doubling(failures, 0.5, min(server.resync, 300))
-
-
 class Mirror:
-    def __init__(self, server: Server, notify: Callable[[str], None], *, one_shot: bool) -> None:
+    def __init__(
+        self, server: Server, neighbours: Neighbours, notify: Callable[[str], None], *, one_shot: bool
+    ) -> None:
         """`notify` is called with the name of each role whose observation changes."""
-        self.client = Client(server)
+        self.client, self.neighbours = Client(server), neighbours
         self.seen: dict[str, RoleObservation | None] = {}
         """By role name, for each role that is followed. None until it has been read."""
         self.on_read: Callable[[str], None] = lambda name: None
@@ -49,6 +47,8 @@ class Mirror:
         seen = self.seen[role.name]
         if seen is None:
             raise Pending
+        if clash := self.neighbours.clash(self.client.server):
+            return _failure(clash)
         tried, error = self._write_errors.get(role.name, (None, None))
         if error and tried == role and not seen.error:
             seen = replace(seen, write_error=str(error), trouble=error.trouble)
@@ -70,8 +70,11 @@ class Mirror:
     def note_left_alone(self, left_alone: bool) -> None:
         if left_alone != self._left_alone:
             self._left_alone = left_alone
-            for name in self.seen:
-                self._notify(name)
+            self.notify_all()
+
+    def notify_all(self) -> None:
+        for name in self.seen:
+            self._notify(name)
 
     async def read(self, names: Iterable[str]) -> None:
         """Read afresh those of these roles that are followed."""
@@ -119,6 +122,8 @@ class Mirror:
             self._tasks.start(self._retry())
 
     async def _read_new(self) -> None:
+        if self._one_shot:  # It has no later chance to take back what it said.
+            await self.neighbours.asked()
         while names := self._unread[:]:
             await self.read(names)
             del self._unread[: len(names)]

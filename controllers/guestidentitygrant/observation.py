@@ -8,7 +8,7 @@ from controllers.guestidentitygrant.settings import Server
 from controllers.model.objects import Shape
 from controllers.runtime.outside import Observation, Result
 
-Trouble = Literal["unreachable", "sealed", "token", "denied", "refused"]
+Trouble = Literal["unreachable", "sealed", "token", "denied", "refused", "shared"]
 
 
 class StoredKey(Shape, frozen=True, forbid_unknown_fields=True):

@@ -12,6 +12,7 @@ def needed_capabilities(server: Server) -> dict[str, tuple[str, ...]]:
         f"identity/oidc/key/{server.key}": ("create", "read", "update"),
         "identity/oidc/role/": ("list",),
         "identity/oidc/role/guest-*": ("create", "read", "update", "delete"),
+        "sys/policies/acl/": ("list",),
         "sys/policies/acl/guest-*": ("read", "update", "delete"),
         "sys/capabilities-self": ("update",),
     }
@@ -37,6 +38,10 @@ def remedy(server: Server, trouble: Trouble) -> Advice:
             policy = " ".join(least_policy(server).split())
             write = ("bao", "write", *within, f"sys/policies/acl/{POLICY_NAME}", f"policy={policy}")
             return Advice(f"Write the policy {POLICY_NAME}, and use a live token that has it", Run(write))
+        case "shared":
+            return Advice(
+                "Give each workspace a server of its own, or a namespace on one that has namespaces"
+            )
         case "refused":
             return Advice("The message gives the server's reason, and its log may say more")
     return Advice("See whether the server is up, and reachable from here", Run(("bao", "status", *at)))

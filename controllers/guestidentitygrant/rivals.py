@@ -35,16 +35,18 @@ def conflict(ctx: Context[Any], obj: Object, role: Role) -> Cause | None:
         message = (
             f"{holder.key} holds policy {policy} as entity {theirs}, from which {ours} differs only in case"
         )
-        advice = Advice("Spell the VM's name as that grant does, or rename one VM", Inspect(holder.key))
-        return Cause(obj.key, message, (advice,), "spec.entity")
+        advice = Advice(
+            f"Spell the VM's name in {obj.key} as {holder.key} does, or rename one VM", Inspect(holder.key)
+        )
+        return Cause(holder.key, message, (advice,), "spec.entity")
 
     holder = _first(obj, same_role)
     if holder.key != obj.key:
         message = f"{holder.key} holds role {role.name}: it has the same VM, api and actx"
         advice = Advice(
-            "Give this grant another api or actx, or move its claims to that one", Inspect(holder.key)
+            f"Give {obj.key} another api or actx, or move its claims to {holder.key}", Inspect(holder.key)
         )
-        return Cause(obj.key, message, (advice,), "spec.actx")
+        return Cause(holder.key, message, (advice,), "spec.actx")
     return None
 
 

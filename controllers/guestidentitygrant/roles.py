@@ -8,7 +8,8 @@ from hashlib import sha256
 from controllers.guestidentitygrant.types import Spec
 from controllers.guestidentitygrant.validation import VM_NAME
 
-ROLE_NAME = re.compile(rf"guest-{VM_NAME.pattern}-[0-9a-f]{{16}}")
+ENTITY_NAME = re.compile(f"guest-{VM_NAME.pattern}")
+ROLE_NAME = re.compile(rf"{ENTITY_NAME.pattern}-[0-9a-f]{{16}}")
 
 
 @dataclass(frozen=True, slots=True)

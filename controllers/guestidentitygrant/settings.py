@@ -38,8 +38,10 @@ class Server(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         _endpoint(self.address)
         if not is_workspace_path(self.workspace):
             raise ValueError(f"workspace {self.workspace!r} is not a path such as root:team")
-        if not _KEY_NAME.fullmatch(self.key):
-            raise ValueError(f"key {self.key!r} may have letters, digits and _, with - and . only inside")
+        if not _KEY_NAME.fullmatch(self.key) or ".." in self.key:
+            raise ValueError(
+                f"key {self.key!r} may have letters, digits and _, and inside it - or a single ."
+            )
         if self.rotation_period < 60:
             raise ValueError("rotation_period must be 1m or more")
         if self.verification_ttl > 10 * self.rotation_period:

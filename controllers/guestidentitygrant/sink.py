@@ -16,9 +16,10 @@ class BaoSink(Sink):
         self, settings: GrantSettings, environment: Environment, source: BaoSource, ledger: Ledger
     ) -> None:
         super().__init__(ledger)
+        mirrors = {server.workspace: source.mirror(server) for server in settings.openbao}
         self._appliers = {
-            server.workspace: Applier(source.mirror(server), Wishes(server.workspace, ledger, environment))
-            for server in settings.openbao
+            workspace: Applier(mirror, Wishes(mirror, ledger, environment))
+            for workspace, mirror in mirrors.items()
         }
 
     def changed(self, key: Key, before: Role | None, after: Role | None) -> None:
@@ -34,7 +35,10 @@ class BaoSink(Sink):
             await applier.drain()
 
     def undone(self) -> list[str]:
-        return [problem for applier in self._appliers.values() for problem in applier.unrevoked.values()]
+        return [problem for applier in self._appliers.values() for problem in applier.undone()]
+
+    def withdrawals(self) -> int:
+        return sum(applier.revocations for applier in self._appliers.values())
 
     async def close(self) -> None:
         await asyncio.gather(*(applier.close() for applier in self._appliers.values()))

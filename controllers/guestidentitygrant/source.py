@@ -1,16 +1,20 @@
 """The source of role observations: one mirror for each configured server."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from controllers.guestidentitygrant.observation import RoleObservation
 from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.runtime.outside import Environment, Source
+from controllers.runtime.outside import Environment, Ledger, Source
 
 # It brings in hvac, which a command that reads no grant should not wait for.
 if TYPE_CHECKING:
     from controllers.guestidentitygrant.mirror import Mirror
+    from controllers.guestidentitygrant.neighbours import Neighbours
+
+log = logging.getLogger(__name__)
 
 
 class BaoSource(Source[RoleObservation]):
@@ -20,7 +24,8 @@ class BaoSource(Source[RoleObservation]):
         self, settings: GrantSettings, environment: Environment, notify: Callable[[str], None]
     ) -> None:
         super().__init__(notify)
-        self._settings, self._one_shot = settings, environment.one_shot
+        self._settings, self._environment = settings, environment
+        self._neighbours: Neighbours | None = None
         self._mirrors: dict[str, Mirror] = {}
 
     def observe(self, subject: str, hint: Any = None) -> RoleObservation | None:
@@ -32,14 +37,50 @@ class BaoSource(Source[RoleObservation]):
         if mirror := self._mirrors.get(workspace):
             mirror.release(name)
 
+    async def foresee_withdrawals(self, ledger: Ledger) -> list[str]:
+        found = await asyncio.gather(*(self._strays(server, ledger) for server in self._settings.openbao))
+        return [f"would revoke {stray}, which no grant wants" for strays in found for stray in strays]
+
     async def close(self) -> None:
+        if self._neighbours:
+            await self._neighbours.close()
         await asyncio.gather(*(mirror.close() for mirror in self._mirrors.values()))
 
     def mirror(self, server: Server) -> "Mirror":
         if server.workspace not in self._mirrors:
             from controllers.guestidentitygrant.mirror import Mirror
+            from controllers.guestidentitygrant.neighbours import Neighbours
 
+            one_shot = self._environment.one_shot
+            if self._neighbours is None:
+                self._neighbours = Neighbours(self._settings.openbao, self._notify_all, one_shot=one_shot)
             self._mirrors[server.workspace] = Mirror(
-                server, lambda name: self.notify(f"{server.workspace}/{name}"), one_shot=self._one_shot
+                server,
+                self._neighbours,
+                lambda name: self.notify(f"{server.workspace}/{name}"),
+                one_shot=one_shot,
             )
         return self._mirrors[server.workspace]
+
+    def _notify_all(self) -> None:
+        for mirror in self._mirrors.values():
+            mirror.notify_all()
+
+    async def _strays(self, server: Server, ledger: Ledger) -> list[str]:
+        from controllers.guestidentitygrant.strays import Strays
+        from controllers.guestidentitygrant.wishes import Wishes
+
+        mirror = self.mirror(server)
+        wishes = Wishes(mirror, ledger, self._environment)
+        for key, role in ledger.effects.items():
+            if key.workspace == server.workspace:
+                wishes.change(key, None, role)
+        if not wishes.sees_every_grant():
+            return []
+        await mirror.neighbours.asked()
+        strays = Strays(mirror, wishes.unwanted)
+        if not wishes.doubt():
+            await strays.find()
+        if problem := wishes.doubt() or strays.error:
+            log.warning("cannot look for roles to revoke: %s", problem)
+        return strays.in_words()

@@ -9,7 +9,8 @@ from controllers.guestidentitygrant.types import Claim, Spec
 from controllers.model.health import Advice, Cause, Edit
 from controllers.model.keys import Key
 
-VM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,200}")
+# The server refuses any path with two dots in a row.
+VM_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_-]|\.(?!\.)){0,200}")
 _CLAIM_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
 _SET_BY_SERVER = ("iat", "aud", "exp", "iss", "sub", "namespace", "nbf")
 _REFUSED_BY_SERVER = ("nonce", "auth_time", "at_hash", "c_hash")
@@ -29,8 +30,10 @@ def faults(key: Key, spec: Spec) -> tuple[Cause, ...]:
 def _identity_faults(key: Key, spec: Spec) -> Iterator[Cause]:
     if not VM_NAME.fullmatch(spec.vm):
         field = "spec.computevm" if spec.vm != spec.compute_vm_ref.name else "spec.computeVMRef.name"
-        rule = "up to 201 letters, digits, dots, dashes and underscores, the first a letter or digit"
+        rule = "up to 201 letters, digits, single dots, dashes and underscores, the first a letter or digit"
         message = f"{field} {_quoted(spec.vm)} is not a VM name" if spec.vm else f"{field} is blank"
+        if ".." in spec.vm:
+            message += ": OpenBao refuses two dots in a row"
         advice = Advice(f"Set {field} to the VM's name: {rule}")
         implied = spec.entity.removeprefix("guest-")
         if implied != spec.entity and VM_NAME.fullmatch(implied):

@@ -1,13 +1,15 @@
 """What one workspace's grants want of its server, and what this process may do about it just now."""
 
+from controllers.guestidentitygrant.mirror import Mirror
 from controllers.guestidentitygrant.roles import Role
 from controllers.model.keys import Key
 from controllers.runtime.outside import Environment, Ledger
 
 
 class Wishes:
-    def __init__(self, workspace: str, ledger: Ledger, environment: Environment) -> None:
-        self._workspace, self._ledger, self._one_shot = workspace, ledger, environment.one_shot
+    def __init__(self, mirror: Mirror, ledger: Ledger, environment: Environment) -> None:
+        self._server, self._neighbours = mirror.client.server, mirror.neighbours
+        self._workspace, self._ledger, self._one_shot = self._server.workspace, ledger, environment.one_shot
         self._roles: dict[str, dict[Key, Role]] = {}
         self.only_adds = environment.from_files and not environment.prune
         self.closed = False
@@ -24,18 +26,27 @@ class Wishes:
         """While a role passes from one grant to another both want it, and the later word counts."""
         return next(reversed(self._roles[name].values())) if name in self._roles else None
 
-    def names(self) -> list[str]:
-        return list(self._roles)
+    def unwanted(self, name: str) -> bool:
+        return name not in self._roles
 
     def left_alone(self) -> bool:
         return self._ledger.foreign(self._workspace)
 
+    def doubt(self) -> str:
+        return self._neighbours.doubt(self._server)
+
     def may_write(self) -> bool:
+        return self._in_charge() and not self._neighbours.clash(self._server)
+
+    def _in_charge(self) -> bool:
         # A command that is given names lists no kind, but each grant's search for rivals lists its workspace.
         return not self.closed and (self._ledger.listed() or self._one_shot) and not self.left_alone()
 
+    def sees_every_grant(self) -> bool:
+        return not self.only_adds and self._in_charge() and self._ledger.complete(self._workspace)
+
     def may_prune(self) -> bool:
-        return not self.only_adds and self.may_write() and self._ledger.complete(self._workspace)
+        return self.sees_every_grant() and not self.doubt()
 
     def may_revoke(self, *names: str) -> bool:
-        return self.may_prune() and not any(name in self._roles for name in names)
+        return self.may_prune() and all(map(self.unwanted, names))

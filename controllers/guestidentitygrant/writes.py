@@ -1,7 +1,7 @@
 """One round of writes to a server. Each follows a fresh read, so a round can be repeated safely.
 
-A role is written before its line, and its line is removed before it. So a process that dies between the two
-leaves a role behind, which the next one finds by listing, and never a line alone.
+A role is written before its line, and its line is removed before it. Whichever is left behind, by a refusal
+or by a process that dies between the two, the next sweep finds.
 """
 
 import asyncio
@@ -27,6 +27,8 @@ class Round:
         self.errors: dict[str, BaoError] = {}
         self.withdrawn: set[str] = set()
         """Those whose write was no longer allowed when its turn came."""
+        self.taken: set[str] = set()
+        """Those whose role or line was removed."""
 
     async def run(self) -> None:
         with self._on_behalf_of(*self._names):
@@ -43,13 +45,13 @@ class Round:
 
     async def _entity(self, policy_name: str, names: list[str]) -> None:
         granted: set[str] = set()
-        revoked: dict[str, bool] = {}
+        revoked: dict[str, bool] = {}  # Each loses its line, and its role too if True.
         await asyncio.gather(*(self._role(name, granted, revoked) for name in names))
         if granted or revoked:
             with self._on_behalf_of(*granted, *revoked):
-                await self._policy(policy_name, granted, set(revoked))
+                await self._policy(policy_name, granted, revoked)
         # Even if its line could not be removed: without the role, nothing can be minted.
-        await asyncio.gather(*(self._delete(name) for name, exists in revoked.items() if exists))
+        await asyncio.gather(*(self._delete(name) for name, ours in revoked.items() if ours))
 
     async def _role(self, name: str, granted: set[str], revoked: dict[str, bool]) -> None:
         server = self._client.server
@@ -60,12 +62,12 @@ class Round:
                     await self._client.write_role(role, partial(self._still_wanted, role))
                     self._log(logging.DEBUG, f"wrote role {name}")
                 granted.add(name)
-            elif stored is None or stored.key == server.key:
-                revoked[name] = stored is not None
+            else:
+                revoked[name] = stored is not None and stored.key == server.key
 
-    async def _policy(self, name: str, granted: set[str], revoked: set[str]) -> None:
+    async def _policy(self, name: str, granted: set[str], revoked: dict[str, bool]) -> None:
         policy = await self._client.policy(name)
-        roles, dropped = (policy.roles | granted) - revoked, policy.roles & revoked
+        roles, dropped = (policy.roles | granted).difference(revoked), policy.roles.intersection(revoked)
         # A policy is ours to write back only while a grant wants it.
         keep_other_rules = self._wishes.only_adds or not granted
         if roles != policy.roles or (policy.has_other_rules and not keep_other_rules):
@@ -73,11 +75,17 @@ class Round:
             text = policy.rewritten(roles, keep_other_rules=keep_other_rules)
             await self._client.write_policy(name, text, allowed)
             self._log(logging.DEBUG, f"{'wrote' if text else 'deleted'} policy {name}")
+            self.taken |= dropped
+            for role in sorted(each for each in dropped if not revoked[each]):
+                self._log(
+                    logging.INFO, f"revoked the line for role {role} in policy {name}, which no grant wants"
+                )
 
     async def _delete(self, name: str) -> None:
         if name not in self.withdrawn:
             with self._on_behalf_of(name):
                 await self._client.delete_role(name, partial(self._wishes.may_revoke, name))
+                self.taken.add(name)
                 self._log(logging.INFO, f"revoked role {name}, which no grant wants")
 
     def _still_wanted(self, role: Role) -> bool:

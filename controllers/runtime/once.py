@@ -1,6 +1,7 @@
 """Reconcile until nothing changes."""
 
 import asyncio
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +15,8 @@ from controllers.runtime.policy import Policy
 from controllers.runtime.report import Report
 from controllers.worlds.world import Selection
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class Outcome:
@@ -24,6 +27,8 @@ class Outcome:
     unsettled: list[Key] = field(default_factory=list)
     timed_out: bool = False
     total: int = 0
+    withdrawals: int = 0
+    """Effects that no object wants which were taken away, or in a dry run would be."""
 
     def in_order(self) -> list[Report]:
         return sorted(self.reports.values(), key=lambda report: report.key.order)
@@ -58,6 +63,9 @@ async def reconcile_once(
             if outcome.total or not engine.environment.from_files:
                 await manager.lead()
                 await manager.settle()
+                if policy.dry_run and policy.effects:
+                    await _foresee_withdrawals(manager, outcome)
+            outcome.withdrawals += sum(sink.withdrawals() for sink in manager.sinks)
             outcome.refusals += [Rejected(problem) for sink in manager.sinks for problem in sink.undone()]
     except TimeoutError:
         outcome.timed_out, outcome.unsettled = True, manager.unsettled()
@@ -67,6 +75,14 @@ async def reconcile_once(
         key for key, report in outcome.reports.items() if isinstance(report.error, Conflict)
     ]
     return outcome
+
+
+async def _foresee_withdrawals(manager: Manager, outcome: Outcome) -> None:
+    for loop in manager.loops.values():
+        if source := loop.reconciler.around.source:
+            for words in await source.foresee_withdrawals(loop.ledger):
+                outcome.withdrawals += 1
+                log.info("%s", words)
 
 
 async def _list_owned(view: FetchedView, kind: Kind, policy: Policy, outcome: Outcome) -> None:

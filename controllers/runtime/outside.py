@@ -80,6 +80,10 @@ class Source(ABC, Generic[T]):
         """What it has for `/metrics` at this moment."""
         return ()
 
+    async def foresee_withdrawals(self, ledger: "Ledger") -> Iterable[str]:
+        """What a sink would take away, in words. A dry run has no sink, and no status tells of this."""
+        return ()
+
     def release(self, subject: str) -> None:
         """Nobody reads `subject` any more."""
 
@@ -132,6 +136,10 @@ class Sink(ABC):
     def undone(self) -> Iterable[str]:
         """Withdrawals that have failed so far, in words. They have no object whose status could say so."""
         return ()
+
+    def withdrawals(self) -> int:
+        """How many things it has taken away that would have outlived this process."""
+        return 0
 
     async def close(self) -> None:  # noqa: B027
         """Stop at once, and write nothing more."""

@@ -70,7 +70,7 @@ def command(
                 await reconcile_once(
                     session.engine, policy, _kinds(session, named=bool(words)), left, outcome
                 )
-            if not (outcome.total or outcome.refusals or outcome.timed_out):
+            if not (outcome.total or outcome.withdrawals or outcome.refusals or outcome.timed_out):
                 hint = await Finder(session).unserved_hint(session.kinds)
                 raise InputError(f"nothing to reconcile in {session.world.description}{hint}")
             await _report(session, outcome, output, junit, failing)

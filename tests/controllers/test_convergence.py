@@ -94,4 +94,7 @@ def test_files_and_a_real_server_give_the_same_statuses(cli, cluster, vault, tmp
 
     on_files = statuses("-f", save(tmp_path / "objects.yaml", *bodies))
     assert {key.kind for key in on_files} == OWNED
+    roles = vault.roles()
+    vault.wipe()
     assert statuses("--kubeconfig", cluster.kubeconfig) == on_files
+    assert vault.roles() == roles != set()

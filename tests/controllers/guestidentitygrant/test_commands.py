@@ -7,6 +7,7 @@ from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, rol
 from tests.support.bodies import condition, held_by, relay_status, save, timeless
 from tests.support.command import swcctl
 from tests.support.proxy import Proxy
+from tests.support.vault import ROLES
 from tests.support.waiting import until
 
 WEB, DB = grant(), grant("db", "db")
@@ -29,6 +30,36 @@ def test_only_prune_revokes_and_only_when_nothing_is_named(cli, vault, config, f
         assert vault.roles() == {role_name(WEB), role_name(DB)}
     assert f"revoked role {role_name(DB)}" in cli("reconcile-once", *files(WEB), *config(), "--prune").err
     assert vault.roles() == {role_name(WEB)}
+
+
+def test_a_dry_run_says_what_the_real_run_revokes(cli, vault, config, files):
+    old = grant("old", "old")
+    cli("reconcile-once", *files(WEB, DB, old), *config())
+    vault.delete(f"{ROLES}/{role_name(old)}")
+    vault.requests()
+    flags = ["reconcile-once", *files(WEB), *config()]
+    assert "revoke" not in cli(*flags, "--dry-run", "--prune", "--offline").err
+    assert vault.requests() == []
+    for narrow in ([], ["--prune", "guestidentitygrant/web"]):
+        assert "revoke" not in cli(*flags, "--dry-run", *narrow).err
+
+    foreseen = cli(*flags, "--dry-run", "--prune").err
+    assert foreseen.splitlines() == [
+        f"would revoke role {role_name(DB)}, which no grant wants",
+        f"would revoke the line for role {role_name(old)} in policy guest-old, which no grant wants",
+    ]
+    assert vault.writes() == []
+    done = cli(*flags, "--prune").err
+    assert sorted(done.splitlines()) == foreseen.replace("would revoke", "revoked").splitlines()
+
+
+def test_revoking_a_clusters_last_grant_is_a_success(cli, vault, cluster, config, files):
+    cli("reconcile-once", *files(WEB), *config())
+    flags = ["reconcile-once", "--kubeconfig", cluster.kubeconfig, *config()]
+    for more, verb in ((["--dry-run"], "would revoke"), ([], "revoked")):
+        result = cli(*flags, *more)
+        assert (result.code, f"{verb} role {role_name(WEB)}" in result.err) == (0, True)
+    assert (vault.roles(), cli(*flags).code) == (set(), 2)
 
 
 def test_manifests_with_no_grant_prune_nothing(cli, vault, config, files):

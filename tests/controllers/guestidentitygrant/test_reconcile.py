@@ -126,7 +126,10 @@ async def test_each_outcome(bodies, applied, rivalry, drifted, also, health):
 
 RESERVED = ["iat", "aud", "exp", "iss", "sub", "namespace", "nbf", "nonce", "auth_time", "at_hash", "c_hash"]
 INVALID = [
-    *((grant(vm=vm), "spec.computeVMRef.name") for vm in ("", "-a", "a b", "a/b", "a\n", "é", "a" * 202)),
+    *(
+        (grant(vm=vm), "spec.computeVMRef.name")
+        for vm in ("", "-a", "a b", "a/b", "a\n", "é", "a" * 202, "a..b", "a..")
+    ),
     (grant(vm="", computevm="a b"), "spec.computevm"),
     *((grant(entity=entity), "spec.entity") for entity in ("", "web", "guest-Web", "guest-db")),
     *((grant(api=api), "spec.api") for api in ("", *(f"a{each}b" for each in '?/"{} '))),
@@ -148,6 +151,7 @@ async def test_an_invalid_grant_names_its_field(body, field):
     "body",
     [
         grant(vm="A" * 201, api="a&#:b", actx="did:plc:a/?b", claims={"_" + "a.-" * 21: "}} {", "Sub": ""}),
+        grant(vm="a.b."),
         grant(vm="", computevm="old", entity="guest-old"),
         grant(computevm="ignored", scopes=7),
     ],
@@ -186,6 +190,9 @@ async def test_who_is_a_rival(other, loses):
     verdict = (await decide(WEB, other)).verdict
     assert verdict.reason == ("RoleConflict" if loses else "Pending")
     assert ("guestidentitygrant/a " in verdict.message) == loses
+    assert [(cause.key.name, bool(cause.field)) for cause in verdict.causes] == [
+        ("a" if loses else "web", loses)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from controllers.runtime.policy import Policy
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, line, role_name
 from tests.support.bodies import DELETING, held_by, key_of
 from tests.support.rig import Memory, unserved
-from tests.support.vault import POLICIES, ROLES
+from tests.support.vault import KEYS, POLICIES, ROLES
 from tests.support.waiting import eventually
 
 WEB, SIBLING, DB = grant(metadata={"labels": {"a": "b"}}), grant("sibling", api="relay"), grant("db", "db")
@@ -77,7 +77,7 @@ async def test_roles_and_policies_that_are_not_ours_stay(vault, applying, grante
     vault.write(f"{POLICIES}/guest-lounge", policy=SECRETS)
     async with applying(Memory(WEB)):
         assert vault.roles() == {role_name(WEB), *strangers}
-        assert set(vault.policy("guest-web").splitlines(True)) == {line(WEB), line(other_key)}
+        assert vault.policy("guest-web") == line(WEB)
         assert vault.policy("guest-db") == vault.policy("guest-lounge") == SECRETS
 
 
@@ -164,6 +164,44 @@ async def test_a_role_is_revoked_even_if_its_line_cannot_be(vault, applying, gra
         assert f"cannot revoke role {role_name(DB)}" in caplog.text
         vault.write(f"{POLICIES}/swcctl", policy=LEAST_POLICY)
         await eventually(lambda: holdings(vault) == ONLY_WEB)
+
+
+async def test_a_line_that_outlived_its_role_goes_after_a_restart(vault, applying, granted):
+    locked = f'path "{POLICIES}/guest-db" {{ capabilities = ["read"] }}'
+    vault.write(f"{POLICIES}/swcctl", policy=LEAST_POLICY + locked)
+    async with applying(Memory(WEB)):
+        assert (vault.roles(), vault.policy("guest-db")) == ({role_name(WEB)}, line(DB))
+    vault.write(f"{POLICIES}/swcctl", policy=LEAST_POLICY)
+    async with applying(Memory(WEB)):
+        assert holdings(vault) == ONLY_WEB
+
+
+async def test_roles_are_revoked_even_if_policies_cannot_be_listed(vault, applying, granted, caplog):
+    vault.write(f"{POLICIES}/swcctl", policy=LEAST_POLICY.replace(f'"{POLICIES}/"', '"elsewhere"'))
+    async with applying(Memory(WEB)):
+        assert holdings(vault) == ONLY_WEB
+    assert f"refuses GET {POLICIES}?list=true" in caplog.text
+
+
+@pytest.mark.parametrize("while_stopped", [False, True])
+async def test_a_gone_grant_cannot_mint_with_a_role_that_drifted_to_another_key(
+    vault, applying, granted, while_stopped
+):
+    world, guest = Memory(WEB) if while_stopped else Memory(WEB, DB), vault.log_in("guest-db")
+
+    def drift():
+        vault.write(f"{KEYS}/other", allowed_client_ids=["*"])
+        vault.write(f"{ROLES}/{role_name(DB)}", key="other")
+        assert vault.mint(guest, role_name(DB))
+
+    if while_stopped:
+        drift()
+    async with applying(world, resync=3600) as run:
+        if not while_stopped:
+            drift()
+            world.remove(DB)
+            await run.settle()
+    assert (role_name(DB) in vault.roles(), vault.mint(guest, role_name(DB))) == (True, None)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -24,6 +24,7 @@ def read(tmp_path, text):
         (TABLE + 'token = "hunter2"', "swcctl.toml:3: .*unknown field token"),
         (TABLE + 'workspace = "root:*"', "not a path"),
         (TABLE + 'key = "../role"', "may have letters"),
+        (TABLE + 'key = "a..b"', "a single ."),
         (TABLE + 'rotation_period = "59s"', "1m or more"),
         (TABLE + 'rotation_period = "1h"', "at most 10 times"),
         (TABLE + 'role_ttl = "49h"', "role_ttl must lie"),
