@@ -8,7 +8,7 @@ from itertools import islice
 from controllers.guestidentitygrant.client import retry_delay
 from controllers.guestidentitygrant.mirror import BATCH, Mirror
 from controllers.guestidentitygrant.observation import differences
-from controllers.guestidentitygrant.roles import Role
+from controllers.guestidentitygrant.roles import Role, Wish
 from controllers.guestidentitygrant.strays import Strays
 from controllers.guestidentitygrant.wishes import Wishes
 from controllers.guestidentitygrant.writes import Round
@@ -37,12 +37,12 @@ class Applier:
         self._worker: asyncio.Task[None] | None = None
         mirror.on_read = self._on_read
 
-    def changed(self, key: Key, before: Role | None, after: Role | None) -> None:
+    def changed(self, key: Key, before: Wish | None, after: Wish | None) -> None:
         self._wishes.change(key, before, after)
-        for name in {role.name for role in (before, after) if role}:
+        for name in {wish.name for wish in (before, after) if wish}:
             self._failures.pop(name, None)
             self._consider(name)
-            if self._wishes.only_adds and not self._wishes.role(name):
+            if self._wishes.only_adds and self._wishes.unwanted(name):
                 self._log(logging.INFO, f"no grant wants role {name} now; it is kept, for lack of --prune")
 
     def review(self) -> None:
@@ -89,7 +89,7 @@ class Applier:
         self._to_revoke.discard(name)
         role, seen = self._wishes.role(name), self._mirror.seen.get(name)
         if role is None:
-            if not self._wishes.only_adds:
+            if self._wishes.unwanted(name) and not self._wishes.only_adds:
                 self._to_revoke.add(name)
         elif self._differs(role):
             self._to_write.add(name)

@@ -55,8 +55,10 @@ def _decide(ctx: Ctx, obj: Object, server: Server | None) -> Decision:
         message = "; ".join(cause.message for cause in causes)
         return _outcome(ctx, obj, Verdict(Health.FAILED, "InvalidGrant", message, causes))
     role = role_of(spec)
-    if cause := conflict(ctx, obj, role):
-        return _outcome(ctx, obj, Verdict(Health.FAILED, "RoleConflict", cause.message, (cause,)))
+    if lost := conflict(ctx, obj, role):
+        cause, effect = lost
+        verdict = Verdict(Health.FAILED, "RoleConflict", cause.message, (cause,))
+        return replace(_outcome(ctx, obj, verdict), effect=effect)
 
     seen = ctx.observe(RoleObservation, f"{obj.key.workspace}/{role.name}", hint=role, via="status.role")
     if seen is None:

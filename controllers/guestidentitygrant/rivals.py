@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from controllers.guestidentitygrant.roles import Role, policy_of, role_of
+from controllers.guestidentitygrant.roles import InLine, Role, policy_of, role_of
 from controllers.guestidentitygrant.types import GRANT, Desired
 from controllers.guestidentitygrant.validation import faults
 from controllers.model.health import Advice, Cause, Inspect
@@ -24,7 +24,8 @@ _BY_ROLE = Index("role", _role_name)
 _BY_POLICY = Index("policy", _policy_name)
 
 
-def conflict(ctx: Context[Any], obj: Object, role: Role) -> Cause | None:
+def conflict(ctx: Context[Any], obj: Object, role: Role) -> tuple[Cause, InLine | None] | None:
+    """What is to blame, and the loser's effect. A role whose policy is another entity's must go."""
     workspace, policy = obj.key.workspace, policy_of(role.name)
     same_policy = ctx.list(GRANT, workspace=workspace, where=(_BY_POLICY, policy), via="spec.entity")
     same_role = ctx.list(GRANT, workspace=workspace, where=(_BY_ROLE, role.name), via="spec.actx")
@@ -38,7 +39,7 @@ def conflict(ctx: Context[Any], obj: Object, role: Role) -> Cause | None:
         advice = Advice(
             f"Spell the VM's name in {obj.key} as {holder.key} does, or rename one VM", Inspect(holder.key)
         )
-        return Cause(holder.key, message, (advice,), "spec.entity")
+        return Cause(holder.key, message, (advice,), "spec.entity"), None
 
     holder = _first(obj, same_role)
     if holder.key != obj.key:
@@ -46,7 +47,7 @@ def conflict(ctx: Context[Any], obj: Object, role: Role) -> Cause | None:
         advice = Advice(
             f"Give {obj.key} another api or actx, or move its claims to {holder.key}", Inspect(holder.key)
         )
-        return Cause(holder.key, message, (advice,), "spec.actx")
+        return Cause(holder.key, message, (advice,), "spec.actx"), InLine(role.name)
     return None
 
 

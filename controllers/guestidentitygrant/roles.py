@@ -27,6 +27,16 @@ class Role:
         return "{" + members.replace("{", r"\u007b").replace("}", r"\u007d") + "}"
 
 
+@dataclass(frozen=True, slots=True)
+class InLine:
+    """The effect of a grant whose role another holds: if that one goes, the role stays to be taken over."""
+
+    name: str
+
+
+Wish = Role | InLine
+
+
 def role_of(spec: Spec) -> Role:
     audience = f"api://{spec.api}?actx={spec.actx}"
     claims = {claim.name: claim.value for claim in spec.claims}

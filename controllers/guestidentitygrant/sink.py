@@ -3,7 +3,7 @@
 import asyncio
 
 from controllers.guestidentitygrant.applier import Applier
-from controllers.guestidentitygrant.roles import Role
+from controllers.guestidentitygrant.roles import Wish
 from controllers.guestidentitygrant.settings import GrantSettings
 from controllers.guestidentitygrant.source import BaoSource
 from controllers.guestidentitygrant.wishes import Wishes
@@ -22,7 +22,7 @@ class BaoSink(Sink):
             for workspace, mirror in mirrors.items()
         }
 
-    def changed(self, key: Key, before: Role | None, after: Role | None) -> None:
+    def changed(self, key: Key, before: Wish | None, after: Wish | None) -> None:
         if applier := self._appliers.get(key.workspace):
             applier.changed(key, before, after)
 

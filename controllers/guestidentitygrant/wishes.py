@@ -1,7 +1,7 @@
 """What one workspace's grants want of its server, and what this process may do about it just now."""
 
 from controllers.guestidentitygrant.mirror import Mirror
-from controllers.guestidentitygrant.roles import Role
+from controllers.guestidentitygrant.roles import Role, Wish
 from controllers.model.keys import Key
 from controllers.runtime.outside import Environment, Ledger
 
@@ -10,11 +10,11 @@ class Wishes:
     def __init__(self, mirror: Mirror, ledger: Ledger, environment: Environment) -> None:
         self._server, self._neighbours = mirror.client.server, mirror.neighbours
         self._workspace, self._ledger, self._one_shot = self._server.workspace, ledger, environment.one_shot
-        self._roles: dict[str, dict[Key, Role]] = {}
+        self._roles: dict[str, dict[Key, Wish]] = {}
         self.only_adds = environment.from_files and not environment.prune
         self.closed = False
 
-    def change(self, key: Key, before: Role | None, after: Role | None) -> None:
+    def change(self, key: Key, before: Wish | None, after: Wish | None) -> None:
         if before:
             del self._roles[before.name][key]
             if not self._roles[before.name]:
@@ -24,9 +24,11 @@ class Wishes:
 
     def role(self, name: str) -> Role | None:
         """While a role passes from one grant to another both want it, and the later word counts."""
-        return next(reversed(self._roles[name].values())) if name in self._roles else None
+        wishes = reversed(self._roles.get(name, {}).values())
+        return next((wish for wish in wishes if isinstance(wish, Role)), None)
 
     def unwanted(self, name: str) -> bool:
+        """No grant holds it, and none is in line for it."""
         return name not in self._roles
 
     def left_alone(self) -> bool:

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from controllers.guestidentitygrant import CONTROLLER
+from controllers.guestidentitygrant.roles import Role
 from controllers.guestidentitygrant.settings import GrantSettings, Server
 from controllers.model.health import Edit, Health
 from controllers.model.objects import merge_patch
@@ -116,7 +117,7 @@ async def test_each_outcome(bodies, applied, rivalry, drifted, also, health):
     assert status["applied"] is (health == "ready")
     assert decision.verdict.health == health
     assert bool(decision.verdict.causes) == (health != "ready")
-    assert (decision.effect is not None) == ("role" in also)
+    assert isinstance(decision.effect, Role) == ("role" in also)
     if "role" in also:
         assert (status["role"], status["audience"]) == (ROLE, AUDIENCE)
 

@@ -1,6 +1,7 @@
 """What may be taken from a real Vault, and what may not."""
 
 import asyncio
+import itertools
 import json
 import random
 
@@ -65,6 +66,47 @@ async def test_a_grant_that_turns_invalid_or_is_being_deleted(vault, applying):
         )
         await run.settle()
         assert holdings(vault) == ONLY_WEB
+
+
+@pytest.mark.parametrize("pause", [None, 0, 0.002])
+async def test_a_role_that_changes_hands_is_never_revoked(vault, applying, pause):
+    *leaving, last = rivals = [grant(name, claims={"who": name}) for name in "abc"]
+    world = Memory(*rivals)
+    async with applying(world) as run:
+        for holder in leaving:
+            world.remove(holder)
+            await (run.settle() if pause is None else asyncio.sleep(pause))
+        await run.settle()
+        assert [request for request in vault.writes() if request[0] == "delete"] == []
+        assert vault.mint(vault.log_in("guest-web"), role_name(last))["who"] == "c"
+        world.remove(last)
+        await run.settle()
+        assert holdings(vault) == (set(), None, None)
+
+
+async def test_a_role_goes_with_its_holder_and_those_in_line(vault, applying):
+    world = Memory(WEB, grant("z"))
+    async with applying(world, resync=3600) as run:
+        world.remove(WEB, grant("z"))
+        await run.settle()
+        assert holdings(vault) == (set(), None, None)
+
+
+async def test_constant_edits_to_one_grant_do_not_keep_anothers_role_alive(vault, applying):
+    async def churn():
+        for step in itertools.count():
+            world.put(grant(claims={"step": str(step)}))
+            await asyncio.sleep(0.002)
+
+    world = Memory(WEB, DB)
+    async with applying(world):
+        churning = asyncio.create_task(churn())
+        try:
+            await asyncio.sleep(0)
+            world.remove(DB)
+            await eventually(lambda: role_name(DB) not in vault.roles())
+        finally:
+            churning.cancel()
 
 
 async def test_roles_and_policies_that_are_not_ours_stay(vault, applying, granted):
