@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import httpx
 import pytest
 
+from controllers.model.components import RELAY
 from controllers.model.keys import PATH_ANNOTATION
 from controllers.worlds.kcp.kinds import BINDING, LOGICAL_CLUSTER, SLICE
 from controllers.worlds.kcp.server import CLUSTER_ANNOTATION
@@ -37,6 +38,8 @@ class KcpDouble:
         self.cluster = cluster
         self.forbidden = []
         """Patterns of the URL paths that get a 403."""
+        self.unserved = []
+        """Those that get a 404."""
         self.watched = []
         self._shards = {}
         # Watches outlive their test for a while, so they stay out of the pool that other tests share.
@@ -74,13 +77,10 @@ class KcpDouble:
         endpoints = [{"url": f"http://127.0.0.1:{self.cluster.port}/shards/{shard}"} for shard in shards]
         self.put(manifest(SLICE, "applications", status={"endpoints": endpoints}, workspace=EXPORTS))
 
-    def settle(self, path, shard="a"):
-        """Say which shard holds a workspace's objects from now on."""
-        self._shards[path] = shard
-
     def bind(self, path, shard="a", *, with_path=True):
-        self.settle(path, shard)
-        body = self._placed(manifest(BINDING, id_of(path), workspace=path))
+        self._shards[path] = shard
+        bound = {"boundResources": [{"group": RELAY.group, "resource": RELAY.plural}]}
+        body = self._placed(manifest(BINDING, id_of(path), status=bound, workspace=path))
         body["metadata"]["annotations"][PATH_ANNOTATION] = path if with_path else ""
         self.cluster.apply(body)
 
@@ -107,6 +107,8 @@ class KcpDouble:
         route, params = _ROUTE.fullmatch(url.path), dict(parse_qsl(url.query))
         if not route or any(re.search(pattern, url.path) for pattern in self.forbidden):
             return _reply(request, 403, [b"access denied"])
+        if any(re.search(pattern, url.path) for pattern in self.unserved):
+            return _reply(request, 404, [b"404 page not found"])
         cluster = id_of(unquote(route["cluster"]))
         selector = f"shard={route['shard']}" if cluster == "*" else f"cluster={cluster}"
         params["labelSelector"] = ",".join(filter(None, [params.get("labelSelector"), selector]))

@@ -1,10 +1,12 @@
 """An APIExport as its provider sees it: endpoints, and the workspaces that are bound behind each."""
 
 import asyncio
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 from controllers.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from controllers.model.keys import PATH_ANNOTATION
+from controllers.model.kinds import Kind
 from controllers.model.objects import Object, Shape
 from controllers.worlds.kcp.kinds import BINDING, SLICE
 from controllers.worlds.kcp.server import Server, placed
@@ -12,6 +14,8 @@ from controllers.worlds.kcp.sharing import Question
 from controllers.worlds.kubernetes.errors import NotFound
 from controllers.worlds.kubernetes.resources import Resources
 from controllers.worlds.world import Listing, Selection
+
+T = TypeVar("T")
 
 OUT_OF_SIGHT = (Forbidden, NotFound, NotServed)
 """What asking after an export raises for someone who is not its provider, or who looks in the wrong place."""
@@ -38,8 +42,18 @@ class _BindingSpec(Shape, frozen=True):
     permission_claims: tuple[_Claim, ...] = ()
 
 
+class _Resource(Shape, frozen=True):
+    group: str = ""
+    resource: str = ""
+
+
+class _BindingStatus(Shape, frozen=True):
+    bound_resources: frozenset[_Resource] = frozenset()
+
+
 class _Binding(Shape, frozen=True):
     spec: _BindingSpec = _BindingSpec()
+    status: _BindingStatus = _BindingStatus()
 
 
 class Consumer(NamedTuple):
@@ -48,13 +62,22 @@ class Consumer(NamedTuple):
     path: str
     """Blank while it is not known."""
     takes_events: bool
+    resources: frozenset[_Resource]
 
 
 def read_consumer(endpoint: str, binding: Object) -> Consumer:
-    claims = binding.read(_Binding).spec.permission_claims
-    takes_events = any(claim == _Claim("events", "Accepted") for claim in claims)
+    read = binding.read(_Binding)
+    takes_events = _Claim("events", "Accepted") in read.spec.permission_claims
     path = binding.meta.annotations.get(PATH_ANNOTATION, "")
-    return Consumer(endpoint, binding.key.workspace, path, takes_events)
+    return Consumer(endpoint, binding.key.workspace, path, takes_events, read.status.bound_resources)
+
+
+def doubted(error: WorldError, kind: Kind, consumers: Iterable[Consumer]) -> WorldError:
+    """While kcp starts, an endpoint answers 404 for kinds that are bound. Their objects have not gone."""
+    resource = _Resource(kind.group, kind.plural)
+    if isinstance(error, NotServed) and any(resource in each.resources for each in consumers):
+        return Unavailable(f"{error} at present, though it is bound")
+    return error
 
 
 def for_all_consumers(selection: Selection) -> Selection:
@@ -83,6 +106,12 @@ class Export:
     def resources(self, consumer: Consumer) -> Resources:
         return self.server.consumer(consumer.endpoint, consumer.cluster, consumer.path)
 
+    async def read(self, consumer: Consumer, kind: Kind, read: Callable[[Resources], Awaitable[T]]) -> T:
+        try:
+            return await read(self.resources(consumer))
+        except NotServed as error:
+            raise doubted(error, kind, [consumer]) from None
+
     async def listing(self, selection: Selection) -> Listing | None:
         """From every consumer. None if there is no slice."""
         consumers = await self.consumers()
@@ -90,7 +119,7 @@ class Export:
             return None
         paths = {each.cluster: each.path for each in consumers}
         endpoints = list(dict.fromkeys(each.endpoint for each in consumers))
-        batches = await asyncio.gather(*(self._objects(each, selection) for each in endpoints))
+        batches = await asyncio.gather(*(self._objects(each, selection, consumers) for each in endpoints))
         served = {endpoint for endpoint, batch in zip(endpoints, batches, strict=True) if batch is not None}
         objects, gaps = [], dict[str, WorldError]()
         for obj in (obj for batch in batches for obj in batch or ()):
@@ -123,8 +152,13 @@ class Export:
             for each in (read_consumer(endpoint, binding) for binding in bindings.objects)
         ]
 
-    async def _objects(self, endpoint: str, selection: Selection) -> list[Object] | None:
+    async def _objects(
+        self, endpoint: str, selection: Selection, consumers: list[Consumer]
+    ) -> list[Object] | None:
         try:
             return (await self.server.consumers(endpoint).list(for_all_consumers(selection))).objects
-        except NotServed:
-            return None
+        except NotServed as error:
+            here = (each for each in consumers if each.endpoint == endpoint)
+            if (fault := doubted(error, selection.kind, here)) is error:
+                return None
+            raise fault from error

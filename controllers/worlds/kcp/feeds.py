@@ -13,9 +13,8 @@ from typing import Any
 from controllers.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from controllers.model.keys import Key
 from controllers.model.objects import Object
-from controllers.model.tenancy import WORKSPACE
 from controllers.worlds.kcp.endpoints import Endpoint, FollowedExport
-from controllers.worlds.kcp.exports import for_all_consumers
+from controllers.worlds.kcp.exports import doubted, for_all_consumers
 from controllers.worlds.kcp.server import Server, in_workspace, placed
 from controllers.worlds.kcp.sharing import Mirror, spawn
 from controllers.worlds.kcp.tree import FollowedTree
@@ -188,16 +187,13 @@ class _Placer:
             self._waiting.pop(event.object.key, None)
             if path := self._paths.pop(event.object.key, None):
                 self._emit(Deleted(placed(event.object, path), self._part))
-        elif isinstance(event, Broken) and self._is_starting(event.error):
-            self._emit(Broken(Unavailable(str(event.error)), self._part))
+        elif isinstance(event, Broken):
+            consumers = self._endpoint.consumers.values()
+            self._emit(Broken(doubted(event.error, self._selection.kind, consumers), self._part))
         else:
             self._emit(event)
         if len(self._waiting) != waiting:
             self._rearrange()
-
-    def _is_starting(self, error: WorldError) -> bool:
-        """kcp's own export always has Workspaces, so a 404 for them cannot mean that there are none."""
-        return isinstance(error, NotServed) and self._selection.kind == WORKSPACE
 
     def _place(self, obj: Object) -> Object | None:
         consumer = self._endpoint.consumers.get(obj.key.workspace)

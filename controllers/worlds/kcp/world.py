@@ -162,7 +162,7 @@ class KcpWorld(ClusterWorld):
         with naming(path):
             if export and (consumer := export.known.get(path)):
                 with suppress(Forbidden):  # The binding may have gone since.
-                    return await read(export.resources(consumer))
+                    return await export.read(consumer, kind, read)
             try:
                 return await read(self.server.workspace(path))
             except Forbidden:
@@ -172,7 +172,7 @@ class KcpWorld(ClusterWorld):
                 if export and (
                     consumer := next((each for each in consumers or () if each.path == path), None)
                 ):
-                    return await read(export.resources(consumer))
+                    return await export.read(consumer, kind, read)
                 if consumers is None or not all(each.path for each in consumers):
                     raise
                 raise NotServed(f"it does not bind {export}") from None

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from controllers.model.components import RELAY
-from controllers.model.errors import Forbidden, NotServed
+from controllers.model.errors import Forbidden, NotServed, Unavailable
 from controllers.model.keys import Key
 from controllers.model.tenancy import WORKSPACE
 from controllers.runtime.outside import Pending
@@ -70,6 +70,19 @@ async def test_a_forbidden_shard_spoils_only_what_it_might_hold(kcp_double, worl
             False,
             False,
         ]
+
+
+async def test_a_404_for_a_kind_that_is_bound_is_not_absence(kcp_double, world):
+    kcp_double.bind("root:one")
+    kcp_double.advertise("a")
+    kcp_double.unserved += ["/relays", "/pds"]
+    with pytest.raises(Unavailable):
+        await world.list(Selection(RELAY))
+    with pytest.raises(Unavailable):
+        await world.get(key_of(ONE))
+    async with view_of(world, RELAY, KINDS["Pds"]) as view:
+        await eventually(lambda: answer(view, key_of(ONE)) is Unavailable)
+        await eventually(lambda: answer(view, Key(KINDS["Pds"], "a", "root:one")) == "absent")
 
 
 async def test_an_object_waits_until_its_path_is_known(kcp_double, world):
