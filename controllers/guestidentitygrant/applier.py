@@ -18,7 +18,8 @@ from controllers.runtime.tasks import Tasks
 log = logging.getLogger(__name__)
 
 PATIENCE = 15.0
-"""How long revocations may wait for a whole view of the grants before that is worth a warning."""
+"""How long revocations may wait for a whole view of the grants before that is worth a warning, and how long
+a sweep waits for every grant to be decided, which makes it cheaper."""
 
 
 class Applier:
@@ -26,12 +27,14 @@ class Applier:
         self._mirror, self._wishes, self._server = mirror, wishes, mirror.client.server
         self._to_write: set[str] = set()
         self._to_revoke: set[str] = set()
+        self._contested: set[str] = set()
+        """Revocations that wait for one grant to be decided. Each review looks at them again."""
         self._failures: dict[str, int] = {}
         self._unrevoked: dict[str, str] = {}
         """Why each role that should have gone has not."""
         self.revocations = 0
         self._resting: dict[str, asyncio.TimerHandle] = {}
-        self._next_sweep, self._failed_sweeps = 0.0, 0
+        self._next_sweep, self._failed_sweeps = time.monotonic(), 0
         self._last_whole_view: float | None = time.monotonic()
         self._tasks = Tasks()
         self._worker: asyncio.Task[None] | None = None
@@ -46,6 +49,8 @@ class Applier:
                 self._log(logging.INFO, f"no grant wants role {name} now; it is kept, for lack of --prune")
 
     def review(self) -> None:
+        self._to_revoke.update(filter(self._wishes.unwanted, self._contested))
+        self._contested.clear()
         self._mirror.note_left_alone(self._wishes.left_alone())
         if self._wishes.may_prune() or not self._to_revoke:
             self._last_whole_view = time.monotonic()
@@ -112,10 +117,20 @@ class Applier:
             self._worker = self._tasks.start(self._work())
 
     def _sweep_is_due(self) -> bool:
-        return time.monotonic() >= self._next_sweep and self._wishes.sees_every_grant()
+        late = time.monotonic() - self._next_sweep
+        if late < 0 or not self._wishes.sees_every_grant():
+            return False
+        return self._wishes.all_decided() or (late > PATIENCE and not self._wishes.one_shot)
 
     def _next_batch(self) -> list[str]:
-        revocations = islice(self._to_revoke, BATCH) if self._wishes.may_prune() else ()
+        revocations: list[str] = []
+        while self._to_revoke and not revocations and self._wishes.may_prune():
+            for name in list(islice(self._to_revoke, BATCH)):
+                if self._wishes.abandoned(name):
+                    revocations.append(name)
+                else:
+                    self._to_revoke.remove(name)
+                    self._contested.add(name)
         return [*revocations, *(islice(self._to_write, BATCH) if self._wishes.may_write() else ())]
 
     async def _work(self) -> None:
@@ -126,7 +141,7 @@ class Applier:
 
     async def _sweep(self) -> None:
         """Find roles and lines that no grant wants, such as those of grants deleted while nothing ran."""
-        strays = Strays(self._mirror, self._wishes.unwanted)
+        strays = Strays(self._mirror, self._wishes.abandoned)
         await strays.find()
         self._to_revoke.update(
             filter(self._wishes.unwanted, (strays.roles | strays.lines).difference(self._resting))

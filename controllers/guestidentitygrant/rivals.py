@@ -20,7 +20,7 @@ def _policy_name(obj: Object) -> str | None:
     return policy_of(name) if (name := _role_name(obj)) else None
 
 
-_BY_ROLE = Index("role", _role_name)
+BY_ROLE = Index("role", _role_name)
 _BY_POLICY = Index("policy", _policy_name)
 
 
@@ -28,7 +28,7 @@ def conflict(ctx: Context[Any], obj: Object, role: Role) -> tuple[Cause, InLine 
     """What is to blame, and the loser's effect. A role whose policy is another entity's must go."""
     workspace, policy = obj.key.workspace, policy_of(role.name)
     same_policy = ctx.list(GRANT, workspace=workspace, where=(_BY_POLICY, policy), via="spec.entity")
-    same_role = ctx.list(GRANT, workspace=workspace, where=(_BY_ROLE, role.name), via="spec.actx")
+    same_role = ctx.list(GRANT, workspace=workspace, where=(BY_ROLE, role.name), via="spec.actx")
 
     holder = _first(obj, same_policy)
     ours, theirs = obj.read(Desired).spec.entity, holder.read(Desired).spec.entity

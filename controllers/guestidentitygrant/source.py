@@ -78,7 +78,7 @@ class BaoSource(Source[RoleObservation]):
         if not wishes.sees_every_grant():
             return []
         await mirror.neighbours.asked()
-        strays = Strays(mirror, wishes.unwanted)
+        strays = Strays(mirror, wishes.abandoned)
         if not wishes.doubt():
             await strays.find()
         if problem := wishes.doubt() or strays.error:

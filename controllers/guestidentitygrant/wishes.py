@@ -1,15 +1,32 @@
 """What one workspace's grants want of its server, and what this process may do about it just now."""
 
 from controllers.guestidentitygrant.mirror import Mirror
+from controllers.guestidentitygrant.rivals import BY_ROLE
 from controllers.guestidentitygrant.roles import Role, Wish
+from controllers.guestidentitygrant.types import Desired
 from controllers.model.keys import Key
+from controllers.model.objects import Object, Undecodable
 from controllers.runtime.outside import Environment, Ledger
+from controllers.runtime.reads import Index
+from controllers.runtime.verdicts import is_paused
+
+
+def _legibility(obj: Object) -> str | None:
+    try:
+        obj.read(Desired)
+    except Undecodable:
+        return "opaque"
+    return "opaque" if is_paused(obj) else None
+
+
+_OPAQUE = Index("legibility", _legibility), "opaque"
+"""The grants that may want any role at all, for all that their specs tell."""
 
 
 class Wishes:
     def __init__(self, mirror: Mirror, ledger: Ledger, environment: Environment) -> None:
         self._server, self._neighbours = mirror.client.server, mirror.neighbours
-        self._workspace, self._ledger, self._one_shot = self._server.workspace, ledger, environment.one_shot
+        self._workspace, self._ledger, self.one_shot = self._server.workspace, ledger, environment.one_shot
         self._roles: dict[str, dict[Key, Wish]] = {}
         self.only_adds = environment.from_files and not environment.prune
         self.closed = False
@@ -42,13 +59,20 @@ class Wishes:
 
     def _in_charge(self) -> bool:
         # A command that is given names lists no kind, but each grant's search for rivals lists its workspace.
-        return not self.closed and (self._ledger.listed() or self._one_shot) and not self.left_alone()
+        return not self.closed and (self._ledger.listed() or self.one_shot) and not self.left_alone()
 
     def sees_every_grant(self) -> bool:
-        return not self.only_adds and self._in_charge() and self._ledger.complete(self._workspace)
+        return not self.only_adds and self._in_charge() and self._ledger.complete(self._workspace, _OPAQUE)
+
+    def all_decided(self) -> bool:
+        return self._ledger.complete(self._workspace)
+
+    def abandoned(self, name: str) -> bool:
+        """Unwanted, and not about to be wanted by a grant that is still to be decided."""
+        return self.unwanted(name) and self._ledger.complete(self._workspace, (BY_ROLE, name))
 
     def may_prune(self) -> bool:
         return self.sees_every_grant() and not self.doubt()
 
     def may_revoke(self, *names: str) -> bool:
-        return self.may_prune() and all(map(self.unwanted, names))
+        return self.may_prune() and all(map(self.abandoned, names))

@@ -6,6 +6,7 @@ from typing import Any
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.runtime.policy import Policy
+from controllers.runtime.reads import Index, Query
 from controllers.runtime.view import View
 
 
@@ -22,6 +23,9 @@ class _ByWorkspace:
             keys.discard(key)
             if not keys:
                 del self._keys[key.workspace]
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._keys.get(key.workspace, ())
 
     def any_in(self, workspace: str) -> bool:
         return workspace in self._keys
@@ -40,12 +44,13 @@ class EffectLedger:
     def listed(self) -> bool:
         return self._view.is_current(self._kind, None)
 
-    def complete(self, workspace: str) -> bool:
-        return (
-            self._policy.selects_all_of(workspace)
-            and self._view.is_current(self._kind, workspace)
-            and not self._undecided.any_in(workspace)
-        )
+    def complete(self, workspace: str, among: tuple[Index, str] | None = None) -> bool:
+        if not (self._policy.selects_all_of(workspace) and self._view.is_current(self._kind, workspace)):
+            return False
+        if among is None:
+            return not self._undecided.any_in(workspace)
+        objects = self._view.select(Query(self._kind, workspace, None, *among))
+        return not any(obj.key in self._undecided for obj in objects)
 
     def foreign(self, workspace: str) -> bool:
         return self._foreign.any_in(workspace)

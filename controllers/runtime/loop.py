@@ -88,6 +88,8 @@ class Loop:
         if key not in self._memories:
             self._memories[key] = _Memory(selected.meta.uid)
         elif key in self.queue.running:
+            if change.before and change.before.meta.generation != selected.meta.generation:
+                self.ledger.mark_undecided(key)
             return  # The pass in progress checks, as it ends, whether this was its own write.
         self._wake_for_own_change(key, str(change))
 
@@ -124,6 +126,7 @@ class Loop:
             # Earlier reads are kept, so that a source is not stopped only to be started again.
             self._readers.extend(key, trace.topics)
             self.waiting.add(key)
+            self.ledger.mark_undecided(key)
             return
         self.waiting.discard(key)
         self._readers.replace(key, trace.topics)

@@ -118,7 +118,10 @@ class Manager:
             if loop := self._started.get(news.key.kind):
                 loop.on_change(news)
             readers = set(self._readers.of(news.key)).union(*map(self._readers.of, news.queries))
-            self._wake(readers - {news.key}, news)
+            readers.discard(news.key)
+            for key in readers:
+                self.loops[key.kind].ledger.mark_undecided(key)
+            self._wake(readers, news)
         elif isinstance(news, Kind):
             self._wake(self._readers.of_kind(news), f"a list of {news.plural}")
         else:
@@ -149,5 +152,5 @@ class Manager:
 
     def _review(self) -> None:
         for kind, sink in self._sinks.items():
-            if kind in self._started and self.loops[kind].queue.idle:
+            if kind in self._started:
                 sink.review()

@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from controllers.model.keys import Key
 from controllers.model.objects import Shape
+
+if TYPE_CHECKING:
+    from controllers.runtime.reads import Index
 
 
 class Pending(Exception):
@@ -101,10 +104,11 @@ class Ledger(Protocol):
     def listed(self) -> bool:
         """Whether the controller's kind has been listed, so that `foreign` can be believed."""
 
-    def complete(self, workspace: str) -> bool:
+    def complete(self, workspace: str, among: "tuple[Index, str] | None" = None) -> bool:
         """Whether every object of the workspace is listed, selected, decoded and decided.
 
-        Only then does the absence of an effect prove that nobody wants it.
+        Only then does the absence of an effect prove that nobody wants it. With `among`, only the objects
+        that have that value in that index need be decided, so churn in the others holds nothing up.
         """
 
     def foreign(self, workspace: str) -> bool:
@@ -128,7 +132,7 @@ class Sink(ABC):
         """An object's effect changed; None is no effect. Must not block."""
 
     def review(self) -> None:  # noqa: B027
-        """The manager has run out of work, so the ledger may have become complete. Must be cheap."""
+        """Called a few times a second, since the ledger may have become complete. Must be cheap."""
 
     async def drain(self) -> None:  # noqa: B027
         """Return once everything asked so far has been tried, and its source has been told."""

@@ -95,7 +95,7 @@ async def test_a_role_goes_with_its_holder_and_those_in_line(vault, applying):
 async def test_constant_edits_to_one_grant_do_not_keep_anothers_role_alive(vault, applying):
     async def churn():
         for step in itertools.count():
-            world.put(grant(claims={"step": str(step)}))
+            world.put(grant(api=f"api{step}"))
             await asyncio.sleep(0.002)
 
     world = Memory(WEB, DB)
