@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint soak
+.PHONY: demo screenshot test lint soak
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -13,10 +13,11 @@ $(VENV)/.dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet -e '.[dev]'
 	touch $@
 
-# With an empty environment and home, so that no cluster of yours is found.
 demo: $(VENV)/.installed
-	env -i HOME=/nonexistent TERM="$$TERM" $(BIN)/swcctl get
-	env -i HOME=/nonexistent TERM="$$TERM" $(BIN)/swcctl explain relaystatus/foo
+	$(BIN)/swcctl demo
+
+screenshot: $(VENV)/.installed
+	$(BIN)/python docs/screenshot.py
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4

@@ -17,6 +17,8 @@ COMMANDS = {
     "explain": "Say why an object is in its state, and what to do",
     "get": "List objects with their health",
     "graph": "Draw what an object refers to, or what depends on it",
+    "tui": "Open the dashboard",
+    "demo": "Open the dashboard on a sample world",
     "wait": "Wait until objects are ready",
     "reconcile": "Ask the running controller for a pass",
     "suspend": "Suspend or pause an object",
@@ -85,7 +87,8 @@ def _root(
 ) -> None:
     """Run Kubernetes and kcp controllers, and explain them from their own reads.
 
-    With no -f, no --config and no cluster configured, run, explain and get use a built-in sample world.
+    With no -f, no --config and no cluster configured, run, explain, get, graph and tui use a built-in
+    sample world.
     """
 
 

@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 from controllers.explain.board import Board
 from controllers.explain.standing import Standing, standings
 from controllers.model.objects import Object
-from controllers.model.scope import Scope
 from controllers.runtime.manager import Manager
 from controllers.runtime.once import reconcile_once
+from controllers.runtime.policy import Policy
 from controllers.runtime.tasks import Tasks
 from swcctl.session import Session
 
@@ -18,9 +17,9 @@ from swcctl.session import Session
 async def current_standings(session: Session, objects: list[Object], *, in_bulk: bool) -> list[Standing]:
     """As stored on a cluster; otherwise, as a reconcile leaves them."""
     engine = session.engine
-    if session.cluster and not session.flags.overlay:
+    if session.cluster or session.flags.overlay:
         return await standings(engine, objects, in_bulk=in_bulk)
-    policy = replace(session.policy(only=frozenset(obj.key for obj in objects), effects=False), scope=Scope())
+    policy = Policy(only=frozenset(obj.key for obj in objects), effects=False)
     if in_bulk:
         engine.prefer_lists(session.kinds)
     reports = (await reconcile_once(engine, policy, session.kinds)).reports
@@ -39,7 +38,7 @@ async def following(session: Session, board: Board) -> AsyncIterator[None]:
     """Keep the board current, from the moment that it is complete."""
     tasks, manager = Tasks(), None
     try:
-        if not session.cluster:
+        if not (session.cluster or session.flags.overlay):
             manager = Manager(session.engine, session.policy(effects=False), session.kinds)
             await manager.lead()
             await asyncio.sleep(0)  # The watches deliver their lists.

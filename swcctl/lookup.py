@@ -77,9 +77,7 @@ class Finder:
         served = await self.served()
         if not (missing := ", ".join(kind.resource for kind in kinds if kind not in served)):
             return ""
-        return (
-            f": it does not serve {missing}; on a fresh cluster: swcctl manifests crds | kubectl create -f -"
-        )
+        return f": it does not serve {missing}; on a fresh cluster: {self._session.installing}"
 
     async def one(self, words: Sequence[str]) -> Object:
         names = parse_names(words)

@@ -9,6 +9,8 @@ from controllers.operating.checkup import check_kinds, check_passes, check_permi
 from controllers.operating.settings import ServiceSettings
 from controllers.runtime.controller import Controller
 from controllers.runtime.once import reconcile_once
+from controllers.worlds.kcp.checkup import check_kcp
+from controllers.worlds.kcp.world import KcpWorld
 from controllers.worlds.kubernetes.cluster import ClusterWorld
 from swcctl.lookup import Finder
 from swcctl.service import lease_place
@@ -36,18 +38,36 @@ async def _check_cluster(
     settings, home = session.settings.read(ServiceSettings), await cluster.home()
     kubectl = ["kubectl", *Spelling(session).cluster_flags()]
     namespace, name = lease_place(session)
-    chosen = ["--controller", ",".join(names)] if (names := chosen_names(session.flags.controller)) else []
-    printing = ["swcctl", "manifests", "rbac", "-n", namespace, *chosen, "--lease-name", name]
-    remedy = f"{shlex.join(printing)} | kubectl apply -f -  # as an admin; then run as ServiceAccount {name}"
-    served = await Finder(session).served()
-    checks = [check_kinds(controller, served, kubectl) for controller in controllers]
-    for controller in controllers:
-        needs = rbac.controller_needs([controller])
-        checks.append(await check_permissions(f"{controller.name}: permissions", home, needs, remedy))
-    if settings.events:
-        checks.append(
-            await check_permissions("Events", home, rbac.event_needs(controllers), remedy, essential=False)
+    if isinstance(cluster, KcpWorld):
+        read = [feed.kind for controller in controllers for feed in controller.reads]
+        checks = await check_kcp(cluster, session.kinds, read, kubectl)
+        applying = [
+            *kubectl,
+            "--server",
+            home.base,
+            "apply",
+            "-l",
+            "app.kubernetes.io/component=rbac",
+            "-f",
+            "-",
+        ]
+        remedy = f"swcctl manifests kcp | {shlex.join(applying)}  # as an admin; then bind that role"
+    else:
+        chosen = (
+            ["--controller", ",".join(names)] if (names := chosen_names(session.flags.controller)) else []
         )
+        printing = ["swcctl", "manifests", "rbac", "-n", namespace, *chosen, "--lease-name", name]
+        remedy = (
+            f"{shlex.join(printing)} | kubectl apply -f -  # as an admin; then run as ServiceAccount {name}"
+        )
+        served = await Finder(session).served()
+        checks = [check_kinds(controller, served, kubectl) for controller in controllers]
+        for controller in controllers:
+            needs = rbac.controller_needs([controller])
+            checks.append(await check_permissions(f"{controller.name}: permissions", home, needs, remedy))
+        if settings.events:
+            needs = rbac.event_needs(controllers)
+            checks.append(await check_permissions("Events", home, needs, remedy, essential=False))
     if settings.leader_elect:
         needs = rbac.lease_needs(namespace, name)
         checks.append(await check_permissions(f"Lease {namespace}/{name}", home, needs, remedy))
@@ -55,7 +75,7 @@ async def _check_cluster(
 
 
 async def _check_dry_run(session: Session, controllers: list[Controller[Any]]) -> list[Check]:
-    policy = session.policy(dry_run=True)
+    policy = session.policy(dry_run=True, effects=False)
     outcome = await reconcile_once(session.engine, policy, session.kinds, LONGEST_DRY_RUN)
     reports, checks = outcome.in_order(), []
     for controller in controllers:

@@ -63,6 +63,11 @@ class Session:
             return self.scope.namespace
         return self.cluster.client.credentials.namespace
 
+    @property
+    def installing(self) -> str:
+        """The command that has a fresh cluster serve the controllers' kinds."""
+        return f"swcctl manifests {self.cluster.manifests if self.cluster else 'crds'} | kubectl create -f -"
+
     def policy(self, **choices: Any) -> Policy:
         """For the session's scope. Under an overlay it is always a dry run."""
         policy = Policy(self.scope, **choices)
@@ -87,11 +92,12 @@ async def open_session(
     watch: bool = False,
     busy: bool = False,
     sample: bool = False,
+    only_sample: bool = False,
     prune: bool = False,
     more_settings: Mapping[str, Any] | None = None,
 ) -> AsyncIterator[Session]:
     """`watch` is for a long-running command, `busy` for one that makes many requests, and `sample` for one
-    that may fall back on the sample world.
+    that may fall back on the sample world. With `only_sample`, no cluster is looked for.
     """
     kinds = chosen_kinds(flags.controller)
     namespace = None if flags.all_namespaces else flags.namespace
@@ -101,8 +107,8 @@ async def open_session(
     if overlay == {}:
         raise InputError(f"--overlay: there is no object in {', '.join(flags.overlay or ())}")
     recording = recording_among(files.loaded.values()) if files else None
-    on_cluster = not files and bool(flags.kubeconfig or flags.context or is_configured())
-    on_sample = sample and not (files or on_cluster or flags.config)
+    on_cluster = not (files or only_sample) and bool(flags.kubeconfig or flags.context or is_configured())
+    on_sample = (sample or only_sample) and not (files or on_cluster or flags.config)
     settings = _settings(flags, more_settings or {}, _defaults(recording, on_sample=on_sample, listens=watch))
     bound = {controller: settings.read(controller.settings) for controller in all_controllers()}
     async with AsyncExitStack() as stack:
@@ -116,10 +122,10 @@ async def open_session(
             connecting = connect(flags, settings.read(KcpSettings), scope, busy=busy or watch)
             world = cluster = await stack.enter_async_context(connecting)
         elif on_sample:
-            from swcctl.demo.sample import NOTICE, sample_world
+            from swcctl.demo.sample import sample_world
 
-            log.info(NOTICE)
             world = samples = await stack.enter_async_context(sample_world())
+            log.info(samples.notice)
         else:
             raise InputError("no cluster is configured: pass --kubeconfig, or manifests with -f")
         if overlay:

@@ -81,9 +81,10 @@ def _weigh(reconciler: Reconciler, obj: Object, live: Trace, stored: Trace, *, t
         note = f"{writer} writes this status, so swcctl leaves it alone (see --take-over)."
     elif paused:
         note = "While it is paused, no controller writes its status."
-    elif ours.lacks and current and not agree and trust_stored:
+    elif ours.lacks and trust_stored and (current or ours.health is Health.UNKNOWN):
         # No source was asked, so this process has no second opinion to give.
-        return replace(finding, verdict=theirs, reads=_both(live, stored))
+        causes = theirs.causes or (ours.causes if agree else ())
+        return replace(finding, verdict=replace(theirs, causes=causes), reads=_both(live, stored))
     elif ours.lacks and current and not agree and in_place:
         note = f"The running controller may have what this process lacks ({ours.lacks}), so its status leads."
     elif trust_stored and current and not agree:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from controllers.explain.causes import State, state_of
-from controllers.explain.finding import Finding, examine
+from controllers.explain.finding import examine
 from controllers.model.health import Verdict
 from controllers.model.keys import Key
 from controllers.model.objects import Object
 from controllers.runtime.engine import Engine
-from controllers.runtime.reads import Query, Subject
+from controllers.runtime.reads import Query, Read, Subject, Topic
 
 
 class Node(NamedTuple):
@@ -44,6 +44,8 @@ class Graph:
     nodes: dict[Key, Node] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
     reverse: bool = False
+    topics: list[Topic] = field(default_factory=list)
+    """All that was read for it."""
 
     def branches(self) -> Iterator[Branch]:
         """Depth first, and without recursion, since a chain may be long."""
@@ -86,7 +88,8 @@ async def references_of(engine: Engine, objects: Iterable[Object]) -> Graph:
     for obj in waiting:
         finding = await examine(engine, obj, trust_stored=True)
         graph.nodes[obj.key] = Node(obj.key, verdict=finding.stored or finding.verdict)
-        for edge, state, target in edges_of(finding):
+        graph.topics += [read.topic for read in finding.reads]
+        for edge, state, target in edges_of(obj.key, finding.verdict, finding.reads):
             graph.edges.append(edge)
             graph.nodes.setdefault(edge.target, Node(edge.target, state))
             if target and target.key not in seen:
@@ -111,11 +114,11 @@ def dependents_of(whole: Graph, keys: Iterable[Key]) -> Graph:
     return graph
 
 
-def edges_of(finding: Finding) -> list[tuple[Edge, State, Object | None]]:
+def edges_of(own: Key, verdict: Verdict, reads: Iterable[Read]) -> list[tuple[Edge, State, Object | None]]:
     """Each edge, with how its target was found."""
-    own, blamed = finding.object.key, {cause.key for cause in finding.verdict.causes}
+    blamed = {cause.key for cause in verdict.causes}
     found: dict[Key, tuple[Edge, State, Object | None]] = {}
-    for read in finding.reads:
+    for read in reads:
         topic = read.topic
         if isinstance(topic, Subject):
             continue

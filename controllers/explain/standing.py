@@ -1,4 +1,7 @@
-"""Health at a glance: from stored statuses and other objects, with no source contacted."""
+"""Health at a glance: from stored statuses and other objects, with no source contacted.
+
+Under an overlay the stored statuses describe another world, so there it is what a reconcile would say.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,6 +9,7 @@ from typing import NamedTuple
 from controllers.explain.generic import generic_verdict
 from controllers.model.health import Verdict
 from controllers.model.objects import Object
+from controllers.runtime import verdicts
 from controllers.runtime.engine import Engine, Waiting
 from controllers.runtime.reads import Topic
 
@@ -21,13 +25,26 @@ def standing(engine: Engine, obj: Object) -> tuple[Standing | Waiting, list[Topi
     reconciler = engine.reconcilers.get(obj.key.kind)
     if reconciler is None:
         return Standing(obj, generic_verdict(obj)), []
-    trace = reconciler.judge(obj)
+    writer = reconciler.other_writer(obj)
+    imagined = engine.environment.what_if and not writer and not verdicts.is_paused(obj)
+    trace = reconciler.decide(obj) if imagined else reconciler.judge(obj)
     if isinstance(trace, Waiting):
         return trace, trace.topics
-    return Standing(obj, trace.decision.verdict, reconciler.other_writer(obj)), trace.topics
+    if imagined:
+        obj = obj.with_status(reconciler.whole_status(obj, trace.decision))
+    return Standing(obj, trace.decision.verdict, writer), trace.topics
 
 
 async def standings(engine: Engine, objects: Sequence[Object], *, in_bulk: bool) -> list[Standing]:
     if in_bulk:
         engine.prefer_lists(engine.reconcilers)
-    return [await engine.settled(lambda each: standing(engine, each)[0], obj) for obj in objects]
+
+    def look(obj: Object) -> Standing | Waiting:
+        return standing(engine, obj)[0]
+
+    # A first look at all of them sets every fetch going at once.
+    first = [look(obj) for obj in objects]
+    return [
+        await engine.settled(look, obj) if isinstance(found, Waiting) else found
+        for obj, found in zip(objects, first, strict=True)
+    ]

@@ -16,6 +16,14 @@ class Unavailable(WorldError):
     """No answer, or one that says to try again later."""
 
 
+class Throttled(Unavailable):
+    """The server said how long to wait."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 class Forbidden(WorldError):
     """RBAC refused the verb. This says nothing of whether the object exists."""
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from controllers.model.backoff import doubling
-from controllers.model.errors import Conflict, WorldError
+from controllers.model.errors import Conflict, Throttled, WorldError
 from controllers.model.health import Verdict
 from controllers.model.keys import Key
 from controllers.model.objects import Object
@@ -26,7 +26,6 @@ from controllers.runtime.readers import Readers
 from controllers.runtime.report import Report
 from controllers.runtime.table import Change
 from controllers.runtime.writer import Writer
-from controllers.worlds.kubernetes.errors import Throttled
 
 log = logging.getLogger(__name__)
 

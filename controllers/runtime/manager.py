@@ -114,18 +114,16 @@ class Manager:
                 self._workers.start(loop.work())
 
     def _on_news(self, news: News) -> None:
-        if isinstance(news, Change):
-            if loop := self._started.get(news.key.kind):
-                loop.on_change(news)
-            readers = set(self._readers.of(news.key)).union(*map(self._readers.of, news.queries))
-            readers.discard(news.key)
-            for key in readers:
-                self.loops[key.kind].ledger.mark_undecided(key)
-            self._wake(readers, news)
-        elif isinstance(news, Kind):
-            self._wake(self._readers.of_kind(news), f"a list of {news.plural}")
-        else:
-            self._wake(self._readers.of(news), f"news of {news}")
+        if not isinstance(news, Change):
+            why = f"a list of {news.plural}" if isinstance(news, Kind) else f"news of {news}"
+            self._wake(self._readers.concerned(news), why)
+            return
+        if loop := self._started.get(news.key.kind):
+            loop.on_change(news)
+        readers = [key for key in self._readers.concerned(news) if key != news.key]
+        for key in readers:
+            self.loops[key.kind].ledger.mark_undecided(key)
+        self._wake(readers, news)
 
     def _wake(self, keys: Iterable[Key], why: object) -> None:
         text = ""

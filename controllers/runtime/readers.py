@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Iterable
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.runtime.reads import Subject, Topic
+from controllers.runtime.table import Change
+from controllers.runtime.view import News
 
 
 class Readers:
@@ -17,7 +19,13 @@ class Readers:
     def of(self, topic: Topic) -> Collection[Key]:
         return self._readers.get(topic, ())
 
-    def of_kind(self, kind: Kind) -> set[Key]:
+    def concerned(self, news: News) -> Collection[Key]:
+        """Everyone who read something that the news may have changed."""
+        if isinstance(news, Change):
+            return set(self.of(news.key)).union(*map(self.of, news.queries))
+        return self._of_kind(news) if isinstance(news, Kind) else self.of(news)
+
+    def _of_kind(self, kind: Kind) -> set[Key]:
         """Everyone who read anything of the kind. It scans, so it is for rare events."""
         return {
             reader

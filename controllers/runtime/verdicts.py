@@ -48,7 +48,9 @@ def paused(obj: Object) -> Verdict:
 
 
 def not_reconciled(obj: Object) -> Verdict:
-    return Verdict(Health.UNKNOWN, "NotReconciled", f"no controller has written a status for {obj.key}")
+    message = f"no controller has written a status for {obj.key}"
+    advice = Advice("Check that `swcctl run` is running, and selects it")
+    return Verdict(Health.UNKNOWN, "NotReconciled", message, (Cause(obj.key, message, (advice,)),))
 
 
 def stale(obj: Object, stored: Verdict) -> Verdict | None:

@@ -77,8 +77,12 @@ def reconcile(ctx: Context[Any], obj: Object) -> Decision:
 
 def judge(ctx: Context[Any], obj: Object) -> Verdict | None:
     phase = str(obj.status().get("phase") or "")
-    fault = _read_template(ctx, obj, obj.read(Desired).spec).fault
-    return fault or (Verdict(health_of(phase), phase, f"its phase is {phase}") if phase else None)
+    spec = obj.read(Desired).spec
+    if (fault := _read_template(ctx, obj, spec).fault) or not phase:
+        return fault
+    # The status holds a word and no more. While the Pods bear it out, they say why.
+    now = _phase(ctx, obj, spec)
+    return now if now.reason == phase else Verdict(health_of(phase), phase, f"its phase is {phase}")
 
 
 def health_of(phase: str) -> Health:

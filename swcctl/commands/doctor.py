@@ -10,7 +10,6 @@ from swcctl.flags import Flags, LeaseName, with_flags
 from swcctl.render.checks import print_checks
 from swcctl.render.documents import print_json
 from swcctl.render.logs import log_as_tool
-from swcctl.rounds import make_rounds
 from swcctl.session import open_session
 
 EXAMPLES = """
@@ -33,6 +32,8 @@ def command(
     settings = {"leader_elect": leader_elect or None, "lease_name": lease_name}
 
     async def examine() -> list[Check]:
+        from swcctl.rounds import make_rounds
+
         async with open_session(flags, more_settings=settings) as session:
             return await make_rounds(session)
 

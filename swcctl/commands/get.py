@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from controllers.explain.board import Board
-from controllers.model.errors import Forbidden, InputError
+from controllers.model.errors import Forbidden
 from controllers.model.objects import Object
 from controllers.worlds.world import Selection
 from swcctl.flags import Flags, with_flags
@@ -42,8 +42,6 @@ def command(
 ) -> None:
     """List objects with the health that their stored status gives. Files are reconciled in memory first."""
     log_as_tool()
-    if watch and flags.overlay:
-        raise InputError("--watch shows stored statuses, and under --overlay none is stored; leave one out")
     if watch:
         run_until_stopped(_watch(flags, words or [], output))
     else:

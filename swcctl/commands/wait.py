@@ -39,10 +39,6 @@ def command(
 ) -> None:
     """Wait until the objects are ready. If one fails, stop early and print its root cause."""
     log_as_tool()
-    if flags.overlay:
-        raise InputError(
-            "nothing is stored under --overlay, so there is nothing to wait for; use reconcile-once"
-        )
     if not asyncio.run(_wait(flags, words, timeout)):
         raise typer.Exit(Exit.UNHEALTHY)
 
@@ -100,4 +96,9 @@ async def _print_causes(session: Session, keys: list[Key]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_EXPLAINING), session.afresh() as fresh:
             for obj in objects:
-                show(draw_answer(await explain(fresh.engine, obj, trust_stored=True), Spelling(fresh)))
+                show(
+                    draw_answer(
+                        await explain(fresh.engine, obj, trust_stored=not session.flags.overlay),
+                        Spelling(fresh),
+                    )
+                )

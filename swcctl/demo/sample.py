@@ -3,30 +3,49 @@
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
+from controllers.model.objects import Json, Object, merge_patch, parse_object
+from controllers.model.times import format_time, utc_now
 from controllers.registry import known_kinds
 from controllers.worlds.files.manifests import Input, Manifests
 from controllers.worlds.files.memory import MemoryWorld
 from swcctl.demo.relay import SimulatedRelay
 
-NOTICE = (
-    "No cluster is configured, so this is the built-in sample world. Its relays are simulated, on loopback."
-)
 FOLDER = Path(__file__).with_name("world")
 
 
 class SampleWorld(MemoryWorld):
-    def __init__(self, addresses: dict[str, str]) -> None:
-        """`addresses` replaces the manifests' placeholders."""
+    notice = "This is the built-in sample world, and no cluster. Its relays are simulated, on loopback."
+
+    def __init__(self, busy: SimulatedRelay, sick: SimulatedRelay, closed_port: int) -> None:
         super().__init__(known_kinds(), "the sample world")
-        for obj in Manifests([Input(str(FOLDER))], known_kinds()).read().values():
+        self.busy, self.sick = busy, sick
+        self._as_shipped: dict[str, Object] = {}
+        addresses = {"busy": busy.url, "sick": sick.url, "closed": f"http://127.0.0.1:{closed_port}"}
+        manifests = Manifests([Input(str(FOLDER))], known_kinds()).read().values()
+        for number, obj in enumerate(manifests):
             raw = obj.raw
-            for placeholder, address in addresses.items():
-                raw = raw.replace(placeholder.encode(), address.encode())
-            self.apply(replace(obj, raw=raw))
+            for name, address in addresses.items():
+                raw = raw.replace(f"http://{name}.relay.invalid".encode(), address.encode())
+            body = replace(obj, raw=raw).body()
+            body["metadata"].setdefault(
+                "creationTimestamp", format_time(utc_now() - timedelta(hours=number + 1))
+            )
+            self._as_shipped[str(obj.key)] = made = parse_object(obj.key.kind, msgspec.json.encode(body))
+            self.apply(made)
+
+    def amend(self, name: str, status: Json) -> None:
+        """Change a status, as that object's own controller might."""
+        obj = self._as_shipped[name]
+        self.apply(obj.with_status(merge_patch(obj.status(), status)))
+
+    def restore(self, name: str) -> None:
+        self.amend(name, {})
 
 
 def sample_settings(*, listens: bool) -> dict[str, object]:
@@ -47,10 +66,4 @@ async def sample_world() -> AsyncIterator[SampleWorld]:
         # A port that is held but not listened on refuses connections, and nothing else can take it.
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
-            yield SampleWorld(
-                {
-                    "http://busy.relay.invalid": busy.url,
-                    "http://sick.relay.invalid": sick.url,
-                    "http://closed.relay.invalid": f"http://127.0.0.1:{closed.getsockname()[1]}",
-                }
-            )
+            yield SampleWorld(busy, sick, closed.getsockname()[1])

@@ -26,14 +26,20 @@ _MOST_ROOTS = 3
 
 
 def draw_explanation(explanation: Explanation, spelling: Spelling) -> Text:
+    return Text("\n").join([draw_answer(explanation, spelling), *draw_evidence(explanation)])
+
+
+def draw_evidence(explanation: Explanation, *, asked_sources: bool = True) -> Iterator[Text]:
+    """A reconcile that asked no source cannot say what the status should be."""
     finding = explanation.finding
+    second = finding.second if asked_sources else None
     evidence = {
-        "What swcctl would say from here": _verdict(finding.second) if finding.second else (),
+        "What swcctl would say from here": _verdict(second) if second else (),
         "Events": _events(explanation),
         "Reads": _reads(finding.reads, finding.object.key),
-        "Status": _status(explanation) if finding.controller else (),
+        "Status": _status(explanation) if finding.controller and asked_sources else (),
     }
-    return Text("\n").join([draw_answer(explanation, spelling), *_sections(evidence)])
+    return draw_sections(evidence)
 
 
 def draw_answer(explanation: Explanation, spelling: Spelling) -> Text:
@@ -46,10 +52,10 @@ def draw_answer(explanation: Explanation, spelling: Spelling) -> Text:
         "Root causes" if roots[1:] else "Root cause": causes,
         "Next": _steps(advice_of(roots), spelling),
     }
-    return Text("\n").join([*_headline(explanation), *_sections(sections)])
+    return Text("\n").join([*_headline(explanation), *draw_sections(sections)])
 
 
-def _sections(sections: Mapping[str, Iterable[Text]]) -> Iterator[Text]:
+def draw_sections(sections: Mapping[str, Iterable[Text]]) -> Iterator[Text]:
     for title, body in sections.items():
         if lines := [text("  ", line) for line in body]:
             yield from (text(), text((title, "bold underline")), *lines)

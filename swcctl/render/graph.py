@@ -4,6 +4,7 @@ import re
 
 from rich.text import Text
 
+from controllers.explain.causes import State
 from controllers.explain.generic import NO_STATUS
 from controllers.explain.graph import Branch, Edge, Graph, Node
 from controllers.model.health import Health
@@ -34,24 +35,24 @@ def draw_tree(graph: Graph) -> Text:
 
 
 def draw_branch(branch: Branch, *, reverse: bool) -> Text:
+    """The field comes last, since a narrow screen can best spare it."""
     node, edge, trail = branch.node, branch.edge, branch.trail[-_DEEPEST_INDENT:]
     if edge is None:
-        line = text((node.key.in_full, "bold"))
-    else:
-        guides = "".join("   " if last else "│  " for last in trail[:-1]) + ("└─ " if trail[-1] else "├─ ")
-        name = (relative_name(node.key, edge.target if reverse else edge.source), "bold")
-        link = [name, (f" ← by {edge.via}", "cyan")] if reverse else [(f"{edge.via} → ", "cyan"), name]
-        line = text((guides, "dim"), *link)
+        return text((node.key.in_full, "bold"), _condition(branch))
+    guides = "".join("   " if last else "│  " for last in trail[:-1]) + ("└─ " if trail[-1] else "├─ ")
+    name = relative_name(node.key, edge.target if reverse else edge.source)
+    blame = ("  ◀ at fault", "bold red") if edge.blamed and not reverse else ""
+    return text((guides, "dim"), (name, "bold"), _condition(branch), blame, (f"  ({edge.via})", "cyan"))
+
+
+def _condition(branch: Branch) -> Text:
+    verdict = branch.node.verdict
     if branch.repeat:
-        return text(
-            line, "  ", ("↺ cycle", "bold red") if branch.repeat == "cycle" else ("(shown above)", "dim")
-        )
-    if node.verdict is None:
-        return text(line, "  ", (node.state.value, "bold red"))
-    blame = ("  ◀ at fault", "bold red") if edge and edge.blamed and not reverse else ""
-    if node.verdict.reason == NO_STATUS:
-        return text(line, blame)
-    return text(line, "  ", badge(node.verdict.health), " ", node.verdict.reason, blame)
+        return text(("  ↺ cycle", "bold red") if branch.repeat == "cycle" else ("  shown above", "dim"))
+    if verdict is None:
+        absent = branch.node.state is not State.PRESENT
+        return text((f"  ∅ {branch.node.state}" if absent else "", "bold red"))
+    return text() if verdict.reason == NO_STATUS else text("  ", badge(verdict.health), " ", verdict.reason)
 
 
 def as_json(graph: Graph) -> Json:

@@ -4,7 +4,7 @@ import socket
 import subprocess
 import time
 
-START_SECONDS = 120
+START_SECONDS = 200
 
 
 def free_ports(count):

@@ -36,6 +36,8 @@ _NAMED_GAPS = 5
 
 
 class KcpWorld(ClusterWorld):
+    manifests = "kcp"
+
     def __init__(
         self,
         server: Server,

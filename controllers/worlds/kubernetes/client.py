@@ -15,10 +15,10 @@ from typing import NamedTuple
 import httpx
 import msgspec
 
-from controllers.model.errors import Unavailable, WorldError
+from controllers.model.errors import Throttled, Unavailable, WorldError
 from controllers.model.objects import Json
 from controllers.worlds.kubernetes.credentials import Credentials, Proof
-from controllers.worlds.kubernetes.errors import Action, Throttled, one_line, refusal
+from controllers.worlds.kubernetes.errors import Action, one_line, refusal
 
 JSON = "application/json"
 MAX_RETRIES = 10

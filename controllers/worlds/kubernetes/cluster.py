@@ -26,6 +26,8 @@ class _OpenApi(msgspec.Struct):
 
 class ClusterWorld(World, FindsEvents):
     client: ApiClient
+    manifests = "crds"
+    """What `swcctl manifests` must print for the controllers' kinds to be served here."""
 
     @abstractmethod
     async def home(self) -> Resources:

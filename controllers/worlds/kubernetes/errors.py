@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from controllers.model.errors import Conflict, Forbidden, NotServed, Rejected, Unavailable, WorldError
+from controllers.model.errors import (
+    Conflict,
+    Forbidden,
+    NotServed,
+    Rejected,
+    Throttled,
+    Unavailable,
+    WorldError,
+)
 
 _MAX_DETAIL = 400
 
@@ -19,14 +27,6 @@ class NotFound(WorldError):
 
 class Expired(Unavailable):
     """The server cannot go on from that resourceVersion or page. A new list is needed."""
-
-
-class Throttled(Unavailable):
-    """The server said how long to wait."""
-
-    def __init__(self, message: str, seconds: float) -> None:
-        super().__init__(message)
-        self.seconds = seconds
 
 
 class Action(NamedTuple):

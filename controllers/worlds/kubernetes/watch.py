@@ -16,9 +16,9 @@ from dataclasses import dataclass
 import msgspec
 
 from controllers.model.backoff import doubling
-from controllers.model.errors import Forbidden, NotServed, Unavailable, WorldError
+from controllers.model.errors import Forbidden, NotServed, Throttled, Unavailable, WorldError
 from controllers.model.objects import Shape
-from controllers.worlds.kubernetes.errors import Action, Expired, NotFound, Throttled, refusal
+from controllers.worlds.kubernetes.errors import Action, Expired, NotFound, refusal
 from controllers.worlds.kubernetes.resources import UNDECODABLE, Resources
 from controllers.worlds.world import Alive, Broken, Changed, Deleted, Emit, Listed, Selection
 

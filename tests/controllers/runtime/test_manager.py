@@ -10,7 +10,7 @@ from controllers.relaystatus import CONTROLLER
 from controllers.relaystatus.settings import RelaySettings
 from controllers.relaystatus.types import RELAY_STATUS
 from controllers.runtime import loop
-from controllers.runtime.once import reconcile_once
+from controllers.runtime.once import Outcome, reconcile_once
 from controllers.runtime.policy import Policy
 from tests.support.bodies import held_by, key_of, manifest, relay, relay_status
 from tests.support.rig import Memory, one_shot, running
@@ -271,9 +271,10 @@ async def test_stop_does_not_wait_for_a_write_that_hangs():
 
 
 async def test_once_tries_an_erring_object_one_more_time_and_ignores_delays():
-    passes = []
+    passes, outcome = [], Outcome()
+    outcome.take = passes.append
     async with one_shot(Memory(toy("bad", fails=True), toy("slow", after=0.001)), controller()) as engine:
-        await reconcile_once(engine, Policy(), [RELAY_STATUS], progress=lambda _: passes.append(1))
+        await reconcile_once(engine, Policy(), [RELAY_STATUS], outcome=outcome)
     assert len(passes) == 3
 
 

@@ -62,6 +62,15 @@ def test_an_app_across_workspaces_under_exactly_the_printed_roles(kcp, start):
     assert "forbidden" not in run.log
 
 
+def test_doctor_passes_a_provider_and_fails_a_tenant(kcp, cli):
+    results = [
+        cli("doctor", "--kubeconfig", kcp.kubeconfig(*who), "--leader-elect")
+        for who in ([PROVIDER], [TENANT, TEAM])
+    ]
+    assert [result.code for result in results] == [0, 1], results
+    assert "swcctl manifests kcp" in results[1].out
+
+
 def test_a_tenant_gets_explains_and_reconciles_what_it_can_see(kcp, cli):
     near = relay_status("near", {"name": "gone"}, workspace=INNER)
     far = relay_status("far", {"name": "main", "workspace": "root"}, workspace=TEAM)

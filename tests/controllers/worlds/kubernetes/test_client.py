@@ -1,9 +1,9 @@
 import pytest
 
-from controllers.model.errors import Forbidden, Unavailable
+from controllers.model.errors import Forbidden, Throttled, Unavailable
 from controllers.model.keys import Key
 from controllers.worlds.kubernetes.client import Timeouts
-from controllers.worlds.kubernetes.errors import Action, Throttled
+from controllers.worlds.kubernetes.errors import Action
 from controllers.worlds.world import Selection
 from tests.support.daemons import free_ports
 from tests.support.kube_doubles import HANG, answer

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controllers.model.errors import Forbidden, NotServed, Unavailable
+from controllers.model.errors import Forbidden, NotServed, Throttled, Unavailable
 from controllers.model.keys import PATH_ANNOTATION, Key
 from controllers.model.kinds import Kind
-from controllers.worlds.kubernetes.errors import Expired, Throttled
+from controllers.worlds.kubernetes.errors import Expired
 from controllers.worlds.kubernetes.watch import Timings, split_lines
 from controllers.worlds.world import Alive, Broken, Changed, Deleted, Listed, Selection
 from tests.support.kube_admin import crd_for

@@ -1,0 +1,73 @@
+"""The demo: the sample world, with faults that appear and heal."""
+
+import asyncio
+import itertools
+import math
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from controllers.exposurelocal.settings import ExposureSettings
+from controllers.runtime.tasks import Tasks
+from swcctl.demo.sample import SampleWorld
+from swcctl.flags import Flags
+from swcctl.session import open_session
+from swcctl.tui.app import Dashboard
+from swcctl.tui.launch import dashboard
+
+SCENE = 6.0
+"""Seconds between two changes."""
+
+_SIMULATED = "The controllers are real. Relays, Pods, apps and faults are simulated, and there is no OpenBao."
+_UP = {"ready": True, "phase": "Running", "message": None}
+_PULLED = {
+    "phase": "Running",
+    "containerStatuses": [{"name": "editor", "ready": True, "state": {"running": {}}}],
+}
+
+
+@asynccontextmanager
+async def demo_dashboard() -> AsyncIterator[Dashboard]:
+    async with open_session(Flags(relay_refresh="3s"), watch=True, only_sample=True) as session:
+        assert session.sample
+        origin, tasks = session.settings.read(ExposureSettings).origin, Tasks()
+        notice = f"{_SIMULATED} Try: curl {origin}/web"
+        tasks.start(_tell(scenes(session.sample)))
+        tasks.start(_vary_the_rate(session.sample))
+        try:
+            async with dashboard(session, notice=notice) as app:
+                yield app
+        finally:
+            await tasks.cancel()
+
+
+def scenes(world: SampleWorld) -> list[Callable[[], None]]:
+    """One round, which leaves the world as it found it."""
+
+    def heal_relay(healthy: bool) -> None:
+        world.sick.healthy = healthy
+
+    crashed = {"ready": False, "phase": "Failed", "message": "out of memory while matching bids"}
+    return [
+        partial(world.amend, "bidder/bidder", crashed),
+        partial(heal_relay, True),
+        partial(world.amend, "plc/directory", _UP),
+        partial(world.restore, "bidder/bidder"),
+        partial(world.amend, "pod/nightly-editor-0", _PULLED),
+        partial(heal_relay, False),
+        partial(world.restore, "plc/directory"),
+        partial(world.restore, "pod/nightly-editor-0"),
+    ]
+
+
+async def _tell(story: list[Callable[[], None]]) -> None:
+    for scene in itertools.cycle(story):
+        await asyncio.sleep(SCENE)
+        scene()
+
+
+async def _vary_the_rate(world: SampleWorld) -> None:
+    for second in itertools.count():
+        world.busy.rate = 120 + 80 * math.sin(second / 3)
+        world.sick.rate = 15 if world.sick.healthy else 0
+        await asyncio.sleep(1)

@@ -1,0 +1,159 @@
+"""The dashboard's frame: which view is in sight, the way back, and the keys that work everywhere."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from textual import on
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import ContentSwitcher, Footer
+
+from controllers.model.keys import Key
+from controllers.model.objects import Object
+from swcctl.render.inert import inert
+from swcctl.spelling import Spelling
+from swcctl.tui.actions import Actions
+from swcctl.tui.activity import Activity
+from swcctl.tui.detail import Detail
+from swcctl.tui.dialogs import Help
+from swcctl.tui.graph import GraphPane
+from swcctl.tui.header import TABS, Header
+from swcctl.tui.live import Live
+from swcctl.tui.overview import Overview
+from swcctl.tui.pane import Pane
+from swcctl.tui.relays import Relays
+
+TICK = 0.2
+_WRITES = ("reconcile", "suspend")
+_LISTS = ("overview", "relays", "activity")
+
+
+class Dashboard(App[None]):
+    TITLE = "swcctl"
+    AUTO_FOCUS = "RowList, CommandInput"
+    CSS_PATH = "dashboard.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]
+    BINDINGS = [
+        Binding("escape", "go_back", "Back", id="back"),
+        Binding("d", "view('detail')", "Detail", show=False, id="detail"),
+        Binding("x", "view('graph')", "Graph", show=False, id="graph"),
+        Binding("y", "yaml", "YAML", id="yaml"),
+        Binding("r", "reconcile", "Reconcile", id="reconcile", tooltip="Ask its controller for a pass now"),
+        Binding("s", "suspend", "Suspend", id="suspend", tooltip="Suspend it, or resume it"),
+        Binding("c", "copy", "Copy", show=False, id="copy"),
+        Binding("t", "toggle_dark", "Light or dark", show=False, id="theme"),
+        Binding("colon", "command_palette", "Commands", show=False, id="palette"),
+        Binding("question_mark", "help", "Help", id="help"),
+        Binding("q", "quit", "Quit", id="quit"),
+        Binding("ctrl+c", "quit", "Quit", show=False, priority=True),
+        *(Binding(str(number), f"view('{name}')", show=False) for number, name in enumerate(TABS, 1)),
+    ]
+
+    def __init__(self, live: Live, notice: str = "") -> None:
+        super().__init__()
+        self.live = live
+        self._actions = Actions(self, live.session)
+        self._header = Header(live, notice)
+        panes = (Overview(live), Detail(live), GraphPane(live), Relays(live), Activity(live))
+        self.panes: dict[str, Pane] = {str(pane.id): pane for pane in panes}
+        self._switcher = ContentSwitcher(*panes, initial="overview")
+        self._trail: list[tuple[str, Key | None]] = [("overview", None)]
+        """The views that led here, and last the one in sight."""
+
+    @property
+    def pane(self) -> Pane:
+        return self.panes[self._trail[-1][0]]
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._switcher, Footer(compact=True, show_command_palette=False))
+
+    def on_mount(self) -> None:
+        self.set_interval(TICK, self._tick)
+        self._arrive()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action in _WRITES and self.live.readonly)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for name in (*TABS, "detail"):
+            yield SystemCommand(name.title(), f"Go to the {name} view", partial(self.action_view, name))
+        yield SystemCommand("Copy", "Copy the selection's explain command", self.action_copy)
+        if not self.live.readonly:
+            yield SystemCommand(
+                "Reconcile", "Ask the selection's controller for a pass", self.action_reconcile
+            )
+            yield SystemCommand(
+                "Suspend or resume", "Suspend the selection, or resume it", self.action_suspend
+            )
+        yield SystemCommand("Help", "Show the keys", self.action_help)
+        yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Quit"))
+
+    def action_view(self, view: str) -> None:
+        self._go(view, self.pane.subject)
+
+    def action_go_back(self) -> None:
+        if not self.pane.back_out() and len(self._trail) > 1:
+            self.pane.leave()
+            self._trail.pop()
+            self._arrive()
+
+    def action_yaml(self) -> None:
+        self.action_view("detail")
+        if isinstance(self.pane, Detail):
+            self.pane.toggle_yaml()
+
+    def action_reconcile(self) -> None:
+        if obj := self._selected():
+            self.run_worker(self._actions.reconcile(obj))
+
+    def action_suspend(self) -> None:
+        if obj := self._selected():
+            self.run_worker(self._actions.suspend_or_resume(obj))
+
+    def action_copy(self) -> None:
+        if key := self.pane.subject:
+            command = inert(Spelling(self.live.session).about("explain", key))
+            self.copy_to_clipboard(command)
+            self._actions.tell(f"Copied: {command}")
+
+    def action_help(self) -> None:
+        self.push_screen(Help(readonly=self.live.readonly))
+
+    @on(Pane.Open)
+    def _open(self, event: Pane.Open) -> None:
+        self._go(event.view, event.key)
+
+    @on(Header.Picked)
+    def _picked(self, event: Header.Picked) -> None:
+        self.action_view(event.view)
+
+    def _go(self, view: str, key: Key | None) -> None:
+        step = (view, None if view in _LISTS else key)
+        if step == self._trail[-1] or step == ("detail", None):
+            return
+        self.pane.leave()
+        # A list is a fresh start, from which Esc leads to the overview.
+        self._trail = list(dict.fromkeys([self._trail[0], step])) if view in _LISTS else [*self._trail, step]
+        self._arrive()
+
+    def _arrive(self) -> None:
+        view, key = self._trail[-1]
+        self._switcher.current = view
+        self.pane.enter(key)
+        self._header.show(view)
+        self.call_after_refresh(self._tick)  # Only then is its width known.
+
+    def _tick(self) -> None:
+        if self.live.failure:
+            self.exit()
+        self._header.show(self._trail[-1][0])
+        self.pane.tick()
+
+    def _selected(self) -> Object | None:
+        key = self.pane.subject
+        obj = self.live.board.view.peek(key) if key else None
+        if key and obj is None:
+            self._actions.tell(f"{key.in_full} does not exist", "Nothing to act on")
+        return obj

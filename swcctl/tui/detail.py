@@ -1,0 +1,112 @@
+"""One object: why it is so, its conditions, its recent changes, and its YAML."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.syntax import Syntax
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, VerticalScroll
+
+from controllers.explain.explanation import explain
+from controllers.model.conditions import stored_conditions
+from controllers.model.keys import Key
+from controllers.model.objects import Object
+from controllers.runtime import verdicts
+from controllers.runtime.reads import Topic
+from swcctl.render.documents import as_yaml
+from swcctl.render.explanation import draw_answer, draw_evidence, draw_sections
+from swcctl.render.listing import age
+from swcctl.render.terminal import badge, text
+from swcctl.spelling import Spelling
+from swcctl.tui.following import FollowingPane
+from swcctl.tui.live import Live
+from swcctl.tui.pane import Words
+
+_MOST_YAML = 50_000
+
+
+class _Page(VerticalScroll):
+    BINDINGS = [
+        Binding("j", "scroll_down", show=False),
+        Binding("k", "scroll_up", show=False),
+        Binding("g", "scroll_home", show=False),
+        Binding("G", "scroll_end", show=False),
+    ]
+
+
+class Detail(FollowingPane):
+    def __init__(self, live: Live) -> None:
+        super().__init__(live, "detail")
+        self._story, self._yaml = Words(), Words()
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            yield _Page(self._story, id="story")
+            yield _Page(self._yaml, id="yaml")
+
+    @property
+    def subject(self) -> Key | None:
+        return self.key
+
+    def enter(self, key: Key | None) -> None:
+        self._story.say(text(f"Explaining {key}…"))
+        self._yaml.say(text())
+        self.remove_class("yaml")
+        for page in self.query(_Page):
+            page.scroll_home(animate=False)
+        super().enter(key)
+
+    def toggle_yaml(self) -> None:
+        """A narrow screen has room for one side only."""
+        self.toggle_class("yaml")
+        self.query_one("#yaml" if self.has_class("yaml") else "#story").focus()
+
+    async def draw(self, key: Key) -> Iterable[Topic]:
+        session = self.live.session
+        obj = session.engine.view.peek(key)
+        if obj is None:
+            self._story.say(text((key.in_full, "bold"), " does not exist. Esc goes back."))
+            self._yaml.say(text())
+            return ()
+        self._yaml.say(_as_yaml(obj))
+        asked = self._may_ask_sources(obj)
+        explanation = await explain(session.engine, obj, trust_stored=not asked)
+        stored = draw_sections({"Conditions": self._conditions(obj), "Recent changes": self._changes(key)})
+        answer = draw_answer(explanation, Spelling(session))
+        self._story.say(Text("\n").join([answer, *stored, *draw_evidence(explanation, asked_sources=asked)]))
+        return [read.topic for finding in explanation.examined for read in finding.reads]
+
+    def _may_ask_sources(self, obj: Object) -> bool:
+        """Only those that this process follows anyway."""
+        row = self.live.board.rows.get(obj.key)
+        hosted = self.live.service is not None or bool(self.live.session.flags.overlay)
+        return hosted and row is not None and not row.managed_by and not verdicts.is_paused(obj)
+
+    def _conditions(self, obj: Object) -> Iterator[Text]:
+        conditions = stored_conditions(obj).values()
+        width = max((len(each.type) for each in conditions), default=0)
+        for each in conditions:
+            since = age(each.last_transition_time, self.live.now())
+            when = f"  since {each.last_transition_time} ({since})" if since else ""
+            stale = (
+                f"  of generation {each.observed_generation}"
+                if 0 < each.observed_generation < obj.meta.generation
+                else ""
+            )
+            state = (f"{each.type:{width}}  {each.status:5}", "bold" if each.holds else "")
+            yield text(state, f"  {each.reason}", (when, "dim"), (stale, "yellow"))
+
+    def _changes(self, key: Key) -> Iterator[Text]:
+        for entry in self.live.history.changes_of(key):
+            state = badge(entry.health) if entry.health else ""
+            yield text((f"{entry.at.astimezone():%H:%M:%S}  ", "dim"), state, "  ", entry.words)
+
+
+def _as_yaml(obj: Object) -> Text:
+    body = obj.body()
+    body["metadata"].pop("managedFields", None)
+    code = as_yaml(body)
+    if len(code) > _MOST_YAML:
+        code = f"{code[:_MOST_YAML]}\n# The rest is left out here; `swcctl get -o yaml` prints it."
+    return Syntax(code, "yaml", theme="ansi_light").highlight(code)

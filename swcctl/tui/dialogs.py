@@ -1,0 +1,105 @@
+"""Small screens over the dashboard: a question, a choice, and the help."""
+
+from collections.abc import Mapping
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, Static
+
+from swcctl.render.terminal import text
+from swcctl.tui.rowlist import RowList
+
+KEYS = {
+    "↑ ↓ j k  g G": "Move; to the first or last. Or click, and scroll",
+    "Enter  Esc": "Open the selection; go back, or clear the filter",
+    "1 2 3 4": "Overview, Graph, Relays, Activity",
+    "d  x  y": "The selection's detail, its graph, its YAML",
+    "/": "Filter by words, field=value, and !not",
+    "K W H": "Narrow by kind, workspace or health",
+    "o O": "Sort by the next column; reverse. Or click a heading",
+    "a  C": "In Activity: hide or show reconciles; clear",
+    "r": "Reconcile now",
+    "s": "Suspend, or resume",
+    "c": "Copy the explain command",
+    "t": "Light or dark",
+    ": Ctrl-P": "The command palette",
+    "?  q": "This help; quit",
+}
+WRITING_KEYS = ("r", "s")
+
+
+class Confirm(ModalScreen[str | None]):
+    """Ends with None for no, and otherwise with what was typed, if it asks for anything."""
+
+    AUTO_FOCUS = "*"
+    BINDINGS = [Binding("escape,n", "dismiss", "No"), Binding("y", "confirm", "Yes")]
+
+    def __init__(self, question: Text, asking: str = "") -> None:
+        super().__init__()
+        self._question, self._asking = question, asking
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield Static(self._question)
+            if self._asking:
+                yield Input(placeholder=self._asking, compact=True)
+            with Horizontal():
+                yield Button("Yes (Enter)", "warning", id="yes", compact=True)
+                yield Button("No (Esc)", id="no", compact=True)
+
+    @on(Input.Submitted)
+    @on(Button.Pressed, "#yes")
+    def action_confirm(self) -> None:
+        self.dismiss("".join(each.value for each in self.query(Input)))
+
+    @on(Button.Pressed, "#no")
+    def _decline(self) -> None:
+        self.dismiss(None)
+
+
+class Picker(ModalScreen[str | None]):
+    """Ends with one of the values, with "" for all of them, or with None."""
+
+    BINDINGS = [Binding("escape,q", "dismiss", "Close")]
+
+    def __init__(self, title: str, counts: Mapping[str, int]) -> None:
+        super().__init__()
+        self._title, self._counts = title, {"": sum(counts.values()), **dict(sorted(counts.items()))}
+        self._rows = RowList[str](
+            lambda value: text(f"{self._counts[value]:6}  ", value or ("all", "italic")), str
+        )
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield Static(text((self._title, "bold")))
+            yield self._rows
+
+    def on_mount(self) -> None:
+        self._rows.styles.height = min(len(self._counts), 14)
+        self._rows.show(list(self._counts))
+
+    @on(RowList.Chosen)
+    def _choose(self, event: RowList.Chosen) -> None:
+        event.stop()
+        self.dismiss(event.item)
+
+
+class Help(ModalScreen[None]):
+    AUTO_FOCUS = "*"
+    BINDINGS = [Binding("escape,q,question_mark", "dismiss", "Close")]
+
+    def __init__(self, *, readonly: bool) -> None:
+        super().__init__()
+        self._keys = {keys: does for keys, does in KEYS.items() if not (readonly and keys in WRITING_KEYS)}
+
+    def compose(self) -> ComposeResult:
+        lines = (text((f"{keys:15}", "bold cyan"), does) for keys, does in self._keys.items())
+        with VerticalScroll(classes="dialog"):
+            yield Static(Text("\n").join([text(("Keys", "bold")), text(), *lines]))
+
+    def on_click(self) -> None:
+        self.dismiss()

@@ -1,0 +1,158 @@
+"""Every object of the controllers, worst first."""
+
+from collections import Counter
+from functools import partial
+
+from rich.text import Text
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Input
+
+from controllers.explain.standing import Standing
+from controllers.model.health import Health
+from controllers.model.keys import ROOT, Key
+from swcctl.render.listing import age
+from swcctl.render.marks import COLOURS, SYMBOLS
+from swcctl.render.terminal import badge, text
+from swcctl.tui.columns import Columns
+from swcctl.tui.connection import why_empty
+from swcctl.tui.dialogs import Picker
+from swcctl.tui.live import Live
+from swcctl.tui.pane import Pane, Words
+from swcctl.tui.roster import FIELDS, ORDERS, Roster
+from swcctl.tui.rowlist import RowList
+
+_HEADERS = ("HEALTH", "KIND", "WORKSPACE", "NAME", "REASON", "AGE", "MESSAGE")
+_CRAMPED = 110
+
+
+class Overview(Pane):
+    BINDINGS = [
+        Binding("slash", "filter", "Filter", id="filter", tooltip="Words, field=value, and !not"),
+        Binding("o", "sort", "Sort", id="sort", tooltip="By the next column; O reverses"),
+        Binding("O", "reverse", "Reverse the order", show=False, id="reverse"),
+        Binding("K", "narrow('kind')", "Narrow by kind", show=False, id="by-kind"),
+        Binding("W", "narrow('workspace')", "Narrow by workspace", show=False, id="by-workspace"),
+        Binding("H", "narrow('health')", "Narrow by health", show=False, id="by-health"),
+    ]
+
+    def __init__(self, live: Live) -> None:
+        super().__init__(live, "overview")
+        self.roster = Roster(live.board)
+        self.rows = RowList[Standing](
+            lambda row: self._columns.line(self._cells(row)), lambda row: row.object.key
+        )
+        self._columns = Columns(_HEADERS, rigid=["HEALTH"])
+        self._counts, self._heading, self._preview = Words("line"), Words("line heading"), Words("preview")
+        self._filter = Input(placeholder="words, kind=…, health=…, !not", compact=True, select_on_focus=False)
+        self._drawn: object = None
+        self._settled = False
+
+    def compose(self) -> ComposeResult:
+        self._filter.display = False
+        yield from (self._counts, self._filter, self._heading, self.rows, self._preview)
+
+    @property
+    def subject(self) -> Key | None:
+        return self.rows.selected.object.key if self.rows.selected else None
+
+    def tick(self) -> None:
+        roster, rows = self.roster, self.rows
+        if not roster:
+            nothing_matches = text(f"Nothing matches {roster.query}. Esc clears the filter.")
+            rows.empty = nothing_matches if self.live.board.rows else why_empty(self.live)
+        state = (roster.version, rows.width, rows.scroll_y, rows.empty, int(self.live.now().timestamp()))
+        if state != self._drawn:
+            self._drawn = state
+            # Until all has arrived, the selection stays on the worst rather than on the first to come.
+            rows.show(roster, roster.position, follow=self._settled or rows.index > 0)
+            cramped = rows.width < _CRAMPED and roster.workspaces <= {ROOT}
+            self._columns.hidden = {"WORKSPACE"} if cramped else set()
+            self._columns.fit(map(self._cells, rows.visible_items()), rows.width)
+            self._heading.say(self._columns.heading(roster.order.upper()))
+            self._counts.say(self._tally())
+            self._show_selected()
+        service = self.live.service
+        self._settled = self._settled or (self.live.loaded and (service is None or service.manager.idle))
+
+    def back_out(self) -> bool:
+        had_filter = bool(self._filter.display)
+        self._filter.value, self._filter.display = "", False
+        self._arrange(query="")
+        self.rows.focus()
+        return had_filter
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self.screen.set_focus(self._filter)  # At once, or quick typing would be taken for keys.
+
+    def action_sort(self) -> None:
+        orders = list(ORDERS)
+        self._sort_by(orders[(orders.index(self.roster.order) + 1) % len(orders)])
+
+    def action_reverse(self) -> None:
+        self._sort_by(self.roster.order)
+
+    def action_narrow(self, field: str) -> None:
+        counts = Counter(map(FIELDS[field], self.live.board.rows.values()))
+        self.app.push_screen(Picker(f"Narrow by {field}", counts), partial(self._narrow, field))
+
+    @on(Input.Changed)
+    def _filtered(self) -> None:
+        self._arrange(query=self._filter.value)
+
+    @on(Input.Submitted)
+    def _done_filtering(self) -> None:
+        self._filter.display = bool(self._filter.value)
+        self.rows.focus()
+
+    @on(RowList.Chosen)
+    def _open(self, event: RowList.Chosen) -> None:
+        self.post_message(self.Open("detail", event.item.object.key))
+
+    @on(RowList.Moved)
+    def _show_selected(self) -> None:
+        row = self.rows.selected
+        writer = f"  (written by {row.managed_by})" if row and row.managed_by else ""
+        self._preview.say(
+            text((row.object.key.in_full, "bold"), "  ", row.verdict.message, (writer, "dim"))
+            if row
+            else text()
+        )
+
+    def on_click(self, event: events.Click) -> None:
+        if (
+            event.widget is self._heading
+            and (order := self._columns.header_at(event.x - 1).lower()) in ORDERS
+        ):
+            self._sort_by(order)
+
+    def _narrow(self, field: str, value: str | None) -> None:
+        if value is not None:
+            others = [word for word in self._filter.value.split() if not word.startswith(f"{field}=")]
+            self._filter.value = " ".join([*others, f"{field}={value}"] if value else others)
+            self._filter.display = bool(self._filter.value)
+
+    def _sort_by(self, order: str) -> None:
+        roster = self.roster
+        roster.arrange(roster.query, order, descending=order == roster.order and not roster.descending)
+        self.tick()
+
+    def _arrange(self, query: str) -> None:
+        if query != self.roster.query:
+            self.roster.arrange(query, self.roster.order, descending=self.roster.descending)
+            self.tick()
+
+    def _cells(self, row: Standing) -> list[Text]:
+        key, verdict = row.object.key, row.verdict
+        name = text((key.name, "bold"), (f" ({key.namespace})" if key.namespace else "", "dim"))
+        since = age(row.object.meta.creation_timestamp, self.live.now()) or "-"
+        place = (text(key.kind.name), text(key.workspace), name)
+        return [badge(verdict.health), *place, text(verdict.reason), text(since), text(verdict.message)]
+
+    def _tally(self) -> Text:
+        counts, total = self.roster.counts, len(self.live.board.rows)
+        shown = f"{len(self.roster)} of {total}" if self.roster.query else str(total)
+        each = ((f"  {SYMBOLS[h]} {counts[h]} {h}", COLOURS[h]) for h in Health if counts[h])
+        return text((f" {shown}", "bold"), *each)

@@ -1,0 +1,118 @@
+"""A list that draws only its visible lines, and keeps its selection on an item as the others come and go."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+T = TypeVar("T")
+
+
+class RowList(ScrollView, Generic[T], can_focus=True):
+    COMPONENT_CLASSES = {"rowlist--selected"}
+    BINDINGS = [
+        Binding("enter", "choose", "Open", id="open"),
+        Binding("down,j", "move(1)", "Down", show=False, id="down"),
+        Binding("up,k", "move(-1)", "Up", show=False, id="up"),
+        Binding("pagedown,ctrl+f", "page(1)", "Page down", show=False, id="page-down"),
+        Binding("pageup,ctrl+b", "page(-1)", "Page up", show=False, id="page-up"),
+        Binding("home,g", "jump(0)", "First", show=False, id="first"),
+        Binding("end,G", "jump(-1)", "Last", show=False, id="last"),
+    ]
+
+    class Chosen(Message):
+        def __init__(self, item: Any) -> None:
+            super().__init__()
+            self.item = item
+
+    class Moved(Message):
+        pass
+
+    def __init__(self, draw: Callable[[T], Text], identify: Callable[[T], Hashable]) -> None:
+        super().__init__()
+        self.items: Sequence[T] = ()
+        self.index = 0
+        self.empty = Text()
+        """Shown in place of no items."""
+        self._draw, self._identify = draw, identify
+        self._selected: T | None = None
+
+    @property
+    def selected(self) -> T | None:
+        """The item that was last drawn as selected, even if the list has changed since."""
+        return self._selected
+
+    @property
+    def width(self) -> int:
+        return self.scrollable_content_region.width - 2
+
+    def show(
+        self, items: Sequence[T], locate: Callable[[Any], int | None] | None = None, *, follow: bool = True
+    ) -> None:
+        """`locate` finds an item's index by its identity, faster than a search would."""
+        self.items, index = items, None
+        if follow and self._selected is not None:
+            identity = self._identify(self._selected)
+            search = (index for index, item in enumerate(items) if self._identify(item) == identity)
+            index = locate(identity) if locate else next(search, None)
+        before = self.index
+        self.virtual_size = Size(0, len(items))
+        self._select(before if index is None else index)
+        if self.index != before:
+            # The selection keeps its place on the screen, unless the top of the list is in sight.
+            if self.scroll_y:
+                self.scroll_to(y=self.scroll_y + self.index - before, animate=False, immediate=True)
+            self._reveal()
+
+    def visible_items(self) -> Sequence[T]:
+        return self.items[self.scroll_offset.y : self.scroll_offset.y + (self.size.height or 50)]
+
+    def render_line(self, y: int) -> Strip:
+        index, width, style = y + self.scroll_offset.y, self.size.width, self.rich_style
+        if not self.items:
+            lines = self.empty.wrap(self.app.console, max(width - 2, 1))
+            line = Text.assemble(" ", lines[y - 1]) if 0 < y <= len(lines) else Text()
+        elif index >= len(self.items):
+            line = Text()
+        else:
+            chosen = index == self.index
+            line = Text.assemble("▌" if chosen else " ", self._draw(self.items[index]))
+            line.truncate(self.width + 1, overflow="ellipsis")
+            style += self.get_component_rich_style("rowlist--selected") if chosen else None
+        return Strip(line.render(self.app.console)).adjust_cell_length(width).apply_style(style)
+
+    def action_move(self, step: int) -> None:
+        self._select(self.index + step)
+        self._reveal()
+        self.post_message(self.Moved())
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(self.size.height - 1, 1))
+
+    def action_jump(self, index: int) -> None:
+        self.action_move((index % len(self.items) if self.items else 0) - self.index)
+
+    def action_choose(self) -> None:
+        if self._selected is not None:
+            self.post_message(self.Chosen(self._selected))
+
+    def on_click(self, event: events.Click) -> None:
+        index = event.y + self.scroll_offset.y
+        if index < len(self.items):
+            self.action_move(index - self.index)
+            if event.chain > 1:
+                self.action_choose()
+
+    def _select(self, index: int) -> None:
+        self.index = max(0, min(index, len(self.items) - 1))
+        self._selected = self.items[self.index] if self.items else None
+        self.refresh()
+
+    def _reveal(self) -> None:
+        self.scroll_to_region(Region(0, self.index, 1, 1), animate=False, immediate=True)

@@ -1,0 +1,55 @@
+"""Each view at both sizes. `pytest --snapshot-update` redraws the snapshots."""
+
+import re
+
+import pytest
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+VIEWS = {
+    "overview": ([], "19"),
+    "detail": (["enter"], "Root cause"),
+    "yaml": (["y"], "apiVersion"),
+    "graph": (["x"], "at fault"),
+    "relays": (["3"], "4,005"),
+    "activity": (["4", "a"], "changed"),
+    "help": (["question_mark"], "Keys"),
+}
+
+
+class Drawn(SingleFileSnapshotExtension):
+    _file_extension = file_extension = "txt"
+    _write_mode = WriteMode.TEXT
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 60)], ids=["80x24", "200x60"])
+@pytest.mark.parametrize("view", VIEWS)
+async def test_view(opened, sample, snapshot, view, size):
+    keys, awaited = VIEWS[view]
+    async with opened(size, **sample) as screen:
+        # How the first statuses arrived is a matter of timing, so the history starts again.
+        screen.app.live.history.clear()
+        await screen.shows("8 failed")
+        await screen.press("g")
+        if view == "activity":
+            await screen.press("s")
+            await screen.shows("3 suspended")
+            screen.app.clear_notifications()
+        await screen.press(*keys)
+        await screen.shows(lambda text: awaited in text and not re.search("searching|Explaining", text))
+        await screen.pilot.pause(0.3)
+        assert screen.text == snapshot(extension_class=Drawn)
+
+
+async def test_both_themes_mark_the_selection_and_colour_the_health(opened, sample):
+    async with opened(**sample) as screen:
+        backgrounds = []
+        for _ in range(2):
+            lines = (await screen.shows("▌")).splitlines()
+            y, healthy = (
+                next(n for n, line in enumerate(lines) if line.lstrip().startswith(mark)) for mark in "▌✓"
+            )
+            selected, other = screen.app.screen.get_style_at(4, y), screen.app.screen.get_style_at(4, healthy)
+            assert selected.bgcolor != other.bgcolor and selected.color != other.color
+            backgrounds.append(sum(other.bgcolor.triplet))
+            await screen.press("t")
+        assert backgrounds[0] < 384 < backgrounds[1]
