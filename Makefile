@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo screenshot test lint soak
+.PHONY: demo screenshot test lint soak bench
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -31,3 +31,8 @@ lint: $(VENV)/.dev
 # About 13 minutes. For a shorter one: make soak SOAK="--minutes 2 --objects 200"
 soak: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.soak $(SOAK)
+
+# About 15 minutes, on a quiet machine with Go and wrk. For a part: make bench BENCH="--only cold"
+bench: $(VENV)/.dev
+	$(BIN)/pip install --quiet -e '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(BENCH)

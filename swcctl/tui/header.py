@@ -52,7 +52,7 @@ class Header(Vertical):
         self._tabs.say(Text().join(tabs))
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self._tabs and event.x // _TAB_WIDTH < len(TABS):
+        if self._tabs.region.contains_point(event.screen_offset) and event.x // _TAB_WIDTH < len(TABS):
             self.post_message(self.Picked(TABS[event.x // _TAB_WIDTH]))
 
     def _mode(self) -> str:

@@ -122,10 +122,8 @@ class Overview(Pane):
         )
 
     def on_click(self, event: events.Click) -> None:
-        if (
-            event.widget is self._heading
-            and (order := self._columns.header_at(event.x - 1).lower()) in ORDERS
-        ):
+        order = self._columns.header_at(event.screen_x - 1).lower()
+        if self._heading.region.contains_point(event.screen_offset) and order in ORDERS:
             self._sort_by(order)
 
     def _narrow(self, field: str, value: str | None) -> None:

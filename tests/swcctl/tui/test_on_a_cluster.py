@@ -83,8 +83,8 @@ async def test_a_lost_watch_is_plain_to_see_and_recovers(opened, cluster):
         async with opened(kubeconfig=str(cluster.kubeconfig_for("admin", link.url))) as screen:
             await screen.shows("● live")
             link.refuse()
-            text = await screen.shows("STALE")
-            assert "lost, last heard" in text and "NotReconciled" in text
+            text = await screen.shows("lost, last heard")
+            assert "STALE" in text and "NotReconciled" in text
             cluster.apply(relay_status("meanwhile"))
             link.restore()
             await screen.shows(lambda text: "● live" in text and "meanwhile" in text)

@@ -1,0 +1,1 @@
+"""swcctl beside its peers, on one real API server: `make bench`."""

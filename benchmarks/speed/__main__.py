@@ -1,0 +1,66 @@
+"""Runs the benchmarks and prints their table. Exits 1 if a target is missed."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.speed import commands, controllers, dashboards, streams
+from benchmarks.speed.arena import Arena
+from benchmarks.speed.figures import Figures
+from tests.support.kube import ApiServer
+
+PARTS = ("start-up", "files", "routes", "cold", "fan-out", "relay", "large", "look", "dashboard")
+_NEEDS = {"go": {"cold", "large"}, "wrk": {"routes"}}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--without-kopf", action="store_true", help="it takes most of the time")
+    options = parser.parse_args()
+    parts, rounds, figures = set(options.only), options.rounds, Figures()
+    for program, needing in _NEEDS.items():
+        if parts & needing and not shutil.which(program):
+            parser.error(f"{', '.join(sorted(parts & needing))}: needs {program} on PATH")
+    contestants = [controllers.OURS, controllers.GO, *([] if options.without_kopf else [controllers.KOPF])]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if "start-up" in parts:
+            commands.starting_up(figures, rounds)
+        if "files" in parts:
+            commands.on_files(folder, figures, rounds)
+        if "routes" in parts:
+            streams.serving(folder, figures, rounds)
+        if parts & set(PARTS[3:]):
+            with ApiServer(folder / "server") as server:
+                _on_a_cluster(Arena(server, folder), parts, figures, rounds, contestants)
+    print(f"\n{figures.table()}")
+    sys.exit(1 if figures.missed else 0)
+
+
+def _on_a_cluster(
+    arena: Arena, parts: set[str], figures: Figures, rounds: int, contestants: list[str]
+) -> None:
+    if "cold" in parts:
+        controllers.from_cold(arena, figures, rounds, contestants)
+    if "fan-out" in parts:
+        streams.fan_out(arena, figures, rounds)
+    if "relay" in parts:
+        streams.following(arena, figures, rounds)
+    if "look" in parts:
+        controllers.settle(arena, 100)
+        commands.explaining(arena, figures, rounds, "100")
+    if "large" in parts:
+        controllers.at_ten_thousand(arena, figures, rounds, contestants)
+    elif parts & {"look", "dashboard"}:
+        controllers.settle(arena, 10_000)
+    if "look" in parts:
+        commands.looking(arena, figures, rounds)
+    if "dashboard" in parts:
+        dashboards.watching(arena, figures, rounds)
+
+
+main()

@@ -1,0 +1,99 @@
+"""The three controllers, taking turns at the same work."""
+
+import subprocess
+import sys
+import time
+from contextlib import AbstractContextManager
+from functools import cache
+from pathlib import Path
+
+from benchmarks.speed.arena import Arena
+from benchmarks.speed.figures import Figures, p99
+from benchmarks.speed.processes import SWCCTL, cpu_seconds, metric, peak_mib, started
+from tests.support.daemons import free_ports
+from tests.support.waiting import until
+
+GO, KOPF, OURS = "controller-runtime", "kopf", "swcctl"
+_PEERS = Path(__file__).with_name("peers")
+
+
+def start(who: str, arena: Arena, *flags: object) -> AbstractContextManager[subprocess.Popen[bytes]]:
+    """Each peer words its message differently, so it finds every status of the one before to be wrong."""
+    message = f"the relay is not observed by {who:20}"
+    argv = {
+        OURS: lambda: [SWCCTL, "run", "--controller", "relaystatus", "--relay-source", "none", *flags],
+        GO: lambda: [_go_peer(arena.folder), "-message", message],
+        KOPF: lambda: [
+            sys.executable,
+            "-m",
+            "kopf",
+            "run",
+            "--standalone",
+            "-A",
+            "-q",
+            _PEERS / "on_kopf.py",
+        ],
+    }[who]()
+    env = {"KUBECONFIG": str(arena.kubeconfig), "PEER_MESSAGE": message}
+    return started(*argv, log=arena.folder / f"{who}.log", env=env)
+
+
+def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str]) -> None:
+    wall, cpu, writes = "2,000 from cold, wall", "2,000 from cold, CPU", "2,000 from cold, status writes"
+    latency = "Spec change to status, p99 of 200"
+    for who in contestants * rounds:
+        running = start(who, arena)
+        arena.fill(2000)
+        before = arena.status_writes()
+        with arena.settling() as settled:
+            began = time.perf_counter()
+            with running as process:
+                arena.await_statuses(settled, 2000)
+                figures.add(wall, who, time.perf_counter() - began)
+                figures.add(cpu, who, cpu_seconds(process.pid))
+                time.sleep(1)
+                figures.add(writes, who, arena.status_writes() - before)
+                figures.add(latency, who, p99(arena.change_specs(settled, 200)))
+    for what, unit, targets in (
+        (wall, "s", {GO: 1.3, KOPF: 0.5}),
+        (cpu, "s", {KOPF: 0.5}),
+        (latency, "ms", {GO: 1.5}),
+    ):
+        figures.show(what, unit)
+        for peer in filter(contestants.__contains__, targets):
+            figures.ratio(what, OURS, peer, most=targets[peer])
+    figures.show(writes)
+    figures.hold("↳ for each object", figures.median(writes, OURS) / 2000, most=1)
+
+
+def at_ten_thousand(arena: Arena, figures: Figures, rounds: int, contestants: list[str]) -> None:
+    memory, restart = "Peak memory, writing 10,000 statuses", "Writes at a restart on 10,000 settled"
+    arena.fill(10_000)
+    for who in [*contestants[1:], OURS] * rounds:
+        with arena.settling() as settled, start(who, arena) as process:
+            arena.await_statuses(settled, 10_000)
+            figures.add(memory, who, peak_mib(process.pid))
+        if who == OURS:
+            figures.add(restart, who, _writes_at_restart(arena))
+    figures.show(memory, "MiB")
+    figures.hold("↳ swcctl", figures.median(memory, OURS), most=100)
+    figures.hold(restart, figures.median(restart, OURS), most=0)
+
+
+def settle(arena: Arena, count: int) -> None:
+    arena.fill(count)
+    with arena.settling() as settled, start(OURS, arena):
+        arena.await_statuses(settled, count)
+
+
+def _writes_at_restart(arena: Arena) -> int:
+    (port,), before = free_ports(1), arena.status_writes()
+    with start(OURS, arena, "--metrics-listen", port):
+        until(lambda: metric(port, "controller_runtime_reconcile_total") >= 10_000)
+    return arena.status_writes() - before
+
+
+@cache
+def _go_peer(folder: Path) -> Path:
+    subprocess.run(["go", "build", "-o", folder / "peer", "."], cwd=_PEERS / GO, check=True)
+    return folder / "peer"

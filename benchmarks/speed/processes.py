@@ -1,0 +1,67 @@
+"""Starting a contestant, and reading what it has used."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+SWCCTL = str(Path(sys.executable).with_name("swcctl"))
+ROOT = Path(__file__).parents[2]
+
+
+def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Free of the user's cluster and settings, and of any that would make Python compile at each start."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("SWCCTL_", "KUBE", "PYTHON"))}
+    return kept | {"PYTHONPATH": str(ROOT)} | dict(more or {})
+
+
+@contextmanager
+def started(
+    *argv: object, log: Path, env: Mapping[str, str] | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            list(map(str, argv)), stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment(env)
+        )
+    try:
+        yield process
+        assert process.poll() is None, f"{argv[0]} ended early:\n{log.read_text()[-2000:]}"
+    finally:
+        process.kill()
+        process.wait()
+
+
+def timed(*argv: object, env: Mapping[str, str] | None = None, codes: tuple[int, ...] = (0,)) -> float:
+    """Seconds for a whole command."""
+    began = time.perf_counter()
+    done = subprocess.run(list(map(str, argv)), capture_output=True, env=environment(env))
+    took = time.perf_counter() - began
+    assert done.returncode in codes, done.stderr.decode()
+    return took
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mib(pid: int) -> float:
+    (kib,) = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kib) / 1024
+
+
+def metric(port: int, name: str) -> float:
+    """The sum of a running swcctl's series of that name; 0 until it answers."""
+    try:
+        text = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False, timeout=30).text
+    except httpx.ConnectError:
+        return 0
+    families = text_string_to_metric_families(text)
+    return sum(sample.value for family in families for sample in family.samples if sample.name == name)
