@@ -1,5 +1,5 @@
 # kubectl create namespace swcctl
-# swcctl manifests rbac -n swcctl | kubectl create -f -
+# swcctl manifests rbac -n swcctl | kubectl apply -f -
 # kubectl apply -f examples/deployment.yaml
 apiVersion: apps/v1
 kind: Deployment

@@ -68,4 +68,11 @@ async def _kcp_world(server: Server, settings: KcpSettings, scope: Scope) -> Clu
     if current.partition(":")[0] != ROOT:
         current = await server.path_of(current) or current
     named = [pattern.removesuffix(DESCENDANTS) for pattern in scope.workspaces]
-    return KcpWorld(server, settings.export_workspace, known_kinds(), current=current, named=named)
+    return KcpWorld(
+        server,
+        settings.export_workspace,
+        known_kinds(),
+        lease_workspace=settings.home,
+        current=current,
+        named=named,
+    )

@@ -7,17 +7,27 @@ import socket
 from contextlib import AsyncExitStack, suppress
 
 from controllers.model.errors import InputError, WorldError
+from controllers.model.keys import is_workspace_path
+from controllers.model.scope import DESCENDANTS
+from controllers.operating import rbac
+from controllers.operating.access import refusals, some
 from controllers.operating.events import EventRecorder
-from controllers.operating.lease import Election, LeaseLost, lease_name
+from controllers.operating.lease import Election, LeaseLost
+from controllers.operating.place import LeasePlace, place_lease
 from controllers.operating.settings import ServiceSettings
 from controllers.runtime.journal import Journal
 from controllers.runtime.manager import STOP_GRACE, Manager
 from controllers.runtime.policy import Policy
 from controllers.runtime.watched import WatchedView
+from controllers.worlds.kcp.rights import kcp_refusals
+from controllers.worlds.kcp.world import KcpWorld
+from controllers.worlds.kubernetes.resources import Resources
 from swcctl.lookup import Finder
-from swcctl.session import Session, chosen_names
+from swcctl.session import Session, chosen_kinds
 
 log = logging.getLogger(__name__)
+
+_LONGEST_REVIEW_PAUSE = 15.0
 
 
 class Service:
@@ -31,6 +41,9 @@ class Service:
         self.manager = Manager(session.engine, policy, session.kinds)
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._election: Election | None = None
+        self._home: Resources | None = None
+        self._unfit = ""
+        """Why this process does not campaign, while that is so."""
         self._started = False
 
     async def run(self) -> None:
@@ -58,10 +71,16 @@ class Service:
             + (f": {part.error}" if part.error else "")
             for kind, endpoint, part in view.parts()
             if part.state not in ("live", "unserved")
+            and not (part.state == "forbidden" and self._is_foreign(endpoint))
         ]
         if self._election and self._election.problem:
             lines.append(f"Lease {self._election.name}: {self._election.problem}")
-        return lines if self._started else ["the controllers are starting or stopping"]
+        return lines if self._started else [self._unfit or "the controllers are starting or stopping"]
+
+    def _is_foreign(self, part: str) -> bool:
+        """Whether a part of a watch is a workspace, or the children of one, outside the scope."""
+        is_workspace = is_workspace_path(part.removesuffix(DESCENDANTS))
+        return is_workspace and not self._session.scope.has_workspace(part)
 
     async def _equip(self, stack: AsyncExitStack) -> None:
         session, settings, dry_run = self._session, self._settings, self.manager.policy.dry_run
@@ -73,7 +92,11 @@ class Service:
             self._listen(events)
         if session.cluster and settings.leader_elect:
             namespace, name = lease_place(session)
-            home = await session.cluster.home()
+            home = self._home = await session.cluster.home()
+            fields = {"lease": name, "namespace": namespace}
+            if isinstance(session.cluster, KcpWorld):
+                fields["workspace"] = session.cluster.lease_workspace
+            log.info("electing a leader", extra={"fields": fields})
             self._election = Election(home, namespace, name, self._identity, int(settings.lease_duration))
         if settings.metrics_listen:
             from controllers.operating.metrics import Metrics
@@ -89,6 +112,7 @@ class Service:
     async def _work(self) -> None:
         if self._election:
             await self.manager.stand_by()
+            await self._become_fit()
             self._started = True
             await self._election.win()
         await self.manager.lead()
@@ -103,6 +127,33 @@ class Service:
         finally:
             advising.cancel()
 
+    async def _become_fit(self) -> None:
+        """Return once this user may do a leader's work, so that the Lease never passes to one who may not."""
+        pause = 0.5
+        while True:
+            try:
+                if not (refused := await self._refusals()):
+                    self._unfit = ""
+                    return
+                why = f"forbidden: {some(refused)}; see swcctl doctor"
+            except WorldError as error:
+                why = str(error)
+            if (unfit := f"not campaigning for the Lease: {why}") != self._unfit:
+                log.warning("%s", unfit)
+            self._unfit = unfit
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, _LONGEST_REVIEW_PAUSE)
+
+    async def _refusals(self) -> list[str]:
+        assert self._home
+        session, controllers = self._session, [loop.controller for loop in self.manager.loops.values()]
+        needs = rbac.lease_needs(*lease_place(session))
+        if not isinstance(session.cluster, KcpWorld):
+            return await refusals(self._home, [*rbac.controller_needs(controllers), *needs])
+        read = [feed.kind for controller in controllers for feed in controller.reads]
+        of_kinds = await kcp_refusals(session.cluster, session.kinds, read, session.scope)
+        return of_kinds + await refusals(self._home, needs)
+
     async def _warn_of_unserved_kinds(self) -> None:
         session = self._session
         with suppress(WorldError):
@@ -110,11 +161,13 @@ class Service:
                 log.warning("some controllers have nothing to do in %s%s", session.world.description, hint)
 
 
-def lease_place(session: Session) -> tuple[str, str]:
-    """The Lease's namespace and name."""
+def lease_place(session: Session) -> LeasePlace:
     assert session.cluster
-    settings = session.settings.read(ServiceSettings)
-    return (
-        settings.lease_namespace or session.cluster.client.credentials.namespace,
-        settings.lease_name or lease_name(session.scope, chosen_names(session.flags.controller)),
+    return place_lease(
+        session.settings.read(ServiceSettings),
+        session.scope,
+        session.kinds,
+        chosen_kinds(None),
+        own_namespace=session.cluster.client.credentials.namespace,
+        on_kcp=isinstance(session.cluster, KcpWorld),
     )

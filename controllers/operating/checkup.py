@@ -1,32 +1,26 @@
 """What stands between the controllers and their work. Nothing here changes anything."""
 
-import asyncio
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from controllers.model.checks import Check
+from controllers.model.errors import Conflict, Forbidden
 from controllers.model.kinds import Kind
-from controllers.model.objects import Shape
+from controllers.operating.access import refusals, some
+from controllers.operating.lease import LEASE
+from controllers.operating.place import LeasePlace
 from controllers.operating.rbac import Need
 from controllers.runtime.controller import Controller
 from controllers.runtime.outside import Result
 from controllers.runtime.reads import Subject
 from controllers.runtime.report import Report
-from controllers.worlds.kubernetes.errors import Action
+from controllers.worlds.kubernetes.errors import Action, NotFound
 from controllers.worlds.kubernetes.resources import Resources
 
-_REVIEW = Kind("authorization.k8s.io", "SelfSubjectAccessReview", "selfsubjectaccessreviews", "v1")
-_MOST_NAMED = 4
-
-
-class _Answer(Shape, frozen=True):
-    allowed: bool = False
-
-
-class _Review(Shape, frozen=True):
-    status: _Answer = _Answer()
+_NAMESPACE = Kind("", "Namespace", "namespaces", "v1")
 
 
 def check_kinds(controller: Controller[Any], served: Sequence[Kind], kubectl: Sequence[str]) -> Check:
@@ -35,23 +29,30 @@ def check_kinds(controller: Controller[Any], served: Sequence[Kind], kubectl: Se
     if not missing:
         return Check(name, "ok", f"all {len(controller.feeds)} are served")
     remedy = f"swcctl manifests crds --controller {controller.name} | {shlex.join(kubectl)} create -f -"
-    detail = f"not served: {_some(kind.resource for kind in missing)}"
+    detail = f"not served: {some(kind.resource for kind in missing)}"
     return Check(name, "failed" if controller.owns in missing else "warning", detail, remedy)
 
 
 async def check_permissions(
     name: str, resources: Resources, needs: Sequence[Need], remedy: str, *, essential: bool = True
 ) -> Check:
-    asked = [(need, verb) for need in needs for verb in need.verbs]
-    answers = await asyncio.gather(*(_may(resources, need, verb) for need, verb in asked))
-    refused: dict[str, list[str]] = {}
-    for (need, verb), allowed in zip(asked, answers, strict=True):
-        if not allowed:
-            refused.setdefault(f"{need.resource}.{need.group}".rstrip("."), []).append(verb)
-    if not refused:
+    if not (refused := await refusals(resources, needs)):
         return Check(name, "ok", "all that is needed is allowed")
-    detail = "forbidden: " + _some(f"{'/'.join(verbs)} {resource}" for resource, verbs in refused.items())
-    return Check(name, "failed" if essential else "warning", detail, remedy)
+    return Check(name, "failed" if essential else "warning", f"forbidden: {some(refused)}", remedy)
+
+
+async def lacks_namespace(resources: Resources, lease: LeasePlace) -> bool:
+    with suppress(Forbidden):
+        return await resources.get(_NAMESPACE, "", lease.namespace) is None
+    # The printed role cannot read namespaces, but a dry run of making the Lease shows the same.
+    body = {"apiVersion": LEASE.api_version, "kind": LEASE.name, "metadata": {"name": lease.name}}
+    url, action = resources.url(LEASE, lease.namespace), Action("create", LEASE.resource)
+    try:
+        with suppress(Conflict, Forbidden):
+            await resources.client.request("POST", url, action, params={"dryRun": "All"}, body=body)
+    except NotFound:
+        return True
+    return False
 
 
 def check_passes(controller: Controller[Any], reports: Sequence[Report]) -> Iterator[Check]:
@@ -71,21 +72,6 @@ def check_passes(controller: Controller[Any], reports: Sequence[Report]) -> Iter
     if failed := [each for each in observed.values() if each[0].result in (Result.ERROR, Result.FORBIDDEN)]:
         key = failed[0][1].key
         remedy = shlex.join(["swcctl", "explain", str(key), "--workspace", key.workspace])
-        yield Check(name, "warning", _some(f"{read.topic}: {read.detail}" for read, _ in failed), remedy)
+        yield Check(name, "warning", some(f"{read.topic}: {read.detail}" for read, _ in failed), remedy)
     else:
         yield Check(name, "ok", f"{len(observed)} observed")
-
-
-async def _may(resources: Resources, need: Need, verb: str) -> bool:
-    resource, _, subresource = need.resource.partition("/")
-    attributes = {"group": need.group, "resource": resource, "subresource": subresource, "verb": verb}
-    body = {"spec": {"resourceAttributes": attributes | {"namespace": need.namespace, "name": need.name}}}
-    action = Action("create", _REVIEW.resource)
-    answer = await resources.client.request("POST", resources.url(_REVIEW), action, body=body)
-    return resources.decode(answer, _Review, action).status.allowed
-
-
-def _some(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -9,7 +9,6 @@ import logging
 import random
 import time
 from contextlib import suppress
-from hashlib import sha256
 
 import msgspec
 from msgspec.structs import replace
@@ -17,7 +16,6 @@ from msgspec.structs import replace
 from controllers.model.errors import Conflict, Unavailable, WorldError
 from controllers.model.kinds import Kind
 from controllers.model.objects import Object, Shape
-from controllers.model.scope import Scope
 from controllers.model.times import format_micro_time, utc_now
 from controllers.worlds.kubernetes.resources import Resources
 from controllers.worlds.kubernetes.watch import Watch
@@ -43,14 +41,6 @@ class _Record(Shape, frozen=True):
 
 class _Lease(Shape, frozen=True):
     spec: _Record = _Record()
-
-
-def lease_name(scope: Scope, controllers: list[str] | None) -> str:
-    """Replicas with the same selection share a Lease, and any other selection has its own."""
-    selection = (sorted(set(scope.workspaces)), scope.namespace, scope.labels, sorted(controllers or ()))
-    if not any(selection):
-        return "swcctl"
-    return f"swcctl-{sha256(msgspec.json.encode(selection)).hexdigest()[:10]}"
 
 
 class Election:

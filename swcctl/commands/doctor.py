@@ -6,7 +6,7 @@ from typer import Option
 
 from controllers.model.checks import Check
 from swcctl.exits import Exit
-from swcctl.flags import Flags, LeaseName, with_flags
+from swcctl.flags import Flags, LeaseName, Listen, Prune, TakeOver, with_flags
 from swcctl.render.checks import print_checks
 from swcctl.render.documents import print_json
 from swcctl.render.logs import log_as_tool
@@ -23,19 +23,34 @@ def command(
     flags: Flags,
     leader_elect: Annotated[bool, Option("--leader-elect", help="Check what a Lease needs, too.")] = False,
     lease_name: LeaseName = None,
+    listen: Listen = None,
+    metrics_listen: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="As for run. It is parsed, and not listened on.")
+    ] = None,
+    take_over: TakeOver = False,
+    prune: Prune = False,
+    # So that a command line of `run` can be checked as it stands. They change nothing that is checked.
+    dry_run: Annotated[bool, Option("--dry-run", hidden=True)] = False,
+    log_format: Annotated[Literal["text", "json"], Option(hidden=True)] = "text",
+    verbose: Annotated[bool, Option("-v", "--verbose", hidden=True)] = False,
     output: Annotated[
         Literal["text", "json"], Option("-o", "--output", help="The form of the report.")
     ] = "text",
 ) -> None:
     """Check all that `run` needs with the same flags: connection, kinds, permissions and outside services."""
     log_as_tool()
-    settings = {"leader_elect": leader_elect or None, "lease_name": lease_name}
+    settings = {
+        "listen": listen,
+        "metrics_listen": metrics_listen,
+        "leader_elect": leader_elect or None,
+        "lease_name": lease_name,
+    }
 
     async def examine() -> list[Check]:
         from swcctl.rounds import make_rounds
 
-        async with open_session(flags, more_settings=settings) as session:
-            return await make_rounds(session)
+        async with open_session(flags, prune=prune, more_settings=settings) as session:
+            return await make_rounds(session, take_over=take_over)
 
     checks = asyncio.run(examine())
     if output == "json":

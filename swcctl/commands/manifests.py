@@ -5,9 +5,12 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from controllers.model.errors import InputError
+from controllers.model.keys import is_dns_label
 from controllers.model.scope import Scope
 from controllers.model.tenancy import WORKSPACE
-from controllers.operating import lease, rbac
+from controllers.operating import rbac
+from controllers.operating.place import LeasePlace, place_lease
+from controllers.operating.settings import ServiceSettings
 from controllers.registry import all_controllers
 from controllers.runtime.controller import Controller
 from controllers.runtime.schemas import definitions
@@ -15,12 +18,12 @@ from controllers.worlds.kcp import publishing
 from controllers.worlds.kcp.settings import KcpSettings
 from swcctl.flags import LeaseName
 from swcctl.render.documents import as_yaml, print_yaml
-from swcctl.session import chosen_kinds, chosen_names
+from swcctl.session import chosen_kinds
 from swcctl.settings import Settings
 
 EXAMPLES = """
 swcctl manifests crds | kubectl create -f -
-swcctl manifests rbac -n swcctl | kubectl create -f -
+swcctl manifests rbac -n swcctl | kubectl apply -f -
 swcctl manifests kcp | kubectl create -f -
 swcctl manifests kcp --for consumer | kubectl create -f -
 """
@@ -41,11 +44,12 @@ def command(
         list[str] | None, Option(metavar="NAME", help="Only what this controller needs. Repeatable.")
     ] = None,
     place: Annotated[
-        Literal["provider", "consumer", "root"] | None,
+        Literal["provider", "consumer", "root", "role", "lease"] | None,
         Option(
             "--for",
             help="With kcp, the workspace to print for. provider (the default): schemas, exports and a role. "
-            "consumer: bindings. root: a role that reads Workspaces.",
+            "consumer: bindings. root: a role that reads Workspaces. role: only the provider's role. "
+            "lease: a role for the Lease alone.",
         ),
     ] = None,
     export_workspace: Annotated[
@@ -58,40 +62,77 @@ def command(
     ] = "default",
     workspace: Annotated[
         list[str] | None,
-        Option(metavar="PATH", help="With rbac, as given to `run`, since it names the Lease."),
+        Option(metavar="PATH", help="As given to `run`, since it names the Lease."),
+    ] = None,
+    selector: Annotated[
+        str, Option("-l", "--selector", metavar="LABELS", help="As given to `run`, since it names the Lease.")
+    ] = "",
+    run_namespace: Annotated[
+        str | None, Option(metavar="NAME", help="The -n given to `run`, since it may name the Lease.")
     ] = None,
     lease_name: LeaseName = None,
+    config: Annotated[
+        str | None, Option(metavar="FILE", envvar="SWCCTL_CONFIG", help="The settings of `run`, in TOML.")
+    ] = None,
 ) -> None:
     """Print what a fresh cluster needs, for `kubectl create -f -`. Contacts nothing."""
     kinds = chosen_kinds(controller)
     controllers = [each for each in all_controllers() if each.owns in kinds]
-    if what == "kcp":
-        given = {} if export_workspace is None else {"export_workspace": export_workspace}
-        settings = Settings(None, given, [KcpSettings]).read(KcpSettings)
-        _print_kcp(controllers, place or "provider", settings.export_workspace)
-        return
-    if place or export_workspace:
+    if what != "kcp" and (place or export_workspace):
         raise InputError("--for and --export-workspace go only with `manifests kcp`")
-    if what == "rbac":
-        name = lease_name or lease.lease_name(Scope(tuple(workspace or ())), chosen_names(controller))
+    if not is_dns_label(namespace):
+        raise InputError(f"{namespace!a} is not a namespace's name")
+    flags = {"export_workspace": export_workspace, "lease_name": lease_name}
+    settings = Settings(
+        config,
+        {name: value for name, value in flags.items() if value is not None},
+        [KcpSettings, ServiceSettings, *(each.settings for each in all_controllers())],
+    )
+    lease = place_lease(
+        settings.read(ServiceSettings),
+        Scope(tuple(workspace or ()), run_namespace, selector),
+        kinds,
+        chosen_kinds(None),
+        own_namespace=namespace,
+        on_kcp=what == "kcp",
+    )
+    if what == "kcp":
+        _print_kcp(controllers, place or "provider", settings.read(KcpSettings), lease)
+    elif what == "rbac":
         needs = [
             *rbac.controller_needs(controllers),
             *rbac.event_needs(controllers),
-            *rbac.lease_needs(namespace, name),
+            *rbac.lease_needs(*lease),
         ]
-        print(f"# All that `swcctl run` needs, for the ServiceAccount {name} in the namespace {namespace}.")
-        print_yaml(*rbac.rbac_manifests(needs, namespace, name))
-        return
-    print(_CRDS_WARNING, end="")
-    print_yaml(*definitions(controllers).values())
+        print(f"# All that `swcctl run` needs, for the ServiceAccount {lease.name} in namespace {namespace}.")
+        print_yaml(*rbac.rbac_manifests(needs, namespace, lease.name))
+    else:
+        print(_CRDS_WARNING, end="")
+        print_yaml(*definitions(controllers).values())
 
 
-def _print_kcp(chosen: Sequence[Controller[Any]], place: str, provider: str) -> None:
+def _print_kcp(
+    chosen: Sequence[Controller[Any]], place: str, settings: KcpSettings, lease: LeasePlace
+) -> None:
+    provider = settings.export_workspace
     controllers = [each for each in chosen if each.owns.export]
     if not controllers:
         raise InputError(f"{chosen[0].name} does not run on kcp, so it needs nothing there")
     published, bindings = publishing.kcp_manifests(definitions(controllers), provider)
     read = [feed.kind for each in controllers for feed in each.reads]
+    of_lease = rbac.role_rules(rbac.lease_needs(*lease))
+    rules = publishing.provider_rules([each.owns for each in controllers], read)
+    role = publishing.cluster_role(
+        publishing.PROVIDER_ROLE, rules + (of_lease if settings.home == provider else [])
+    )
+    if place == "role":
+        print(f"# Add this in {provider} with `kubectl auth reconcile -f -`, which takes no right away.")
+        print_yaml(role)
+        return
+    if place == "lease":
+        print("# Create this in the Lease's workspace.")
+        print_yaml(publishing.cluster_role(publishing.lease_role(lease.name), [publishing.ACCESS, *of_lease]))
+        return
     print(_KCP_WARNING, end="")
     if place == "consumer":
         print("# Create these in each workspace that is to hold objects.")
@@ -103,7 +144,6 @@ def _print_kcp(chosen: Sequence[Controller[Any]], place: str, provider: str) -> 
         print(f"# Create these in {provider}.")
         if WORKSPACE in read:
             print("# Whoever runs under the ClusterRole also needs that of `--for root`, to read Workspaces.")
-        rules = publishing.provider_rules([each.owns for each in controllers], read)
-        print_yaml(*published, publishing.cluster_role(publishing.PROVIDER_ROLE, rules))
+        print_yaml(*published, role)
         print("# Sample bindings for a consumer workspace, which `--for consumer` prints ready to create:")
         print(indent(as_yaml(*bindings), "# "), end="")

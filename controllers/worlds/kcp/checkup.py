@@ -10,32 +10,18 @@ from controllers.model.checks import Check
 from controllers.model.errors import Forbidden, NotServed, WorldError
 from controllers.model.keys import ROOT
 from controllers.model.kinds import Kind
-from controllers.model.objects import Json, Shape
+from controllers.model.objects import Json
 from controllers.model.tenancy import WORKSPACE, workspace_key
+from controllers.operating.access import some, username
 from controllers.worlds.kcp import publishing
 from controllers.worlds.kcp.exports import Consumer, Export
-from controllers.worlds.kcp.kinds import APIS, EXPORT, OWNER_ANNOTATION, SLICE, TENANCY_EXPORT
+from controllers.worlds.kcp.kinds import EXPORT, OWNER_ANNOTATION, SLICE, TENANCY_EXPORT
+from controllers.worlds.kcp.rights import by_export, export_refusals
 from controllers.worlds.kcp.world import KcpWorld
-from controllers.worlds.kubernetes.errors import Action, NotFound
+from controllers.worlds.kubernetes.errors import NotFound
 from controllers.worlds.world import Selection
 
-_MAY_I = Kind("authorization.k8s.io", "SelfSubjectAccessReview", "selfsubjectaccessreviews", "v1")
-_WHO_AM_I = Kind("authentication.k8s.io", "SelfSubjectReview", "selfsubjectreviews", "v1")
 _MATCHES_NOTHING = "swcctl,!swcctl"
-_MOST_NAMED = 4
-
-
-class _User(Shape, frozen=True):
-    username: str = ""
-
-
-class _Answer(Shape, frozen=True):
-    allowed: bool = False
-    user_info: _User = _User()
-
-
-class _Review(Shape, frozen=True):
-    status: _Answer = _Answer()
 
 
 async def check_kcp(
@@ -43,15 +29,33 @@ async def check_kcp(
 ) -> list[Check]:
     """At least one check for each export of these kinds. `kubectl` starts the remedies that need it."""
     written = set(owned)
-    by_export: dict[Export, list[Kind]] = {}
-    for kind in sorted({*written, *read} & world.exports.keys(), key=lambda kind: (kind.export, kind.plural)):
-        by_export.setdefault(world.exports[kind], []).append(kind)
+    exports = by_export(world, [*written, *read])
     checkup = _Checkup(world, kubectl)
     found = await asyncio.gather(
-        *(checkup.of(export, kinds, not written.isdisjoint(kinds)) for export, kinds in by_export.items())
+        *(checkup.of(export, kinds, not written.isdisjoint(kinds)) for export, kinds in exports.items())
     )
     # A provider workspace that is missing is one finding, not one for each export.
     return list(dict.fromkeys(check for checks in found for check in checks))
+
+
+async def check_workspaces(world: KcpWorld, paths: Iterable[str], kubectl: Sequence[str]) -> list[Check]:
+    """A finding for each workspace of the scope that does not exist."""
+    listing = [*kubectl, "get", "workspaces", "--server"]
+    return [
+        Check(
+            f"workspace {path}",
+            "failed",
+            "it does not exist, so --workspace selects nothing there",
+            shlex.join([*listing, world.server.url(workspace_key(path).workspace or ROOT)]),
+        )
+        for path in paths
+        if await world.lacks(path)
+    ]
+
+
+async def lease_remedy(world: KcpWorld, name: str, kubectl: Sequence[str]) -> str:
+    options = ("--for", "lease", "--lease-name", name)
+    return await _Checkup(world, kubectl).grant(world.lease_workspace, publishing.lease_role(name), *options)
 
 
 class _Checkup:
@@ -64,7 +68,7 @@ class _Checkup:
             consumers = await export.consumers()
             if consumers is None:
                 return [await self._without_slice(name, export, written)]
-            if refused := await self._refused_verbs(export, written):
+            if refused := await export_refusals(export, written=written):
                 detail = f"forbidden in {export.workspace}: {', '.join(refused)}"
                 return [Check(name, "failed", detail, await self._granting(export))]
             if not consumers:
@@ -89,14 +93,14 @@ class _Checkup:
         pairs = zip(kinds, listings, strict=True)
         if lacked := [kind.resource for kind, listing in pairs if not (listing and listing.covered)]:
             remedy = self._kubectl(export.workspace, "edit", f"apiexport/{export.name}")
-            checks.append(Check(f"{name}: kinds", "warning", f"it does not serve {_some(lacked)}", remedy))
+            checks.append(Check(f"{name}: kinds", "warning", f"it does not serve {some(lacked)}", remedy))
         if pathless := [each.cluster for each in consumers if not each.path]:
-            detail = f"objects wait in clusters whose APIBinding lacks kcp.io/path: {_some(pathless)}"
+            detail = f"objects wait in clusters whose APIBinding lacks kcp.io/path: {some(pathless)}"
             checks.append(Check(f"{name}: paths", "warning", detail))
         if written and (
             silent := sorted(each.path for each in consumers if each.path and not each.takes_events)
         ):
-            detail = f"no claim on events is accepted, so Events need rights of their own in {_some(silent)}"
+            detail = f"no claim on events is accepted, so Events need rights of their own in {some(silent)}"
             remedy = self._kubectl(silent[0], "edit", "apibindings")
             checks.append(Check(f"{name}: Events", "warning", detail, remedy))
         return checks
@@ -133,37 +137,23 @@ class _Checkup:
                 return Check(name, "warning", f"{detail}, so each workspace is read on its own", remedy)
         return Check(name, "failed", f"{detail}, and so is every workspace that binds them", remedy)
 
-    async def _refused_verbs(self, export: Export, written: bool) -> list[str]:
-        verbs = (*publishing.READ, *(publishing.WRITE if written else ()))
-        needs = [("watch", SLICE.plural, ""), *((verb, EXPORT.plural, "content") for verb in verbs)]
-        refused = []
-        for verb, resource, subresource in needs:
-            asked = {"group": APIS, "resource": resource, "subresource": subresource, "name": export.name}
-            spec = {"resourceAttributes": asked | {"verb": verb}}
-            if not (await self._review(export.workspace, _MAY_I, {"spec": spec})).allowed:
-                refused.append(f"{verb} {resource}/{subresource}".rstrip("/"))
-        return refused
-
-    async def _review(self, workspace: str, kind: Kind, body: Json) -> _Answer:
-        resources, action = self._world.server.workspace(workspace), Action("create", kind.resource)
-        answer = await resources.client.request("POST", resources.url(kind), action, body=body)
-        return resources.decode(answer, _Review, action).status
-
     async def _user(self) -> str:
-        with suppress(WorldError):
-            return (await self._review(ROOT, _WHO_AM_I, {})).user_info.username
+        for path in self._world.tree.starts:
+            with suppress(WorldError):
+                return await username(self._world.server.workspace(path))
         return "USER"
 
     async def _granting(self, export: Export) -> str:
-        user, tenancy = await self._user(), export.name == TENANCY_EXPORT
-        role = publishing.TENANCY_ROLE if tenancy else publishing.PROVIDER_ROLE
-        only_role = f"{publishing.ROLE_LABEL}={publishing.ROLE_VALUE}"
-        printing = self._manifests("--for", "root") if tenancy else self._manifests()
-        applying = self._kubectl(export.workspace, "apply", "-l", only_role, "-f", "-")
-        grant = ("clusterrolebinding", f"{role}-{user}", f"--clusterrole={role}", f"--user={user}")
-        return (
-            f"{printing} | {applying} && {self._kubectl(export.workspace, 'create', *grant)}  # as an admin"
-        )
+        if export.name == TENANCY_EXPORT:
+            return await self.grant(export.workspace, publishing.TENANCY_ROLE, "--for", "root")
+        return await self.grant(export.workspace, publishing.PROVIDER_ROLE, "--for", "role")
+
+    async def grant(self, workspace: str, role: str, *options: str) -> str:
+        """`auth reconcile` only adds, so a role that is in use loses nothing."""
+        user, adding = await self._user(), self._kubectl(workspace, "auth", "reconcile", "-f", "-")
+        words = ("clusterrolebinding", f"{role}-{user}", f"--clusterrole={role}", f"--user={user}")
+        binding = self._kubectl(workspace, "create", *words, "--dry-run=client", "-o", "yaml")
+        return f"{self._manifests(*options)} | {adding} && {binding} | {adding}  # as an admin"
 
     def _binding(self) -> str:
         creating = shlex.join([*self._kubectl_words, "create", "-f", "-"])
@@ -179,8 +169,3 @@ class _Checkup:
 
     def _kubectl(self, workspace: str, *words: str) -> str:
         return shlex.join([*self._kubectl_words, "--server", self._world.server.url(workspace), *words])
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
-from controllers.model.errors import Forbidden, WorldError
+from controllers.model.errors import Forbidden, NotServed, WorldError
 from controllers.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export, read_consumer
 from controllers.worlds.kcp.kinds import BINDING
 from controllers.worlds.kcp.server import Server
@@ -65,7 +65,9 @@ class FollowedExport(Followed):
         self.consumers: dict[str, Consumer] = {}
         """By path."""
         self._timings, self._warn = timings, warn
-        self._proven = False
+        self._proven = self._slice_seen = False
+        self.lost = False
+        """The slice has gone, and the endpoints are those that it last listed."""
 
     @property
     def refusal(self) -> WorldError | None:
@@ -74,6 +76,8 @@ class FollowedExport(Followed):
             return None
         if isinstance(self.slice.error, OUT_OF_SIGHT):
             return self.slice.error
+        if self.slice.listed and not self._slice_seen:
+            return NotServed(f"{self.export} is missing, or has no endpoint slice")
         errors = (each.bindings.error for each in self.endpoints.values())
         return next((error for error in errors if isinstance(error, Forbidden)), None)
 
@@ -90,6 +94,12 @@ class FollowedExport(Followed):
 
     def _update(self) -> None:
         urls = {url for listed in self.slice.items.values() for url in listed}
+        self._slice_seen = self._slice_seen or bool(self.slice.items)
+        # A slice that is made anew is empty at first, which the bindings that remain belie.
+        refilling = self.lost and not urls and any(each.consumers for each in self.endpoints.values())
+        self.lost = refilling or (self._slice_seen and not self.slice.items)
+        if self.lost:
+            urls = set(self.endpoints)
         for url in self.endpoints.keys() - urls:
             self.endpoints.pop(url).stop()
         for url in urls - self.endpoints.keys():
@@ -106,11 +116,11 @@ class FollowedExport(Followed):
         self._notify()
 
     def _explain(self) -> None:
-        if refusal := self.refusal:
-            why = "are closed to this user" if isinstance(refusal, Forbidden) else "do not exist"
-            self._warn(
-                f"the exports in {self.export.workspace} {why}, so each workspace is watched on its own; "
-                "see swcctl doctor"
-            )
-        elif self.slice.listed and not self.slice.items:
-            self._warn(f"{self.export} is missing, or has no endpoint slice; see swcctl doctor")
+        if not (refusal := self.refusal):
+            return
+        why = f"the exports in {self.export.workspace} "
+        if isinstance(refusal, Forbidden):
+            why += "are closed to this user"
+        else:
+            why = f"{why}do not exist" if self.slice.error else str(refusal)
+        self._warn(f"{why}, so each workspace is watched on its own; see swcctl doctor")

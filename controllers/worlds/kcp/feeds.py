@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, nullcontext
 from typing import Any
 
-from controllers.model.errors import Forbidden, NotServed, Unavailable, WorldError
+from controllers.model.errors import Forbidden, Unavailable, WorldError
 from controllers.model.keys import Key
 from controllers.model.objects import Object
 from controllers.worlds.kcp.endpoints import Endpoint, FollowedExport
@@ -98,7 +98,7 @@ class _ExportFeed(_Feed):
         super().__init__(export.export.server, selection, emit, timings)
         self._export = export
         self._placers: dict[str, _Placer] = {}
-        self._reported: dict[str, int] = {}
+        self._reported: dict[str, tuple[int, bool]] = {}
 
     def update(self) -> None:
         export = self._export
@@ -110,8 +110,8 @@ class _ExportFeed(_Feed):
         for placer in self._placers.values():
             placer.release()
         self._rearrange()
-        missing = NotServed(f"{export.export} has no APIExportEndpointSlice")
-        self._report(_SLICE, export.slice, None if export.slice.items else missing)
+        lost = Unavailable(f"{export.export} has lost its APIExportEndpointSlice; see swcctl doctor")
+        self._report(_SLICE, export.slice, lost if export.lost else None)
         for url, endpoint in export.endpoints.items():
             self._report(_bindings_at(url), endpoint.bindings)
             if endpoint.bindings.listed:
@@ -128,15 +128,15 @@ class _ExportFeed(_Feed):
         self._reported = {name: self._reported[name] for name in names if name in self._reported}
         self._arrange(names)
 
-    def _report(self, part: str, mirror: Mirror[Any], emptiness: WorldError | None = None) -> None:
-        if self._reported.get(part) == mirror.events:
+    def _report(self, part: str, mirror: Mirror[Any], loss: WorldError | None = None) -> None:
+        if self._reported.get(part) == (mirror.events, bool(loss)):
             return
-        self._reported[part] = mirror.events
+        self._reported[part] = (mirror.events, bool(loss))
         if error := mirror.error:
             # A 404 here says nothing of the kind, so it must not pass for an empty answer.
             self._emit(Broken(error if isinstance(error, Forbidden) else Unavailable(str(error)), part))
-        elif mirror.listed and emptiness:
-            self._emit(Broken(emptiness, part))
+        elif mirror.listed and loss:
+            self._emit(Broken(loss, part))
         elif mirror.listed:
             self._emit(Listed((), part))
             self._emit(Alive(part))

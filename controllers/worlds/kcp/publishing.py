@@ -15,6 +15,8 @@ ROLE_LABEL, ROLE_VALUE = "app.kubernetes.io/component", "rbac"
 READ = ("get", "list", "watch")
 WRITE = ("update", "patch", "create")
 """Statuses; finalizers and annotations; Events."""
+ACCESS: Json = {"nonResourceURLs": ["/"], "verbs": ["access"]}
+"""Opens a workspace."""
 
 _EVENTS_CLAIM = {"group": "", "resource": "events", "verbs": ["create"]}
 """Lets a provider write Events beside a consumer's objects. It covers events.k8s.io too."""
@@ -31,15 +33,14 @@ def kcp_manifests(crds: Mapping[Kind, Json], export_workspace: str) -> tuple[lis
 
 
 def provider_rules(owned: Iterable[Kind], read: Iterable[Kind]) -> list[Json]:
-    """The least that `run` needs in the provider workspace. An export is granted only as a whole."""
+    """The least that `run` needs of the exports. An export is granted only as a whole."""
     written = export_names(owned)
     rules = _reader_rules(sorted({*written, *export_names(read)}))
-    leases = {
-        "apiGroups": ["coordination.k8s.io"],
-        "resources": ["leases"],
-        "verbs": [*READ, "create", "update"],
-    }
-    return [*rules, _rule(f"{EXPORT.plural}/content", written, WRITE), leases]
+    return [*rules, _rule(f"{EXPORT.plural}/content", written, WRITE)]
+
+
+def lease_role(lease_name: str) -> str:
+    return f"{lease_name}-lease"
 
 
 def tenancy_rules() -> list[Json]:
@@ -62,7 +63,7 @@ def export_names(kinds: Iterable[Kind]) -> list[str]:
 
 def _reader_rules(exports: list[str]) -> list[Json]:
     return [
-        {"nonResourceURLs": ["/"], "verbs": ["access"]},
+        ACCESS,
         _rule(SLICE.plural, exports, READ),
         _rule(f"{EXPORT.plural}/content", exports, READ),
     ]

@@ -7,9 +7,14 @@ from controllers.model.keys import is_workspace_path
 
 class KcpSettings(msgspec.Struct, frozen=True):
     export_workspace: str = "root:socialweb-provider"
+    lease_workspace: str = ""
+    """By default the export workspace."""
 
     def __post_init__(self) -> None:
-        if not is_workspace_path(self.export_workspace):
-            raise ValueError(
-                f"the export workspace {self.export_workspace!r} is not a path such as root:provider"
-            )
+        for role, path in {"export": self.export_workspace, "lease": self.home}.items():
+            if not is_workspace_path(path):
+                raise ValueError(f"the {role} workspace {path!r} is not a path such as root:provider")
+
+    @property
+    def home(self) -> str:
+        return self.lease_workspace or self.export_workspace

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from controllers.model.errors import Forbidden, NotServed
+from controllers.model.errors import Forbidden, NotServed, Unavailable
 from controllers.model.keys import ROOT, Key, is_workspace_path
 from controllers.model.kinds import Kind
 from controllers.model.objects import Json, Object
@@ -44,6 +44,7 @@ class KcpWorld(ClusterWorld):
         export_workspace: str,
         known: Iterable[Kind],
         *,
+        lease_workspace: str = "",
         current: str = ROOT,
         named: Iterable[str] = (),
         timings: Timings | None = None,
@@ -54,6 +55,7 @@ class KcpWorld(ClusterWorld):
         self.client, self.server = server.client, server
         self.description = f"context {self.client.credentials.context} (kcp at {server.base})"
         self.export_workspace = export_workspace
+        self.lease_workspace = lease_workspace or export_workspace
         self._current = current
         self._timings = timings or Timings()
         published = [kind for kind in known if kind.export]
@@ -120,18 +122,27 @@ class KcpWorld(ClusterWorld):
         return await self._write(obj, lambda at: at.patch(obj, patch, manager))
 
     async def home(self) -> Resources:
-        """Only proof that the provider workspace is absent moves it, so that all replicas agree."""
-        absent = False
+        """Settings alone decide it, so that all replicas agree, whenever and however they start."""
+        if await self.lacks(self.lease_workspace):
+            raise Unavailable(
+                f"the Lease's workspace {self.lease_workspace} does not exist; create it, or give every "
+                "replica another as lease_workspace (SWCCTL_LEASE_WORKSPACE)"
+            )
+        return self.server.workspace(self.lease_workspace)
+
+    async def lacks(self, path: str) -> bool:
+        """Whether there is proof that a workspace does not exist."""
+        if not self._can_exist(path):
+            return True
         try:
-            await self.server.probe(self.export_workspace)
+            await self.server.probe(path)
         except (NotFound, NotServed):
-            absent = True
+            return True
         except Forbidden:
             # A front proxy says this of an absent workspace too.
             with suppress(Forbidden, NotServed):
-                has_parent = ":" in self.export_workspace
-                absent = has_parent and await self.get(workspace_key(self.export_workspace)) is None
-        return self.server.workspace(self._current if absent else self.export_workspace)
+                return ":" in path and await self.get(workspace_key(path)) is None
+        return False
 
     async def beside(self, key: Key) -> Resources:
         export = self.exports.get(key.kind)

@@ -5,8 +5,7 @@ import secrets
 
 import pytest
 
-from controllers.model.scope import Scope
-from controllers.operating.lease import LEASE, Election, LeaseLost, lease_name
+from controllers.operating.lease import LEASE, Election, LeaseLost
 from tests.support.waiting import eventually
 
 
@@ -86,10 +85,3 @@ async def test_a_deleted_lease_is_made_again_by_its_holder(cluster, candidate):
     cluster.delete(LEASE, leader.name)
     assert (await eventually(lambda: cluster.get(LEASE, leader.name)))["spec"]["holderIdentity"] == "leader"
     keeping.cancel()
-
-
-def test_each_selection_has_its_own_lease():
-    assert lease_name(Scope(), None) == "swcctl"
-    assert lease_name(Scope(("root:a", "root:b")), None) == lease_name(Scope(("root:b", "root:a")), None)
-    others = [Scope(("root:a",)), Scope(("root:a:*",)), Scope(namespace="a"), Scope(labels="a")]
-    assert len({lease_name(scope, chosen) for scope in others for chosen in (None, ["relaystatus"])}) == 8

@@ -1,11 +1,20 @@
+import os
 import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
 
 from controllers.model.components import RELAY
 from controllers.relaystatus.types import RELAY_STATUS
 from tests.support.bodies import held_by, relay_status, save
+from tests.support.command import swcctl
 from tests.support.kube import ApiServer
 from tests.support.relay import refusing_url
 from tests.support.servers import tool
+from tests.support.waiting import until
 
 
 def findings(result):
@@ -25,6 +34,17 @@ def test_on_a_fresh_cluster_its_remedy_mends_the_kinds(cli, tmp_path):
         assert (after.code, findings(after)) == (0, {})
 
 
+def test_the_manuals_first_lines_make_an_account_that_passes(cli, cluster, tmp_path):
+    manual = (Path(__file__).parents[3] / "docs" / "operating.md").read_text()
+    path = os.pathsep.join([str(Path(sys.executable).parent), str(Path(tool("kubectl")).parent), os.defpath])
+    env = {**os.environ, "PATH": path, "KUBECONFIG": str(cluster.kubeconfig)}
+    script = manual.split("```")[1].removeprefix("sh")
+    subprocess.run(["sh", "-ec", script], env=env, cwd=tmp_path, check=True, timeout=120)
+    doctor = ["doctor", "--kubeconfig", tmp_path / "swcctl.kubeconfig", "--leader-elect"]
+    until(lambda: cli(*doctor).code == 0)
+    assert "swcctl:swcctl" in cluster.kubectl("auth", "whoami", "--kubeconfig", str(doctor[2]))
+
+
 def test_it_names_each_verb_that_is_missing(cli, cluster):
     cluster.grant("alice", ["get", "list", "update", "patch"], RELAY_STATUS, RELAY)
     on = ["--kubeconfig", cluster.kubeconfig_for("alice"), "--controller", "relaystatus", "--leader-elect"]
@@ -34,7 +54,45 @@ def test_it_names_each_verb_that_is_missing(cli, cluster):
         "forbidden: watch relaystatuses.socialweb.computer, get/list/watch"
     )
     assert permissions["remedy"].startswith("swcctl manifests rbac -n default --controller relaystatus")
+    assert f"| kubectl --kubeconfig {on[1]} apply" in permissions["remedy"]
     assert (result.code, events["state"], lease["state"]) == (1, "warning", "failed")
+
+
+def test_it_takes_the_flags_of_run_and_misses_the_leases_namespace(cli, cluster, monkeypatch):
+    flags = ["--leader-elect", "--listen=0", "--metrics-listen=0", "--take-over", "--log-format=json", "-v"]
+    monkeypatch.setenv("SWCCTL_LEASE_NAMESPACE", "nowhere")
+    result = cli("doctor", "--kubeconfig", cluster.kubeconfig, *flags, "-o", "json")
+    assert result.code == 1
+    assert findings(result)["namespace nowhere"]["remedy"].endswith("create namespace nowhere")
+
+
+@pytest.mark.parametrize("command", ["doctor", "run", "manifests rbac", "manifests kcp"])
+def test_a_name_that_no_lease_can_have(tmp_path, command):
+    world = [] if " " in command else ["-f", save(tmp_path / "a.yaml", relay_status()), "--offline"]
+    result = swcctl(*command.split(), *world, "--lease-name", "My_Lease")
+    assert (result.code, "cannot name a Lease" in result.err) == (2, True)
+
+
+def test_no_printed_role_can_replace_a_different_one(cli):
+    choices = [["-n", "a"], ["-n", "b"], ["-n", "a", "--controller", "relaystatus"]]
+    seen = {}
+    for flags in choices:
+        for each in yaml.safe_load_all(cli("manifests", "rbac", "--lease-name", "same", *flags).out):
+            assert seen.setdefault((each["kind"], *each["metadata"].values()), each) == each
+
+
+@pytest.mark.parametrize("settings", ["", 'lease_name = "ours"\nlease_namespace = "kube-system"'])
+def test_the_printed_role_names_the_lease_that_is_used(cli, cluster, tmp_path, settings):
+    (tmp_path / "a.toml").write_text(settings)
+    flags = ["-l", "tier=gold", "--config", tmp_path / "a.toml"]
+    (granted,) = (
+        f"Lease {each['metadata']['namespace']}/{name}"
+        for each in yaml.safe_load_all(cli("manifests", "rbac", *flags).out)
+        for rule in each.get("rules", ())
+        for name in rule.get("resourceNames", ())
+    )
+    result = cli("doctor", "--kubeconfig", cluster.kubeconfig, "--leader-elect", *flags, "-o", "json")
+    assert granted in [check["name"] for check in result.json["checks"]]
 
 
 def test_outside_services_and_other_writers(cli, tmp_path):

@@ -67,9 +67,8 @@ def metric(service, name, /, **labels):
 
 
 def writes(service):
-    return sum(
-        metric(service, "rest_client_requests_total", method=verb) for verb in ("PUT", "PATCH", "POST")
-    )
+    # POST would count access reviews too.
+    return sum(metric(service, "rest_client_requests_total", method=verb) for verb in ("PUT", "PATCH"))
 
 
 def test_a_standby_only_serves_routes_until_it_is_handed_the_lease(cluster, run, elected):
@@ -91,6 +90,23 @@ def test_a_standby_only_serves_routes_until_it_is_handed_the_lease(cluster, run,
     cluster.apply(relay_status("later"))
     until(lambda: reason(cluster, "later"))
     assert metric(standby, "leader_election_master_status") == 1
+
+
+def test_a_standby_that_could_not_work_neither_is_ready_nor_campaigns(cluster, run, elected):
+    user, verbs = "alice", ["get", "list", "watch", "create", "update", "patch"]
+    cluster.grant(user, verbs, LEASE)
+    service = run(*elected, "--controller", "relaystatus", kubeconfig=cluster.kubeconfig_for(user))
+    service.logs("not campaigning")
+    answer = ask(service, "/readyz")
+    assert (answer.status_code, RELAY_STATUS.resource in answer.text) == (503, True)
+    assert cluster.get(LEASE, elected[-1]) is None
+    cluster.kubectl(
+        "create", "clusterrolebinding", f"{user}-all", "--clusterrole=cluster-admin", f"--user={user}"
+    )
+    try:
+        service.logs("became the leader")
+    finally:
+        cluster.kubectl("delete", "clusterrolebinding", f"{user}-all")
 
 
 def test_a_leader_cut_off_from_its_lease_exits_and_leaves_openbao_alone(cluster, run, elected, tmp_path):

@@ -68,7 +68,37 @@ def test_doctor_passes_a_provider_and_fails_a_tenant(kcp, cli):
         for who in ([PROVIDER], [TENANT, TEAM])
     ]
     assert [result.code for result in results] == [0, 1], results
-    assert "swcctl manifests kcp" in results[1].out
+    assert f"--for lease --lease-name swcctl --export-workspace {EXPORTS}" in results[1].out
+    assert f"--clusterrole=swcctl-lease --user={TENANT}" in results[1].out
+
+
+def test_doctor_fails_a_mistyped_workspace(kcp, cli):
+    result = cli(
+        "doctor", "--kubeconfig", kcp.kubeconfig(PROVIDER), "--workspace", "root:taem:*", "-o", "json"
+    )
+    failed = [check["name"] for check in result.json["checks"] if check["state"] == "failed"]
+    assert (result.code, failed) == (1, ["workspace root:taem"])
+
+
+def test_a_scoped_tenant_leads_in_its_own_workspace_and_is_ready(kcp, start):
+    probes, exposures = (f"127.0.0.1:{port}" for port in free_ports(2))
+    flags = ["--workspace", f"{TEAM}:*", "--leader-elect", "--metrics-listen", probes, "--listen", exposures]
+    run = start(
+        "run", "--kubeconfig", kcp.kubeconfig(TENANT, INNER), *flags, env={"SWCCTL_LEASE_WORKSPACE": TEAM}
+    )
+    kcp.put(body := child(workspace=TEAM))
+    reaches(kcp, body, "NetworkMissing")
+    until(lambda: httpx.get(f"http://{probes}/readyz", trust_env=False).is_success)
+    assert (len(kcp.at(TEAM).list(LEASE)), run.stop()) == (1, 0)
+
+
+def test_the_role_may_change_only_its_own_lease(cli):
+    (role,) = yaml.safe_load_all(cli("manifests", "kcp", "--for", "role", "--lease-name", "ours").out)
+    rules = [rule for rule in role["rules"] if rule.get("resources") == ["leases"]]
+    assert [(rule["verbs"][-1], rule.get("resourceNames")) for rule in rules] == [
+        ("create", None),
+        ("update", ["ours"]),
+    ]
 
 
 def test_a_tenant_gets_explains_and_reconciles_what_it_can_see(kcp, cli):

@@ -5,10 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from controllers.model.checks import Check
 from controllers.model.components import RELAY
 from controllers.model.tenancy import WORKSPACE
+from controllers.operating.access import refusals
+from controllers.operating.rbac import lease_needs
 from controllers.relaystatus.types import RELAY_STATUS
-from controllers.worlds.kcp.checkup import check_kcp
+from controllers.worlds.kcp.checkup import check_kcp, lease_remedy
 from tests.support.kcp import ADMIN, EXPORTS, NEWCOMER, PROVIDER, TENANT, world_at
 from tests.support.servers import tool
 from tests.support.waiting import eventually
@@ -67,3 +70,13 @@ async def test_remedies_lead_from_nothing_to_a_working_provider(kcp):
         return not await findings(kcp, NEWCOMER, exports)
 
     await eventually(mended)
+
+    async with world_at(kcp.kubeconfig(NEWCOMER), exports) as world:
+        home = await world.home()
+        assert await refusals(home, lease_needs("default", "other"))
+        mend(kcp, Check("Lease", "failed", "", await lease_remedy(world, "other", ["kubectl"])))
+
+        async def may_hold_it():
+            return not await refusals(home, lease_needs("default", "other"))
+
+        await eventually(may_hold_it)

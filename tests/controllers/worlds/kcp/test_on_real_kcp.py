@@ -5,8 +5,10 @@ import pytest
 from controllers.model.components import RELAY
 from controllers.model.errors import Forbidden, NotServed, Unavailable
 from controllers.model.keys import Key
+from controllers.model.kinds import Kind
 from controllers.model.tenancy import WORKSPACE, workspace_key
 from controllers.relaystatus.types import RELAY_STATUS
+from controllers.worlds.kcp.kinds import EXPORT, SLICE
 from controllers.worlds.kcp.world import KcpWorld
 from controllers.worlds.world import Selection
 from tests.support.bodies import key_of, relay
@@ -115,8 +117,44 @@ async def test_a_kubeconfig_for_an_absent_workspace_says_so(kcp):
             pass
 
 
-@pytest.mark.parametrize(("exports", "home"), [(EXPORTS, EXPORTS), ("root:nowhere", TEAM)])
-async def test_home_is_the_provider_workspace_if_that_exists(kcp, exports, home):
-    async with world_at(kcp.kubeconfig(TENANT, TEAM), exports) as world:
-        assert (await world.home()).base == f"{kcp.url}/clusters/{home}"
-        assert (world.server_for(TEAM), world.server_for(INNER)) == (None, f"{kcp.url}/clusters/{INNER}")
+@pytest.mark.parametrize("workspace", [TEAM, INNER])
+async def test_home_follows_from_the_settings_alone(kcp, workspace):
+    async with world_at(kcp.kubeconfig(TENANT, workspace)) as world:
+        assert (await world.home()).base == f"{kcp.url}/clusters/{EXPORTS}"
+        assert (world.server_for(workspace), world.server_for("root")) == (None, f"{kcp.url}/clusters/root")
+    async with world_at(kcp.kubeconfig(TENANT, workspace), "root:nowhere") as world:
+        with pytest.raises(Unavailable, match="workspace root:nowhere does not exist"):
+            await world.home()
+
+
+async def test_a_workspace_without_exports_is_passed_over_for_the_tree(kcp):
+    kcp.put(body := relay(workspace=TEAM))
+    async with world_at(kcp.kubeconfig(ADMIN), "root") as world, view_of(world, RELAY) as view:
+        await eventually(lambda: answer(view, key_of(body)) == "found")
+
+
+async def test_a_lost_slice_makes_the_watch_stale_and_deletes_nothing(kcp):
+    newest = Kind(EXPORT.group, EXPORT.name, EXPORT.plural, "v1alpha2")
+
+    def skip(value):
+        annotations = {"apiexports.apis.kcp.io/skip-endpointslice": value}
+        kcp.at(EXPORTS).patch(newest, RELAY.export, {"metadata": {"annotations": annotations}})
+
+    kcp.put(body := relay(workspace=TEAM))
+    async with world_at(kcp.kubeconfig(PROVIDER)) as world, view_of(world, RELAY) as view:
+        await eventually(lambda: view.is_current(RELAY, None) and view.peek(key_of(body)))
+        held = []
+        view.subscribe(lambda _: held.append(bool(view.peek(key_of(body)))))
+        skip("true")
+        try:
+
+            def is_stale():
+                kcp.at(EXPORTS).delete(SLICE, RELAY.export)
+                return "stale" in {part.state for *_, part in view.parts()}
+
+            await eventually(is_stale)
+            assert answer(view, key_of(body)) == "found"
+        finally:
+            skip(None)
+        await eventually(lambda: view.is_current(RELAY, None))
+        assert set(held) == {True}

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from controllers.model.components import RELAY
-from controllers.model.errors import Forbidden, NotServed, Unavailable
+from controllers.model.errors import Forbidden, Unavailable
 from controllers.model.keys import Key
 from controllers.model.tenancy import WORKSPACE
 from controllers.runtime.outside import Pending
@@ -31,7 +31,6 @@ async def test_a_second_shard_comes_and_goes(kcp_double, world):
     kcp_double.bind("root:two", "b")
     kcp_double.put(ONE, TWO)
     async with view_of(world, RELAY) as view:
-        await eventually(lambda: answer(view, key_of(ONE)) is NotServed)
         for shards in ("a", "ab", "b", "", "a"):
             kcp_double.advertise(*shards)
             wanted = [(("absent", "found")[shard in shards], shard in shards) for shard in "ab"]
