@@ -46,7 +46,7 @@ async def explain(engine: Engine, obj: Object, *, trust_stored: bool = False) ->
     changes = differences(
         obj.status(), finding.status, finding.controller.moving if finding.controller else ()
     )
-    return Explanation(finding, roots, changes, _since(finding), engine.clock(), events, examined)
+    return Explanation(finding, roots, changes, _since(finding, events), engine.clock(), events, examined)
 
 
 async def trace_blame(
@@ -64,11 +64,15 @@ async def trace_blame(
     return [*hinted, *roots[_MOST_FOLLOWED_UP:]], examined
 
 
-def _since(finding: Finding) -> datetime | None:
+def _since(finding: Finding, events: list[Event]) -> datetime | None:
     if finding.object.deleting:
         return parse_time(finding.object.meta.deletion_timestamp)
     conditions = stored_conditions(finding.object).values()
     times = (
         parse_time(each.last_transition_time) for each in conditions if each.reason == finding.verdict.reason
     )
-    return max(filter(None, times), default=None)
+    turned = max(filter(None, times), default=None)
+    # A condition keeps its time when only its reason changes. An Event may tell when that was.
+    own = finding.object.key, finding.verdict.reason
+    announced = (event.at for event in events if (event.about, event.reason) == own)
+    return turned and max([turned, *announced])

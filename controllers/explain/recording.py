@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from controllers.explain.explanation import Explanation
-from controllers.model.annotations import GROUP
+from controllers.model.annotations import GROUP, LAST_APPLIED
 from controllers.model.errors import InputError
 from controllers.model.keys import PATH_ANNOTATION, ROOT, Key
 from controllers.model.kinds import Kind
@@ -24,7 +24,6 @@ from controllers.runtime.recorded import OBSERVATION
 RECORDING = Kind(GROUP, "Recording", "recordings")
 FORMAT = 1
 
-_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SECRET_NAME = re.compile(
     r"(password|passwd|passphrase|token|secret|credentials?|(private|api|access|secret|signing)[-_]?key)s?\Z",
     re.I,
@@ -163,7 +162,9 @@ def _without_credentials(obj: Object) -> Json:
     body = obj.body()
     metadata = body.pop("metadata")
     annotations = {
-        name: value for name, value in obj.meta.annotations.items() if name not in (_APPLIED, PATH_ANNOTATION)
+        name: value
+        for name, value in obj.meta.annotations.items()
+        if name not in (LAST_APPLIED, PATH_ANNOTATION)
     }
     if obj.key.workspace != ROOT:
         annotations[PATH_ANNOTATION] = obj.key.workspace

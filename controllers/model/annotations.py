@@ -12,3 +12,6 @@ SUSPEND_REASON = f"{GROUP}/suspend-reason"
 REQUESTED = f"{GROUP}/reconcile-requested"
 HANDLED = f"{GROUP}/reconcile-handled"
 """The controller copies REQUESTED here after a pass."""
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+"""kubectl's own, which repeats the whole manifest."""

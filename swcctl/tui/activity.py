@@ -6,19 +6,21 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from controllers.model.keys import Key
-from swcctl.render.terminal import badge, text
+from swcctl.render.marks import COLOURS, SYMBOLS
+from swcctl.render.terminal import text
 from swcctl.tui.columns import Columns
 from swcctl.tui.history import Entry
 from swcctl.tui.live import Live
 from swcctl.tui.pane import Pane, Words
 from swcctl.tui.rowlist import RowList
 
+_CRAMPED = 110
 _STYLES = {"reconcile": "dim", "warning": "bold yellow", "error": "bold red", "critical": "bold red"}
 
 
 class Activity(Pane):
     BINDINGS = [
-        Binding("a", "only_changes", "Reconciles on/off", id="reconciles"),
+        Binding("a", "only_changes", "Passes", id="reconciles"),
         Binding("C", "clear", "Clear", show=False, id="clear"),
     ]
 
@@ -40,7 +42,15 @@ class Activity(Pane):
 
     @property
     def subject(self) -> Key | None:
-        return self.rows.selected.key if self.rows.selected else None
+        """None while the newest entry is being followed, since that changes under the user's finger."""
+        return self.rows.selected.key if self.rows.selected and self.rows.pinned else None
+
+    def pin(self) -> None:
+        pass
+
+    def enter(self, key: Key | None) -> None:
+        self.rows.pinned = self.rows.pinned and self.rows.index > 0
+        super().enter(key)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "only_changes" or self.live.service is not None
@@ -60,8 +70,9 @@ class Activity(Pane):
             self._drawn = state
             # A warning may be logged from another thread, so the entries are copied in one step.
             shown = [each for each in list(entries) if not (self._only_changes and each.what == "reconcile")]
-            rows.show(shown, follow=rows.index > 0)
-            self._columns.fit(map(_cells, rows.visible_items()), rows.width, last_needs=16)
+            rows.show(shown)
+            self._columns.hidden = {"HEALTH", "WHAT"} if rows.width < _CRAMPED else ()
+            self._columns.fit(map(_cells, rows.visible_items()), rows.width, last_needs=32)
             self._heading.say(self._columns.heading())
             self._show_selected()
 
@@ -82,7 +93,10 @@ def _cells(entry: Entry) -> list[Text]:
     return [
         text((f"{entry.at.astimezone():%H:%M:%S}", "dim")),
         text((entry.what, style)),
-        text(str(entry.key or "")),
-        badge(entry.health) if entry.health else text(),
+        text(
+            (f"{SYMBOLS[entry.health]} ", COLOURS[entry.health]) if entry.health else "  ",
+            str(entry.key or ""),
+        ),
+        text((entry.health, COLOURS[entry.health])) if entry.health else text(),
         text((entry.words, "red" if entry.words.startswith("error") else style)),
     ]

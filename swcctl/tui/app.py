@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from rich.terminal_theme import TerminalTheme
 from textual import on
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
-from textual.widgets import ContentSwitcher, Footer
+from textual.widgets import ContentSwitcher, Footer, Input
 
 from controllers.model.keys import Key
 from controllers.model.objects import Object
@@ -26,6 +27,21 @@ from swcctl.tui.pane import Pane
 from swcctl.tui.relays import Relays
 
 TICK = 0.2
+# In Textual's own dark palette red and magenta are the same, and so would be failed and unknown.
+_DARK = TerminalTheme(
+    (18, 18, 18),
+    (224, 224, 224),
+    [
+        (26, 26, 26),
+        (255, 107, 107),
+        (126, 217, 126),
+        (240, 190, 80),
+        (130, 170, 255),
+        (214, 150, 240),
+        (100, 210, 220),
+        (200, 200, 200),
+    ],
+)
 _WRITES = ("reconcile", "suspend")
 _LISTS = ("overview", "relays", "activity")
 
@@ -36,12 +52,14 @@ class Dashboard(App[None]):
     CSS_PATH = "dashboard.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]
     BINDINGS = [
+        # With priority, the keys that follow it at once are text, and not commands.
+        Binding("slash", "filter", "Filter", id="filter", priority=True, tooltip="Words, field=value, !not"),
         Binding("escape", "go_back", "Back", id="back"),
         Binding("d", "view('detail')", "Detail", show=False, id="detail"),
         Binding("x", "view('graph')", "Graph", show=False, id="graph"),
-        Binding("y", "yaml", "YAML", id="yaml"),
+        Binding("y", "yaml", "YAML", show=False, id="yaml"),
         Binding("r", "reconcile", "Reconcile", id="reconcile", tooltip="Ask its controller for a pass now"),
-        Binding("s", "suspend", "Suspend", id="suspend", tooltip="Suspend it, or resume it"),
+        Binding("s", "suspend", "Suspend/resume", id="suspend"),
         Binding("c", "copy", "Copy", show=False, id="copy"),
         Binding("t", "toggle_dark", "Light or dark", show=False, id="theme"),
         Binding("colon", "command_palette", "Commands", show=False, id="palette"),
@@ -53,10 +71,11 @@ class Dashboard(App[None]):
 
     def __init__(self, live: Live, notice: str = "") -> None:
         super().__init__()
-        self.live = live
+        self.live, self.ansi_theme_dark = live, _DARK
         self._actions = Actions(self, live.session)
         self._header = Header(live, notice)
-        panes = (Overview(live), Detail(live), GraphPane(live), Relays(live), Activity(live))
+        self._overview = Overview(live)
+        panes = (self._overview, Detail(live), GraphPane(live), Relays(live), Activity(live))
         self.panes: dict[str, Pane] = {str(pane.id): pane for pane in panes}
         self._switcher = ContentSwitcher(*panes, initial="overview")
         self._trail: list[tuple[str, Key | None]] = [("overview", None)]
@@ -74,11 +93,18 @@ class Dashboard(App[None]):
         self._arrive()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "filter":
+            return len(self.screen_stack) == 1 and not isinstance(self.focused, Input)
         return not (action in _WRITES and self.live.readonly)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for name in (*TABS, "detail"):
             yield SystemCommand(name.title(), f"Go to the {name} view", partial(self.action_view, name))
+        for kind in self.live.session.kinds:
+            yield SystemCommand(
+                kind.plural, "Show only this kind", partial(self._show_only, kind.name.lower())
+            )
+        yield SystemCommand("all", "Show every kind", partial(self._show_only, ""))
         yield SystemCommand("Copy", "Copy the selection's explain command", self.action_copy)
         if not self.live.readonly:
             yield SystemCommand(
@@ -92,6 +118,10 @@ class Dashboard(App[None]):
 
     def action_view(self, view: str) -> None:
         self._go(view, self.pane.subject)
+
+    def action_filter(self) -> None:
+        self.action_view("overview")
+        self._overview.start_filtering()
 
     def action_go_back(self) -> None:
         if not self.pane.back_out() and len(self._trail) > 1:
@@ -129,10 +159,16 @@ class Dashboard(App[None]):
     def _picked(self, event: Header.Picked) -> None:
         self.action_view(event.view)
 
+    def _show_only(self, kind: str) -> None:
+        self.action_view("overview")
+        self._overview.narrow("kind", kind)
+
     def _go(self, view: str, key: Key | None) -> None:
         step = (view, None if view in _LISTS else key)
         if step == self._trail[-1] or step == ("detail", None):
             return
+        if step[1]:
+            self.pane.pin()
         self.pane.leave()
         # A list is a fresh start, from which Esc leads to the overview.
         self._trail = list(dict.fromkeys([self._trail[0], step])) if view in _LISTS else [*self._trail, step]
@@ -152,8 +188,11 @@ class Dashboard(App[None]):
         self.pane.tick()
 
     def _selected(self) -> Object | None:
+        self.pane.pin()
         key = self.pane.subject
         obj = self.live.board.view.peek(key) if key else None
-        if key and obj is None:
-            self._actions.tell(f"{key.in_full} does not exist", "Nothing to act on")
+        if obj is None:
+            self._actions.tell(
+                f"{key.in_full} does not exist" if key else "Select an object first", "Nothing to act on"
+            )
         return obj

@@ -14,7 +14,8 @@ from swcctl.tui.live import Live
 def connection(live: Live) -> Text:
     """A word or two for the header."""
     states = {part.state for _, part in _parts(live)}
-    if "stale" in states or any(part.error for _, part in _parts(live) if part.state == "unsynced"):
+    lost = "stale" in states or any(part.error for _, part in _parts(live) if part.state == "unsynced")
+    if lost or (live.session.files and live.session.files.problem):
         return text((" ✗ STALE ", "bold reverse red"))
     if "unsynced" in states or not live.loaded:
         return text(("◐ loading", "cyan"))

@@ -9,6 +9,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 
 from controllers.explain.explanation import explain
+from controllers.model.annotations import LAST_APPLIED
 from controllers.model.conditions import stored_conditions
 from controllers.model.keys import Key
 from controllers.model.objects import Object
@@ -36,6 +37,8 @@ class _Page(VerticalScroll):
 
 
 class Detail(FollowingPane):
+    BINDINGS = [Binding("y", "app.yaml", "YAML")]
+
     def __init__(self, live: Live) -> None:
         super().__init__(live, "detail")
         self._story, self._yaml = Words(), Words()
@@ -106,6 +109,7 @@ class Detail(FollowingPane):
 def _as_yaml(obj: Object) -> Text:
     body = obj.body()
     body["metadata"].pop("managedFields", None)
+    (body["metadata"].get("annotations") or {}).pop(LAST_APPLIED, None)
     code = as_yaml(body)
     if len(code) > _MOST_YAML:
         code = f"{code[:_MOST_YAML]}\n# The rest is left out here; `swcctl get -o yaml` prints it."

@@ -19,24 +19,32 @@ KEYS = {
     "1 2 3 4": "Overview, Graph, Relays, Activity",
     "d  x  y": "The selection's detail, its graph, its YAML",
     "/": "Filter by words, field=value, and !not",
-    "K W H": "Narrow by kind, workspace or health",
+    "K W N H": "Narrow by kind, workspace, namespace or health",
     "o O": "Sort by the next column; reverse. Or click a heading",
     "a  C": "In Activity: hide or show reconciles; clear",
     "r": "Reconcile now",
     "s": "Suspend, or resume",
     "c": "Copy the explain command",
     "t": "Light or dark",
-    ": Ctrl-P": "The command palette",
+    ": Ctrl-P": "The command palette: views, kinds, actions, themes",
     "?  q": "This help; quit",
 }
 WRITING_KEYS = ("r", "s")
 
 
-class Confirm(ModalScreen[str | None]):
+class Dialog(ModalScreen[str | None]):
+    AUTO_FOCUS = "*"
+
+    def action_close(self, answer: str | None = None) -> None:
+        """Only the first time: two keys that arrive together may both ask for it."""
+        if self.is_active:
+            self.dismiss(answer)
+
+
+class Confirm(Dialog):
     """Ends with None for no, and otherwise with what was typed, if it asks for anything."""
 
-    AUTO_FOCUS = "*"
-    BINDINGS = [Binding("escape,n", "dismiss", "No"), Binding("y", "confirm", "Yes")]
+    BINDINGS = [Binding("escape,n", "close", "No"), Binding("y", "confirm", "Yes")]
 
     def __init__(self, question: Text, asking: str = "") -> None:
         super().__init__()
@@ -54,17 +62,17 @@ class Confirm(ModalScreen[str | None]):
     @on(Input.Submitted)
     @on(Button.Pressed, "#yes")
     def action_confirm(self) -> None:
-        self.dismiss("".join(each.value for each in self.query(Input)))
+        self.action_close("".join(each.value for each in self.query(Input)))
 
     @on(Button.Pressed, "#no")
     def _decline(self) -> None:
-        self.dismiss(None)
+        self.action_close()
 
 
-class Picker(ModalScreen[str | None]):
+class Picker(Dialog):
     """Ends with one of the values, with "" for all of them, or with None."""
 
-    BINDINGS = [Binding("escape,q", "dismiss", "Close")]
+    BINDINGS = [Binding("escape,q", "close", "Close")]
 
     def __init__(self, title: str, counts: Mapping[str, int]) -> None:
         super().__init__()
@@ -85,12 +93,11 @@ class Picker(ModalScreen[str | None]):
     @on(RowList.Chosen)
     def _choose(self, event: RowList.Chosen) -> None:
         event.stop()
-        self.dismiss(event.item)
+        self.action_close(event.item)
 
 
-class Help(ModalScreen[None]):
-    AUTO_FOCUS = "*"
-    BINDINGS = [Binding("escape,q,question_mark", "dismiss", "Close")]
+class Help(Dialog):
+    BINDINGS = [Binding("escape,q,question_mark", "close", "Close")]
 
     def __init__(self, *, readonly: bool) -> None:
         super().__init__()
@@ -102,4 +109,4 @@ class Help(ModalScreen[None]):
             yield Static(Text("\n").join([text(("Keys", "bold")), text(), *lines]))
 
     def on_click(self) -> None:
-        self.dismiss()
+        self.action_close()

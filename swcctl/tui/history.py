@@ -44,7 +44,7 @@ class History(logging.Handler):
     def on_change(self, before: Standing | None, after: Standing | None) -> None:
         if before and (after is None or after.object.meta.uid != before.object.meta.uid):
             self._changes.pop(before.object.key, None)
-            self.entries.appendleft(Entry(self._clock(), "deleted", "", before.object.key))
+            self.entries.appendleft(Entry(self._clock(), "deleted", "it is gone", before.object.key))
             before = None
         if after is None or (before and _gist(before) == _gist(after)):
             return

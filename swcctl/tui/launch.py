@@ -20,9 +20,8 @@ async def dashboard(
     """The app, not yet running, with all that feeds it. Raises whatever ended its controllers."""
     # Manifests have no other controller. Under an overlay, each row is worked out with none.
     hosted = (run or not session.cluster) and not session.flags.overlay
-    live = Live(
-        session, Service(session, session.policy(take_over=take_over)) if hosted else None, readonly=readonly
-    )
+    policy = session.policy(take_over=take_over, effects=not readonly)
+    live = Live(session, Service(session, policy) if hosted else None, readonly=readonly)
     handlers, logging.root.handlers = logging.root.handlers, [live.history]
     try:
         async with live.running():

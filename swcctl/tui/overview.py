@@ -29,11 +29,11 @@ _CRAMPED = 110
 
 class Overview(Pane):
     BINDINGS = [
-        Binding("slash", "filter", "Filter", id="filter", tooltip="Words, field=value, and !not"),
-        Binding("o", "sort", "Sort", id="sort", tooltip="By the next column; O reverses"),
+        Binding("o", "sort", "Sort", show=False, id="sort", tooltip="By the next column; O reverses"),
         Binding("O", "reverse", "Reverse the order", show=False, id="reverse"),
         Binding("K", "narrow('kind')", "Narrow by kind", show=False, id="by-kind"),
         Binding("W", "narrow('workspace')", "Narrow by workspace", show=False, id="by-workspace"),
+        Binding("N", "narrow('namespace')", "Narrow by namespace", show=False, id="by-namespace"),
         Binding("H", "narrow('health')", "Narrow by health", show=False, id="by-health"),
     ]
 
@@ -47,7 +47,6 @@ class Overview(Pane):
         self._counts, self._heading, self._preview = Words("line"), Words("line heading"), Words("preview")
         self._filter = Input(placeholder="words, kind=…, health=…, !not", compact=True, select_on_focus=False)
         self._drawn: object = None
-        self._settled = False
 
     def compose(self) -> ComposeResult:
         self._filter.display = False
@@ -65,25 +64,22 @@ class Overview(Pane):
         state = (roster.version, rows.width, rows.scroll_y, rows.empty, int(self.live.now().timestamp()))
         if state != self._drawn:
             self._drawn = state
-            # Until all has arrived, the selection stays on the worst rather than on the first to come.
-            rows.show(roster, roster.position, follow=self._settled or rows.index > 0)
+            rows.show(roster, roster.position)
             cramped = rows.width < _CRAMPED and roster.workspaces <= {ROOT}
             self._columns.hidden = {"WORKSPACE"} if cramped else set()
             self._columns.fit(map(self._cells, rows.visible_items()), rows.width)
             self._heading.say(self._columns.heading(roster.order.upper()))
             self._counts.say(self._tally())
             self._show_selected()
-        service = self.live.service
-        self._settled = self._settled or (self.live.loaded and (service is None or service.manager.idle))
 
     def back_out(self) -> bool:
         had_filter = bool(self._filter.display)
         self._filter.value, self._filter.display = "", False
         self._arrange(query="")
-        self.rows.focus()
+        self.screen.set_focus(self.rows)
         return had_filter
 
-    def action_filter(self) -> None:
+    def start_filtering(self) -> None:
         self._filter.display = True
         self.screen.set_focus(self._filter)  # At once, or quick typing would be taken for keys.
 
@@ -95,8 +91,8 @@ class Overview(Pane):
         self._sort_by(self.roster.order)
 
     def action_narrow(self, field: str) -> None:
-        counts = Counter(map(FIELDS[field], self.live.board.rows.values()))
-        self.app.push_screen(Picker(f"Narrow by {field}", counts), partial(self._narrow, field))
+        counts = Counter(filter(None, map(FIELDS[field], self.live.board.rows.values())))
+        self.app.push_screen(Picker(f"Narrow by {field}", counts), partial(self.narrow, field))
 
     @on(Input.Changed)
     def _filtered(self) -> None:
@@ -105,7 +101,7 @@ class Overview(Pane):
     @on(Input.Submitted)
     def _done_filtering(self) -> None:
         self._filter.display = bool(self._filter.value)
-        self.rows.focus()
+        self.screen.set_focus(self.rows)
 
     @on(RowList.Chosen)
     def _open(self, event: RowList.Chosen) -> None:
@@ -126,7 +122,7 @@ class Overview(Pane):
         if self._heading.region.contains_point(event.screen_offset) and order in ORDERS:
             self._sort_by(order)
 
-    def _narrow(self, field: str, value: str | None) -> None:
+    def narrow(self, field: str, value: str | None) -> None:
         if value is not None:
             others = [word for word in self._filter.value.split() if not word.startswith(f"{field}=")]
             self._filter.value = " ".join([*others, f"{field}={value}"] if value else others)
@@ -151,6 +147,6 @@ class Overview(Pane):
 
     def _tally(self) -> Text:
         counts, total = self.roster.counts, len(self.live.board.rows)
-        shown = f"{len(self.roster)} of {total}" if self.roster.query else str(total)
+        shown = f"{len(self.roster)} shown of {total}:" if self.roster.query else str(total)
         each = ((f"  {SYMBOLS[h]} {counts[h]} {h}", COLOURS[h]) for h in Health if counts[h])
         return text((f" {shown}", "bold"), *each)

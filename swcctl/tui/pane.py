@@ -7,6 +7,7 @@ from textual.widgets import Static
 
 from controllers.model.keys import Key
 from swcctl.tui.live import Live
+from swcctl.tui.rowlist import RowList
 
 
 class Pane(Vertical):
@@ -29,7 +30,13 @@ class Pane(Vertical):
     def enter(self, key: Key | None) -> None:
         """It has come into sight, about this object if it shows one."""
         self.tick()
-        self.query("RowList, VerticalScroll").first().focus()
+        # At once, or the keys that were typed ahead would go to the view before.
+        self.screen.set_focus(self.query("RowList, VerticalScroll").first())
+
+    def pin(self) -> None:
+        """Something is about to be done to the selection, which from now on stays on its object."""
+        for rows in self.query(RowList):
+            rows.pinned = True
 
     def leave(self) -> None:
         """It has gone out of sight."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from controllers.explain.standing import Standing
 from controllers.model.keys import Key
+from controllers.model.times import format_age
 from controllers.relaystatus.observation import RelayObservation
 from controllers.relaystatus.types import RELAY_STATUS
 from controllers.runtime import verdicts
@@ -16,6 +17,7 @@ from controllers.runtime.reads import Subject
 from swcctl.tui.live import Live
 
 _REMEMBERED = 60
+_QUIET = 3
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Pulse:
     cursor: int = 0
     last_event_at: str = ""
     rates: deque[float] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
+    _heard_at: float = 0
     _counted: tuple[int, float] | None = None
 
     def take(self, seen: RelayObservation) -> None:
@@ -38,6 +41,11 @@ class Pulse:
         # The frames of a first replay are old, and no measure of the rate.
         if self._counted:
             self.rates.append(max(seen.events - self._counted[0], 0) / (now - self._counted[1]))
+        if self._counted is None or seen.events != self._counted[0]:
+            self._heard_at = now
+        # A relay that hangs looks like a quiet one until a ping goes unanswered.
+        if self.flowing and now - self._heard_at > _QUIET:
+            self.state = f"quiet for {format_age(now - self._heard_at)}"
         self._counted = (seen.events, now) if self.flowing or self._counted else None
 
 
@@ -57,8 +65,7 @@ class Pulses:
             if url and url not in self._by_url:
                 self._by_url[url] = before.pop(url) if url in before else Pulse(url)
                 self._observe(self._by_url[url], row, recorded)
-            if url:
-                self.of[row.object.key] = self._by_url[url]
+            self.of[row.object.key] = self._by_url[url] if url else Pulse("", "no URL")
         source = self._reconciler.around.source
         if source and not self._live.service:
             for url in before:

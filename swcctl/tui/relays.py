@@ -20,7 +20,7 @@ from swcctl.tui.rowlist import RowList
 _HEADERS = ("HEALTH", "NAME", "CURSOR", "EVENTS/S", "LAST", "STREAM", "URL")
 _RIGID = ("HEALTH", "CURSOR", "EVENTS/S")
 _BARS = "▁▂▃▄▅▆▇█"
-_NO_RELAY = Pulse("", "no URL")
+_UNSAMPLED = Pulse("", "…")
 
 
 class Relays(Pane):
@@ -76,12 +76,18 @@ class Relays(Pane):
     def _show_selected(self) -> None:
         row = self.rows.selected
         pulse = self._pulses.of.get(row.object.key) if row else None
-        words = f"{pulse.url}, from here: {pulse.state}" if pulse else row.verdict.message if row else ""
+        words = (
+            f"{pulse.url}, from here: {pulse.state}"
+            if pulse and pulse.url
+            else row.verdict.message
+            if row
+            else ""
+        )
         self._preview.say(text((row.object.key.in_full, "bold"), "  ", words) if row else text())
 
     def _cells(self, row: Standing) -> list[Text]:
         key, status = row.object.key, row.object.status()
-        pulse = self._pulses.of.get(key, _NO_RELAY)
+        pulse = self._pulses.of.get(key, _UNSAMPLED)
         stored = status.get("cursor")
         known = pulse.cursor or (stored if isinstance(stored, int) else 0)
         cursor = (
@@ -93,7 +99,7 @@ class Relays(Pane):
         rate = text(f"{rates[-1]:5.0f} ", (sparkline(rates), "cyan")) if rates else text("    -")
         rate.truncate(span + 6, pad=True)
         name = text((key.name, "bold"), (f" ({key.workspace})" if key.workspace != ROOT else "", "dim"))
-        stream = text((pulse.state, "green" if pulse.flowing else ""))
+        stream = text((pulse.state, "green" if pulse.state == "streaming" else ""))
         return [badge(row.verdict.health), name, cursor, rate, text(last), stream, text(pulse.url)]
 
 

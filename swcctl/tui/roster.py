@@ -28,7 +28,7 @@ FIELDS: dict[str, Callable[[Standing], str]] = {
 
 
 def matcher(query: str) -> Callable[[Standing], bool]:
-    """Every word must match: `field=value` exactly, and any other as part of the row. `!` negates."""
+    """Every word must match: `field=value` that field, and any other a part of the row. `!` negates."""
     tests = [(_test(word.removeprefix("!")), word[0] != "!") for word in query.lower().split() if word != "!"]
     return lambda row: all(test(row) == wanted for test, wanted in tests)
 
@@ -36,7 +36,11 @@ def matcher(query: str) -> Callable[[Standing], bool]:
 def _test(word: str) -> Callable[[Standing], bool]:
     field, equals, value = word.partition("=")
     if equals and field in FIELDS:
-        return lambda row: not value or FIELDS[field](row) == value
+        # One workspace's path begins another's, so only that must be whole.
+        whole = field in ("workspace", "namespace")
+        return lambda row: (
+            FIELDS[field](row) == value if whole and value else FIELDS[field](row).startswith(value)
+        )
 
     def mentions(row: Standing) -> bool:
         key, verdict = row.object.key, row.verdict

@@ -38,6 +38,8 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         super().__init__()
         self.items: Sequence[T] = ()
         self.index = 0
+        self.pinned = False
+        """Until the user selects a row, the selection is the first one, whichever that is."""
         self.empty = Text()
         """Shown in place of no items."""
         self._draw, self._identify = draw, identify
@@ -52,12 +54,10 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def width(self) -> int:
         return self.scrollable_content_region.width - 2
 
-    def show(
-        self, items: Sequence[T], locate: Callable[[Any], int | None] | None = None, *, follow: bool = True
-    ) -> None:
+    def show(self, items: Sequence[T], locate: Callable[[Any], int | None] | None = None) -> None:
         """`locate` finds an item's index by its identity, faster than a search would."""
         self.items, index = items, None
-        if follow and self._selected is not None:
+        if self.pinned and self._selected is not None:
             identity = self._identify(self._selected)
             search = (index for index, item in enumerate(items) if self._identify(item) == identity)
             index = locate(identity) if locate else next(search, None)
@@ -88,6 +88,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         return Strip(line.render(self.app.console)).adjust_cell_length(width).apply_style(style)
 
     def action_move(self, step: int) -> None:
+        self.pinned = True
         self._select(self.index + step)
         self._reveal()
         self.post_message(self.Moved())
@@ -100,6 +101,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
 
     def action_choose(self) -> None:
         if self._selected is not None:
+            self.pinned = True
             self.post_message(self.Chosen(self._selected))
 
     def on_click(self, event: events.Click) -> None:

@@ -1,5 +1,7 @@
 """The dashboard as its user has it: keys in, text out."""
 
+from textual.events import Key
+
 from tests.support.waiting import eventually
 
 
@@ -18,6 +20,12 @@ class Screen:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self.pilot.pause()
+
+    async def burst(self, *keys):
+        """All at once, as over a slow link."""
+        for key in keys:
+            self.app.post_message(Key(key, {"slash": "/"}.get(key, key if len(key) == 1 else None)))
         await self.pilot.pause()
 
     async def shows(self, wanted):

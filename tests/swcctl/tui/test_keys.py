@@ -4,9 +4,12 @@ import re
 
 import pytest
 
+from controllers.guestidentitygrant.types import GRANT
 from controllers.model.components import RELAY
 from tests.support.bodies import manifest, relay, relay_status, save
 from tests.support.relay import FaultyRelay
+from tests.support.servers import tool
+from tests.support.vault import Vault
 
 
 def names(text):
@@ -20,7 +23,7 @@ async def test_filter_narrow_and_sort(opened, sample):
         await screen.press("escape", "H", "j", "enter")
         await screen.shows("health=blocked")
         await screen.press("K", "j", "j", "enter")
-        await screen.shows(lambda text: names(text) == ["blog", "web-next"] and "2 of 19" in text)
+        await screen.shows(lambda text: names(text) == ["blog", "web-next"] and "2 shown of 19" in text)
         await screen.press("escape", "o", "o", "o", "O")
         await screen.shows(
             lambda text: names(text) == sorted(names(text), reverse=True) and len(names(text)) == 19
@@ -83,7 +86,8 @@ async def test_the_detail_follows_what_it_read_and_outlives_its_object(opened, f
 async def test_a_broken_edit_is_shown_until_it_is_mended(opened, files, tmp_path):
     async with opened(**files(relay_status())) as screen:
         (tmp_path / "a.yaml").write_text("kind: [")
-        assert "RelayStatus" in await screen.shows("Showing the last good files")
+        text = await screen.shows("Showing the last good files")
+        assert "RelayStatus" in text and "STALE" in text
         files(relay_status("other"))
         await screen.shows(lambda text: "last good" not in text and "other" in text)
 
@@ -92,7 +96,7 @@ async def test_activity_says_what_woke_a_reconcile_and_when_the_next_is(opened, 
     async with opened((200, 60), **files(relay_status())) as screen:
         await screen.press("4")
         await screen.shows(
-            lambda text: re.search(r"reconcile +relaystatus/foo .* ms, retry in 1s, woken by a retry", text)
+            lambda text: re.search(r"reconcile +. relaystatus/foo .* ms, retry in 1s, woken by a retry", text)
         )
         files(relay_status(), relay())
         await screen.shows("woken by relay/main created")
@@ -110,6 +114,8 @@ async def test_cursors_tick_between_refreshes_and_a_last_one_is_stale(opened, fi
         first = cursor(await screen.shows(lambda text: cursor(text) and "streaming" in text))
         await screen.shows(lambda text: cursor(text) > first + 10 and "█" in text)
         assert len(server.connections) == 1
+        server.rate = 0
+        await screen.shows("quiet for")
         server.stream_reply = 503
         server.drop()
         await screen.shows(lambda text: re.search(r"\d+ stale .* no stream", text))
@@ -149,3 +155,38 @@ async def test_under_an_overlay_it_shows_what_would_be_and_offers_no_write(opene
     async with opened(**files(relay_status()), overlay=[str(change)]) as screen:
         text = await screen.shows("SourceUnavailable")
         assert "what if, read-only" in text and "Suspend" not in text
+
+
+async def test_keys_that_arrive_together(opened, sample):
+    async with opened(**sample) as screen:
+        await screen.press("3")
+        await screen.burst("1", "j", "j")
+        await screen.shows(lambda _: "builder-release" in screen.selected)
+        await screen.burst("slash", *"srs")
+        assert "2 suspended" in await screen.shows("Nothing matches srs")
+        await screen.press("escape", "K")
+        await screen.shows("Narrow by kind")
+        await screen.burst("j", "enter", "enter")
+        await screen.shows("kind=childapplication")
+
+
+async def test_the_newest_entry_is_not_acted_on_until_it_is_selected(opened, files):
+    async with opened(**files(relay_status())) as screen:
+        await screen.press("4")
+        await screen.shows("relaystatus/foo")
+        await screen.press("s")
+        await screen.shows("Select an object first")
+
+
+async def test_readonly_on_files_writes_nothing_to_openbao(opened, files, tmp_path):
+    spec = {"computeVMRef": {"name": "vm"}, "entity": "guest-vm", "api": "a", "actx": "c"}
+    with Vault(tmp_path / "vault", tool) as vault:
+        (tmp_path / "token").write_text(
+            vault.token('path "*" { capabilities = ["create", "read", "update", "list"] }')
+        )
+        (tmp_path / "a.toml").write_text(f'[[openbao]]\naddress = "{vault.url}"\ntoken_file = "token"')
+        flags = files(manifest(GRANT, "vm", spec)) | {"offline": False, "config": str(tmp_path / "a.toml")}
+        for readonly, reason in ((True, "Pending"), (False, "Applied")):
+            async with opened(readonly=readonly, **flags) as screen:
+                await screen.shows(reason)
+            assert (vault.writes() == []) == readonly

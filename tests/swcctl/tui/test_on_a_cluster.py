@@ -47,7 +47,10 @@ async def test_readonly_removes_every_write(opened, cluster):
     cluster.apply(relay_status())
     async with opened(kubeconfig=str(cluster.kubeconfig), readonly=True) as screen:
         await screen.shows("NotReconciled")
-        await screen.press("s", "y", "r", "y", "question_mark")
+        for key in "sr":
+            await screen.press(key)
+            assert len(screen.app.screen_stack) == 1
+        await screen.press("question_mark")
         text = await screen.shows("Keys")
         commands = " ".join(command.title for command in screen.app.get_system_commands(screen.app.screen))
         assert "read-only" in text and "Suspend" not in text + commands and "Reconcile now" not in text

@@ -11,7 +11,7 @@ VIEWS = {
     "yaml": (["y"], "apiVersion"),
     "graph": (["x"], "at fault"),
     "relays": (["3"], "4,005"),
-    "activity": (["4", "a"], "changed"),
+    "activity": (["4", "a"], "→ Paused"),
     "help": (["question_mark"], "Keys"),
 }
 
