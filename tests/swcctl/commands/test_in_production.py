@@ -225,7 +225,8 @@ def test_it_runs_under_exactly_the_printed_role(cli, cluster, run, tmp_path):
     cluster.delete(CHILD_APPLICATION, "shop")
     until(lambda: cluster.get(CHILD_APPLICATION, "shop") is None)
     until(lambda: ask(service, "/readyz").is_success)
-    assert metric(service, "rest_client_requests_total", code="403") == 0
+    # Asking whether the server is a kcp is the only request that is refused.
+    assert metric(service, "rest_client_requests_total", code="403") == 1
     assert service.stop() == 0
     assert cluster.get(LEASE, name)["spec"]["holderIdentity"] == ""
 
