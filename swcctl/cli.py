@@ -1,5 +1,7 @@
 """The command tree. A command's module is imported only when it runs, so help and completion are quick."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -92,7 +94,16 @@ def _root(
     """
 
 
+def _spare_needless_work() -> None:
+    # Nearly all that imports and caches allocate is kept, so frequent searches for cycles find none.
+    gc.set_threshold(20_000, 20, 20)
+    atexit.register(gc.freeze)
+    # httpx imports a command line of its own, with click, rich and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+
 def main() -> None:
+    _spare_needless_work()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="swcctl")

@@ -15,7 +15,9 @@ LONGEST_STOP = 10.0
 
 def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
     """A signal cancels `work`, which cleans up in its `finally` blocks. That is no failure."""
-    asyncio.run(_until_stopped(work))
+    import uvloop
+
+    uvloop.run(_until_stopped(work))
 
 
 async def _until_stopped(work: Coroutine[Any, Any, None]) -> None:

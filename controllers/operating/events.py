@@ -1,5 +1,6 @@
 """A Kubernetes Event for each change of reason. Events are a courtesy: excess and failures are dropped."""
 
+import asyncio
 import logging
 import time
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from controllers.worlds.kubernetes.cluster import ClusterWorld
 log = logging.getLogger(__name__)
 
 _MAX_NOTE_BYTES, _MAX_WORD = 1024, 128
+_MOST_UNSENT = 200
 
 
 @dataclass(slots=True)
@@ -50,6 +52,9 @@ class EventRecorder:
         self._by_object: dict[Key, Allowance] = {}
         self._tasks = Tasks()
         self._failing = False
+        # A burst would otherwise open a connection for each.
+        self._one_at_a_time = asyncio.Lock()
+        self._unsent = 0
 
     def on_news(self, news: News) -> None:
         if isinstance(news, Change) and news.after is None:
@@ -60,7 +65,8 @@ class EventRecorder:
             return
         bad = report.error or report.verdict.health in (Health.FAILED, Health.BLOCKED)
         type_, own = "Warning" if bad else "Normal", self._by_object.get(report.key) or Allowance(10, 1 / 60)
-        if own.take() and self._overall[type_].take():
+        if self._unsent < _MOST_UNSENT and own.take() and self._overall[type_].take():
+            self._unsent += 1
             self._by_object[report.key] = own
             self._tasks.start(self._send(report.key, self._event(report, type_)))
         else:
@@ -86,8 +92,9 @@ class EventRecorder:
     async def _send(self, key: Key, event: Json) -> None:
         name = f"{key.name[:200].rstrip('.-')}.{time.time_ns():x}"
         try:
-            resources = await self._world.beside(key)
-            await resources.create(EVENT, key.namespace or EVENT_NAMESPACE, name, event)
+            async with self._one_at_a_time:
+                resources = await self._world.beside(key)
+                await resources.create(EVENT, key.namespace or EVENT_NAMESPACE, name, event)
         except WorldError as error:
             self.dropped += 1
             if not self._failing:
@@ -95,6 +102,8 @@ class EventRecorder:
             self._failing = True
         else:
             self._failing = False
+        finally:
+            self._unsent -= 1
 
 
 def _changed_reason(report: Report) -> bool:

@@ -23,6 +23,9 @@ def log_as_tool() -> None:
 
 
 def _install(formatter: logging.Formatter, verbose: bool) -> None:
+    # No line shows where it was logged, or by which thread, and finding that out costs as much as the rest.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
     # Libraries stay at warnings, since their debug lines can hold credentials.

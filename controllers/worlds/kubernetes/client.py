@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import httpx
 import msgspec
@@ -132,11 +133,12 @@ class ApiClient:
     ) -> httpx.Request:
         headers["User-Agent"] = "swcctl"
         name = self.credentials.tls_server_name
+        # Given `params`, httpx would parse the whole URL a second time.
+        query = f"?{urlencode(params)}" if params else ""
         try:
             return httpx.Request(
                 method,
-                self.server + url if url.startswith("/") else url,
-                params=params or None,
+                (self.server + url if url.startswith("/") else url) + query,
                 headers=headers,
                 content=content,
                 extensions={"sni_hostname": name} if name else None,
