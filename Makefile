@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo screenshot test lint soak bench
+.PHONY: demo screenshot generate test lint check-install soak bench
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -18,6 +18,14 @@ demo: $(VENV)/.installed
 
 screenshot: $(VENV)/.installed
 	$(BIN)/python docs/screenshot.py
+
+generate: $(VENV)/.installed
+	$(BIN)/python -m swcctl.generate.files
+
+check-install: $(VENV)/.installed
+	rm -rf dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	PYTHON=$(PYTHON) .ci/check-install dist/*.whl
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4

@@ -27,7 +27,13 @@ COMMANDS = {
     "resume": "Undo suspend",
     "doctor": "Check the connection, kinds, permissions and outside services",
     "manifests": "Print what a fresh cluster needs",
+    "completion": "Print a shell's completion script",
 }
+ABOUT = """Run Kubernetes and kcp controllers, and explain them from their own reads.
+
+With no -f, no --config and no cluster configured, run, explain, get, graph and tui use a built-in sample
+world.
+"""
 EXAMPLES = """
 swcctl get
 swcctl explain relaystatus/foo
@@ -81,17 +87,13 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(help=ABOUT)
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Run Kubernetes and kcp controllers, and explain them from their own reads.
-
-    With no -f, no --config and no cluster configured, run, explain, get, graph and tui use a built-in
-    sample world.
-    """
+    pass
 
 
 def _spare_needless_work() -> None:
@@ -105,8 +107,13 @@ def _spare_needless_work() -> None:
 def main() -> None:
     _spare_needless_work()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.argv[1:2] == ["__complete"]:
+        from swcctl.completing import complete
+
+        complete(sys.argv[2:])
+        sys.exit(Exit.DONE)
     try:
-        app(prog_name="swcctl")
+        app(prog_name="kubectl swc" if sys.argv[0].endswith("kubectl-swc") else "swcctl")
     except (InputError, WorldError) as error:
         from swcctl.render.inert import inert
 

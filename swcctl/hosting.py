@@ -39,6 +39,8 @@ async def following(session: Session, board: Board) -> AsyncIterator[None]:
     tasks, manager = Tasks(), None
     try:
         if not (session.cluster or session.flags.overlay):
+            # Together, since whoever follows a kind first decides how much of it is followed.
+            board.view.follow([*board.feeds(), *session.engine.feeds(session.kinds)])
             manager = Manager(session.engine, session.policy(effects=False), session.kinds)
             await manager.lead()
             await asyncio.sleep(0)  # The watches deliver their lists.

@@ -1,19 +1,25 @@
 """Files that a command writes on request."""
 
-import os
+from contextlib import suppress
 from pathlib import Path
 
 from controllers.model.errors import InputError
-from swcctl.session import Session
+from controllers.worlds.files.manifests import Input, is_manifest_name
+from swcctl.flags import Flags
 
 
-def refuse_to_overwrite_input(path: Path, session: Session) -> None:
-    flags = session.flags
-    loaded = session.files.loaded.values() if session.files else ()
-    inputs = {obj.origin.path for obj in loaded if obj.origin}
-    inputs |= {*(flags.overlay or ()), *filter(None, [flags.config, flags.kubeconfig])}
-    if os.path.realpath(path) in map(os.path.realpath, inputs):
-        raise InputError(f"{path} is one of the inputs, and would be overwritten")
+def require_replaceable(path: Path, flags: Flags, opening: str) -> None:
+    """A slip of the keyboard must cost no file, so only one that begins with `opening` is replaced."""
+    target = path.resolve()
+    for argument in (*(flags.filename or ()), *(flags.overlay or ())):
+        source = Path(Input.parse(argument).path).resolve()
+        if target == source or (is_manifest_name(target.name) and target.is_relative_to(source)):
+            raise InputError(f"{path} would be among the inputs in {argument}; put it elsewhere")
+    with suppress(OSError):
+        if target.is_file():
+            with target.open("rb") as file:
+                if file.read(len(opening)) not in (b"", opening.encode()):
+                    raise InputError(f"{path} exists, and holds something else; name another file")
 
 
 def save(path: Path, text: str) -> None:

@@ -28,6 +28,7 @@ from controllers.worlds.kubernetes.kubeconfig import is_configured
 from controllers.worlds.overlay import OverlayWorld
 from controllers.worlds.world import World
 from swcctl.flags import Flags
+from swcctl.lint import check_file
 from swcctl.settings import Settings
 
 if TYPE_CHECKING:
@@ -102,8 +103,8 @@ async def open_session(
     kinds = chosen_kinds(flags.controller)
     namespace = None if flags.all_namespaces else flags.namespace
     scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "")
-    files = FilesWorld(_inputs(flags.filename), known_kinds()) if flags.filename else None
-    overlay = Manifests(_inputs(flags.overlay), known_kinds()).read() if flags.overlay else None
+    files = FilesWorld(_inputs(flags.filename), known_kinds(), check_file) if flags.filename else None
+    overlay = Manifests(_inputs(flags.overlay), known_kinds(), check_file).read() if flags.overlay else None
     if overlay == {}:
         raise InputError(f"--overlay: there is no object in {', '.join(flags.overlay or ())}")
     recording = recording_among(files.loaded.values()) if files else None

@@ -53,6 +53,9 @@ class Spelling:
         world = [word for path in flags.filename or () for word in ("-f", path)] or self.cluster_flags()
         world += [word for path in flags.overlay or () for word in ("--overlay", path)]
         config = ["--config", flags.config] if flags.config else []
+        for name, value in flags.settings().items():
+            for each in value if isinstance(value, list) else [value]:
+                config += [f"--{name.replace('_', '-')}", each]
         return shlex.join(["swcctl", *words, *world, *config, *(["--offline"] if flags.offline else [])])
 
     def _is_on_cluster(self, key: Key) -> bool:

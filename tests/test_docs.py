@@ -6,8 +6,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from controllers.operating.settings import ServiceSettings
 from controllers.registry import all_controllers
 from controllers.runtime import verdicts
+from controllers.worlds.kcp.settings import KcpSettings
 
 ROOT = Path(__file__).parents[1]
 each_controller = pytest.mark.parametrize("controller", all_controllers(), ids=lambda each: each.name)
@@ -46,3 +48,20 @@ def test_every_field_is_documented(controller):
 def test_the_reasons_of_every_controller():
     rows = table_under("Reasons", ROOT / "docs" / "explaining.md")
     assert {reason.strip("`"): (health,) for reason, health, _ in rows} == verdicts.REASONS
+
+
+def test_every_setting_is_documented():
+    groups = [KcpSettings, ServiceSettings, *(controller.settings for controller in all_controllers())]
+    documented = {row[0].strip("`") for row in table_under("Keys", ROOT / "docs" / "settings.md")}
+    assert documented == {name for group in groups for name in group.__struct_fields__}
+
+
+def test_every_link_leads_somewhere_and_the_readme_to_every_page():
+    linked = {
+        page: {
+            (page.parent / link).resolve() for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        }
+        for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))
+    }
+    assert [path for paths in linked.values() for path in paths if not path.exists()] == []
+    assert set((ROOT / "docs").glob("*.md")) <= linked[ROOT / "README.md"]

@@ -1,6 +1,7 @@
 """Runs the benchmarks and prints their table. Exits 1 if a target is missed."""
 
 import argparse
+import compileall
 import shutil
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 from benchmarks.speed import commands, controllers, dashboards, streams
 from benchmarks.speed.arena import Arena
 from benchmarks.speed.figures import Figures
+from benchmarks.speed.processes import ROOT
 from tests.support.kube import ApiServer
 
 PARTS = ("start-up", "files", "routes", "cold", "fan-out", "relay", "large", "look", "dashboard")
@@ -26,6 +28,8 @@ def main() -> None:
         if parts & needing and not shutil.which(program):
             parser.error(f"{', '.join(sorted(parts & needing))}: needs {program} on PATH")
     contestants = [controllers.OURS, controllers.GO, *([] if options.without_kopf else [controllers.KOPF])]
+    for package in ("swcctl", "controllers"):
+        compileall.compile_dir(ROOT / package, quiet=1)  # As installing a wheel does.
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if "start-up" in parts:

@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks.speed.arena import Arena, name_of
 from benchmarks.speed.figures import Figures
-from benchmarks.speed.processes import SWCCTL, environment, timed
+from benchmarks.speed.processes import ROOT, SWCCTL, environment, timed
 from controllers.exposurelocal.types import EXPOSURE, SERVICE
 from controllers.guestidentitygrant.types import GRANT
 from tests.support import apps
@@ -23,11 +23,12 @@ EXPLAIN = "`explain` of a RelayStatus"
 
 
 def starting_up(figures: Figures, rounds: int) -> None:
-    completing = {"_SWCCTL_COMPLETE": "complete_bash", "COMP_WORDS": "swcctl ex", "COMP_CWORD": "1"}
+    script = ROOT / "completions" / "swcctl.bash"
+    completing = f"source {script}; COMP_LINE='swcctl ex' COMP_POINT=9 _swcctl; [[ $COMPREPLY == explain ]]"
     for _ in range(5 * rounds):
         figures.add("Start-up", "`import typer`", 1000 * timed(sys.executable, "-c", "import typer"))
         figures.add("Start-up", "`--help`", 1000 * timed(SWCCTL, "--help"))
-        figures.add("Start-up", "completion", 1000 * timed(SWCCTL, env=completing))
+        figures.add("Start-up", "completion", 1000 * timed("bash", "-c", completing))
     figures.show("Start-up", "ms")
     for ours in ("`--help`", "completion"):
         figures.ratio("Start-up", ours, "`import typer`", most=2.5)

@@ -70,7 +70,8 @@ def at_ten_thousand(arena: Arena, figures: Figures, rounds: int, contestants: li
     memory, restart = "Peak memory, writing 10,000 statuses", "Writes at a restart on 10,000 settled"
     arena.fill(10_000)
     for who in [*contestants[1:], OURS] * rounds:
-        with arena.settling() as settled, start(who, arena) as process:
+        # kopf has no way to write under our field manager's name.
+        with arena.settling() as settled, start(who, arena, "--take-over") as process:
             arena.await_statuses(settled, 10_000)
             figures.add(memory, who, peak_mib(process.pid))
         if who == OURS:

@@ -18,7 +18,11 @@ ROOT = Path(__file__).parents[2]
 
 def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
     """Free of the user's cluster and settings, and of any that would make Python compile at each start."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("SWCCTL_", "KUBE", "PYTHON"))}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("SWCCTL_", "KUBE", "PYTHON"))
+    }
     return kept | {"PYTHONPATH": str(ROOT)} | dict(more or {})
 
 

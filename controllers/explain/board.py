@@ -21,10 +21,13 @@ class Board(Tracker):
         self.rows: dict[Key, Standing] = {}
         self.listeners: list[Listener] = []
 
-    async def run(self) -> None:
+    def feeds(self) -> list[Selection]:
         reconcilers = [each for kind, each in self.engine.reconcilers.items() if kind in self.kinds]
         reads = [feed for each in reconcilers for feed in each.controller.reads]
-        self.view.follow([*self._shown, *reads, *self.engine.feeds(())])
+        return [*self._shown, *reads, *self.engine.feeds(())]
+
+    async def run(self) -> None:
+        self.view.follow(self.feeds())
         await super().run()
 
     def look(self, key: Key) -> tuple[list[Topic], bool]:

@@ -2,7 +2,8 @@
 
 from controllers.model.conditions import Condition, stored_conditions
 from controllers.model.health import Health, Verdict
-from controllers.model.objects import Object, Undecodable
+from controllers.model.kinds import Kind
+from controllers.model.objects import Json, Object, Undecodable
 from controllers.model.pods import POD, pod_health, pod_state
 from controllers.runtime import verdicts
 
@@ -55,6 +56,9 @@ def _from_status(obj: Object) -> Verdict:
         return Verdict(
             by_phase or Health.READY, phase, message or (summary and summary.message) or f"phase {phase}"
         )
+    counted = _of_counts(obj.key.kind, spec if isinstance(spec, dict) else {}, status)
+    if counted and counted.health is not Health.READY and (summary is None or summary.holds):
+        return counted
     if summary:
         health = {"True": Health.READY, "False": Health.PROGRESSING}.get(summary.status, Health.UNKNOWN)
         return _of_condition(health, summary, message)
@@ -63,13 +67,40 @@ def _from_status(obj: Object) -> Verdict:
         return Verdict(
             Health.READY if ready else Health.PROGRESSING, reason, message or f"ready is {str(ready).lower()}"
         )
-    if isinstance(wanted := status.get("replicas"), int) and not phase:
-        up = status.get("readyReplicas", 0)
-        health, reason = (Health.READY, "Ready") if up == wanted else (Health.PROGRESSING, "NotReady")
-        return Verdict(health, reason, f"{up} of {wanted} replicas are ready")
+    if counted:
+        return counted
     if phase:
         return Verdict(by_phase or Health.UNKNOWN, phase, message or f"phase {phase}")
     return Verdict(Health.UNKNOWN, NO_STATUS, message or "it reports no phase and no summary condition")
+
+
+def _of_counts(kind: Kind, spec: Json, status: Json) -> Verdict | None:
+    """A workload's Pods, counted. One that is Available may still be stuck half-way through a rollout."""
+    if kind.group == "batch" and status.get("active"):
+        return Verdict(Health.PROGRESSING, "Active", "it has Pods that are still running")
+    if "desiredNumberScheduled" in status:
+        counts = [
+            status["desiredNumberScheduled"],
+            status.get("numberReady", 0),
+            status.get("updatedNumberScheduled", 0),
+        ]
+    elif status and (kind.group == "apps" or "replicas" in status):
+        rolls = kind.name == "Deployment" or "updatedReplicas" in status
+        wanted = spec.get("replicas", status.get("replicas", 1))
+        counts = [
+            wanted,
+            status.get("readyReplicas", 0),
+            status.get("updatedReplicas", 0) if rolls else wanted,
+        ]
+    else:
+        return None
+    if not all(isinstance(count, int) for count in counts):
+        return None
+    wanted, ready, updated = counts
+    if updated < wanted:
+        return Verdict(Health.PROGRESSING, "Updating", f"{updated} of {wanted} Pods are updated")
+    health, reason = (Health.READY, "Ready") if ready >= wanted else (Health.PROGRESSING, "NotReady")
+    return Verdict(health, reason, f"{ready} of {wanted} Pods are ready")
 
 
 def _of_condition(health: Health, condition: Condition, fallback: str) -> Verdict:

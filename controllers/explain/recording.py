@@ -4,18 +4,18 @@ The first document is the Recording. The others are the objects that were read, 
 each thing that was seen outside.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 import msgspec
 
 from controllers.explain.explanation import Explanation
+from controllers.explain.scrubbing import scrubbed
 from controllers.model.annotations import GROUP, LAST_APPLIED
 from controllers.model.errors import InputError
 from controllers.model.keys import PATH_ANNOTATION, ROOT, Key
 from controllers.model.kinds import Kind
-from controllers.model.objects import REDACTED, SECRET, Json, Object, Shape, Undecodable
+from controllers.model.objects import SECRET, Json, Object, Shape, Undecodable
 from controllers.model.times import format_time, parse_time
 from controllers.runtime.outside import Environment, Result
 from controllers.runtime.reads import Query, Read, Subject
@@ -23,15 +23,6 @@ from controllers.runtime.recorded import OBSERVATION
 
 RECORDING = Kind(GROUP, "Recording", "recordings")
 FORMAT = 1
-
-_SECRET_NAME = re.compile(
-    r"(password|passwd|passphrase|token|secret|credentials?|(private|api|access|secret|signing)[-_]?key)s?\Z",
-    re.I,
-)
-_SECRET_TEXT = re.compile(r"PRIVATE KEY-----|kind\W{1,4}Secret\b")
-_SECRET_FLAG = re.compile(r"((?:password|token|secret|key)\w*=)[^\s&]+", re.I)
-_USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")
-_BROKEN_USERINFO = re.compile(r"(?<=://)[^/\s]*:.*@")
 
 
 class Named(Shape, frozen=True):
@@ -169,27 +160,12 @@ def _without_credentials(obj: Object) -> Json:
     if obj.key.workspace != ROOT:
         annotations[PATH_ANNOTATION] = obj.key.workspace
     metadata |= {
-        "annotations": _scrubbed(annotations),
+        "annotations": scrubbed(annotations),
         "managedFields": _writers(metadata.get("managedFields")),
     }
-    rest = body if obj.key.kind == SECRET else _scrubbed(body)
+    rest = body if obj.key.kind == SECRET else scrubbed(body, bulk=obj.key.kind.name == "ConfigMap")
     head = {"apiVersion": body["apiVersion"], "kind": body["kind"]}
     return head | {"metadata": {name: value for name, value in metadata.items() if value}} | rest
-
-
-def _scrubbed(value: Any, name: str = "") -> Any:
-    if isinstance(value, dict):
-        if name == "env" and "value" in value:
-            return value | {"value": REDACTED}
-        return {each: _scrubbed(item, each) for each, item in value.items()}
-    if isinstance(value, list):
-        return [_scrubbed(item, name) for item in value]
-    if not isinstance(value, str) or not value:
-        return value
-    if _SECRET_NAME.search(name) or _SECRET_TEXT.search(value) or name in ("args", "command"):
-        return REDACTED
-    value = _BROKEN_USERINFO.sub("redacted:/@", _USERINFO.sub("", value))
-    return _SECRET_FLAG.sub(rf"\1{REDACTED}", value)
 
 
 def _writers(entries: Any) -> list[Json]:

@@ -50,6 +50,10 @@ def survey(ctx: Context[Collection[Kind]], obj: Object) -> Decision:
     )
     if found[MOST_REFERENCES:]:
         notes.append(f"Only the first {MOST_REFERENCES} of its {len(found)} references were read.")
+    if verdict.health is Health.READY and causes:
+        notes.append(
+            f"It says that it is ready, although {'; '.join(cause.message for cause in causes[:3])}."
+        )
     if verdict.health in (Health.READY, Health.SUSPENDED) or verdict.causes:
         causes = list(verdict.causes)
     return Decision(replace(verdict, causes=tuple(causes), notes=tuple(notes)))

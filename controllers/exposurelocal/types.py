@@ -30,6 +30,8 @@ class Placement(Shape, frozen=True):
 
 
 class Spec(Placement, frozen=True):
+    unread = ("hostname", "tls", "ingressRef", "ingressAddress", "ingressDial", "publicHost")
+
     auth: Annotated[ExposureAuth, _AUTH] = ExposureAuth()
 
 

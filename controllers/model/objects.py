@@ -4,7 +4,7 @@ Keeping the bytes makes a cached object compact, and keeps every field that swcc
 """
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
@@ -20,6 +20,9 @@ REDACTED = "<redacted>"
 
 class Shape(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
     """Base of typed views. Fields are camelCase in JSON, and defaults are left out."""
+
+    unread: ClassVar[tuple[str, ...]] = ()
+    """Fields that the real schema has and this view does not, and which are therefore no mistake."""
 
 
 class Meta(Shape, frozen=True, gc=False):

@@ -18,4 +18,6 @@ class Ref(Shape, frozen=True):
 
 
 class NameRef(Shape, frozen=True):
+    unread = ("group", "kind")
+
     name: Annotated[str, doc("Name of the referent, in this object's workspace.")] = ""

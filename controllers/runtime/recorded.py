@@ -23,12 +23,12 @@ class ObservationDocument(Shape, frozen=True):
     spec: ObservationSpec
 
 
-def _subject_of(obj: Object) -> str:
+def subject_of(obj: Object) -> str:
     spec = obj.read(ObservationDocument).spec
     return f"{spec.source} {spec.subject.rstrip('/')}"
 
 
-_BY_SUBJECT = Index("subject", _subject_of)
+_BY_SUBJECT = Index("subject", subject_of)
 
 
 def query_for(subject: Subject) -> Query:

@@ -24,6 +24,8 @@ class TemplateRef(Shape, frozen=True):
 
 
 class NetworkRule(Shape, frozen=True):
+    unread = ("public", "host", "targetPortNumber")
+
     port_name: Annotated[str, doc("Name of the Service's port, and the key in status.urls.")] = ""
     port_number: Annotated[int, doc("Fills {{PORT_NUMBER}}.")] = 0
     http_path: Annotated[str, doc("Appended to the URL.")] = ""
@@ -31,6 +33,8 @@ class NetworkRule(Shape, frozen=True):
 
 
 class Spec(Shape, frozen=True):
+    unread = ("vars",)
+
     template: Annotated[TemplateRef, doc("The Template that it is made from.")] = TemplateRef()
     replicas: Annotated[int, doc("0 stops the workspace. Absent means 1.")] = 1
     network: Annotated[tuple[NetworkRule, ...], doc("One rule for each URL.")] = ()

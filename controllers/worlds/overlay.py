@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
+from controllers.model.annotations import GROUP
 from controllers.model.errors import NotServed, Rejected
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
@@ -133,6 +134,10 @@ def laid_over(manifest: Object, stored: Object | None) -> Object:
     metadata = body["metadata"]
     metadata |= {name: before["metadata"][name] for name in _KEPT if name in before["metadata"]}
     metadata["generation"] = stored.meta.generation + (desired_state(body) != desired_state(before))
+    if ours := {
+        name: value for name, value in stored.meta.annotations.items() if name.startswith(f"{GROUP}/")
+    }:
+        metadata["annotations"] = ours | manifest.meta.annotations
     if finalizers := list(dict.fromkeys([*stored.meta.finalizers, *manifest.meta.finalizers])):
         metadata["finalizers"] = finalizers
     if "status" in before and not body.get("status"):

@@ -12,7 +12,7 @@ from swcctl.lookup import Finder
 from swcctl.render.documents import as_yaml, print_json
 from swcctl.render.explanation_json import explanation_json
 from swcctl.render.logs import log_as_tool
-from swcctl.saving import refuse_to_overwrite_input, save
+from swcctl.saving import require_replaceable, save
 from swcctl.session import Session, open_session
 from swcctl.settings import as_written
 from swcctl.spelling import Spelling
@@ -24,6 +24,7 @@ swcctl explain relaystatus/foo
 swcctl explain relaystatus foo --overlay change.yaml -o json
 swcctl explain childapplication/social --record stuck.yaml
 """
+_OPENING = "# What `swcctl explain` read."
 
 
 @with_flags
@@ -40,13 +41,13 @@ def command(
 ) -> None:
     """Say why an object is in its state, from the reconciler's own reads. Never writes to a cluster."""
     log_as_tool()
+    if recording:
+        require_replaceable(recording, flags, _OPENING)
     asyncio.run(_explain(flags, words, output, recording))
 
 
 async def _explain(flags: Flags, words: list[str], output: str, recording: Path | None) -> None:
     async with open_session(flags, sample=True) as session:
-        if recording:
-            refuse_to_overwrite_input(recording, session)
         explanation = await explain(session.engine, await Finder(session).one(words))
         if recording:
             _record(session, explanation, recording)
@@ -66,8 +67,6 @@ def _record(session: Session, explanation: Explanation, path: Path) -> None:
         bound = session.engine.reconcilers[controller.owns].around.settings
         settings |= as_written(bound, controller.recorded_settings)
     documents = record(explanation, session.engine.environment, settings)
-    save(
-        path,
-        "# What `swcctl explain` read. Replay it with -f; credentials are left out.\n" + as_yaml(*documents),
-    )
+    heading = f"{_OPENING} Replay it with -f. Whatever looked like a credential is left out.\n"
+    save(path, heading + as_yaml(*documents))
     log.info("Recorded %d documents in %s.", len(documents), path)

@@ -15,11 +15,12 @@ from controllers.model.kinds import Kind
 from controllers.runtime.once import Outcome, reconcile_once
 from swcctl.exits import Exit
 from swcctl.flags import Flags, Prune, TakeOver, Timeout, seconds, with_flags
+from swcctl.lint import warn_of_unread
 from swcctl.lookup import Finder
 from swcctl.render.documents import as_list, print_json, print_yaml
 from swcctl.render.logs import log_as_tool
 from swcctl.render.progress import showing_progress
-from swcctl.saving import refuse_to_overwrite_input, save
+from swcctl.saving import require_replaceable, save
 from swcctl.session import Session, open_session
 from swcctl.spelling import Spelling
 from swcctl.stopping import within
@@ -54,6 +55,8 @@ def command(
     """Reconcile until nothing changes, report and exit. An object that errs is tried once more."""
     log_as_tool()
     failing, limit, outcome = _healths(fail_on), seconds("--timeout", timeout), Outcome()
+    if junit:
+        require_replaceable(junit, flags, "<")
 
     async def reconcile() -> None:
         began = time.monotonic()
@@ -62,8 +65,6 @@ def command(
                 opening = open_session(flags, busy=not (words or dry_run or flags.overlay), prune=prune)
                 session = await stack.enter_async_context(opening)
                 only = await _named(session, words) if words else await _recorded(session)
-            if junit:
-                refuse_to_overwrite_input(junit, session)
             policy = session.policy(only=only, dry_run=dry_run, take_over=take_over)
             left = limit and limit - (time.monotonic() - began)
             async with showing_progress(outcome):
@@ -73,6 +74,8 @@ def command(
             if not (outcome.total or outcome.withdrawals or outcome.refusals or outcome.timed_out):
                 hint = await Finder(session).unserved_hint(session.kinds)
                 raise InputError(f"nothing to reconcile in {session.world.description}{hint}")
+            if session.files and not (only or flags.controller or flags.workspace or flags.selector):
+                warn_of_unread(session.files.loaded.values(), outcome.reports.values())
             await _report(session, outcome, output, junit, failing)
 
     try:
@@ -101,7 +104,7 @@ def _healths(text: str) -> frozenset[Health]:
 
 def _kinds(session: Session, *, named: bool) -> list[Kind]:
     """On a cluster, a process that exits reports what only a running one can serve only when told to."""
-    if named or session.flags.controller or not session.cluster:
+    if named or session.flags.controller or session.flags.overlay or not session.cluster:
         return list(session.kinds)
     return [kind for kind in session.kinds if not session.engine.reconcilers[kind].controller.serves]
 

@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Annotated
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from controllers.explain.board import Board
 from controllers.explain.explanation import explain
@@ -12,7 +12,7 @@ from controllers.model.health import Health
 from controllers.model.keys import Key
 from controllers.worlds.world import Selection
 from swcctl.exits import Exit
-from swcctl.flags import Flags, Timeout, seconds, with_flags
+from swcctl.flags import Flags, seconds, with_flags
 from swcctl.hosting import following
 from swcctl.lookup import Finder
 from swcctl.render.explanation import draw_answer
@@ -35,7 +35,9 @@ _TICK = 0.05
 def command(
     flags: Flags,
     words: Annotated[list[str], Argument(metavar="OBJECT...", help="Objects, or a kind for all of it.")],
-    timeout: Timeout = "30s",
+    timeout: Annotated[
+        str, Option(metavar="DURATION", help="Exit 3 after this long. 0 checks once.")
+    ] = "30s",
 ) -> None:
     """Wait until the objects are ready. If one fails, stop early and print its root cause."""
     log_as_tool()
@@ -55,6 +57,8 @@ async def _wait(flags: Flags, words: list[str], timeout: str) -> bool:
                 board = _board(session, frozenset(waiting))
                 await stack.enter_async_context(following(session, board))
                 while not (failed := _sift(board, waiting)) and waiting:
+                    if limit is None and board.complete:
+                        raise TimeoutError
                     await asyncio.sleep(_TICK)
         except TimeoutError:
             if waiting:

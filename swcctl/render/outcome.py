@@ -1,5 +1,6 @@
 """What `reconcile-once` reports to people: what is wrong and why, then the rest, then the count."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -62,7 +63,11 @@ def summary(reports: Sequence[Report]) -> str:
     noun = "object" if len(reports) == 1 else "objects"
     words = f"{len(reports)} {noun}: {tally(report.verdict.health for report in reports)}; {changed} changed"
     unseen = sum(report.verdict.health is Health.UNKNOWN and bool(report.verdict.lacks) for report in reports)
-    return f"{words}; {unseen} not observed from here" if unseen else words
+    words += f"; {unseen} not observed from here" if unseen else ""
+    assumed = Counter(
+        r.verdict.lacks for r in reports if r.verdict.health is Health.READY and r.verdict.lacks
+    )
+    return words + "".join(f"; {count} ready with no check of {lacked}" for lacked, count in assumed.items())
 
 
 def _heading(report: Report) -> Text:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.support.waiting import until
 
@@ -24,6 +25,13 @@ class Result:
 
 def argv(*args):
     return [sys.executable, "-m", "swcctl", *map(str, args)]
+
+
+def with_commands(*more):
+    """A PATH on which `swcctl` is this checkout's, and these programs are found too."""
+    return os.pathsep.join(
+        [*(str(Path(each).parent) for each in (sys.executable, *more)), os.environ["PATH"]]
+    )
 
 
 def swcctl(*args, stdin="", env=None, cwd=None):

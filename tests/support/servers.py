@@ -1,6 +1,7 @@
 """Real servers for tests."""
 
 import os
+import shutil
 
 import pytest
 
@@ -13,8 +14,16 @@ def tool(name):
     try:
         return find_tool(name)
     except ToolUnavailable as error:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(str(error))
+        _give_up(str(error))
+
+
+def installed(name):
+    """The path of a program that the system provides. Without it, as for `tool`."""
+    return shutil.which(name) or _give_up(f"{name} is not installed")
+
+
+def _give_up(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cache
@@ -51,6 +51,8 @@ class Manifests:
 
     inputs: Sequence[Input]
     known: Sequence[Kind]
+    check: Callable[[Sequence[Object]], None] | None = None
+    """Given the objects of each file that is parsed. It may raise InputError."""
     _parsed: dict[tuple[str, str], tuple[int, list[Object]]] = field(default_factory=dict)
 
     def read(self) -> dict[Key, Object]:
@@ -83,6 +85,8 @@ class Manifests:
         for origin, body in _documents(data, label):
             if named or _is_meant_as_object(body):
                 objects += self._objects(origin, body, workspace)
+        if self.check:
+            self.check(objects)
         return hash(data), objects
 
     def _objects(self, origin: Origin, body: Any, workspace: str) -> list[Object]:

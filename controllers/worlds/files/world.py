@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from controllers.model.errors import InputError
@@ -18,10 +18,15 @@ _RESCAN_MS = 2000
 
 
 class FilesWorld(MemoryWorld):
-    def __init__(self, inputs: Sequence[Input], known: Sequence[Kind]) -> None:
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        known: Sequence[Kind],
+        check: Callable[[Sequence[Object]], None] | None = None,
+    ) -> None:
         """Raises InputError if any file is bad."""
         super().__init__(known, ", ".join(source.path for source in inputs))
-        self.manifests = Manifests(inputs, known)
+        self.manifests = Manifests(inputs, known, check)
         self.problem = ""
         """Why the files on disk are not the ones in use."""
         self.loaded: dict[Key, Object] = {}

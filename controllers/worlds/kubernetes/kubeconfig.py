@@ -58,15 +58,11 @@ def in_pod() -> bool:
 
 def choose_context(kubeconfig: str | None, name: str | None) -> Context | None:
     """The context to use, or None for the Pod's service account. Raises InputError."""
-    listed = os.environ.get("KUBECONFIG", "")
-    if kubeconfig:
-        paths = [Path(kubeconfig).expanduser()]
-    else:
-        paths = [Path(path).expanduser() for path in listed.split(os.pathsep) if path] or [_default_path()]
+    paths = _paths(kubeconfig)
     where = os.pathsep.join(map(str, paths))
 
     files = [file for path in paths if (file := _read(path))]
-    may_use_pod = in_pod() and not (kubeconfig or listed or name)
+    may_use_pod = in_pod() and not (kubeconfig or os.environ.get("KUBECONFIG") or name)
     name = name or next((file.current_context for file in files if file.current_context), "")
     if not name and may_use_pod:
         return None
@@ -89,6 +85,15 @@ def choose_context(kubeconfig: str | None, name: str | None) -> Context | None:
     return Context(
         name, context.namespace or "default", clusters[context.cluster], users.get(context.user, {})
     )
+
+
+def context_names(kubeconfig: str | None) -> list[str]:
+    return [entry.name for path in _paths(kubeconfig) if (file := _read(path)) for entry in file.contexts]
+
+
+def _paths(kubeconfig: str | None) -> list[Path]:
+    named = [kubeconfig] if kubeconfig else os.environ.get("KUBECONFIG", "").split(os.pathsep)
+    return [Path(path).expanduser() for path in named if path] or [_default_path()]
 
 
 def _default_path() -> Path:

@@ -133,3 +133,10 @@ def test_get_watch_prints_each_change_until_stopped(cluster, start, on):
     cluster.delete(RELAY_STATUS, "foo")
     watching.logs("Deleted")
     assert (watching.stop(signal.SIGINT), len(watching.log.splitlines())) == (0, 5)
+
+
+def test_wait_sees_a_pod_that_no_controller_follows_and_with_no_time_checks_once(cli, tmp_path):
+    plain = apps.pod("plain")
+    del plain["metadata"]["labels"]
+    on = ["-f", save(tmp_path / "a.yaml", plain, apps.child()), "--timeout", "0"]
+    assert [cli("wait", name, *on).code for name in ("pod/plain", "childapplication/shop")] == [0, 3]

@@ -227,3 +227,31 @@ def test_others_text_stays_text(cli, tmp_path, command):
     assert "red" in result.out and ("[/x]" in result.out or "mermaid" in command)
     assert not set(result.out) & set("\x1b\x07\u202e\x9b")
     assert not any(line.strip().startswith("::error::b") for line in result.out.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("kind", "status", "health"),
+    [
+        ("StatefulSet", {"replicas": 0}, "progressing"),
+        ("StatefulSet", {"replicas": 3, "readyReplicas": 3}, "ready"),
+        (
+            "Deployment",
+            {
+                "readyReplicas": 3,
+                "updatedReplicas": 1,
+                "conditions": [{"type": "Available", "status": "True"}],
+            },
+            "progressing",
+        ),
+        (
+            "DaemonSet",
+            {"desiredNumberScheduled": 2, "updatedNumberScheduled": 2, "numberReady": 0},
+            "progressing",
+        ),
+        ("DaemonSet", {"desiredNumberScheduled": 2, "updatedNumberScheduled": 2, "numberReady": 2}, "ready"),
+        ("Job", {"active": 1}, "progressing"),
+    ],
+)
+def test_a_workload_is_ready_only_when_its_pods_are(explain, kind, status, health):
+    head = {"apiVersion": "batch/v1" if kind == "Job" else "apps/v1", "kind": kind, "metadata": {"name": "a"}}
+    assert explain(f"{kind}/a", head | {"spec": {"replicas": 3}, "status": status})["health"] == health

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from controllers.guestidentitygrant.types import GRANT
+from swcctl.demo.sample import FOLDER
 from tests.support.bodies import manifest, relay, relay_status, save
 from tests.support.command import argv
 from tests.support.relay import FaultyRelay
@@ -94,7 +95,7 @@ async def test_a_long_run_shows_progress_and_a_time_out_names_what_is_left(tmp_p
         )
         os.close(theirs)
         drawn = await asyncio.to_thread(read_all, ours)
-        assert await process.wait() == 3
+        assert await process.wait() == 3, drawn
     assert "reconciling" in drawn and "1/2" in drawn
     assert "not settled after 2500ms: relaystatus/slow" in drawn
     assert ElementTree.parse(tmp_path / "report.xml").getroot().get("errors") == "1"
@@ -106,3 +107,9 @@ def read_all(terminal):
         while chunk := file.read(4096):
             drawn += chunk
     return drawn.decode()
+
+
+def test_the_summary_says_when_the_check_for_a_handler_was_skipped(cli):
+    assert cli("reconcile-once", "-f", FOLDER, "--offline").out.endswith(
+        "; 2 ready with no check of its handlers\n"
+    )

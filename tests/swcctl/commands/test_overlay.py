@@ -1,11 +1,13 @@
 import pytest
 
+from controllers.exposurelocal.types import EXPOSURE
+from controllers.model.annotations import PAUSED
 from controllers.relaystatus import CONTROLLER
 from controllers.runtime.policy import Policy
 from controllers.runtime.recorded import OBSERVATION
 from controllers.worlds.overlay import OverlayWorld
 from tests.support import apps
-from tests.support.bodies import as_object, observation, relay, relay_status, save
+from tests.support.bodies import as_object, manifest, observation, relay, relay_status, save
 from tests.support.rig import running
 from tests.support.tap import tapped
 
@@ -80,3 +82,12 @@ def test_only_a_real_run_sends_a_writing_request(cli, cluster, tmp_path, command
     with tapped(cluster, tmp_path / "config") as seen:
         assert cli(*command.format(tmp=tmp_path).split(), "--kubeconfig", tmp_path / "config").code in (0, 1)
     assert {method for method, _ in seen} == ({"GET", "PUT", "PATCH"} if writes else {"GET"})
+
+
+def test_exposures_are_included_and_a_pause_is_kept(cli, cluster, tmp_path):
+    cluster.apply(relay_status(annotations={PAUSED: ""}))
+    change = save(
+        tmp_path / "change.yaml", relay_status(ref="other"), manifest(EXPOSURE, "web", {"mode": "local"})
+    )
+    printed = cli("reconcile-once", "--kubeconfig", cluster.kubeconfig, "--overlay", change, "-o", "diff").out
+    assert "ServiceMissing" in printed and "relaystatus/foo" not in printed

@@ -1,3 +1,4 @@
+import re
 import socket
 from pathlib import Path
 
@@ -111,6 +112,12 @@ def test_no_credential_is_recorded(cli, tmp_path):
         "callback": "https://x.test/?access_token=hunter2",
         "rawYaml": "kind: Secret\ndata: {a: hunter2}",
         "secretRef": {"name": "keys"},
+        "SECRET_KEY_BASE": "hunter2",
+        "encryptionKey": "hunter2",
+        "DB_PASS": 12345678,
+        "httpHeaders": [{"name": "X-Auth", "value": "hunter2"}],
+        "config.yaml": "user: a\nlogin: hunter2\n",
+        "configMapRef": {"name": "settings", "namespace": "a"},
     }
     secret = {
         "apiVersion": "v1",
@@ -118,11 +125,12 @@ def test_no_credential_is_recorded(cli, tmp_path):
         "metadata": {"name": "keys", "namespace": "a"},
         "data": {"k": "hunter2"},
     }
+    settings = secret | {"kind": "ConfigMap", "metadata": {"name": "settings", "namespace": "a"}}
     leaky["spec"]["secretRef"]["namespace"] = "a"
-    on = ["-f", save(tmp_path / "a.yaml", relay_status(), leaky, secret), "--offline"]
+    on = ["-f", save(tmp_path / "a.yaml", relay_status(), leaky, secret, settings), "--offline"]
     for name in ("relaystatus/foo", "relay/main"):
         cli("explain", name, *on, "--record", tmp_path / "recording.yaml")
-        assert "hunter2" not in (tmp_path / "recording.yaml").read_text()
+        assert not re.search("hunter2|12345678", (tmp_path / "recording.yaml").read_text())
     assert "kind: Secret\n" in (tmp_path / "recording.yaml").read_text()
 
 
@@ -149,4 +157,6 @@ def test_an_input_is_never_overwritten(cli, tmp_path):
     before = file.read_text()
     assert cli("explain", "relaystatus/foo", "-f", tmp_path, "--record", file).code == 2
     assert cli("reconcile-once", "-f", tmp_path, "--junit", file).code == 2
+    assert cli("explain", "relaystatus/foo", "--record", file).code == 2
+    assert cli("explain", "relaystatus/foo", "-f", tmp_path, "--record", tmp_path / "new.yaml").code == 2
     assert file.read_text() == before

@@ -1,0 +1,89 @@
+"""`swcctl __complete WHAT COMMAND WORD...`: what the last word could be. It is quiet, and gives up soon."""
+
+import asyncio
+import logging
+import os
+import re
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from controllers.model.kinds import Kind
+from controllers.model.tenancy import WORKSPACE, path_of
+from controllers.registry import known_kinds
+from controllers.worlds.kubernetes.kubeconfig import context_names
+from swcctl.cli import load_command
+from swcctl.flags import Flags
+from swcctl.lookup import Finder
+from swcctl.session import open_session
+
+PATIENCE = 2.0
+_NAMESPACE = Kind("", "Namespace", "namespaces", "v1")
+# A shell may insert an offer as it is, so one that it would interpret is not made.
+_HARMLESS = re.compile(r"[\w.:/@+=-]+", re.ASCII)
+
+
+def complete(arguments: list[str]) -> None:
+    logging.disable()
+    # Whatever hangs, be it a plugin or a name lookup, the user's prompt comes back.
+    deadline = threading.Timer(float(os.environ.get("SWCCTL_COMPLETION_TIMEOUT") or PATIENCE), os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
+    with suppress(Exception):
+        what, command, *typed, word = arguments
+        given = _parsed(command, typed[:-1] if what != "objects" and typed[-1].startswith("-") else typed)
+        flags = Flags(**{name: given.get(name) or None for name in Flags.__dataclass_fields__})  # type: ignore[arg-type]
+        files = [str(Path(each).expanduser()) for each in flags.filename or ()]
+        flags = replace(flags, filename=files, overlay=None)
+        named = list(given.get("words") or ())
+        if what == "contexts":
+            _offer(context_names(flags.kubeconfig), word)
+        elif what == "objects" and "/" not in word and not (named and "/" not in named[0]):
+            _offer_kinds(flags, command, word)
+        else:
+            _offer(asyncio.run(_look_up(flags, what, word, named)), word)
+    deadline.cancel()
+
+
+def _parsed(command: str, typed: list[str]) -> dict[str, Any]:
+    return dict(load_command(command).make_context(command, typed, resilient_parsing=True).params)
+
+
+def _offer_kinds(flags: Flags, command: str, word: str) -> None:
+    """Ours need no cluster. It is asked only for a word that fits none of them."""
+
+    def spelled(kinds: Any) -> list[str]:
+        return [kind.plural if command == "get" else f"{kind.name.lower()}/" for kind in kinds]
+
+    async def served() -> list[Kind]:
+        async with open_session(flags, sample=True) as session:
+            return await Finder(session).served()
+
+    if not _offer(spelled(known_kinds()), word):
+        _offer(spelled(asyncio.run(served())), word)
+
+
+async def _look_up(flags: Flags, what: str, word: str, named: list[str]) -> list[str]:
+    async with open_session(
+        flags if what == "objects" else replace(flags, all_namespaces=True, workspace=None), sample=True
+    ) as session:
+        finder = Finder(session)
+        if what == "objects":
+            kind, slash, _ = word.partition("/")
+            objects = await finder.every(await finder.kinds(kind if slash else named[0]))
+            return [f"{kind}/{obj.key.name}" if slash else obj.key.name for obj in objects]
+        if what == "namespaces" and session.cluster:
+            return [obj.key.name for obj in await finder.every([_NAMESPACE])]
+        objects = await finder.every([*session.kinds, WORKSPACE])
+        if what == "namespaces":
+            return [obj.key.namespace for obj in objects]
+        return [path_of(obj) if obj.key.kind == WORKSPACE else obj.key.workspace for obj in objects]
+
+
+def _offer(candidates: list[str], word: str) -> bool:
+    fitting = sorted({each for each in candidates if each.startswith(word) and _HARMLESS.fullmatch(each)})
+    if fitting:
+        print("\n".join(fitting), flush=True)
+    return bool(fitting)

@@ -1,0 +1,125 @@
+"""Mistakes in manifests that would otherwise pass in silence, each with its file, line and field."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+import msgspec.inspect as shapes
+
+from controllers.model.errors import InputError, did_you_mean
+from controllers.model.kinds import Kind
+from controllers.model.objects import Object, Undecodable, field_problem
+from controllers.registry import all_controllers
+from controllers.runtime.reads import Subject
+from controllers.runtime.recorded import OBSERVATION, ObservationDocument, query_for, subject_of
+from controllers.runtime.report import Report
+from controllers.worlds.files.lines import FieldPath, place_fields
+
+log = logging.getLogger(__name__)
+
+MOST_WARNINGS = 20
+
+
+def check_file(objects: Sequence[Object]) -> None:
+    """Warns of a doubtful spec, which fails its own object at most. Raises InputError for an Observation."""
+    found = []
+    for obj in objects:
+        if obj.key.kind == OBSERVATION:
+            _check_observation(obj)
+        elif obj.origin and (shape := _spec_shapes().get(obj.key.kind)):
+            found += [(obj.origin, obj.key, *doubt) for doubt in _doubts(obj.body().get("spec"), shape)]
+    shown = found[:MOST_WARNINGS]
+    places = place_fields([(origin, path) for origin, _, path, _ in shown])
+    for place, (_, key, _, problem) in zip(places, shown, strict=True):
+        log.warning("%s: %s: %s", place, key, problem)
+    if found[MOST_WARNINGS:]:
+        log.warning("%s: and %d more like those", found[0][0].path, len(found) - MOST_WARNINGS)
+
+
+def warn_of_unread(manifests: Iterable[Object], reports: Iterable[Report]) -> None:
+    """An Observation with a misspelt subject would leave the test that it was written for unmade."""
+    if observations := [obj for obj in manifests if obj.key.kind == OBSERVATION]:
+        topics = (read.topic for report in reports for read in report.trace.reads)
+        read = {query_for(topic).value for topic in topics if isinstance(topic, Subject)}
+        for obj in observations:
+            if (subject := subject_of(obj)) not in read:
+                log.warning(
+                    "%s: nothing read the observation of %s%s",
+                    obj.origin,
+                    subject,
+                    did_you_mean(subject, read),
+                )
+
+
+@cache
+def _spec_shapes() -> dict[Kind, shapes.Type]:
+    owned = {each.owns: shapes.type_info(each.shape) for each in all_controllers()}
+    return {
+        kind: field.type
+        for kind, whole in owned.items()
+        if isinstance(whole, shapes.StructType)
+        for field in whole.fields
+        if field.name == "spec"
+    }
+
+
+_PLAIN: dict[type, tuple[type, str]] = {
+    shapes.StrType: (str, "text; quote it"),
+    shapes.IntType: (int, "a whole number"),
+    shapes.BoolType: (bool, "true or false"),
+    shapes.StructType: (dict, "a mapping"),
+    shapes.VarTupleType: (list, "a list"),
+}
+
+
+def _doubts(value: Any, shape: shapes.Type, path: FieldPath = ("spec",)) -> Iterator[tuple[FieldPath, str]]:
+    while isinstance(shape, shapes.Metadata):
+        shape = shape.type
+    options = shape.types if isinstance(shape, shapes.UnionType) else (shape,)
+    fitting = next((each for each in options if type(value) is _PLAIN[type(each)][0]), None)
+    if fitting is None and value is not None:
+        yield path, f"{_spelled(path)} must be {' or '.join(_PLAIN[type(each)][1] for each in options)}"
+    elif isinstance(fitting, shapes.VarTupleType):
+        for index, item in enumerate(value):
+            yield from _doubts(item, fitting.item_type, (*path, index))
+    elif isinstance(fitting, shapes.StructType):
+        fields, unread = (
+            {each.encode_name: each.type for each in fitting.fields},
+            getattr(fitting.cls, "unread", ()),
+        )
+        for name, item in value.items():
+            if name in fields:
+                yield from _doubts(item, fields[name], (*path, name))
+            elif name not in unread:
+                known = {each.lower(): each for each in (*fields, *unread)}
+                hint = (
+                    f"; did you mean {known[name.lower()]}?"
+                    if name.lower() in known
+                    else did_you_mean(name, known.values())
+                )
+                yield (*path, name), f"{_spelled((*path, name))} is not a known field{hint}"
+
+
+def _spelled(path: FieldPath) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
+
+
+def _check_observation(obj: Object) -> None:
+    sources = {each.observes.source: each.observes for each in all_controllers() if each.observes}
+    try:
+        spec = obj.read(ObservationDocument).spec
+    except Undecodable as error:
+        raise InputError(f"{obj.origin}: {error}") from error
+    if spec.source not in sources:
+        hint = did_you_mean(spec.source, sources) or f"; choose from {', '.join(sources)}"
+        raise InputError(f"{obj.origin}: spec.source: no source is called {spec.source}{hint}")
+    try:
+        msgspec.convert(spec.seen, sources[spec.source])
+    except msgspec.ValidationError as error:
+        problem = field_problem(error)
+        if unknown := re.search(r"unknown field (\S+)", problem):
+            problem += did_you_mean(unknown[1], sources[spec.source].__struct_encode_fields__)
+        raise InputError(f"{obj.origin}: spec.seen: {problem}") from error
