@@ -54,15 +54,15 @@ def _on_a_cluster(
         streams.fan_out(arena, figures, rounds)
     if "relay" in parts:
         streams.following(arena, figures, rounds)
-    if "look" in parts:
-        controllers.settle(arena, 100)
-        commands.explaining(arena, figures, rounds, "100")
     if "large" in parts:
         controllers.at_ten_thousand(arena, figures, rounds, contestants)
     elif parts & {"look", "dashboard"}:
         controllers.settle(arena, 10_000)
     if "look" in parts:
-        commands.looking(arena, figures, rounds)
+        with ApiServer(arena.folder / "small") as server:
+            small = Arena(server, server.folder)
+            controllers.settle(small, 100)
+            commands.looking(small, arena, figures, rounds)
     if "dashboard" in parts:
         dashboards.watching(arena, figures, rounds)
 

@@ -34,20 +34,13 @@ def starting_up(figures: Figures, rounds: int) -> None:
         figures.ratio("Start-up", ours, "`import typer`", most=2.5)
 
 
-def explaining(arena: Arena, figures: Figures, rounds: int, among: str) -> None:
-    name, env = f"relaystatus/{name_of(50)}", _cluster(arena)
-    for _ in range(3 * rounds):
-        figures.add(
-            EXPLAIN,
-            f"among {among}",
-            1000 * timed(SWCCTL, "explain", name, "--relay-source", "none", env=env),
-        )
-        figures.add(EXPLAIN, "`kubectl get`", 1000 * timed(find_tool("kubectl"), "get", name, env=env))
-
-
-def looking(arena: Arena, figures: Figures, rounds: int) -> None:
-    """On 10,000 objects, after `explaining` on 100."""
-    explaining(arena, figures, rounds, "10,000")
+def looking(small: Arena, arena: Arena, figures: Figures, rounds: int) -> None:
+    """On two servers, with 100 objects and with 10,000."""
+    name = f"relaystatus/{name_of(50)}"
+    explain, get = (SWCCTL, "explain", name, "--relay-source", "none"), (find_tool("kubectl"), "get", name)
+    turns = (("among 100", explain, small), ("among 10,000", explain, arena), ("`kubectl get`", get, arena))
+    for who, argv, where in turns * (3 * rounds):
+        figures.add(EXPLAIN, who, 1000 * timed(*argv, env=_cluster(where)))
     figures.show(EXPLAIN, "ms")
     figures.ratio(EXPLAIN, "among 10,000", "among 100", most=1.1)
     figures.ratio(EXPLAIN, "among 10,000", "`kubectl get`", most=10)

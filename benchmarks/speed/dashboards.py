@@ -66,7 +66,7 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
     for who in [*programs] * rounds:
         began, terminal = time.perf_counter(), Terminal(programs[who], env)
         try:
-            terminal.await_text(name_of(1))
+            terminal.await_text("Unavailable")
             figures.add(rows, who, time.perf_counter() - began)
             terminal.drain(2)
             with _churning(arena) as changes:

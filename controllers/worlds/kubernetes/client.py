@@ -7,8 +7,8 @@ import asyncio
 import os
 import ssl
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -20,6 +20,7 @@ from controllers.model.errors import Throttled, Unavailable, WorldError
 from controllers.model.objects import Json
 from controllers.worlds.kubernetes.credentials import Credentials, Proof
 from controllers.worlds.kubernetes.errors import Action, one_line, refusal
+from controllers.worlds.kubernetes.transport import Answer, Ask, HttpxTransport, Route, Transport
 
 JSON = "application/json"
 MAX_RETRIES = 10
@@ -27,6 +28,9 @@ NO_ANSWER = 0
 """The status code under which a request that got no answer is counted."""
 
 Params = Mapping[str, str | int]
+_Reply = tuple[Answer, bytes]
+"""With its body, unless that is being streamed."""
+_SUCCESS = range(200, 300)
 
 
 @dataclass(frozen=True)
@@ -50,17 +54,17 @@ class _Pools(NamedTuple):
     """Neither has a limit: callers bound their own concurrency, and a watch can never starve a write."""
 
     ssl_context: ssl.SSLContext
-    kept: httpx.AsyncBaseTransport
-    single_use: httpx.AsyncBaseTransport
+    kept: Transport
+    single_use: Transport
 
     async def close(self) -> None:
-        await self.kept.aclose()
-        await self.single_use.aclose()
+        await self.kept.close()
+        await self.single_use.close()
 
 
 class ApiClient:
     def __init__(self, credentials: Credentials, *, busy: bool, timeouts: Timeouts | None = None) -> None:
-        """`busy` picks aiohttp, which is slow to import and several times cheaper for each request."""
+        """`busy` is for many requests, and picks the transport."""
         self.credentials = credentials
         self.server = credentials.server
         self.requests: Counter[tuple[str, int]] = Counter()
@@ -90,7 +94,7 @@ class ApiClient:
         retries, waited = 0, 0.0
         while True:
             try:
-                return (await self._send(request, action)).content
+                return (await self._send(request, action))[1]
             except Throttled as error:
                 retries, waited = retries + 1, waited + error.seconds
                 if retries > MAX_RETRIES or waited > self._timeouts.throttled:
@@ -106,17 +110,19 @@ class ApiClient:
         Throttled is raised at once, so that the caller can say that it is not following.
         """
         request = self._build("GET", url, params, {"Accept": JSON}, None)
-        response = await self._send(request, action, stream_silence=silence)
+        answer, _ = await self._send(request, action, stream_silence=silence)
 
         async def chunks() -> AsyncIterator[bytes]:
-            with self._translated(request, action):
-                async for chunk in response.aiter_raw():
+            try:
+                async for chunk in answer.chunks():
                     yield chunk
+            except Exception as error:
+                raise self._unavailable(request, action, error) from error
 
         try:
             yield chunks()
         finally:
-            await response.aclose()
+            await answer.close()
 
     async def close(self) -> None:
         while self._pools:
@@ -130,41 +136,29 @@ class ApiClient:
 
     def _build(
         self, method: str, url: str, params: Params | None, headers: dict[str, str], content: bytes | None
-    ) -> httpx.Request:
+    ) -> Ask:
         headers["User-Agent"] = "swcctl"
-        name = self.credentials.tls_server_name
-        # Given `params`, httpx would parse the whole URL a second time.
         query = f"?{urlencode(params)}" if params else ""
-        try:
-            return httpx.Request(
-                method,
-                (self.server + url if url.startswith("/") else url) + query,
-                headers=headers,
-                content=content,
-                extensions={"sni_hostname": name} if name else None,
-            )
-        except httpx.InvalidURL as error:
-            raise Unavailable(f"cannot ask {self.server_of(url)}: {error}") from error
+        return Ask(method, (self.server + url if url.startswith("/") else url) + query, headers, content)
 
-    async def _send(
-        self, request: httpx.Request, action: Action, stream_silence: float | None = None
-    ) -> httpx.Response:
+    async def _send(self, request: Ask, action: Action, stream_silence: float | None = None) -> _Reply:
         """A successful answer, with new credentials if the first are refused."""
         proof = await self.credentials.proof()
-        response = await self._deliver(request, action, proof, stream_silence)
-        if response.status_code == 401 and self.credentials.refused(proof):
-            response = await self._deliver(request, action, await self.credentials.proof(), stream_silence)
-        if response.is_success:
-            return response
-        server, retry_after = self.server_of(str(request.url)), response.headers.get("Retry-After", "")
-        raise refusal(server, action, response.content, response.status_code, retry_after)
+        answer, body = await self._deliver(request, action, proof, stream_silence)
+        if answer.code == 401 and self.credentials.refused(proof):
+            answer, body = await self._deliver(
+                request, action, await self.credentials.proof(), stream_silence
+            )
+        if answer.code in _SUCCESS:
+            return answer, body
+        raise refusal(self.server_of(request.url), action, body, answer.code, answer.retry_after)
 
     async def _deliver(
-        self, request: httpx.Request, action: Action, proof: Proof, stream_silence: float | None
-    ) -> httpx.Response:
+        self, request: Ask, action: Action, proof: Proof, stream_silence: float | None
+    ) -> _Reply:
         """Any answer, over a new connection if a kept one has died unnoticed."""
         # As with kubectl, a token never travels in the clear.
-        if proof.authorization and request.url.scheme == "https":
+        if proof.authorization and request.url.startswith("https://"):
             request.headers["Authorization"] = proof.authorization
         pools, timeouts = await self._pools_for(proof.ssl_context), self._timeouts
         if stream_silence is None:
@@ -177,38 +171,26 @@ class ApiClient:
         return await self._exchange(pools.single_use, request, action, silence, bool(stream_silence))
 
     async def _exchange(
-        self,
-        transport: httpx.AsyncBaseTransport,
-        request: httpx.Request,
-        action: Action,
-        silence: float,
-        streaming: bool = False,
-    ) -> httpx.Response:
-        request.extensions["timeout"] = {"connect": self._timeouts.connect, "read": silence, "write": silence}
+        self, transport: Transport, request: Ask, action: Action, silence: float, streaming: bool = False
+    ) -> _Reply:
+        body = b""
         try:
-            with self._translated(request, action):
-                async with asyncio.timeout(self._timeouts.whole):
-                    # The transport is called directly: redirects and cookies are unwanted, and cost time.
-                    response = await transport.handle_async_request(request)
-                    if not (streaming and response.is_success):
-                        try:
-                            await response.aread()
-                        finally:
-                            await response.aclose()
-        except WorldError:
+            async with asyncio.timeout(self._timeouts.whole):
+                answer = await transport.send(request, silence)
+                if not (streaming and answer.code in _SUCCESS):
+                    try:
+                        body = await answer.read()
+                    finally:
+                        await answer.close()
+        except Exception as error:
             self.requests[request.method, NO_ANSWER] += 1
-            raise
-        self.requests[request.method, response.status_code] += 1
+            raise self._unavailable(request, action, error) from error
+        self.requests[request.method, answer.code] += 1
         self._has_answered = True
-        return response
+        return answer, body
 
-    @contextmanager
-    def _translated(self, request: httpx.Request, action: Action) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # Both transports let some errors of their own libraries through.
-            server = self.server_of(str(request.url))
-            raise Unavailable(f"cannot {action} on {server}: {_network_problem(error)}") from error
+    def _unavailable(self, request: Ask, action: Action, error: Exception) -> Unavailable:
+        return Unavailable(f"cannot {action} on {self.server_of(request.url)}: {_network_problem(error)}")
 
     async def _pools_for(self, ssl_context: ssl.SSLContext) -> _Pools:
         """A new client certificate needs new connections. The last pools stay for requests under way."""
@@ -220,15 +202,15 @@ class ApiClient:
             await self._pools.pop(0).close()
         return pools
 
-    def _transport(self, ssl_context: ssl.SSLContext) -> httpx.AsyncBaseTransport:
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=20)
-        proxy = httpx.Proxy(self.credentials.proxy_url) if self.credentials.proxy_url else None
-        # Through a proxy, the transport of httpx ignores the TLS server name.
-        if not self._busy and not (proxy and self.credentials.tls_server_name):
-            return httpx.AsyncHTTPTransport(verify=ssl_context, limits=limits, proxy=proxy)
-        from httpx_aiohttp import AiohttpTransport
+    def _transport(self, ssl_context: ssl.SSLContext) -> Transport:
+        credentials = self.credentials
+        route = Route(ssl_context, credentials.tls_server_name, credentials.proxy_url, self._timeouts.connect)
+        # Through a proxy, httpx ignores the TLS server name.
+        if not self._busy and not (route.proxy and route.server_name):
+            return HttpxTransport(route)
+        from controllers.worlds.kubernetes.busy_transport import AiohttpTransport
 
-        return AiohttpTransport(verify=ssl_context, limits=limits, proxy=proxy)
+        return AiohttpTransport(route)
 
 
 def _network_problem(error: BaseException) -> str:
@@ -245,7 +227,7 @@ def _network_problem(error: BaseException) -> str:
                 problem = f"TLS failed ({reason.lower().replace('_', ' ')})"
         elif isinstance(cause, OSError) and cause.errno:
             problem = (os.strerror(cause.errno) if cause.errno > 0 else str(cause.strerror)).lower()
-        elif isinstance(cause, httpx.ProxyError):
+        elif "Proxy" in type(cause).__name__:
             problem = "the proxy did not connect"
         cause = cause.__cause__ or cause.__context__
     return one_line(problem)

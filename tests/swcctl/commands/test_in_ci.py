@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import re
+import socket
 import subprocess
 from contextlib import suppress
 from xml.etree import ElementTree
@@ -15,7 +16,6 @@ from controllers.guestidentitygrant.types import GRANT
 from swcctl.demo.sample import FOLDER
 from tests.support.bodies import manifest, relay, relay_status, save
 from tests.support.command import argv
-from tests.support.relay import FaultyRelay
 
 BODIES = [relay(), relay_status("fine"), relay_status("typo", "mian"), manifest(GRANT, "bad", {})]
 
@@ -83,9 +83,9 @@ def test_the_order_of_the_output_is_not_that_of_the_input(gate, form):
 
 
 async def test_a_long_run_shows_progress_and_a_time_out_names_what_is_left(tmp_path):
-    async with FaultyRelay() as server:
-        server.health_reply = "hang"
-        file = save(tmp_path / "a.yaml", relay_status("slow", server.url), relay_status("quick", ""))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        file = save(tmp_path / "a.yaml", relay_status("slow", url), relay_status("quick", ""))
         ours, theirs = pty.openpty()
         command = argv(
             "reconcile-once", "-f", file, "--timeout", "2500ms", "--junit", tmp_path / "report.xml"

@@ -34,7 +34,7 @@ def test_a_cluster_is_configured_by_variable_file_or_pod(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("module", "heavy"), [("kubeconfig", {"httpx", "kubernetes", "yaml"}), ("world", {"httpx_aiohttp"})]
+    ("module", "heavy"), [("kubeconfig", {"httpx", "kubernetes", "yaml"}), ("world", {"aiohttp"})]
 )
 def test_heavy_libraries_wait_until_needed(module, heavy):
     code = f"import sys, controllers.worlds.kubernetes.{module}; print(*sys.modules)"
