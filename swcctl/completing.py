@@ -61,8 +61,8 @@ def _offer_kinds(flags: Flags, command: str, word: str) -> None:
         async with open_session(flags, sample=True) as session:
             return await Finder(session).served()
 
-    if not _offer(spelled(known_kinds()), word):
-        _offer(spelled(asyncio.run(served())), word)
+    if not _offer(spelled(known_kinds()), word.lower()):
+        _offer(spelled(asyncio.run(served())), word.lower())
 
 
 async def _look_up(flags: Flags, what: str, word: str, named: list[str]) -> list[str]:

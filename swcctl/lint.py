@@ -21,18 +21,21 @@ from controllers.worlds.files.lines import FieldPath, place_fields
 log = logging.getLogger(__name__)
 
 MOST_WARNINGS = 20
+_TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
-def check_file(objects: Sequence[Object]) -> None:
+def check_file(objects: Sequence[Object], data: bytes) -> None:
     """Warns of a doubtful spec, which fails its own object at most. Raises InputError for an Observation."""
     found = []
     for obj in objects:
         if obj.key.kind == OBSERVATION:
             _check_observation(obj)
         elif obj.origin and (shape := _spec_shapes().get(obj.key.kind)):
-            found += [(obj.origin, obj.key, *doubt) for doubt in _doubts(obj.body().get("spec"), shape)]
+            body = obj.body()
+            doubts = [*_doubts(body.get("spec"), shape), *_unknown(body, _TOP_LEVEL, ())]
+            found += [(obj.origin, obj.key, *doubt) for doubt in doubts]
     shown = found[:MOST_WARNINGS]
-    places = place_fields([(origin, path) for origin, _, path, _ in shown])
+    places = place_fields([(origin, path) for origin, _, path, _ in shown], data)
     for place, (_, key, _, problem) in zip(places, shown, strict=True):
         log.warning("%s: %s: %s", place, key, problem)
     if found[MOST_WARNINGS:]:
@@ -93,14 +96,14 @@ def _doubts(value: Any, shape: shapes.Type, path: FieldPath = ("spec",)) -> Iter
         for name, item in value.items():
             if name in fields:
                 yield from _doubts(item, fields[name], (*path, name))
-            elif name not in unread:
-                known = {each.lower(): each for each in (*fields, *unread)}
-                hint = (
-                    f"; did you mean {known[name.lower()]}?"
-                    if name.lower() in known
-                    else did_you_mean(name, known.values())
-                )
-                yield (*path, name), f"{_spelled((*path, name))} is not a known field{hint}"
+        yield from _unknown(value, [*fields, *unread], path)
+
+
+def _unknown(given: Iterable[str], known: Sequence[str], path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
+    for name in given:
+        if name not in known:
+            meant = next((each for each in known if each.lower() == name.lower()), name)
+            yield (*path, name), f"{_spelled((*path, name))} is not a known field{did_you_mean(meant, known)}"
 
 
 def _spelled(path: FieldPath) -> str:

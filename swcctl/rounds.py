@@ -8,11 +8,11 @@ from controllers.model.errors import Unavailable
 from controllers.model.scope import DESCENDANTS
 from controllers.operating import rbac
 from controllers.operating.checkup import check_kinds, check_passes, check_permissions, lacks_namespace
+from controllers.operating.kcp_checkup import check_kcp, check_workspaces, lease_remedy
 from controllers.operating.place import LeasePlace
 from controllers.operating.settings import ServiceSettings
 from controllers.runtime.controller import Controller
 from controllers.runtime.once import reconcile_once
-from controllers.worlds.kcp.checkup import check_kcp, check_workspaces, lease_remedy
 from controllers.worlds.kcp.world import KcpWorld
 from controllers.worlds.kubernetes.cluster import ClusterWorld
 from swcctl.lookup import Finder

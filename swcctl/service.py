@@ -12,6 +12,7 @@ from controllers.model.scope import DESCENDANTS
 from controllers.operating import rbac
 from controllers.operating.access import refusals, some
 from controllers.operating.events import EventRecorder
+from controllers.operating.kcp_rights import kcp_refusals
 from controllers.operating.lease import Election, LeaseLost
 from controllers.operating.place import LeasePlace, place_lease
 from controllers.operating.settings import ServiceSettings
@@ -19,7 +20,6 @@ from controllers.runtime.journal import Journal
 from controllers.runtime.manager import STOP_GRACE, Manager
 from controllers.runtime.policy import Policy
 from controllers.runtime.watched import WatchedView
-from controllers.worlds.kcp.rights import kcp_refusals
 from controllers.worlds.kcp.world import KcpWorld
 from controllers.worlds.kubernetes.resources import Resources
 from swcctl.lookup import Finder

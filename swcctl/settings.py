@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
-from controllers.model.errors import InputError, did_you_mean
+from controllers.model.errors import Clash, InputError, did_you_mean
 from controllers.model.objects import field_problem, without_nulls
 from controllers.model.times import Duration, parse_duration
 
@@ -33,9 +33,13 @@ class Settings:
         self._path, self._flags, self._defaults = path, flags, defaults or {}
         self._text = _read(path) if path else ""
         try:
-            self._file = {name.replace("-", "_"): value for name, value in tomllib.loads(self._text).items()}
+            written = tomllib.loads(self._text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"{path}: bad TOML: {error}") from error
+        self._file = {name.replace("-", "_"): value for name, value in written.items()}
+        for name in written:
+            if "-" in name and (twin := name.replace("-", "_")) in written:
+                raise InputError(f"{self._place(twin)} and {self._place(twin, 1)}: {twin} is set twice")
         known = [name for group in groups for name in group.__struct_fields__]
         for name in self._file:
             if name not in known:
@@ -57,7 +61,10 @@ class Settings:
         try:
             return group(**values)
         except ValueError as error:
-            raise InputError(f"{self._path}: {error}" if self._path else str(error)) from error
+            place = self._path
+            if place and isinstance(error, Clash):
+                place = " and ".join(self._place(error.setting, entry) for entry in error.entries)
+            raise InputError(f"{place}: {error}" if place else str(error)) from error
 
     def _given(self, name: str, wanted: Any) -> tuple[str, Any] | None:
         """Where the winning value comes from (blank for the file), and the value."""

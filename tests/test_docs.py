@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from controllers.operating.settings import ServiceSettings
@@ -38,9 +37,9 @@ def test_the_table_of_reasons_is_the_controllers(controller):
 def test_every_field_is_documented(controller):
     text = page_of(controller).read_text()
     fields = [
-        (part.name, field.encode_name)
-        for part in msgspec.structs.fields(controller.shape)
-        for field in msgspec.structs.fields(part.type)
+        (part, name)
+        for part in ("spec", "status")
+        for name in getattr(controller.shape(), part).__struct_encode_fields__
     ]
     assert [name for part, name in fields if not re.search(rf"`({part}\.)?{name}\b", text)] == []
 

@@ -1,10 +1,11 @@
 """Commands that exit."""
 
-import os
+import json
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,16 @@ from benchmarks.speed.processes import ROOT, SWCCTL, environment, timed
 from controllers.exposurelocal.types import EXPOSURE, SERVICE
 from controllers.guestidentitygrant.types import GRANT
 from tests.support import apps
-from tests.support.bodies import manifest, relay, relay_status
+from tests.support.bodies import manifest, observation, relay, relay_status
 from tests.support.tools import find_tool
 
+_AUDIENCE = "api://a?actx=c"
+# A child's peak memory starts at its parent's, so a small process stands between.
+_MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 EXPLAIN = "`explain` of a RelayStatus"
 
 
@@ -55,35 +63,45 @@ def on_files(folder: Path, figures: Figures, rounds: int) -> None:
     wall, memory = "`reconcile-once -f`, time", "`reconcile-once -f`, peak memory"
     sizes = {"5,000": 5000, "50,000": 50_000}
     for label, count in sizes.items():
-        bodies = (body for number in range(count // 10) for body in _tenant(number))
-        (folder / f"{label}.yaml").write_text(yaml.dump_all(bodies, Dumper=yaml.CSafeDumper))
+        bodies = (body for number in range(count // 20) for body in _tenant(number))
+        with (folder / f"{label}.yaml").open("w") as file:
+            yaml.dump_all(bodies, file, Dumper=yaml.CSafeDumper)
     for label in [*sizes] * rounds:
-        argv, began = (
-            [SWCCTL, "reconcile-once", "--offline", "-f", f"{folder / label}.yaml"],
-            time.perf_counter(),
-        )
-        process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, env=environment())
-        _, status, used = os.wait4(process.pid, 0)
-        assert status == 0
+        argv = [SWCCTL, "reconcile-once", "--offline", "-f", f"{folder / label}.yaml"]
+        began = time.perf_counter()
+        said = subprocess.check_output([sys.executable, "-c", _MEASURED, *argv], env=environment(), text=True)
         figures.add(wall, label, time.perf_counter() - began)
-        figures.add(memory, label, used.ru_maxrss / 1024)
+        *_, summary, kib = said.splitlines()
+        assert f": {sizes[label] // 4} ready;" in summary, summary
+        figures.add(memory, label, int(kib) / 1024)
     for what, unit in ((wall, "s"), (memory, "MiB")):
         figures.show(what, unit)
         figures.ratio(what, "50,000", "5,000", most=12)
 
 
 def _tenant(number: int) -> Iterator[dict[str, Any]]:
-    """Ten objects in a workspace of their own: one for each controller, and what they read."""
-    here = {"workspace": f"root:t{number}"}
-    yield from (relay(**here), relay_status(**here), apps.child(**here), apps.network(**here))
-    yield apps.child_workspace(**here)
-    yield manifest(EXPOSURE, "web", {"serviceRef": "web", "mode": "local", "path": f"/t{number}"}, **here)
-    yield manifest(SERVICE, "web", {"targetRef": {"kind": "Pds", "name": "a"}, "protocol": "http"}, **here)
-    grant = {"computeVMRef": {"name": "vm"}, "entity": "guest-vm", "api": "a", "actx": "c"}
-    yield manifest(GRANT, "vm", grant, **here)
-    for body in (apps.cosmo_workspace(), apps.template()):
-        body["metadata"].setdefault("annotations", {})["kcp.io/path"] = here["workspace"]
-        yield body
+    """Twenty objects: one for each controller, and all that makes those five ready.
+
+    Every tenant shares `root` and a namespace, so work that grows with the neighbours would show.
+    """
+    name, url = f"t{number}", f"http://t{number}.test"
+    yield from (relay(name, url), relay_status(name, name), observation("relay", url, f"relay-{name}"))
+    yield from (apps.child(name, {"networkRef": {"name": name}}), apps.child_workspace(name))
+    yield apps.network(name) | {"metadata": {"name": name}}
+    for kind in ("Bidder", "Pds", "Plc", "Requester", "SshServer"):
+        yield apps.component(kind, workspace=f"root:{name}:app")
+    yield manifest(EXPOSURE, name, {"serviceRef": name, "mode": "local", "path": f"/{name}"})
+    yield manifest(SERVICE, name, {"targetRef": {"kind": "Pds", "name": name}, "protocol": "http"})
+    yield observation("handler", f"root/Pds/{name}/http", f"handler-{name}", servedBy="an app")
+    yield manifest(
+        GRANT, name, {"computeVMRef": {"name": name}, "entity": f"guest-{name}", "api": "a", "actx": "c"}
+    )
+    role = f"guest-{name}-{sha256(_AUDIENCE.encode()).hexdigest()[:16]}"
+    stored = {"clientId": _AUDIENCE, "template": json.dumps({"computevm": name, "api": "a", "actx": "c"})}
+    yield observation("openbao", f"root/{role}", f"role-{name}", role=stored, policyRoles=[role])
+    yield apps.cosmo_workspace(name, [{"portName": "http"}], template={"name": name})
+    yield apps.template() | {"metadata": apps.template()["metadata"] | {"name": name}}
+    yield from (apps.pod(name, name), apps.service(f"{name}-web", name))
 
 
 def _cluster(arena: Arena) -> dict[str, str]:

@@ -34,7 +34,7 @@ def start(who: str, arena: Arena, *flags: object) -> AbstractContextManager[subp
             _PEERS / "on_kopf.py",
         ],
     }[who]()
-    env = {"KUBECONFIG": str(arena.kubeconfig), "PEER_MESSAGE": message}
+    env = {"KUBECONFIG": str(arena.kubeconfig), "PEER_MESSAGE": message, "SWCCTL_EVENTS": "false"}
     return started(*argv, log=arena.folder / f"{who}.log", env=env)
 
 
@@ -62,13 +62,12 @@ def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str
         figures.show(what, unit)
         for peer in filter(contestants.__contains__, targets):
             figures.ratio(what, OURS, peer, most=targets[peer])
-    figures.show(writes)
-    figures.hold("↳ for each object", figures.median(writes, OURS) / 2000, most=1)
+    figures.exactly(writes, 2000)
 
 
 def at_ten_thousand(arena: Arena, figures: Figures, rounds: int, contestants: list[str]) -> None:
-    memory, restart = "Peak memory, writing 10,000 statuses", "Writes at a restart on 10,000 settled"
-    arena.fill(10_000)
+    memory, restart = "Peak memory, rewriting 10,000 statuses", "Writes at a restart on 10,000 settled"
+    settle(arena, 10_000)
     for who in [*contestants[1:], OURS] * rounds:
         # kopf has no way to write under our field manager's name.
         with arena.settling() as settled, start(who, arena, "--take-over") as process:
@@ -78,7 +77,7 @@ def at_ten_thousand(arena: Arena, figures: Figures, rounds: int, contestants: li
             figures.add(restart, who, _writes_at_restart(arena))
     figures.show(memory, "MiB")
     figures.hold("↳ swcctl", figures.median(memory, OURS), most=100)
-    figures.hold(restart, figures.median(restart, OURS), most=0)
+    figures.exactly(restart, 0)
 
 
 def settle(arena: Arena, count: int) -> None:
@@ -91,6 +90,7 @@ def _writes_at_restart(arena: Arena) -> int:
     (port,), before = free_ports(1), arena.status_writes()
     with start(OURS, arena, "--metrics-listen", port):
         until(lambda: metric(port, "controller_runtime_reconcile_total") >= 10_000)
+        time.sleep(2)
     return arena.status_writes() - before
 
 

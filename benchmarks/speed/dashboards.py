@@ -70,23 +70,23 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
             figures.add(rows, who, time.perf_counter() - began)
             terminal.drain(2)
             with _churning(arena) as changes:
-                took = _press_keys(terminal) if who == "swcctl" else terminal.drain(10)
+                took = _press_keys(terminal) if who == "swcctl" else _press_blindly(terminal)
             figures.add(memory, who, peak_mib(terminal.process.pid))
             if took:
                 figures.add(keys, who, p99(took))
                 figures.add(slowest, who, max(took))
-                figures.add("Changes a second meanwhile", who, changes[0])
+                figures.add("changes", who, changes[0])
         finally:
             terminal.close()
     for what, unit in (
         (rows, "s"),
         (memory, "MiB"),
-        ("Changes a second meanwhile", ""),
         (keys, "ms"),
         (slowest, "ms"),
     ):
         figures.show(what, unit)
     figures.hold("↳ swcctl", figures.median(slowest, "swcctl"), most=100)
+    figures.hold("↳ changes a second meanwhile", figures.median("changes", "swcctl"), least=95)
 
 
 def _press_keys(terminal: Terminal) -> list[float]:
@@ -99,6 +99,13 @@ def _press_keys(terminal: Terminal) -> list[float]:
         took.append(1000 * (time.perf_counter() - began))
         terminal.drain(0.03)
     return took
+
+
+def _press_blindly(terminal: Terminal) -> None:
+    """The same keys for k9s, whose redraws do not name the selection."""
+    for _ in range(_KEYS):
+        terminal.press("j")
+        terminal.drain(0.05)
 
 
 @contextmanager

@@ -44,6 +44,13 @@ class Figures:
         target = f"at least {least:,g}" if least else f"at most {most:,g}"
         self._row(what, _number(value), target, "met" if met else "**missed**")
 
+    def exactly(self, what: str, wanted: int) -> None:
+        """In every round, since a median would hide a failure."""
+        values = self._samples[what, "swcctl"]
+        self.missed += set(values) != {wanted}
+        verdict = "met" if set(values) == {wanted} else "**missed**"
+        self._row(what, ", ".join(map(_number, values)), f"{wanted:,} in each round", verdict)
+
     def table(self) -> str:
         rows = [("Work", "Median (range)", "Target", ""), ("---",) * 4, *self._rows]
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -20,8 +20,9 @@ from tests.support.relay import relay_in_thread
 from tests.support.waiting import until
 
 _RECONCILES = "controller_runtime_reconcile_total"
+_CURSOR = "swcctl_relay_cursor"
 _APP = "benchmarks.speed.peers.bare_app:app"
-_WINDOW = 4
+_WINDOW = 3
 
 
 def fan_out(arena: Arena, figures: Figures, rounds: int) -> None:
@@ -34,18 +35,18 @@ def fan_out(arena: Arena, figures: Figures, rounds: int) -> None:
         arena.replace(relay_status(name_of(n), "shared" if n < 1000 else "") for n in range(1200))
         (port,) = free_ports(1)
         with _running(arena, port):
-            until(lambda: metric(port, "swcctl_relay_cursor"))
+            until(lambda: metric(port, _CURSOR))
             for _ in range(rounds):
                 before = _when_quiet(port)
                 arena.server.patch(RELAY, "shared", {"metadata": {"labels": {"round": str(time.time_ns())}}})
                 figures.add(woken, "swcctl", _when_quiet(port) - before)
-            figures.hold(streams, len(server._subscribers), most=1)
-    figures.show(woken)
-    figures.hold("↳ more or fewer than 1,000", abs(figures.median(woken, "swcctl") - 1000), most=0)
+                figures.add(streams, "swcctl", len(server._subscribers))
+    figures.exactly(streams, 1)
+    figures.exactly(woken, 1000)
 
 
 def following(arena: Arena, figures: Figures, rounds: int) -> None:
-    rate, cpu = "Frames a second, from a relay that never waits", "CPU share at 20,000 frames a second"
+    rate, paced_rate = "Frames for each CPU second, unpaced", "Frames a second, paced at 20,000"
     latency = "Spec change to status meanwhile, p99 of 200"
     for paced in (0, 20_000) * rounds:
         relay_port, port = free_ports(2)
@@ -54,20 +55,27 @@ def following(arena: Arena, figures: Figures, rounds: int) -> None:
             follower = relay_status("follower", f"http://127.0.0.1:{relay_port}")
             arena.replace([follower, *(relay_status(name_of(number), "") for number in range(200))])
             with _running(arena, port) as process:
-                first = until(lambda port=port: metric(port, "swcctl_relay_cursor"))
-                used, began = cpu_seconds(process.pid), time.perf_counter()
-                time.sleep(_WINDOW)
-                frames, took = metric(port, "swcctl_relay_cursor") - first, time.perf_counter() - began
-                if not paced:
-                    figures.add(rate, "swcctl", frames / took)
-                    continue
-                figures.add(cpu, "swcctl", 100 * (cpu_seconds(process.pid) - used) / took)
-                with arena.settling() as settled:
-                    figures.add(latency, "swcctl", p99(arena.change_specs(settled, 200)))
-    figures.show(rate)
-    figures.hold("↳ swcctl", figures.median(rate, "swcctl"), least=20_000)
-    figures.show(cpu, "%")
-    figures.show(latency, "ms")
+                until(lambda port=port: metric(port, _CURSOR))
+                _when_quiet(port)
+                first, used, began = metric(port, _CURSOR), cpu_seconds(process.pid), time.perf_counter()
+                if paced:
+                    with arena.settling() as settled:
+                        figures.add(latency, "swcctl", p99(arena.change_specs(settled, 200)))
+                    figures.add(
+                        paced_rate, "swcctl", (metric(port, _CURSOR) - first) / (time.perf_counter() - began)
+                    )
+                else:
+                    time.sleep(_WINDOW)
+                    figures.add(
+                        rate, "swcctl", (metric(port, _CURSOR) - first) / (cpu_seconds(process.pid) - used)
+                    )
+    for what, unit, target in (
+        (rate, "", {"least": 20_000}),
+        (paced_rate, "", {"least": 19_500}),
+        (latency, "ms", {"most": 100}),
+    ):
+        figures.show(what, unit)
+        figures.hold("↳ swcctl", figures.median(what, "swcctl"), **target)
 
 
 def serving(folder: Path, figures: Figures, rounds: int) -> None:

@@ -1,12 +1,12 @@
 """Settings of the exposurelocal controller."""
 
 import re
-from collections import Counter
 
 import msgspec
 
 from controllers.exposurelocal.addresses import BaseUrl, Origin
 from controllers.exposurelocal.handlers import DEFAULT_HANDLER, checked_id
+from controllers.model.errors import Clash
 from controllers.model.hosts import Listen
 from controllers.model.keys import ROOT
 
@@ -40,6 +40,7 @@ class ExposureSettings(msgspec.Struct, frozen=True):
     handlers: tuple[HandlerEntry, ...] = ()
 
     def __post_init__(self) -> None:
-        for handler, count in Counter(entry.id for entry in self.handlers).items():
-            if count > 1:
-                raise ValueError(f"handlers: {handler} is given {count} times")
+        first: dict[str, int] = {}
+        for index, entry in enumerate(self.handlers):
+            if first.setdefault(entry.id, index) != index:
+                raise Clash(f"handlers: {entry.id} is given twice", "handlers", first[entry.id], index)

@@ -8,6 +8,14 @@ class InputError(Exception):
     """Bad usage, a bad file, or a name that fits nothing."""
 
 
+class Clash(ValueError):
+    """Two tables of one setting contradict each other."""
+
+    def __init__(self, message: str, setting: str, *entries: int) -> None:
+        super().__init__(message)
+        self.setting, self.entries = setting, entries
+
+
 class WorldError(Exception):
     """The world did not do what was asked."""
 

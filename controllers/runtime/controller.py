@@ -116,5 +116,4 @@ class Controller(Generic[S]):
 
     @cached_property
     def status_fields(self) -> frozenset[str]:
-        (status,) = (each.type for each in msgspec.structs.fields(self.shape) if each.name == "status")
-        return frozenset(each.encode_name for each in msgspec.structs.fields(status))
+        return frozenset(self.shape().status.__struct_encode_fields__)

@@ -13,7 +13,7 @@ swcctl completion fish > ~/.config/fish/completions/swcctl.fish
 
 
 def command(
-    shell: Annotated[Literal["bash", "zsh", "fish"], Argument(metavar="bash|zsh|fish", help="The shell.")],
+    shell: Annotated[Literal["bash", "zsh", "fish"], Argument(metavar="SHELL", help="The shell.")],
 ) -> None:
     """Print a script that completes commands, flags, kinds, contexts and the names of live objects."""
     print(SCRIPTS[shell](list(commands())), end="")

@@ -39,7 +39,7 @@ _KCP_WARNING = """\
 
 
 def command(
-    what: Annotated[Literal["crds", "rbac", "kcp"], Argument(metavar="crds|rbac|kcp", help="What to print.")],
+    what: Annotated[Literal["crds", "rbac", "kcp"], Argument(metavar="WHAT", help="What to print.")],
     controller: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only what this controller needs. Repeatable.")
     ] = None,

@@ -61,6 +61,7 @@ def reference(commands: Sequence[Command]) -> str:
         shared = " It takes the [shared flags](#shared-flags)." if command.shared else ""
         lines += ["", f"## {command.name}", "", f"`swcctl {command.name}{argument}`", ""]
         lines += textwrap.wrap(command.description + shared, 110, break_on_hyphens=False)
+        lines += ["", *(f"    {example}" for example in command.examples)]
         lines += _table("Flag", ((_spelled(each), each.help) for each in command.options[:-1]))
     lines += [
         "",

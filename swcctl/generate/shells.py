@@ -14,6 +14,7 @@ _swcctl_offer() {{
 }}
 
 _swcctl_files() {{
+    word=${{word#*=}}  # WORKSPACE=PATH
     compopt -o filenames 2>/dev/null
     mapfile -t COMPREPLY < <(compgen -f -- "$word")
 }}
@@ -27,7 +28,8 @@ _swcctl_ask() {{
 _swcctl() {{
     # Bash splits words at : and =, which workspace paths and flags hold.
     local line=${{COMP_LINE:0:COMP_POINT}} words word before flags
-    read -ra words <<<"$line"
+    # Without -r, an escaped space stays in its word.
+    read -a words <<<"$line"
     if [[ $line == *[[:space:]] ]]; then words+=(""); fi
     if [[ ${{words[-1]}} == --*=* ]]; then
         words=("${{words[@]:0:${{#words[@]}}-1}}" "${{words[-1]%%=*}}" "${{words[-1]#*=}}")

@@ -81,7 +81,7 @@ def _parameter(given: Any) -> Parameter:
     default = f" Default: {given.default}." if given.default and isinstance(given.default, str) else ""
     return Parameter(
         tuple(given.opts) if is_option else (),
-        "" if is_flag else given.metavar or "|".join(choices),
+        "" if is_flag else "|".join(given.type_descriptor.choices or ()) or given.metavar,
         (given.help or "") + default,
         choices,
         FILES if takes_file else _LOOKED_UP.get(given.name, ""),

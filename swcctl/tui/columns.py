@@ -34,6 +34,10 @@ class Columns:
             widths[widest] -= 1
         self._widths = widths | ({self._headers[-1]: left} if left >= _WORTH_SHOWING else {})
 
+    @property
+    def layout(self) -> tuple[tuple[str, int], ...]:
+        return tuple(self._widths.items())
+
     def line(self, cells: Sequence[Text]) -> Text:
         by_header = dict(zip(self._headers, cells, strict=True))
         for header, width in self._widths.items():

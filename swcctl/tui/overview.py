@@ -1,6 +1,7 @@
 """Every object of the controllers, worst first."""
 
 from collections import Counter
+from collections.abc import Collection, Hashable
 from functools import partial
 
 from rich.text import Text
@@ -41,12 +42,13 @@ class Overview(Pane):
         super().__init__(live, "overview")
         self.roster = Roster(live.board)
         self.rows = RowList[Standing](
-            lambda row: self._columns.line(self._cells(row)), lambda row: row.object.key
+            lambda row: self._columns.line(self._cells(row)), lambda row: row.object.key, self._look
         )
         self._columns = Columns(_HEADERS, rigid=["HEALTH"])
         self._counts, self._heading, self._preview = Words("line"), Words("line heading"), Words("preview")
         self._filter = Input(placeholder="words, kind=…, health=…, !not", compact=True, select_on_focus=False)
         self._drawn: object = None
+        self._fitted: Collection[Hashable] = ()
 
     def compose(self) -> ComposeResult:
         self._filter.display = False
@@ -67,7 +69,11 @@ class Overview(Pane):
             rows.show(roster, roster.position)
             cramped = rows.width < _CRAMPED and roster.workspaces <= {ROOT}
             self._columns.hidden = {"WORKSPACE"} if cramped else set()
-            self._columns.fit(map(self._cells, rows.visible_items()), rows.width)
+            visible = {self._look(row): row for row in rows.visible_items()}
+            self._columns.fit(
+                (self._cells(row) for look, row in visible.items() if look not in self._fitted), rows.width
+            )
+            self._fitted = visible.keys()
             self._heading.say(self._columns.heading(roster.order.upper()))
             self._counts.say(self._tally())
             self._show_selected()
@@ -138,12 +144,31 @@ class Overview(Pane):
             self.roster.arrange(query, self.roster.order, descending=self.roster.descending)
             self.tick()
 
+    def _age(self, row: Standing) -> str:
+        return age(row.object.meta.creation_timestamp, self.live.now()) or "-"
+
+    def _look(self, row: Standing) -> Hashable:
+        verdict = row.verdict
+        return (
+            row.object.key,
+            verdict.health,
+            verdict.reason,
+            verdict.message,
+            self._age(row),
+            self._columns.layout,
+        )
+
     def _cells(self, row: Standing) -> list[Text]:
         key, verdict = row.object.key, row.verdict
         name = text((key.name, "bold"), (f" ({key.namespace})" if key.namespace else "", "dim"))
-        since = age(row.object.meta.creation_timestamp, self.live.now()) or "-"
         place = (text(key.kind.name), text(key.workspace), name)
-        return [badge(verdict.health), *place, text(verdict.reason), text(since), text(verdict.message)]
+        return [
+            badge(verdict.health),
+            *place,
+            text(verdict.reason),
+            text(self._age(row)),
+            text(verdict.message),
+        ]
 
     def _tally(self) -> Text:
         counts, total = self.roster.counts, len(self.live.board.rows)

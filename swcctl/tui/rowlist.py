@@ -3,9 +3,11 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
+from textual.cache import LRUCache
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -34,7 +36,13 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     class Moved(Message):
         pass
 
-    def __init__(self, draw: Callable[[T], Text], identify: Callable[[T], Hashable]) -> None:
+    def __init__(
+        self,
+        draw: Callable[[T], Text],
+        identify: Callable[[T], Hashable],
+        look: Callable[[T], Hashable] | None = None,
+    ) -> None:
+        """`look` gives all that an item's line depends on. With it, a line is drawn once for each look."""
         super().__init__()
         self.items: Sequence[T] = ()
         self.index = 0
@@ -42,7 +50,8 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         """Until the user selects a row, the selection is the first one, whichever that is."""
         self.empty = Text()
         """Shown in place of no items."""
-        self._draw, self._identify = draw, identify
+        self._draw, self._identify, self._look = draw, identify, look
+        self._lines: LRUCache[Hashable, Strip] = LRUCache(512)
         self._selected: T | None = None
 
     @property
@@ -74,18 +83,32 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         return self.items[self.scroll_offset.y : self.scroll_offset.y + (self.size.height or 50)]
 
     def render_line(self, y: int) -> Strip:
-        index, width, style = y + self.scroll_offset.y, self.size.width, self.rich_style
+        index = y + self.scroll_offset.y
         if not self.items:
-            lines = self.empty.wrap(self.app.console, max(width - 2, 1))
-            line = Text.assemble(" ", lines[y - 1]) if 0 < y <= len(lines) else Text()
-        elif index >= len(self.items):
-            line = Text()
-        else:
-            chosen = index == self.index
-            line = Text.assemble("▌" if chosen else " ", self._draw(self.items[index]))
-            line.truncate(self.width + 1, overflow="ellipsis")
-            style += self.get_component_rich_style("rowlist--selected") if chosen else None
-        return Strip(line.render(self.app.console)).adjust_cell_length(width).apply_style(style)
+            lines = self.empty.wrap(self.app.console, max(self.width, 1))
+            return self._strip(Text.assemble(" ", lines[y - 1]) if 0 < y <= len(lines) else Text())
+        if index >= len(self.items):
+            return self._strip(Text())
+        item, chosen = self.items[index], index == self.index
+        if self._look is None:
+            return self._row(item, chosen)
+        look = (self._look(item), chosen, self.size.width)
+        if look not in self._lines:
+            self._lines[look] = self._row(item, chosen)
+        return self._lines[look]
+
+    def _row(self, item: T, chosen: bool) -> Strip:
+        line = Text.assemble("▌" if chosen else " ", self._draw(item))
+        line.truncate(self.width + 1, overflow="ellipsis")
+        return self._strip(line, self.get_component_rich_style("rowlist--selected") if chosen else None)
+
+    def _strip(self, line: Text, more: Style | None = None) -> Strip:
+        strip = Strip(line.render(self.app.console)).adjust_cell_length(self.size.width)
+        return strip.apply_style(self.rich_style + more)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._lines.clear()
 
     def action_move(self, step: int) -> None:
         self.pinned = True

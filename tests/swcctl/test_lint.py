@@ -46,7 +46,7 @@ def test_a_field_of_a_list_item_has_its_own_line(check, tmp_path):
     (tmp_path / "a.yaml").write_text(text)
     line = text[: text.index("nmae")].count("\n") + 1
     assert f"a.yaml:{line}: relaystatus/foo: spec.relayRef.nmae" in check().err
-    assert "<stdin>:" in swcctl("get", "-f", "-", "--offline", stdin=text).err
+    assert f"<stdin>:{line}:" in swcctl("get", "-f", "-", "--offline", stdin=text).err
 
 
 def test_real_fields_that_are_not_read_are_no_mistake(cli, check, tmp_path):
@@ -71,3 +71,21 @@ def test_a_mistaken_observation_does_not_pass_in_silence(check, tmp_path, seen, 
     save(tmp_path / "a.yaml", seen, relay_status(ref="http://a.test"))
     result = check()
     assert (result.code, "a.yaml:1: " in result.err, words in result.err) == (code, True, True)
+
+
+def test_a_misspelt_spec(check, tmp_path):
+    save(tmp_path / "a.yaml", manifest(EXPOSURE, "web") | {"sepc": {}})
+    assert "sepc is not a known field; did you mean spec?" in check().err
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ('relay_refresh = "1s"\nrelay-refresh = "2s"', (1, 2)),
+        ('[[handlers]]\nkind = "A"\nname = "b"\napp = "c:d"\n' * 2, (1, 5)),
+    ],
+)
+def test_a_setting_given_twice_names_both_places(cli, check, tmp_path, text, lines):
+    (tmp_path / "s.toml").write_text(text)
+    result = cli("get", "-f", FOLDER, "--config", "s.toml")
+    assert (result.code, "s.toml:{} and s.toml:{}: ".format(*lines) in result.err) == (2, True)

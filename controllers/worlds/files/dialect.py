@@ -12,6 +12,8 @@ import yaml
 from yaml.error import MarkedYAMLError
 
 MAX_DEPTH = 200
+MAX_NODES = 3_000_000
+"""In one document. Each takes about 400 bytes until the document is whole."""
 MAX_ALIASED_NODES = 1_000_000
 """How many nodes a file's aliases may add to those written out."""
 
@@ -36,13 +38,14 @@ class Loader(yaml.CSafeLoader):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._depth = 0
+        self._depth = self._nodes = 0
         self._may_alias = b"&" in data
         self._aliased = 0
 
     def documents(self) -> Iterator[tuple[yaml.Node, Any]]:
         """Each document's node, for its lines, and its value. Raises yaml.YAMLError."""
         while self.check_node():
+            self._nodes = 0
             node = self.get_node()
             assert node is not None
             if self._may_alias:
@@ -55,6 +58,9 @@ class Loader(yaml.CSafeLoader):
     # The C composer recurses, and calls these two around every node: the only place to stop it in time.
     def descend_resolver(self, parent: yaml.Node | None, index: Any) -> None:
         self._depth += 1
+        self._nodes += 1
+        if parent is not None and self._nodes > MAX_NODES:
+            raise _refusal(f"one document has more than {MAX_NODES:,} nodes; split it with ---", parent)
         if parent is not None and self._depth > MAX_DEPTH:
             raise _refusal(f"nested more than {MAX_DEPTH} levels deep", parent)
 

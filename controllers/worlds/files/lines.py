@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import yaml
 
@@ -12,16 +11,15 @@ from controllers.worlds.files.dialect import Loader
 FieldPath = Sequence[str | int]
 
 
-def place_fields(fields: Sequence[tuple[Origin, FieldPath]]) -> list[Origin]:
-    """For manifests of one file. Where a field cannot be found again, the manifest's own line serves."""
+def place_fields(fields: Sequence[tuple[Origin, FieldPath]], data: bytes) -> list[Origin]:
+    """For manifests in `data`. Where a field cannot be found again, the manifest's own line serves."""
     places = [origin for origin, _ in fields]
-    with suppress(OSError, yaml.YAMLError):
-        if fields and (file := Path(places[0].path)).is_file():
-            for document, _ in Loader(file.read_bytes()).documents():
-                by_line = {node.start_mark.line + 1: node for node in _manifests(document)}
-                for index, (origin, path) in enumerate(fields):
-                    if node := by_line.get(origin.line):
-                        places[index] = Origin(origin.path, _line_of(node, path))
+    with suppress(yaml.YAMLError):
+        for document, _ in Loader(data).documents() if fields else ():
+            by_line = {node.start_mark.line + 1: node for node in _manifests(document)}
+            for index, (origin, path) in enumerate(fields):
+                if node := by_line.get(origin.line):
+                    places[index] = Origin(origin.path, _line_of(node, path))
     return places
 
 

@@ -1,10 +1,10 @@
 """Turns files into objects. Every error names its file and line."""
 
-import json
 import logging
 import os
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cache
@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 
 from controllers.model.errors import InputError
 from controllers.model.keys import PATH_ANNOTATION, ROOT, Key, is_workspace_path
 from controllers.model.kinds import Kind, guess_kind, split_api_version
 from controllers.model.objects import Json, Object, Origin, field_problem, parse_object, without_nulls
-from controllers.worlds.files.dialect import Loader
+from controllers.worlds.files.documents import documents
+from controllers.worlds.files.lines import place_fields
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,10 @@ SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 128 * 2**20
 _HEAD = {"apiversion", "kind", "metadata"}
 _NOT_OBJECTS = ("kustomize.config.k8s.io",)
+# Loose enough for a mistake in a manifest, and for the NULs of UTF-16.
+_NAMES_A_KIND = re.compile(rb"k\0?i\0?n\0?d[\0\s\"']*:", re.IGNORECASE)
+
+Check = Callable[[Sequence[Object], bytes], None]
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,8 @@ class Manifests:
 
     inputs: Sequence[Input]
     known: Sequence[Kind]
-    check: Callable[[Sequence[Object]], None] | None = None
-    """Given the objects of each file that is parsed. It may raise InputError."""
+    check: Check | None = None
+    """Given the objects and the bytes of each file that is parsed. It may raise InputError."""
     _parsed: dict[tuple[str, str], tuple[int, list[Object]]] = field(default_factory=dict)
 
     def read(self) -> dict[Key, Object]:
@@ -82,14 +86,23 @@ class Manifests:
             return last
         label = "<stdin>" if path == STDIN else path
         objects = []
-        for origin, body in _documents(data, label):
-            if named or _is_meant_as_object(body):
-                objects += self._objects(origin, body, workspace)
+        # What other tools keep in a folder need not be YAML that we can read, nor small.
+        if named or _NAMES_A_KIND.search(data) or (b"metadata" in data and b"apiVersion" in data):
+            for origin, body in documents(data, label):
+                if named or self._is_meant_as_object(body):
+                    objects += self._objects(origin, body, workspace, data)
         if self.check:
-            self.check(objects)
+            self.check(objects, data)
         return hash(data), objects
 
-    def _objects(self, origin: Origin, body: Any, workspace: str) -> list[Object]:
+    def _is_meant_as_object(self, body: Any) -> bool:
+        """Folders also hold Chart.yaml, and the like. A manifest with one mistake still counts."""
+        given = {name.lower() for name in body} & _HEAD if isinstance(body, dict) else set()
+        if given == _HEAD - {"metadata"}:
+            return any(kind.name == body.get("kind") for kind in self.known)
+        return len(given) >= 2
+
+    def _objects(self, origin: Origin, body: Any, workspace: str, data: bytes) -> list[Object]:
         if not isinstance(body, dict):
             raise InputError(f"{origin}: expected an object with apiVersion and kind")
         body = without_nulls(body)
@@ -105,27 +118,30 @@ class Manifests:
         kind = next((kind for kind in self.known if (kind.group, kind.name) == (group, name)), None)
         if kind is None:
             kind = guess_kind(api_version, name, namespaced=bool(metadata.get("namespace")))
-            if meant := _near_miss(kind, tuple(self.known)):
+            if meant := _near_miss(kind, kind.version, tuple(self.known)):
                 hint = f"did you mean {meant.api_version} {meant.name}?"
                 problem = f"{origin}: {api_version} {name} is unknown; {hint}"
-                if (meant.group, meant.name.lower()) == (group.lower(), name.lower()):
+                if meant.name.lower() == name.lower() and group.lower() in ("", meant.group):
                     raise InputError(problem)
                 log.warning("%s", problem)
-        return [_object(origin, body, kind, workspace)]
+        elif api_version != kind.api_version:
+            log.warning("%s: %s %s is read as %s", origin, api_version, name, kind.api_version)
+        return [_object(origin, body, kind, workspace, data)]
 
 
 @cache
-def _near_miss(kind: Kind, known: tuple[Kind, ...]) -> Kind | None:
+def _near_miss(kind: Kind, version: str, known: tuple[Kind, ...]) -> Kind | None:
     """A known kind that differs by a slip in the group or in the name. A gate must not pass over those."""
     for each in known:
         ours, theirs = (each.group, each.name.lower()), (kind.group.lower(), kind.name.lower())
         likeness = sorted(SequenceMatcher(None, *pair).ratio() for pair in zip(ours, theirs, strict=True))
-        if each.group and likeness[1] == 1 and likeness[0] >= 0.88:
+        half_an_api_version = not kind.group and version in (each.group, each.version)
+        if each.group and likeness[1] == 1 and (likeness[0] >= 0.88 or half_an_api_version):
             return each
     return None
 
 
-def _object(origin: Origin, body: Json, kind: Kind, workspace: str) -> Object:
+def _object(origin: Origin, body: Json, kind: Kind, workspace: str, data: bytes) -> Object:
     metadata = body["metadata"]
     if kind.namespaced:
         metadata["namespace"] = metadata.get("namespace") or "default"
@@ -139,7 +155,7 @@ def _object(origin: Origin, body: Json, kind: Kind, workspace: str) -> Object:
     try:
         obj = parse_object(kind, msgspec.json.encode(body))
     except msgspec.ValidationError as error:
-        raise InputError(f"{origin}: {field_problem(error)}; quote a value to make it text") from error
+        raise InputError(_metadata_problem(origin, metadata, error, data)) from error
     if not obj.key.name:
         raise InputError(f"{origin}: metadata.name is blank")
     if not is_workspace_path(obj.key.workspace):
@@ -149,6 +165,15 @@ def _object(origin: Origin, body: Json, kind: Kind, workspace: str) -> Object:
     return msgspec.structs.replace(obj, origin=origin)
 
 
+def _metadata_problem(origin: Origin, metadata: Json, error: msgspec.ValidationError, data: bytes) -> str:
+    field, _, problem = field_problem(error).partition(": ")
+    path = field.partition("[")[0].split(".")
+    if field.endswith("[...]"):  # msgspec does not say which entry of a map.
+        path.append(next(name for name, value in metadata[path[-1]].items() if not isinstance(value, str)))
+    (place,) = place_fields([(origin, path)], data)
+    return f"{place}: {'.'.join(path)}: {problem}; quote a value to make it text"
+
+
 def _text(origin: Origin, body: Json, name: str) -> str:
     value = body.get(name)
     if not value or not isinstance(value, str):
@@ -156,17 +181,17 @@ def _text(origin: Origin, body: Json, name: str) -> str:
     return value
 
 
-def _is_meant_as_object(body: Any) -> bool:
-    """Folders also hold Chart.yaml, values.yaml and the like. A manifest with one mistake still counts."""
-    return isinstance(body, dict) and len({name.lower() for name in body} & _HEAD) >= 2
-
-
 def _files(path: str) -> Iterable[tuple[str, bool]]:
     """Each file, and whether it was named rather than found in a folder."""
     if path == STDIN or not Path(path).is_dir():
         yield path, True
         return
-    for folder, folders, names in os.walk(path, onerror=_refuse_folder):
+    walked = set()
+    for folder, folders, names in os.walk(path, onerror=_refuse_folder, followlinks=True):
+        if os.path.realpath(folder) in walked:
+            folders.clear()
+            continue
+        walked.add(os.path.realpath(folder))
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
             if is_manifest_name(name):
@@ -198,56 +223,3 @@ def _read_bytes(path: str) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
     return data
-
-
-def _documents(data: bytes, label: str) -> list[tuple[Origin, Any]]:
-    """Each document and List item that is not empty."""
-    try:
-        return [each for node, body in Loader(data).documents() for each in _items(label, node, body, 1)]
-    except yaml.YAMLError as error:
-        # Some JSON is not YAML: several values in a row, as jq prints them, and escaped surrogate pairs.
-        if data.lstrip()[:1] == b"{" and (values := _json_values(data)):
-            return [each for line, body in values for each in _items(label, None, body, line)]
-        raise InputError(_describe(label, error)) from error
-
-
-def _items(label: str, node: yaml.Node | None, body: Any, line: int) -> Iterator[tuple[Origin, Any]]:
-    line = node.start_mark.line + 1 if node else line
-    kind = body.get("kind") if isinstance(body, dict) else None
-    if not (
-        isinstance(kind, str) and kind.endswith("List") and isinstance(body.get("items", 0), list | None)
-    ):
-        if body is not None:
-            yield Origin(label, line), body
-        return
-    items = body["items"] or []
-    nodes = next((value.value for key, value in node.value if key.value == "items"), None) if node else None
-    for item, item_node in zip(items, nodes or [None] * len(items), strict=False):
-        if kind != "List" and isinstance(item, dict):
-            item = {"apiVersion": body.get("apiVersion"), "kind": kind.removesuffix("List"), **item}
-        yield from _items(label, item_node, item, line)
-
-
-def _json_values(data: bytes) -> list[tuple[int, Any]]:
-    values, line, decoder = [], 1, json.JSONDecoder()
-    try:
-        text, start = data.decode(), 0
-        while (begin := json.decoder.WHITESPACE.match(text, start).end()) < len(text):  # type: ignore[attr-defined]
-            line += text.count("\n", start, begin)
-            value, start = decoder.raw_decode(text, begin)
-            msgspec.json.encode(value)
-            values.append((line, value))
-            line += text.count("\n", begin, start)
-    except (ValueError, RecursionError):
-        return []
-    return values
-
-
-def _describe(label: str, error: yaml.YAMLError) -> str:
-    """The parser's complaint without its excerpt of the file, which may be a Secret."""
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        start = error.context_mark
-        context = f" ({error.context} from line {start.line + 1})" if error.context and start else ""
-        return f"{label}:{error.problem_mark.line + 1}: bad YAML: {error.problem}{context}"
-    reason = error.reason if isinstance(error, yaml.reader.ReaderError) else error
-    return f"{label}: not UTF-8 or UTF-16 text: {reason}"

@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from controllers.model.errors import InputError
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.model.objects import Object
-from controllers.worlds.files.manifests import Input, Manifests, is_pipe
+from controllers.worlds.files.manifests import Check, Input, Manifests, is_pipe
 from controllers.worlds.files.memory import MemoryWorld
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ class FilesWorld(MemoryWorld):
         self,
         inputs: Sequence[Input],
         known: Sequence[Kind],
-        check: Callable[[Sequence[Object]], None] | None = None,
+        check: Check | None = None,
     ) -> None:
         """Raises InputError if any file is bad."""
         super().__init__(known, ", ".join(source.path for source in inputs))

@@ -149,7 +149,7 @@ ENTRY = '[[handlers]]\nkind = "Pds"\nname = "main"\n'
         (ENTRY + 'url = "http://a.test/base"', "no path"),
         (ENTRY + 'app = "a:b"\nworkspace = "Root"', "not a path"),
         (ENTRY + 'apps = "a:b"', "did you mean app"),
-        ((ENTRY + 'app = "a:b"\n') * 2, "root/Pds/main/http is given 2 times"),
+        ((ENTRY + 'app = "a:b"\n') * 2, "root/Pds/main/http is given twice"),
     ],
 )
 def test_bad_settings(tmp_path, text, problem):

@@ -4,7 +4,7 @@ import pytest
 
 from controllers.model.errors import InputError
 from controllers.registry import known_kinds
-from controllers.worlds.files import manifests
+from controllers.worlds.files import dialect, manifests
 from controllers.worlds.files.manifests import Input, Manifests
 from tests.support.bodies import relay
 
@@ -138,7 +138,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (HEAD + "metadata: {name: 123}", r"a.yaml:1: metadata.name: expected str, got int"),
         (HEAD + "metadata: {name: a, annotations: {kcp.io/path: Root/x}}", r"not a workspace path"),
         ("just words", r"a.yaml:1: expected an object"),
-        (CLEAN.encode("latin-1"), r"a.yaml: not UTF-8 or UTF-16"),
+        (CLEAN.encode("latin-1"), r"a.yaml:6: not UTF-8 or UTF-16"),
         (CLEAN + "  x: !!python/object/apply:os.getcwd []\n", r"a.yaml:7: bad YAML"),
         (CLEAN + "  x: !!int words\n", r"a.yaml:1: bad YAML"),
         ("[" * 100_000, r"nest(ed|ing)"),
@@ -196,3 +196,46 @@ def test_an_unreadable_folder_is_not_an_empty_one(tmp_path, monkeypatch):
     monkeypatch.setattr(manifests.os, "scandir", refuse)
     with pytest.raises(InputError, match="Permission denied"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize("half", ["socialweb.computer", "v1alpha1"])
+def test_half_an_api_version_is_refused(read, half):
+    with pytest.raises(InputError, match=r"did you mean socialweb\.computer/v1alpha1 Relay"):
+        read(CLEAN.replace("socialweb.computer/v1alpha1", half))
+
+
+def test_other_tools_files_and_linked_folders(tmp_path):
+    for name, content in {
+        "tsconfig.json": '{ // a comment\n "a": 1, }',
+        "mkdocs.yml": "site_url: !ENV URL",
+        "values.yaml": "a: 1\na: 2",
+        "skaffold.yaml": "apiVersion: skaffold/v4\nkind: Config",
+        ".hidden/a.yaml": CLEAN.encode("utf-16"),
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    (tmp_path / "link").symlink_to(".hidden")
+    (tmp_path / "loop").symlink_to(".")
+    assert [obj.key.name for obj in load(tmp_path)] == ["main"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (
+            HEAD + "metadata:\n  name: a\n  labels:\n    b: c\n    version: 1.5\n",
+            "a.yaml:7: metadata.labels.version",
+        ),
+        (CLEAN.encode("latin-1"), "a.yaml:6: not UTF-8"),
+    ],
+)
+def test_an_error_has_its_own_line(read, content, words):
+    with pytest.raises(InputError, match=words):
+        read(content)
+
+
+def test_nodes_are_limited_for_each_document(read, monkeypatch):
+    monkeypatch.setattr(dialect, "MAX_NODES", 20)
+    assert len(read(f"{CLEAN}---\n{CLEAN.replace('main', 'other')}")) == 2
+    with pytest.raises(InputError, match="more than 20 nodes"):
+        read(f"{CLEAN}  list: {list(range(20))}")

@@ -13,10 +13,10 @@ from controllers.model.kinds import Kind
 from controllers.model.objects import Json
 from controllers.model.tenancy import WORKSPACE, workspace_key
 from controllers.operating.access import some, username
+from controllers.operating.kcp_rights import by_export, export_refusals
 from controllers.worlds.kcp import publishing
 from controllers.worlds.kcp.exports import Consumer, Export
 from controllers.worlds.kcp.kinds import EXPORT, OWNER_ANNOTATION, SLICE, TENANCY_EXPORT
-from controllers.worlds.kcp.rights import by_export, export_refusals
 from controllers.worlds.kcp.world import KcpWorld
 from controllers.worlds.kubernetes.errors import NotFound
 from controllers.worlds.world import Selection

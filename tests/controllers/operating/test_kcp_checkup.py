@@ -9,9 +9,9 @@ from controllers.model.checks import Check
 from controllers.model.components import RELAY
 from controllers.model.tenancy import WORKSPACE
 from controllers.operating.access import refusals
+from controllers.operating.kcp_checkup import check_kcp, lease_remedy
 from controllers.operating.rbac import lease_needs
 from controllers.relaystatus.types import RELAY_STATUS
-from controllers.worlds.kcp.checkup import check_kcp, lease_remedy
 from tests.support.kcp import ADMIN, EXPORTS, NEWCOMER, PROVIDER, TENANT, world_at
 from tests.support.servers import tool
 from tests.support.waiting import eventually
