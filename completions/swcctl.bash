@@ -17,10 +17,10 @@ _swcctl_ask() {
 
 _swcctl() {
     # Bash splits words at : and =, which workspace paths and flags hold.
-    local line=${COMP_LINE:0:COMP_POINT} words word before flags
-    # Without -r, an escaped space stays in its word.
-    read -a words <<<"$line"
-    if [[ $line == *[[:space:]] ]]; then words+=(""); fi
+    local line=${COMP_LINE:0:COMP_POINT} words word before flags open split
+    # xargs reads quotes and escapes, and expands nothing. The dot holds the place of an empty last word.
+    for open in '' \' \"; do split=$(xargs printf '%s\n' <<<"$line.$open" 2>/dev/null) && break; done
+    mapfile -t words <<<"${split%.}"
     if [[ ${words[-1]} == --*=* ]]; then
         words=("${words[@]:0:${#words[@]}-1}" "${words[-1]%%=*}" "${words[-1]#*=}")
     fi

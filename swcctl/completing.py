@@ -5,7 +5,8 @@ import logging
 import os
 import re
 import threading
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,33 +26,47 @@ _NAMESPACE = Kind("", "Namespace", "namespaces", "v1")
 _HARMLESS = re.compile(r"[\w.:/@+=-]+", re.ASCII)
 
 
-def complete(arguments: list[str]) -> None:
+@contextmanager
+def quietly() -> Iterator[None]:
     logging.disable()
     # Whatever hangs, be it a plugin or a name lookup, the user's prompt comes back.
     deadline = threading.Timer(float(os.environ.get("SWCCTL_COMPLETION_TIMEOUT") or PATIENCE), os._exit, [0])
     deadline.daemon = True
     deadline.start()
     with suppress(Exception):
-        what, command, *typed, word = arguments
-        given = _parsed(command, typed[:-1] if what != "objects" and typed[-1].startswith("-") else typed)
-        flags = Flags(**{name: given.get(name) or None for name in Flags.__dataclass_fields__})  # type: ignore[arg-type]
-        files = [str(Path(each).expanduser()) for each in flags.filename or ()]
-        flags = replace(flags, filename=files, overlay=None)
-        named = list(given.get("words") or ())
-        if what == "contexts":
-            _offer(context_names(flags.kubeconfig), word)
-        elif what == "objects" and "/" not in word and not (named and "/" not in named[0]):
-            _offer_kinds(flags, command, word)
-        else:
-            _offer(asyncio.run(_look_up(flags, what, word, named)), word)
+        yield
     deadline.cancel()
+
+
+def complete(arguments: list[str]) -> None:
+    with quietly():
+        what, command, *typed, word = arguments
+        for offer in offers(what, command, typed, word):
+            print(offer)
+
+
+def offers(what: str, command: str, typed: list[str], word: str) -> list[str]:
+    given = _parsed(command, typed[:-1] if what != "objects" and typed[-1].startswith("-") else typed)
+    flags = Flags(**{name: given.get(name) or None for name in Flags.__dataclass_fields__})  # type: ignore[arg-type]
+    files = [str(Path(each).expanduser()) for each in flags.filename or ()]
+    flags = replace(flags, filename=files, overlay=None)
+    named = list(given.get("words") or ())
+    if what == "contexts":
+        return fitting(context_names(flags.kubeconfig), word)
+    if what == "objects" and "/" not in word and not (named and "/" not in named[0]):
+        return _kinds(flags, command, word.lower())
+    return fitting(asyncio.run(_look_up(flags, what, word, named)), word)
+
+
+def fitting(candidates: Iterable[str], word: str) -> list[str]:
+    return sorted({each for each in candidates if each.startswith(word) and _HARMLESS.fullmatch(each)})
 
 
 def _parsed(command: str, typed: list[str]) -> dict[str, Any]:
     return dict(load_command(command).make_context(command, typed, resilient_parsing=True).params)
 
 
-def _offer_kinds(flags: Flags, command: str, word: str) -> None:
+def _kinds(flags: Flags, command: str, word: str) -> list[str]:
     """Ours need no cluster. It is asked only for a word that fits none of them."""
 
     def spelled(kinds: Any) -> list[str]:
@@ -61,8 +76,7 @@ def _offer_kinds(flags: Flags, command: str, word: str) -> None:
         async with open_session(flags, sample=True) as session:
             return await Finder(session).served()
 
-    if not _offer(spelled(known_kinds()), word.lower()):
-        _offer(spelled(asyncio.run(served())), word.lower())
+    return fitting(spelled(known_kinds()), word) or fitting(spelled(asyncio.run(served())), word)
 
 
 async def _look_up(flags: Flags, what: str, word: str, named: list[str]) -> list[str]:
@@ -80,10 +94,3 @@ async def _look_up(flags: Flags, what: str, word: str, named: list[str]) -> list
         if what == "namespaces":
             return [obj.key.namespace for obj in objects]
         return [path_of(obj) if obj.key.kind == WORKSPACE else obj.key.workspace for obj in objects]
-
-
-def _offer(candidates: list[str], word: str) -> bool:
-    fitting = sorted({each for each in candidates if each.startswith(word) and _HARMLESS.fullmatch(each)})
-    if fitting:
-        print("\n".join(fitting), flush=True)
-    return bool(fitting)

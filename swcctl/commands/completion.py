@@ -15,5 +15,8 @@ swcctl completion fish > ~/.config/fish/completions/swcctl.fish
 def command(
     shell: Annotated[Literal["bash", "zsh", "fish"], Argument(metavar="SHELL", help="The shell.")],
 ) -> None:
-    """Print a script that completes commands, flags, kinds, contexts and the names of live objects."""
+    """Print a script that completes commands, flags, kinds, contexts and the names of live objects.
+
+    kubectl's own completion covers `kubectl swc`, with nothing more to install.
+    """
     print(SCRIPTS[shell](list(commands())), end="")

@@ -57,20 +57,23 @@ HELP = Parameter(("-h", "--help"), "", "Show the help, and exit.", (), "", False
 
 
 def commands() -> Iterator[Command]:
-    for name, summary in COMMANDS.items():
-        command = load_command(name)
-        module = import_module(f"swcctl.commands.{name.replace('-', '_')}")
-        shared = Flags.__dataclass_fields__ if hasattr(module.command, "__wrapped__") else {}
-        shown = [(each.name, _parameter(each)) for each in command.params if not each.hidden]
-        yield Command(
-            name,
-            summary,
-            " ".join(inspect.cleandoc(command.help).split()),
-            module.EXAMPLES.strip().splitlines(),
-            next((each for _, each in shown if not each.flags), None),
-            [*(each for field, each in shown if each.flags and field not in shared), HELP],
-            [each for field, each in shown if field in shared],
-        )
+    return map(described, COMMANDS)
+
+
+def described(name: str) -> Command:
+    command = load_command(name)
+    module = import_module(f"swcctl.commands.{name.replace('-', '_')}")
+    shared = Flags.__dataclass_fields__ if hasattr(module.command, "__wrapped__") else {}
+    shown = [(each.name, _parameter(each)) for each in command.params if not each.hidden]
+    return Command(
+        name,
+        COMMANDS[name],
+        " ".join(inspect.cleandoc(command.help).split()),
+        module.EXAMPLES.strip().splitlines(),
+        next((each for _, each in shown if not each.flags), None),
+        [*(each for field, each in shown if each.flags and field not in shared), HELP],
+        [each for field, each in shown if field in shared],
+    )
 
 
 def _parameter(given: Any) -> Parameter:

@@ -15,7 +15,7 @@ from tests.support import apps
 from tests.support.bodies import relay, relay_status, save
 from tests.support.command import swcctl, with_commands
 from tests.support.kube import kubeconfig_body
-from tests.support.servers import installed
+from tests.support.servers import installed, tool
 from tests.support.waiting import PATIENCE
 
 SCRIPTS = Path(__file__).parents[3] / "completions"
@@ -49,6 +49,8 @@ COMPLETED = {
     "explain -f objects.yaml relay in": "explain -f objects.yaml relay in-the-file",
     "get -f objects.yaml --workspace root:te": "get -f objects.yaml --workspace root:team",
     "get -n kube-sy": "get -n kube-system",
+    "get -f 'two words.yaml' relay q": "get -f 'two words.yaml' relay quoted",
+    r"get -f two\ words.yaml relay q": r"get -f two\ words.yaml relay quoted",
 }
 
 
@@ -61,6 +63,7 @@ def test_tab(shell, cluster, tmp_path):
         relay("in-$(touch pwned)"),
         apps.child(workspace="root:team"),
     )
+    save(tmp_path / "two words.yaml", relay("quoted"))
     env = {**os.environ, "PATH": with_commands(), "KUBECONFIG": str(cluster.kubeconfig), "TERM": "xterm"}
     env |= {"HOME": str(tmp_path), "SWCCTL_COMPLETION_TIMEOUT": str(PATIENCE)}
     flags, setup = SHELLS[shell]
@@ -88,6 +91,27 @@ def test_tab(shell, cluster, tmp_path):
         process.wait()
         os.close(ours)
         os.close(theirs)
+
+
+def test_kubectl_completes_the_plugin(cluster):
+    cluster.apply(relay_status("on-the-cluster"))
+    env = {**os.environ, "PATH": with_commands(), "KUBECONFIG": str(cluster.kubeconfig)}
+    env |= {"SWCCTL_COMPLETION_TIMEOUT": str(PATIENCE)}
+    answers = {
+        "expl": "explain :4",
+        "get --all-n": "--all-namespaces :4",
+        "reconcile-once --output=git": "github :4",
+        "get -n kube-sy": "kube-system :4",
+        "get -f obj": ":0",
+        "explain relayst": "relaystatus/ :6",
+        "explain -A relaystatus/on": "relaystatus/on-the-cluster :4",
+    }
+
+    def asked(typed):
+        argv = [tool("kubectl"), "__complete", "swc", *typed.split()]
+        return " ".join(subprocess.check_output(argv, env=env, text=True).split())
+
+    assert {typed: asked(typed) for typed in answers} == answers
 
 
 def test_it_is_quiet_and_gives_up_when_no_cluster_answers(tmp_path):
