@@ -36,7 +36,7 @@ def check_file(objects: Sequence[Object], data: bytes) -> None:
             found += [(obj.origin, obj.key, *doubt) for doubt in doubts]
     shown = found[:MOST_WARNINGS]
     places = place_fields([(origin, path) for origin, _, path, _ in shown], data)
-    for place, (_, key, _, problem) in zip(places, shown, strict=True):
+    for place, (_, key, _, problem) in sorted(zip(places, shown, strict=True), key=lambda pair: pair[0].line):
         log.warning("%s: %s: %s", place, key, problem)
     if found[MOST_WARNINGS:]:
         log.warning("%s: and %d more like those", found[0][0].path, len(found) - MOST_WARNINGS)

@@ -262,7 +262,6 @@ def theirs(phase, status, reason):
 @pytest.mark.parametrize(
     ("status", "health"),
     [
-        (None, "unknown"),
         ({"phase": "Ready"}, "ready"),
         (theirs("Ready", "True", "Routed"), "ready"),
         (theirs("Ready", "False", "Ready"), "progressing"),
@@ -273,3 +272,8 @@ def theirs(phase, status, reason):
 async def test_another_controllers_status_is_taken_at_its_word(status, health):
     verdict = (await decide(exposure(mode="ingress", status=status), function="judge")).verdict
     assert (verdict.health, verdict.causes) == (health, ())
+
+
+async def test_no_status_is_not_taken_for_another_controllers():
+    verdict = (await decide(exposure(mode="ingress"), function="judge")).verdict
+    assert (verdict.health, verdict.reason) == ("unknown", "NotReconciled")

@@ -135,7 +135,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (f"{CLEAN}---\n{CLEAN}", r"a.yaml:8: relay/main is also defined at .*a.yaml:1"),
         ("kind: Relay\n", r"a.yaml:1: apiVersion is missing"),
         (HEAD, r"a.yaml:1: metadata.name is missing"),
-        (HEAD + "metadata: {name: 123}", r"a.yaml:1: metadata.name: expected str, got int"),
+        (HEAD + "metadata: {name: 123}", r"a.yaml:3: metadata.name: expected str, got int; quote"),
         (HEAD + "metadata: {name: a, annotations: {kcp.io/path: Root/x}}", r"not a workspace path"),
         ("just words", r"a.yaml:1: expected an object"),
         (CLEAN.encode("latin-1"), r"a.yaml:6: not UTF-8 or UTF-16"),
