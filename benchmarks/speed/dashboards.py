@@ -11,6 +11,7 @@ import termios
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from benchmarks.speed.arena import Arena, name_of
@@ -18,7 +19,7 @@ from benchmarks.speed.figures import Figures, p99
 from benchmarks.speed.processes import SWCCTL, environment, peak_mib
 from tests.support.tools import find_tool
 
-_KEYS = 200
+_KEYS, _WRITERS = 200, 3
 
 
 class Terminal:
@@ -111,20 +112,22 @@ def _press_blindly(terminal: Terminal) -> None:
 @contextmanager
 def _churning(arena: Arena) -> Iterator[list[float]]:
     """Changes 100 statuses a second. Afterwards the list holds the rate that was reached."""
-    stop, began, reached = threading.Event(), time.monotonic(), [0.0]
+    stop, began, numbers = threading.Event(), time.monotonic(), itertools.count()
+    reached: list[float] = []
 
-    def churn() -> None:
-        for number in itertools.count():
-            if stop.wait(began + number / 100 - time.monotonic()):
-                reached[0] = number / (time.monotonic() - began)
-                return
+    def churn() -> int:
+        made = 0
+        while not stop.wait(began + (number := next(numbers)) / 100 - time.monotonic()):
             # Every tenth change is to a row near the top, which is in sight.
             arena.set_message(number * 7919 % (10_000 if number % 10 else 250), f"change {time.time_ns()}")
+            made += 1
+        return made
 
-    thread = threading.Thread(target=churn)
-    thread.start()
-    try:
-        yield reached
-    finally:
-        stop.set()
-        thread.join()
+    # One writer cannot keep the pace once an answer takes over 10 ms.
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        writers = [pool.submit(churn) for _ in range(_WRITERS)]
+        try:
+            yield reached
+        finally:
+            stop.set()
+    reached.append(sum(writer.result() for writer in writers) / (time.monotonic() - began))

@@ -26,7 +26,9 @@ class Activity(Pane):
 
     def __init__(self, live: Live) -> None:
         super().__init__(live, "activity")
-        self.rows = RowList[Entry](lambda entry: self._columns.line(_cells(entry)), id)
+        self.rows = RowList[Entry](
+            lambda entry: self._columns.line(_cells(entry)), id, moved=self._show_selected
+        )
         self.rows.empty = text(
             "Nothing has changed since the dashboard opened. Changes appear here as they happen."
         )
@@ -81,7 +83,6 @@ class Activity(Pane):
         if event.item.key:
             self.post_message(self.Open("detail", event.item.key))
 
-    @on(RowList.Moved)
     def _show_selected(self) -> None:
         entry = self.rows.selected
         about = f"{entry.key.in_full}  " if entry and entry.key else ""

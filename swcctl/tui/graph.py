@@ -22,7 +22,9 @@ class GraphPane(FollowingPane):
     def __init__(self, live: Live) -> None:
         super().__init__(live, "graph")
         self.rows = RowList[Branch](
-            self._line, lambda branch: (branch.node.key, branch.edge and branch.edge[:3])
+            self._line,
+            lambda branch: (branch.node.key, branch.edge and branch.edge[:3]),
+            moved=self._show_selected,
         )
         self._heading, self._preview = Words("line heading"), Words("preview")
         self._referring: list[Edge] | None = None
@@ -71,7 +73,6 @@ class GraphPane(FollowingPane):
         key = event.item.node.key
         self.post_message(self.Open("detail" if key == self.key else "graph", key))
 
-    @on(RowList.Moved)
     def _show_selected(self) -> None:
         if branch := self.rows.selected:
             node = branch.node

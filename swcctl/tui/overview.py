@@ -42,7 +42,10 @@ class Overview(Pane):
         super().__init__(live, "overview")
         self.roster = Roster(live.board)
         self.rows = RowList[Standing](
-            lambda row: self._columns.line(self._cells(row)), lambda row: row.object.key, self._look
+            lambda row: self._columns.line(self._cells(row)),
+            lambda row: row.object.key,
+            self._look,
+            self._show_selected,
         )
         self._columns = Columns(_HEADERS, rigid=["HEALTH"])
         self._counts, self._heading, self._preview = Words("line"), Words("line heading"), Words("preview")
@@ -113,7 +116,6 @@ class Overview(Pane):
     def _open(self, event: RowList.Chosen) -> None:
         self.post_message(self.Open("detail", event.item.object.key))
 
-    @on(RowList.Moved)
     def _show_selected(self) -> None:
         row = self.rows.selected
         writer = f"  (written by {row.managed_by})" if row and row.managed_by else ""

@@ -28,7 +28,9 @@ class Relays(Pane):
         super().__init__(live, "relays")
         self._roster, self._pulses = Roster(live.board, "kind=relaystatus", "name"), Pulses(live)
         self.rows = RowList[Standing](
-            lambda row: self._columns.line(self._cells(row)), lambda row: row.object.key
+            lambda row: self._columns.line(self._cells(row)),
+            lambda row: row.object.key,
+            moved=self._show_selected,
         )
         self.rows.empty = text(
             "There is no RelayStatus. Create one that names a Relay or a URL, and it appears here."
@@ -72,7 +74,6 @@ class Relays(Pane):
     def _open(self, event: RowList.Chosen) -> None:
         self.post_message(self.Open("detail", event.item.object.key))
 
-    @on(RowList.Moved)
     def _show_selected(self) -> None:
         row = self.rows.selected
         pulse = self._pulses.of.get(row.object.key) if row else None

@@ -33,16 +33,17 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             super().__init__()
             self.item = item
 
-    class Moved(Message):
-        pass
-
     def __init__(
         self,
         draw: Callable[[T], Text],
         identify: Callable[[T], Hashable],
         look: Callable[[T], Hashable] | None = None,
+        moved: Callable[[], None] = lambda: None,
     ) -> None:
-        """`look` gives all that an item's line depends on. With it, a line is drawn once for each look."""
+        """`look` gives all that an item's line depends on. With it, a line is drawn once for each look.
+
+        `moved` is called when the user moves the selection. A message would come a frame too late.
+        """
         super().__init__()
         self.items: Sequence[T] = ()
         self.index = 0
@@ -50,7 +51,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         """Until the user selects a row, the selection is the first one, whichever that is."""
         self.empty = Text()
         """Shown in place of no items."""
-        self._draw, self._identify, self._look = draw, identify, look
+        self._draw, self._identify, self._look, self._moved = draw, identify, look, moved
         self._lines: LRUCache[Hashable, Strip] = LRUCache(512)
         self._selected: T | None = None
 
@@ -82,17 +83,24 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def visible_items(self) -> Sequence[T]:
         return self.items[self.scroll_offset.y : self.scroll_offset.y + (self.size.height or 50)]
 
-    def render_line(self, y: int) -> Strip:
-        index = y + self.scroll_offset.y
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Skips borders and padding. Textual adds those by position, and so anew at each scroll."""
+        top, width, (_, background) = self.scroll_offset.y, self.size.width, self.background_colors
+        lines = [self._line(top + y, width) for y in crop.line_range]
+        for each in self.get_line_filters():
+            lines = [line.apply_filter(each, background) for line in lines]
+        return [line.crop(crop.x, crop.right) for line in lines]
+
+    def _line(self, index: int, width: int) -> Strip:
         if not self.items:
             lines = self.empty.wrap(self.app.console, max(self.width, 1))
-            return self._strip(Text.assemble(" ", lines[y - 1]) if 0 < y <= len(lines) else Text())
+            return self._strip(Text.assemble(" ", lines[index - 1]) if 0 < index <= len(lines) else Text())
         if index >= len(self.items):
             return self._strip(Text())
         item, chosen = self.items[index], index == self.index
         if self._look is None:
             return self._row(item, chosen)
-        look = (self._look(item), chosen, self.size.width)
+        look = (self._look(item), chosen, width)
         if look not in self._lines:
             self._lines[look] = self._row(item, chosen)
         return self._lines[look]
@@ -104,7 +112,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
 
     def _strip(self, line: Text, more: Style | None = None) -> Strip:
         strip = Strip(line.render(self.app.console)).adjust_cell_length(self.size.width)
-        return strip.apply_style(self.rich_style + more)
+        return strip.apply_style(self.rich_style + more).simplify()
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
@@ -114,7 +122,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         self.pinned = True
         self._select(self.index + step)
         self._reveal()
-        self.post_message(self.Moved())
+        self._moved()
 
     def action_page(self, direction: int) -> None:
         self.action_move(direction * max(self.size.height - 1, 1))
