@@ -71,3 +71,4 @@ class Live:
         self.loaded = True
         # A full collection would walk every row, and hold up a key press while it did.
         gc.freeze()
+        gc.set_threshold(4_000, 5, 400)  # Likewise, many short collections for a few long ones.

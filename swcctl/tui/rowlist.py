@@ -53,6 +53,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         """Shown in place of no items."""
         self._draw, self._identify, self._look, self._moved = draw, identify, look, moved
         self._lines: LRUCache[Hashable, Strip] = LRUCache(512)
+        self._on_screen: dict[int, Strip] = {}
         self._selected: T | None = None
 
     @property
@@ -74,6 +75,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         before = self.index
         self.virtual_size = Size(0, len(items))
         self._select(before if index is None else index)
+        self.call_next(self._refresh_changed_lines)  # Later, since the caller may go on to fit its columns.
         if self.index != before:
             # The selection keeps its place on the screen, unless the top of the list is in sight.
             if self.scroll_y:
@@ -87,6 +89,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         """Skips borders and padding. Textual adds those by position, and so anew at each scroll."""
         top, width, (_, background) = self.scroll_offset.y, self.size.width, self.background_colors
         lines = [self._line(top + y, width) for y in crop.line_range]
+        self._on_screen.update(zip(crop.line_range, lines, strict=True))
         for each in self.get_line_filters():
             lines = [line.apply_filter(each, background) for line in lines]
         return [line.crop(crop.x, crop.right) for line in lines]
@@ -121,6 +124,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def action_move(self, step: int) -> None:
         self.pinned = True
         self._select(self.index + step)
+        self.refresh()
         self._reveal()
         self._moved()
 
@@ -145,7 +149,12 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def _select(self, index: int) -> None:
         self.index = max(0, min(index, len(self.items) - 1))
         self._selected = self.items[self.index] if self.items else None
-        self.refresh()
+
+    def _refresh_changed_lines(self) -> None:
+        top, (width, height) = self.scroll_offset.y, self.size
+        for y in range(height):
+            if self._line(top + y, width) != self._on_screen.get(y):
+                self.refresh(Region(0, y, width, 1))
 
     def _reveal(self) -> None:
         self.scroll_to_region(Region(0, self.index, 1, 1), animate=False, immediate=True)
