@@ -40,7 +40,7 @@ lint: $(VENV)/.dev
 soak: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.soak $(SOAK)
 
-# About 15 minutes, on a quiet machine with Go and wrk. For a part: make bench BENCH="--only cold"
+# About 25 minutes, on a quiet machine with Go and wrk. For a part: make bench BENCH="--only cold"
 bench: $(VENV)/.dev
 	$(BIN)/pip install --quiet -e '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(BENCH)

@@ -40,7 +40,7 @@ def start(who: str, arena: Arena, *flags: object) -> AbstractContextManager[subp
 
 def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str]) -> None:
     wall, cpu, writes = "2,000 from cold, wall", "2,000 from cold, CPU", "2,000 from cold, status writes"
-    latency = "Spec change to status, p99 of 200"
+    memory, latency = "2,000 from cold, peak memory", "Spec change to status, p99 of 200"
     for who in contestants * rounds:
         running = start(who, arena)
         arena.fill(2000)
@@ -51,12 +51,14 @@ def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str
                 arena.await_statuses(settled, 2000)
                 figures.add(wall, who, time.perf_counter() - began)
                 figures.add(cpu, who, cpu_seconds(process.pid))
+                figures.add(memory, who, peak_mib(process.pid))
                 time.sleep(1)
                 figures.add(writes, who, arena.status_writes() - before)
                 figures.add(latency, who, p99(arena.change_specs(settled, 200)))
     for what, unit, targets in (
         (wall, "s", {GO: 1.3, KOPF: 0.5}),
         (cpu, "s", {KOPF: 0.5}),
+        (memory, "MiB", {}),
         (latency, "ms", {GO: 1.5}),
     ):
         figures.show(what, unit)
