@@ -1,6 +1,5 @@
 """The API server that all contestants share: filling it, watching it, and counting its writes."""
 
-import json
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -19,7 +18,7 @@ from tests.support.kube import ApiServer
 from tests.support.kube_admin import path_of
 
 RELAYS = 20
-_STATUSES = path_of(RELAY_STATUS)
+STATUSES = path_of(RELAY_STATUS)
 
 
 class _Condition(msgspec.Struct, rename="camel"):
@@ -61,10 +60,10 @@ class Arena:
 
     def replace(self, bodies: Iterable[dict[str, Any]]) -> None:
         http = self.server.http
-        while http.get(_STATUSES, params={"limit": 1}).json()["items"]:
-            http.delete(_STATUSES, params={"limit": 2000})
+        while http.get(STATUSES, params={"limit": 1}).json()["items"]:
+            http.delete(STATUSES, params={"limit": 2000})
         with ThreadPoolExecutor(8) as pool:
-            for response in pool.map(lambda body: http.post(_STATUSES, json=body), bodies):
+            for response in pool.map(lambda body: http.post(STATUSES, json=body), bodies):
                 response.raise_for_status()
 
     def status_writes(self) -> int:
@@ -78,9 +77,9 @@ class Arena:
     @contextmanager
     def settling(self) -> Iterator[Iterator[str]]:
         """From now on, the name of each object as its status comes to describe its generation."""
-        version = self.server.http.get(_STATUSES, params={"limit": 1}).json()["metadata"]["resourceVersion"]
+        version = self.server.http.get(STATUSES, params={"limit": 1}).json()["metadata"]["resourceVersion"]
         params = {"watch": "true", "resourceVersion": version}
-        with self.server.http.stream("GET", _STATUSES, params=params) as response:
+        with self.server.http.stream("GET", STATUSES, params=params) as response:
             objects = (msgspec.json.decode(line, type=_Event).object for line in response.iter_lines())
             yield (
                 obj.metadata.name
@@ -104,12 +103,3 @@ class Arena:
             took.append(1000 * (time.perf_counter() - began))
             time.sleep(0.01)
         return took
-
-    def set_message(self, number: int, message: str) -> None:
-        patch = [{"op": "replace", "path": "/status/conditions/0/message", "value": message}]
-        self.server.http.patch(
-            f"{_STATUSES}/{name_of(number)}/status",
-            params={"fieldManager": "swcctl/relaystatus"},
-            content=json.dumps(patch),
-            headers={"Content-Type": "application/json-patch+json"},
-        ).raise_for_status()

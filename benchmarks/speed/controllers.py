@@ -77,8 +77,7 @@ def at_ten_thousand(arena: Arena, figures: Figures, rounds: int, contestants: li
             figures.add(memory, who, peak_mib(process.pid))
         if who == OURS:
             figures.add(restart, who, _writes_at_restart(arena))
-    figures.show(memory, "MiB")
-    figures.hold("↳ swcctl", figures.median(memory, OURS), most=100)
+    figures.show(memory, "MiB", most=100)
     figures.exactly(restart, 0)
 
 

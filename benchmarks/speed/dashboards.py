@@ -1,25 +1,25 @@
 """swcctl's dashboard and k9s, each on a real terminal."""
 
 import fcntl
-import itertools
 import os
 import pty
 import select
+import statistics
 import struct
 import subprocess
+import sys
 import termios
-import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from benchmarks.speed.arena import Arena, name_of
-from benchmarks.speed.figures import Figures, p99
-from benchmarks.speed.processes import SWCCTL, environment, peak_mib
+from benchmarks.speed.arena import STATUSES, Arena, name_of
+from benchmarks.speed.figures import Figures
+from benchmarks.speed.processes import SWCCTL, environment, peak_mib, started
 from tests.support.tools import find_tool
+from tests.support.waiting import until
 
-_KEYS, _WRITERS = 200, 3
+_KEYS = 200
 
 
 class Terminal:
@@ -54,7 +54,8 @@ class Terminal:
 def watching(arena: Arena, figures: Figures, rounds: int) -> None:
     """On 10,000 objects that have statuses."""
     rows, memory = "Dashboard on 10,000, time to first rows", "Dashboard on 10,000, peak memory"
-    keys, slowest = "Key to redraw at 100 changes a second, p99 of 200", "Key to redraw, slowest"
+    keys, slowest = "Key to redraw at 100 changes a second, median of 200", "Key to redraw, slowest"
+    rate = "Changes a second meanwhile"
     home = arena.folder / "k9s"
     home.mkdir(exist_ok=True)
     (home / "config.yaml").write_text("k9s: {skipLatestRevCheck: true, ui: {splashless: true}}")
@@ -71,23 +72,19 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
             figures.add(rows, who, time.perf_counter() - began)
             terminal.drain(2)
             with _churning(arena) as changes:
+                terminal.drain(1)
                 took = _press_keys(terminal) if who == "swcctl" else _press_blindly(terminal)
             figures.add(memory, who, peak_mib(terminal.process.pid))
             if took:
-                figures.add(keys, who, p99(took))
+                figures.add(keys, who, statistics.median(took))
                 figures.add(slowest, who, max(took))
-                figures.add("changes", who, changes[0])
+                figures.add(rate, who, changes[0])
         finally:
             terminal.close()
-    for what, unit in (
-        (rows, "s"),
-        (memory, "MiB"),
-        (keys, "ms"),
-        (slowest, "ms"),
-    ):
+    for what, unit in ((rows, "s"), (memory, "MiB"), (keys, "ms")):
         figures.show(what, unit)
-    figures.hold("↳ swcctl", figures.median(slowest, "swcctl"), most=100)
-    figures.hold("↳ changes a second meanwhile", figures.median("changes", "swcctl"), least=95)
+    figures.hold(slowest, "ms", most=100)
+    figures.hold(rate, least=95)
 
 
 def _press_keys(terminal: Terminal) -> list[float]:
@@ -111,23 +108,10 @@ def _press_blindly(terminal: Terminal) -> None:
 
 @contextmanager
 def _churning(arena: Arena) -> Iterator[list[float]]:
-    """Changes 100 statuses a second. Afterwards the list holds the rate that was reached."""
-    stop, began, numbers = threading.Event(), time.monotonic(), itertools.count()
-    reached: list[float] = []
-
-    def churn() -> int:
-        made = 0
-        while not stop.wait(began + (number := next(numbers)) / 100 - time.monotonic()):
-            # Every tenth change is to a row near the top, which is in sight.
-            arena.set_message(number * 7919 % (10_000 if number % 10 else 250), f"change {time.time_ns()}")
-            made += 1
-        return made
-
-    # One writer cannot keep the pace once an answer takes over 10 ms.
-    with ThreadPoolExecutor(_WRITERS) as pool:
-        writers = [pool.submit(churn) for _ in range(_WRITERS)]
-        try:
-            yield reached
-        finally:
-            stop.set()
-    reached.append(sum(writer.result() for writer in writers) / (time.monotonic() - began))
+    """From a process of its own, which leaves the key timer alone. Afterwards the list holds its rate."""
+    log, reached = arena.folder / "churn.log", list[float]()
+    with started(sys.executable, "-m", "benchmarks.speed.peers.churn", arena.kubeconfig, STATUSES, log=log):
+        until(lambda: "churning" in log.read_text())
+        before, began = arena.status_writes(), time.monotonic()
+        yield reached
+        reached.append((arena.status_writes() - before) / (time.monotonic() - began))

@@ -14,35 +14,21 @@ class Figures:
     def add(self, what: str, who: str, value: float) -> None:
         self._samples[what, who].append(value)
 
-    def median(self, what: str, who: str) -> float:
-        return statistics.median(self._samples[what, who])
-
-    def show(self, what: str, unit: str = "") -> None:
-        """A row with each contestant's median and range."""
-        cells = []
-        for (name, who), values in self._samples.items():
-            if name == what:
-                spread = (
-                    f" ({_number(min(values))} to {_number(max(values))})" if len(set(values)) > 1 else ""
-                )
-                cells.append(
-                    f"{who} {_number(statistics.median(values))}{f' {unit}' if unit else ''}{spread}"
-                )
+    def show(self, what: str, unit: str = "", *, most: float = 0) -> None:
+        """A row with each contestant's median and range. `most` is swcctl's target."""
+        samples = self._samples.items()
+        cells = (f"{who} {_spread(values, unit)}" for (name, who), values in samples if name == what)
         self._row(what, "; ".join(cells), "", "")
+        if most:
+            self._judge("↳ swcctl", self._samples[what, "swcctl"], most, 0, unit)
 
     def ratio(self, what: str, ours: str, theirs: str, *, most: float = 0, least: float = 0) -> None:
-        self.hold(
-            f"↳ {ours} over {theirs}",
-            self.median(what, ours) / self.median(what, theirs),
-            most=most,
-            least=least,
-        )
+        """Taken within each round, since a shared machine's speed drifts between rounds."""
+        pairs = zip(self._samples[what, ours], self._samples[what, theirs], strict=True)
+        self._judge(f"↳ {ours} over {theirs}", [a / b for a, b in pairs], most, least)
 
-    def hold(self, what: str, value: float, *, most: float | None = None, least: float = 0) -> None:
-        met = value >= least if least else value <= (most or 0)
-        self.missed += not met
-        target = f"at least {least:,g}" if least else f"at most {most:,g}"
-        self._row(what, _number(value), target, "met" if met else "**missed**")
+    def hold(self, what: str, unit: str = "", *, most: float = 0, least: float = 0) -> None:
+        self._judge(what, self._samples[what, "swcctl"], most, least, unit)
 
     def exactly(self, what: str, wanted: int) -> None:
         """In every round, since a median would hide a failure."""
@@ -55,6 +41,13 @@ class Figures:
         rows = [("Work", "Median (range)", "Target", ""), ("---",) * 4, *self._rows]
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
+    def _judge(self, what: str, values: list[float], most: float, least: float, unit: str = "") -> None:
+        median = statistics.median(values)
+        met = median >= least if least else median <= most
+        self.missed += not met
+        target = f"at least {least:,g}" if least else f"at most {most:,g}"
+        self._row(what, _spread(values, unit), target, "met" if met else "**missed**")
+
     def _row(self, *cells: str) -> None:
         what, figure, target, verdict = cells
         self._rows.append((what, figure, target, verdict))
@@ -63,6 +56,11 @@ class Figures:
 
 def p99(values: Sequence[float]) -> float:
     return sorted(values)[round(0.99 * len(values)) - 1]
+
+
+def _spread(values: Sequence[float], unit: str) -> str:
+    low, high, median = _number(min(values)), _number(max(values)), _number(statistics.median(values))
+    return f"{median} {unit}".rstrip() + (f" ({low} to {high})" if low != high else "")
 
 
 def _number(value: float) -> str:

@@ -69,13 +69,9 @@ def following(arena: Arena, figures: Figures, rounds: int) -> None:
                     figures.add(
                         rate, "swcctl", (metric(port, _CURSOR) - first) / (cpu_seconds(process.pid) - used)
                     )
-    for what, unit, target in (
-        (rate, "", {"least": 20_000}),
-        (paced_rate, "", {"least": 19_500}),
-        (latency, "ms", {"most": 100}),
-    ):
-        figures.show(what, unit)
-        figures.hold("↳ swcctl", figures.median(what, "swcctl"), **target)
+    figures.hold(rate, least=20_000)
+    figures.hold(paced_rate, least=19_500)
+    figures.hold(latency, "ms", most=100)
 
 
 def serving(folder: Path, figures: Figures, rounds: int) -> None:
@@ -97,8 +93,8 @@ def serving(folder: Path, figures: Figures, rounds: int) -> None:
         started(*uvicorn, "--no-proxy-headers", "--no-server-header", log=folder / "uvicorn.log"),
     ):
         until(lambda: log.read_text().count(" ready Ready") == 10_000)
-        for who, port in (("swcctl", ours), ("bare uvicorn", bare)) * (2 * rounds - 1):
-            load = ["wrk", "-t1", "-c32", "-d3s", f"http://127.0.0.1:{port}/p/7777/a/b"]
+        for who, port in (("swcctl", ours), ("bare uvicorn", bare)) * (5 * rounds):
+            load = ["wrk", "-t1", "-c32", "-d1s", f"http://127.0.0.1:{port}/p/7777/a/b"]
             said = subprocess.run(load, capture_output=True, text=True, check=True).stdout
             assert "Non-2xx" not in said, said
             figures.add(what, who, float(re.findall(r"Requests/sec:\s+(\S+)", said)[0]))
