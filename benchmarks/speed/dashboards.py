@@ -88,7 +88,7 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
 
 
 def _press_keys(terminal: Terminal) -> list[float]:
-    """Milliseconds from each Down until the line under the table names the next object."""
+    """Milliseconds from each `j` until the line under the table names the next object."""
     took = []
     for number in range(1, _KEYS + 1):
         began = time.perf_counter()

@@ -53,7 +53,9 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         """Shown in place of no items."""
         self._draw, self._identify, self._look, self._moved = draw, identify, look, moved
         self._lines: LRUCache[Hashable, Strip] = LRUCache(512)
-        self._on_screen: dict[int, Strip] = {}
+        self._top = 0
+        self._on_screen: dict[int, Strip | None] = {}
+        """By row, while `_top` is the first in sight. None where it is not certain."""
         self._selected: T | None = None
 
     @property
@@ -89,7 +91,12 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         """Skips borders and padding. Textual adds those by position, and so anew at each scroll."""
         top, width, (_, background) = self.scroll_offset.y, self.size.width, self.background_colors
         lines = [self._line(top + y, width) for y in crop.line_range]
-        self._on_screen.update(zip(crop.line_range, lines, strict=True))
+        if top != self._top:  # A scroll sends every line.
+            self._top, self._on_screen = top, {}
+        # Otherwise Textual asks for lines that it does not send.
+        for y, line in zip(crop.line_range, lines, strict=True):
+            if self._on_screen.setdefault(y, line) != line:
+                self._on_screen[y] = None
         for each in self.get_line_filters():
             lines = [line.apply_filter(each, background) for line in lines]
         return [line.crop(crop.x, crop.right) for line in lines]
@@ -153,7 +160,8 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def _refresh_changed_lines(self) -> None:
         top, (width, height) = self.scroll_offset.y, self.size
         for y in range(height):
-            if self._line(top + y, width) != self._on_screen.get(y):
+            if (line := self._line(top + y, width)) != self._on_screen.get(y):
+                self._on_screen[y] = line
                 self.refresh(Region(0, y, width, 1))
 
     def _reveal(self) -> None:

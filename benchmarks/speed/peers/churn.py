@@ -24,7 +24,7 @@ async def churn(kubeconfig: str, path: str) -> None:
     async def write() -> None:
         for number in numbers:
             await asyncio.sleep(began + number / 100 - time.monotonic())
-            # Every tenth change is to a row near the top, which is in sight.
+            # Every tenth change is to one of the rows that the keys scroll through.
             row = number * 7919 % (10_000 if number % 10 else 250)
             patch: Any = [{"op": "replace", "path": _MESSAGE, "value": f"change {time.time_ns()}"}]
             await client.request(
