@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,14 +27,22 @@ _HARMLESS = re.compile(r"[\w.:/@+=-]+", re.ASCII)
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def quietly(nothing: str = "") -> Iterator[None]:
+    """Prints `nothing` in place of any failure."""
+
+    def give_up() -> None:
+        print(nothing, end="", flush=True)
+        os._exit(0)
+
     logging.disable()
     # Whatever hangs, be it a plugin or a name lookup, the user's prompt comes back.
-    deadline = threading.Timer(float(os.environ.get("SWCCTL_COMPLETION_TIMEOUT") or PATIENCE), os._exit, [0])
+    deadline = threading.Timer(float(os.environ.get("SWCCTL_COMPLETION_TIMEOUT") or PATIENCE), give_up)
     deadline.daemon = True
     deadline.start()
-    with suppress(Exception):
+    try:
         yield
+    except Exception:
+        print(nothing, end="")
     deadline.cancel()
 
 

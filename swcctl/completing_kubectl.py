@@ -11,7 +11,7 @@ _NO_SPACE, _NO_FILES = 2, 4
 
 
 def main() -> None:
-    with quietly():
+    with quietly(nothing=f":{_NO_FILES}\n"):
         *typed, word = sys.argv[1:]
         found = _words(typed, word)
         if found is not None:

@@ -27,8 +27,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 128 * 2**20
 _HEAD = {"apiversion", "kind", "metadata"}
 _NOT_OBJECTS = ("kustomize.config.k8s.io",)
-# Loose enough for a mistake in a manifest, and for the NULs of UTF-16.
-_NAMES_A_KIND = re.compile(rb"k\0?i\0?n\0?d[\0\s\"']*:", re.IGNORECASE)
+_NAMES_A_KIND = re.compile(rb"kind[\s\"']*:", re.IGNORECASE)
 
 Check = Callable[[Sequence[Object], bytes], None]
 
@@ -87,7 +86,7 @@ class Manifests:
         label = "<stdin>" if path == STDIN else path
         objects = []
         # What other tools keep in a folder need not be YAML that we can read, nor small.
-        if named or _NAMES_A_KIND.search(data) or (b"metadata" in data and b"apiVersion" in data):
+        if named or _may_hold_objects(data):
             for origin, body in documents(data, label):
                 if named or self._is_meant_as_object(body):
                     objects += self._objects(origin, body, workspace, data)
@@ -209,6 +208,12 @@ def is_pipe(path: str) -> bool:
 
 def is_manifest_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+
+
+def _may_hold_objects(data: bytes) -> bool:
+    """Loose enough for a mistake in a manifest, and for the NULs of UTF-16."""
+    letters = data.replace(b"\0", b"")
+    return bool(_NAMES_A_KIND.search(letters)) or (b"metadata" in letters and b"apiVersion" in letters)
 
 
 def _read_bytes(path: str) -> bytes:

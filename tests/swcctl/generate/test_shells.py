@@ -123,3 +123,6 @@ def test_it_is_quiet_and_gives_up_when_no_cluster_answers(tmp_path):
             asked = swcctl("__complete", "objects", "explain", "relaystatus/", env=env)
             assert (asked.code, asked.out, asked.err) == (0, "", "")
             assert "relaystatuses" in swcctl("__complete", "objects", "get", "rel", env=env).out
+            argv = [tool("kubectl"), "__complete", "swc", "explain", "relaystatus/"]
+            said = subprocess.check_output(argv, env={**os.environ, "PATH": with_commands(), **env})
+            assert said.split() == [b":4"]

@@ -239,3 +239,10 @@ def test_nodes_are_limited_for_each_document(read, monkeypatch):
     assert len(read(f"{CLEAN}---\n{CLEAN.replace('main', 'other')}")) == 2
     with pytest.raises(InputError, match="more than 20 nodes"):
         read(f"{CLEAN}  list: {list(range(20))}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_folder_hides_no_manifest_that_lacks_its_kind(tmp_path, encoding):
+    (tmp_path / "a.yaml").write_text(CLEAN.replace("kind: Relay\n", ""), encoding)
+    with pytest.raises(InputError, match="kind is missing"):
+        load(tmp_path)
