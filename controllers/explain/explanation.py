@@ -46,7 +46,8 @@ async def explain(engine: Engine, obj: Object, *, trust_stored: bool = False) ->
     changes = differences(
         obj.status(), finding.status, finding.controller.moving if finding.controller else ()
     )
-    return Explanation(finding, roots, changes, _since(finding, events), engine.clock(), events, examined)
+    at = finding.moment or engine.clock()
+    return Explanation(finding, roots, changes, _since(finding, events), at, events, examined)
 
 
 async def trace_blame(

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -37,6 +38,8 @@ class Finding:
     """What a reconcile from here says, when the stored status leads."""
     managed_by: str | None = None
     notes: tuple[str, ...] = ()
+    moment: datetime | None = None
+    """The time that the reconcile read."""
 
 
 async def examine(engine: Engine, obj: Object, *, trust_stored: bool = False) -> Finding:
@@ -72,7 +75,9 @@ def _weigh(reconciler: Reconciler, obj: Object, live: Trace, stored: Trace, *, t
     notes = ours.notes
     if ours.health is Health.SUSPENDED and (why := obj.meta.annotations.get(SUSPEND_REASON)):
         notes += (f"The reason given: {why}",)
-    finding = Finding(obj, ours, live.reads, status, reconciler.controller, theirs, managed_by=writer)
+    finding = Finding(
+        obj, ours, live.reads, status, reconciler.controller, theirs, writer, moment=live.moment
+    )
     agree = (ours.health, ours.reason) == (theirs.health, theirs.reason)
     current = theirs.reason not in _NOT_A_CURRENT_STATUS
     environment = reconciler.around.environment

@@ -40,9 +40,13 @@ class Context(Generic[S]):
         self.reads: list[Read] = []
         self.topics: list[Topic] = []
         """What was asked for, answered or not. A change to any of it calls for another reconcile."""
+        self.moment: datetime | None = None
+        """What the clock said, if it was read."""
 
     def now(self) -> datetime:
-        return self._around.clock()
+        """The same throughout a pass, so that a recording can give it again."""
+        self.moment = self.moment or self._around.clock()
+        return self.moment
 
     def get(self, key: Key, *, via: str = "", holder: Key | None = None) -> Object | None:
         """None if the object is absent, or its kind is not served. Raises Forbidden or Unavailable."""

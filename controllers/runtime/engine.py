@@ -32,6 +32,7 @@ class Trace:
     reads: list[Read]
     topics: list[Topic]
     error: Exception | None = None
+    moment: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ def trace(
 ) -> Trace | Waiting:
     context = Context(around)
     try:
-        return Trace(function(context, obj), context.reads, context.topics)
+        return Trace(function(context, obj), context.reads, context.topics, None, context.moment)
     except Pending:
         return Waiting(context.topics)
     except Exception as error:

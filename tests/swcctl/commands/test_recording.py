@@ -1,5 +1,7 @@
+import itertools
 import re
 import socket
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ from controllers.childapplication.types import CHILD_APPLICATION, MARKET_NETWORK
 from controllers.guestidentitygrant.types import GRANT
 from controllers.model.tenancy import WORKSPACE
 from controllers.relaystatus.types import RELAY_STATUS
+from swcctl import session
 from tests.support import apps
 from tests.support.bodies import manifest, relay, relay_status, save
 from tests.support.servers import tool
@@ -160,3 +163,9 @@ def test_an_input_is_never_overwritten(cli, tmp_path):
     assert cli("explain", "relaystatus/foo", "--record", file).code == 2
     assert cli("explain", "relaystatus/foo", "-f", tmp_path, "--record", tmp_path / "new.yaml").code == 2
     assert file.read_text() == before
+
+
+def test_the_recorded_time_is_the_one_that_the_reconcile_read(replays, monkeypatch):
+    seconds = itertools.count(1_800_000_000)
+    monkeypatch.setattr(session, "utc_now", lambda: datetime.fromtimestamp(next(seconds), UTC))
+    assert replays("childapplication/social")["status"]["conditions"][0]["lastTransitionTime"][:4] == "2027"
