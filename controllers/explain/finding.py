@@ -76,7 +76,7 @@ def _weigh(reconciler: Reconciler, obj: Object, live: Trace, stored: Trace, *, t
     if ours.health is Health.SUSPENDED and (why := obj.meta.annotations.get(SUSPEND_REASON)):
         notes += (f"The reason given: {why}",)
     finding = Finding(
-        obj, ours, live.reads, status, reconciler.controller, theirs, writer, moment=live.moment
+        obj, ours, live.reads, status, reconciler.controller, theirs, managed_by=writer, moment=live.moment
     )
     agree = (ours.health, ours.reason) == (theirs.health, theirs.reason)
     current = theirs.reason not in _NOT_A_CURRENT_STATUS
