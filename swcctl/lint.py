@@ -17,14 +17,14 @@ from controllers.runtime.reads import Subject
 from controllers.runtime.recorded import OBSERVATION, ObservationDocument, query_for, subject_of
 from controllers.runtime.report import Report
 from controllers.worlds.files.lines import FieldPath, place_fields
+from controllers.worlds.files.warnings import MOST_SHOWN, ManifestWarning
 
 log = logging.getLogger(__name__)
 
-MOST_WARNINGS = 20
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
-def check_file(objects: Sequence[Object], data: bytes) -> None:
+def check_file(objects: Sequence[Object], data: bytes) -> list[ManifestWarning]:
     """Warns of a doubtful spec, which fails its own object at most. Raises InputError for an Observation."""
     found = []
     for obj in objects:
@@ -34,12 +34,15 @@ def check_file(objects: Sequence[Object], data: bytes) -> None:
             body = obj.body()
             doubts = [*_doubts(body.get("spec"), shape), *_unknown(body, _TOP_LEVEL, ())]
             found += [(obj.origin, obj.key, *doubt) for doubt in doubts]
-    shown = found[:MOST_WARNINGS]
-    places = place_fields([(origin, path) for origin, _, path, _ in shown], data)
-    for place, (_, key, _, problem) in sorted(zip(places, shown, strict=True), key=lambda pair: pair[0].line):
-        log.warning("%s: %s: %s", place, key, problem)
-    if found[MOST_WARNINGS:]:
-        log.warning("%s: and %d more like those", found[0][0].path, len(found) - MOST_WARNINGS)
+    # Finding a field's line takes time, so those that will never be shown keep their manifest's.
+    shown = set(sorted({origin.line for origin, *_ in found})[:MOST_SHOWN])
+    found.sort(key=lambda each: each[0].line)
+    places = place_fields([(origin, path) for origin, _, path, _ in found if origin.line in shown], data)
+    places += [origin for origin, *_ in found[len(places) :]]
+    return [
+        ManifestWarning(place, f"{key}: {problem}")
+        for place, (_, key, _, problem) in zip(places, found, strict=True)
+    ]
 
 
 def warn_of_unread(manifests: Iterable[Object], reports: Iterable[Report]) -> None:

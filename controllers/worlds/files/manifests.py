@@ -19,6 +19,7 @@ from controllers.model.kinds import Kind, guess_kind, split_api_version
 from controllers.model.objects import Json, Object, Origin, field_problem, parse_object, without_nulls
 from controllers.worlds.files.documents import documents
 from controllers.worlds.files.lines import place_fields
+from controllers.worlds.files.warnings import ManifestWarning, abridged
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ _HEAD = {"apiversion", "kind", "metadata"}
 _NOT_OBJECTS = ("kustomize.config.k8s.io",)
 _NAMES_A_KIND = re.compile(rb"kind[\s\"']*:", re.IGNORECASE)
 
-Check = Callable[[Sequence[Object], bytes], None]
+Check = Callable[[Sequence[Object], bytes], Iterable[ManifestWarning]]
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,25 @@ class Input:
 
 
 @dataclass
+class _File:
+    """What one file gave when it was parsed."""
+
+    digest: int
+    objects: list[Object] = field(default_factory=list)
+    warnings: list[ManifestWarning] = field(default_factory=list)
+
+
+@dataclass
 class Manifests:
     """Reads the same inputs again and again, parsing only the files that have changed."""
 
     inputs: Sequence[Input]
     known: Sequence[Kind]
     check: Check | None = None
-    """Given the objects and the bytes of each file that is parsed. It may raise InputError."""
-    _parsed: dict[tuple[str, str], tuple[int, list[Object]]] = field(default_factory=dict)
+    """Given the objects and the bytes of each file that is parsed. It warns, or raises InputError."""
+    warnings: list[ManifestWarning] = field(default_factory=list, init=False)
+    """About all the inputs, as the last `read` that succeeded found them."""
+    _parsed: dict[tuple[str, str], _File] = field(default_factory=dict, init=False)
 
     def read(self) -> dict[Key, Object]:
         """Every object, or InputError if anything is wrong with any file."""
@@ -68,31 +80,35 @@ class Manifests:
                 if identity in parsed:
                     continue
                 parsed[identity] = self._read_file(path, source.workspace, named, self._parsed.get(identity))
-                for obj in parsed[identity][1]:
+                for obj in parsed[identity].objects:
                     if twin := objects.get(obj.key):
                         raise InputError(f"{obj.origin}: {obj.key.in_full} is also defined at {twin.origin}")
                     objects[obj.key] = obj
         self._parsed = parsed
+        self._warn([warning for file in parsed.values() for warning in file.warnings])
         return objects
 
-    def _read_file(
-        self, path: str, workspace: str, named: bool, last: tuple[int, list[Object]] | None
-    ) -> tuple[int, list[Object]]:
+    def _warn(self, warnings: list[ManifestWarning]) -> None:
+        logged, self.warnings = set(abridged(self.warnings)), warnings
+        for warning in abridged(warnings):
+            if warning not in logged:
+                log.warning("%s", warning)
+
+    def _read_file(self, path: str, workspace: str, named: bool, last: _File | None) -> _File:
         if last and is_pipe(path):
             return last
         data = _read_bytes(path)
-        if last and last[0] == hash(data):
+        if last and last.digest == hash(data):
             return last
-        label = "<stdin>" if path == STDIN else path
-        objects = []
+        file = _File(hash(data))
         # What other tools keep in a folder need not be YAML that we can read, nor small.
         if named or _may_hold_objects(data):
-            for origin, body in documents(data, label):
+            for origin, body in documents(data, "<stdin>" if path == STDIN else path):
                 if named or self._is_meant_as_object(body):
-                    objects += self._objects(origin, body, workspace, data)
+                    self._take(file, origin, body, workspace, data)
         if self.check:
-            self.check(objects, data)
-        return hash(data), objects
+            file.warnings += self.check(file.objects, data)
+        return file
 
     def _is_meant_as_object(self, body: Any) -> bool:
         """Folders also hold Chart.yaml, and the like. A manifest with one mistake still counts."""
@@ -101,31 +117,34 @@ class Manifests:
             return any(kind.name == body.get("kind") for kind in self.known)
         return len(given) >= 2
 
-    def _objects(self, origin: Origin, body: Any, workspace: str, data: bytes) -> list[Object]:
+    def _take(self, file: _File, origin: Origin, body: Any, workspace: str, data: bytes) -> None:
         if not isinstance(body, dict):
             raise InputError(f"{origin}: expected an object with apiVersion and kind")
         body = without_nulls(body)
         api_version, name = _text(origin, body, "apiVersion"), _text(origin, body, "kind")
         group, _ = split_api_version(api_version)
         if group in _NOT_OBJECTS:
-            return []
+            return
         metadata = body.get("metadata")
-        if not isinstance(metadata, dict) or "name" not in metadata:
-            if isinstance(metadata, dict) and "generateName" in metadata:
-                return []  # Nothing can refer to an object that has no name yet.
+        if not (isinstance(metadata, dict) and metadata.keys() & {"name", "generateName"}):
             raise InputError(f"{origin}: metadata.name is missing")
         kind = next((kind for kind in self.known if (kind.group, kind.name) == (group, name)), None)
         if kind is None:
             kind = guess_kind(api_version, name, namespaced=bool(metadata.get("namespace")))
             if meant := _near_miss(kind, kind.version, tuple(self.known)):
-                hint = f"did you mean {meant.api_version} {meant.name}?"
-                problem = f"{origin}: {api_version} {name} is unknown; {hint}"
+                problem = f"{api_version} {name} is unknown; did you mean {meant.api_version} {meant.name}?"
                 if meant.name.lower() == name.lower() and group.lower() in ("", meant.group):
-                    raise InputError(problem)
-                log.warning("%s", problem)
+                    raise InputError(f"{origin}: {problem}")
+                file.warnings.append(ManifestWarning(origin, problem))
         elif api_version != kind.api_version:
-            log.warning("%s: %s %s is read as %s", origin, api_version, name, kind.api_version)
-        return [_object(origin, body, kind, workspace, data)]
+            problem = f"{api_version} {name} is read as {kind.api_version}"
+            file.warnings.append(ManifestWarning(origin, problem))
+        if metadata.get("name") or "generateName" not in metadata:
+            file.objects.append(_object(origin, body, kind, workspace, data))
+        elif kind in self.known:
+            # A made-up name would reach statuses, routes and OpenBao roles.
+            problem = f"this {name} has generateName and no name, so it is not checked; give it a name"
+            file.warnings.append(ManifestWarning(origin, problem))
 
 
 @cache
