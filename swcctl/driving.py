@@ -3,10 +3,12 @@
 import asyncio
 import secrets
 from contextlib import suppress
+from functools import partial
 
 from controllers.model.annotations import HANDLED, PAUSED, REQUESTED, SUSPEND_REASON
 from controllers.model.errors import Conflict, InputError
 from controllers.model.objects import Json, Object
+from controllers.model.tasks import supervise
 from controllers.model.times import format_time, utc_now
 from controllers.runtime import verdicts
 from controllers.worlds.world import Changed, Deleted, Listed, Selection, WatchEvent
@@ -37,7 +39,7 @@ async def request_reconcile(session: Session, obj: Object) -> Object:
             changed.set()
 
     selection = Selection(key.kind, key.workspace, key.namespace or None, name=key.name)
-    watching = asyncio.create_task(session.world.watch(selection, on_event))
+    watching = supervise(f"watch of {key}", partial(session.world.watch, selection, on_event))
     try:
         while True:
             changed.clear()

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from controllers.explain.board import Board
 from controllers.explain.standing import Standing, standings
 from controllers.model.objects import Object
+from controllers.model.tasks import Tasks
 from controllers.runtime.manager import Manager
 from controllers.runtime.once import reconcile_once
 from controllers.runtime.policy import Policy
-from controllers.runtime.tasks import Tasks
 from swcctl.session import Session
 
 
@@ -46,8 +46,8 @@ async def following(session: Session, board: Board) -> AsyncIterator[None]:
             await asyncio.sleep(0)  # The watches deliver their lists.
             await manager.settle()
         if session.files:
-            tasks.start(session.files.follow_edits())
-        tasks.start(board.run())
+            session.files.follow_edits(tasks)
+        tasks.keep("table of objects", board.run)
         await board.completion()
         yield
     finally:

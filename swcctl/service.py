@@ -6,6 +6,7 @@ import secrets
 import socket
 from contextlib import AsyncExitStack, suppress
 
+from controllers.model import tasks
 from controllers.model.errors import InputError, WorldError
 from controllers.model.keys import is_workspace_path
 from controllers.model.scope import DESCENDANTS
@@ -73,6 +74,7 @@ class Service:
             if part.state not in ("live", "unserved")
             and not (part.state == "forbidden" and self._is_foreign(endpoint))
         ]
+        lines += tasks.broken()
         if self._election and self._election.problem:
             lines.append(f"Lease {self._election.name}: {self._election.problem}")
         return lines if self._started else [self._unfit or "the controllers are starting or stopping"]
@@ -117,15 +119,14 @@ class Service:
             await self._election.win()
         await self.manager.lead()
         self._started = True
-        advising = asyncio.create_task(self._warn_of_unserved_kinds())
+        background = tasks.Tasks()
+        background.keep("search for unserved kinds", self._warn_of_unserved_kinds)
+        if self._session.files:
+            self._session.files.follow_edits(background)
         try:
-            if self._election:
-                await self._election.keep()
-            if self._session.files:
-                await self._session.files.follow_edits()
-            await asyncio.Event().wait()
+            await (self._election.keep() if self._election else asyncio.Event().wait())
         finally:
-            advising.cancel()
+            await background.cancel()
 
     async def _become_fit(self) -> None:
         """Return once this user may do a leader's work, so that the Lease never passes to one who may not."""

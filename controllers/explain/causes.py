@@ -114,6 +114,20 @@ async def root_causes(finding: Finding, examine: Callable[[Object], Awaitable[Fi
     return list({(root.key, root.field, root.chain[-1].state): root for root in roots}.values())
 
 
+def warnings_of(finding: Finding) -> list[RootCause]:
+    """The verdict's warnings, each with the way to the object that it is about."""
+    own = Link(finding.object.key, verdict=finding.verdict)
+    return [
+        RootCause(
+            (own, *(() if each.key == own.key else _links_to(each.key, finding.reads)[0])),
+            each.message,
+            each.advice,
+            each.field,
+        )
+        for each in finding.verdict.warnings
+    ]
+
+
 def _links_to(key: Key, reads: list[Read], depth: int = 0) -> tuple[tuple[Link, ...], Object | None]:
     """The path to `key` among one reconcile's reads, and the object if it was found."""
     for read in reads:

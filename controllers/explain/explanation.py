@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 
-from controllers.explain.causes import RootCause, advice_of, root_causes
+from controllers.explain.causes import RootCause, advice_of, root_causes, warnings_of
 from controllers.explain.difference import Difference, differences
 from controllers.explain.events import MOST_EVENTS, Event, recent_events
 from controllers.explain.finding import Finding, examine
@@ -33,7 +33,11 @@ class Explanation:
 
     @property
     def advice(self) -> list[Advice]:
-        return advice_of(self.root_causes)
+        return advice_of([*self.root_causes, *self.warnings])
+
+    @property
+    def warnings(self) -> list[RootCause]:
+        return warnings_of(self.finding)
 
 
 async def explain(engine: Engine, obj: Object, *, trust_stored: bool = False) -> Explanation:

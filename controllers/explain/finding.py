@@ -92,6 +92,9 @@ def _weigh(reconciler: Reconciler, obj: Object, live: Trace, stored: Trace, *, t
         return replace(finding, verdict=replace(theirs, causes=causes), reads=_both(live, stored))
     elif ours.lacks and current and not agree and in_place:
         note = f"The running controller may have what this process lacks ({ours.lacks}), so its status leads."
+        if theirs.health is Health.READY and ours.health in (Health.FAILED, Health.BLOCKED):
+            doubts = (replace(cause, message=f"from here, {cause.message}") for cause in ours.causes)
+            theirs = replace(theirs, warnings=(*theirs.warnings, *doubts))
     elif trust_stored and current and not agree:
         note = "A reconcile would now say otherwise, so its controller may be behind, or stopped."
     else:

@@ -58,8 +58,10 @@ class Tracker(ABC):
     async def _catch_up(self) -> None:
         pause_at = time.monotonic() + _SLICE
         for key in list(self._due):
-            del self._due[key]
+            # It stays due if `look` raises, but goes to the back, so that the others still get their turn.
+            self._due[key] = self._due.pop(key)
             topics, answered = self.look(key)
+            del self._due[key]
             self._readers.replace(key, topics)
             (self._waiting.discard if answered else self._waiting.add)(key)
             if time.monotonic() > pause_at:

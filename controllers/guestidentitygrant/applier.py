@@ -13,7 +13,7 @@ from controllers.guestidentitygrant.strays import Strays
 from controllers.guestidentitygrant.wishes import Wishes
 from controllers.guestidentitygrant.writes import Round
 from controllers.model.keys import Key
-from controllers.runtime.tasks import Tasks
+from controllers.model.tasks import Tasks
 
 log = logging.getLogger(__name__)
 

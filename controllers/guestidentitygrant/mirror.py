@@ -10,8 +10,8 @@ from controllers.guestidentitygrant.neighbours import Neighbours
 from controllers.guestidentitygrant.observation import RoleObservation, StoredKey
 from controllers.guestidentitygrant.roles import Role, policy_of
 from controllers.guestidentitygrant.settings import Server
+from controllers.model.tasks import Tasks
 from controllers.runtime.outside import Pending
-from controllers.runtime.tasks import Tasks
 
 BATCH = 64
 """Roles read in one turn, so that a resync does not keep a new grant waiting."""

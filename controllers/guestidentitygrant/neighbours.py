@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from controllers.guestidentitygrant.client import BaoError, Client, retry_delay
 from controllers.guestidentitygrant.settings import Server
-from controllers.runtime.tasks import Tasks
+from controllers.model.tasks import Tasks
 
 
 class Neighbours:

@@ -52,7 +52,7 @@ class Wishes:
         return self._ledger.foreign(self._workspace)
 
     def doubt(self) -> str:
-        return self._neighbours.doubt(self._server)
+        return self._ledger.doubt() or self._neighbours.doubt(self._server)
 
     def may_write(self) -> bool:
         return self._in_charge() and not self._neighbours.clash(self._server)

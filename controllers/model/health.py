@@ -72,3 +72,10 @@ class Verdict:
     """What a reader should know to weigh the verdict, such as a check that was skipped."""
     lacks: str = ""
     """What decided it that a running controller may have and this process not, such as its handlers."""
+    warnings: tuple[Cause, ...] = ()
+    """What is known to be broken although the health does not show it."""
+
+    @property
+    def summary(self) -> str:
+        """The message for a table's one line, in which a warning comes first."""
+        return f"warning: {self.warnings[0].message}" if self.warnings else self.message

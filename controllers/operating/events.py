@@ -4,17 +4,17 @@ import asyncio
 import logging
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
 from controllers.model.conditions import stored_conditions
-from controllers.model.errors import WorldError
 from controllers.model.events import EVENT, EVENT_NAMESPACE
 from controllers.model.health import Health
 from controllers.model.keys import Key
 from controllers.model.objects import Json, Object
+from controllers.model.tasks import Tasks
 from controllers.model.times import format_micro_time, utc_now
 from controllers.runtime.report import Report
 from controllers.runtime.table import Change
-from controllers.runtime.tasks import Tasks
 from controllers.runtime.view import News
 from controllers.worlds.kubernetes.cluster import ClusterWorld
 
@@ -68,7 +68,7 @@ class EventRecorder:
         if self._unsent < _MOST_UNSENT and own.take() and self._overall[type_].take():
             self._unsent += 1
             self._by_object[report.key] = own
-            self._tasks.start(self._send(report.key, self._event(report, type_)))
+            self._tasks.keep("Event sender", partial(self._send, report.key, self._event(report, type_)))
         else:
             self.dropped += 1
 
@@ -95,7 +95,7 @@ class EventRecorder:
             async with self._one_at_a_time:
                 resources = await self._world.beside(key)
                 await resources.create(EVENT, key.namespace or EVENT_NAMESPACE, name, event)
-        except WorldError as error:
+        except Exception as error:  # An Event is not worth a second try, whatever went wrong.
             self.dropped += 1
             if not self._failing:
                 log.warning("Events are being dropped: %s", error)

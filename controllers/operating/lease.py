@@ -64,7 +64,7 @@ class Election:
                 freed.set()
 
         selection = Selection(LEASE, namespace=self._namespace, name=self.name)
-        watching = asyncio.create_task(Watch(self._resources, selection, on_event).run())
+        watching = Watch(self._resources, selection, on_event).start()
         try:
             while not await self._try_to_hold():
                 with suppress(TimeoutError):

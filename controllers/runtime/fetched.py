@@ -1,6 +1,7 @@
 """The view of commands that exit: it fetches each thing when it is first read, and only once."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from controllers.model import selectors
 from controllers.model.errors import InputError, NotServed, WorldError
@@ -48,28 +49,32 @@ class FetchedView(View):
         wanted = topic.kind if listing is None and topic.kind in self._in_bulk else topic
         if wanted not in self._fetching:
             self._fetching.add(wanted)
-            self.tasks.start(self._fetch_kind(wanted) if isinstance(wanted, Kind) else self._fetch(wanted))
+            self.tasks.keep(f"read of {topic}", partial(self._fetch, wanted), partial(self._fail, wanted))
         raise Pending
 
     def is_current(self, kind: Kind, workspace: str | None) -> bool:
         listing = self._listings.get(kind)
         return isinstance(listing, Listing) and listing.covers(workspace)
 
-    async def _fetch_kind(self, kind: Kind) -> None:
+    async def _fetch(self, wanted: Key | Query | Kind) -> None:
         try:
-            await self.load(self._in_bulk[kind])
+            if isinstance(wanted, Kind):
+                await self.load(self._in_bulk[wanted])
+            else:
+                for obj in await self._ask(wanted):
+                    self._put(obj)
+                self._answered[wanted] = None
         except WorldError as error:
-            self._listings[kind] = error
-        self.announce(kind)
+            self._fail(wanted, error)
+        else:
+            self.announce(wanted)
 
-    async def _fetch(self, topic: Key | Query) -> None:
-        try:
-            for obj in await self._ask(topic):
-                self._put(obj)
-            self._answered[topic] = None
-        except WorldError as error:
-            self._answered[topic] = error
-        self.announce(topic)
+    def _fail(self, wanted: Key | Query | Kind, error: WorldError) -> None:
+        if isinstance(wanted, Kind):
+            self._listings[wanted] = error
+        else:
+            self._answered[wanted] = error
+        self.announce(wanted)
 
     async def _ask(self, topic: Key | Query) -> Iterable[Object]:
         if isinstance(topic, Key):

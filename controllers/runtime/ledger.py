@@ -45,12 +45,16 @@ class EffectLedger:
         return self._view.is_current(self._kind, None)
 
     def complete(self, workspace: str, among: tuple[Index, str] | None = None) -> bool:
-        if not (self._policy.selects_all_of(workspace) and self._view.is_current(self._kind, workspace)):
+        current = self._view.is_current(self._kind, workspace) and not self.doubt()
+        if not (current and self._policy.selects_all_of(workspace)):
             return False
         if among is None:
             return not self._undecided.any_in(workspace)
         objects = self._view.select(Query(self._kind, workspace, None, *among))
         return not any(obj.key in self._undecided for obj in objects)
+
+    def doubt(self) -> str:
+        return self._view.doubt(self._kind)
 
     def foreign(self, workspace: str) -> bool:
         return self._foreign.any_in(workspace)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from controllers.model.annotations import HANDLED, REQUESTED
 from controllers.model.backoff import doubling
 from controllers.model.errors import Conflict, Throttled, WorldError
 from controllers.model.health import Verdict
@@ -23,6 +24,7 @@ from controllers.runtime.ledger import EffectLedger
 from controllers.runtime.policy import Policy
 from controllers.runtime.queue import Wake, WorkQueue
 from controllers.runtime.readers import Readers
+from controllers.runtime.reads import Subject
 from controllers.runtime.report import Report
 from controllers.runtime.table import Change
 from controllers.runtime.writer import Writer
@@ -42,6 +44,8 @@ class _Memory:
     conflicts: int = 0
     take_overs: int = 0
     taken_at: float = 0
+    request: str | None = None
+    """The last request to reconcile that was seen."""
 
 
 class Loop:
@@ -97,10 +101,20 @@ class Loop:
             key, wake = await self.queue.take()
             try:
                 await self._pass(key, wake)
+            except Exception:
+                self._retry_after_crash(key)
+                raise
             finally:
                 self.queue.done(key)
             # A pass that writes nothing never awaits, and watches must get their turn.
             await asyncio.sleep(0)
+
+    def _retry_after_crash(self, key: Key) -> None:
+        if memory := self._memories.get(key):
+            memory.failures += 1
+            self.waiting.discard(key)
+            self.ledger.mark_undecided(key)
+            self.queue.add_after(key, doubling(memory.failures, FIRST_RETRY, LONGEST_RETRY), "a retry")
 
     def _wake_for_own_change(self, key: Key, why: str) -> None:
         self.ledger.mark_undecided(key)
@@ -120,6 +134,8 @@ class Loop:
         rival = self.reconciler.other_writer(obj)
         managed_by = None if self._policy.take_over else rival
         hands_off = managed_by is not None or verdicts.is_paused(obj)
+        if self.writes and not hands_off:
+            self._refresh_if_requested(obj, memory)
         trace = self._pass_over(obj, managed_by) if hands_off else self.reconciler.decide(obj)
         if isinstance(trace, Waiting):
             # Earlier reads are kept, so that a source is not stopped only to be started again.
@@ -150,6 +166,15 @@ class Loop:
         if self.writes and not 0 < memory.conflicts <= PROMPT_CONFLICT_RETRIES:
             memory.verdict = Verdict(report.verdict.health, report.verdict.reason, "")
             self._publish(report)
+
+    def _refresh_if_requested(self, obj: Object, memory: _Memory) -> None:
+        """Whoever asks for a reconcile wants to know how things are now, not at the last resync."""
+        request, source = obj.meta.annotations.get(REQUESTED), self.reconciler.around.source
+        if source and request not in (None, memory.request, obj.meta.annotations.get(HANDLED)):
+            memory.request = request
+            for topic in self._readers.read_by(obj.key):
+                if isinstance(topic, Subject):
+                    source.refresh(topic.name)
 
     def _pass_over(self, obj: Object, managed_by: str | None) -> Trace | Waiting:
         if managed_by or not self.controller.serves:

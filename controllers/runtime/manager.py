@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
+from controllers.model.tasks import Tasks
 from controllers.runtime.engine import Engine
 from controllers.runtime.loop import Loop
 from controllers.runtime.outside import Sink
@@ -15,7 +16,6 @@ from controllers.runtime.readers import Readers
 from controllers.runtime.reads import Subject
 from controllers.runtime.report import Report
 from controllers.runtime.table import Change
-from controllers.runtime.tasks import Tasks
 from controllers.runtime.view import News
 from controllers.runtime.watched import WatchedView
 
@@ -101,7 +101,7 @@ class Manager:
         if isinstance(view, WatchedView):
             view.follow(self.engine.feeds(fresh))
         if fresh and not self._started:
-            self._workers.start(self._keep_reviewing())
+            self._workers.keep("review of outside effects", self._keep_reviewing)
         for kind in fresh:
             loop = self.loops[kind]
             if sink := self._sinks.get(kind):
@@ -111,7 +111,7 @@ class Manager:
             for obj in view.held(kind):
                 loop.on_change(Change(obj.key, None, obj, frozenset()))
             for _ in range(self.policy.workers):
-                self._workers.start(loop.work())
+                self._workers.keep(f"worker of {loop.controller.name}", loop.work)
 
     def _on_news(self, news: News) -> None:
         if not isinstance(news, Change):

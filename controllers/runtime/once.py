@@ -5,7 +5,8 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from controllers.model.errors import Conflict, Forbidden, NotServed, Rejected, WorldError
+from controllers.model import tasks
+from controllers.model.errors import Conflict, Forbidden, NotServed, Rejected, Unavailable, WorldError
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.runtime.engine import Engine
@@ -67,6 +68,7 @@ async def reconcile_once(
                     await _foresee_withdrawals(manager, outcome)
             outcome.withdrawals += sum(sink.withdrawals() for sink in manager.sinks)
             outcome.refusals += [Rejected(problem) for sink in manager.sinks for problem in sink.undone()]
+            outcome.refusals += map(Unavailable, tasks.broken())
     except TimeoutError:
         outcome.timed_out, outcome.unsettled = True, manager.unsettled()
     finally:

@@ -79,6 +79,9 @@ class Source(ABC, Generic[T]):
         If there is none yet, start looking, raise Pending, and `notify` within a bounded time.
         """
 
+    def refresh(self, subject: str) -> None:
+        """Someone asked for a reconcile: look again, and have `observe` raise Pending until that is done."""
+
     def gauges(self) -> Iterable[Gauge]:
         """What it has for `/metrics` at this moment."""
         return ()
@@ -110,6 +113,9 @@ class Ledger(Protocol):
         Only then does the absence of an effect prove that nobody wants it. With `among`, only the objects
         that have that value in that index need be decided, so churn in the others holds nothing up.
         """
+
+    def doubt(self) -> str:
+        """Why the objects may not be all there are, or as they are meant to be. Nothing is then complete."""
 
     def foreign(self, workspace: str) -> bool:
         """Whether an object of the workspace is another controller's, and is being left to it."""

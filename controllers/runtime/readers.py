@@ -19,6 +19,9 @@ class Readers:
     def of(self, topic: Topic) -> Collection[Key]:
         return self._readers.get(topic, ())
 
+    def read_by(self, reader: Key) -> Collection[Topic]:
+        return self._topics.get(reader, ())
+
     def concerned(self, news: News) -> Collection[Key]:
         """Everyone who read something that the news may have changed."""
         if isinstance(news, Change):

@@ -5,17 +5,21 @@ and `FetchedView` serves those that exit.
 """
 
 import asyncio
+import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.model.objects import Object
+from controllers.model.tasks import Tasks
 from controllers.runtime.reads import Query, Topic
 from controllers.runtime.table import Change, Table
-from controllers.runtime.tasks import Tasks
 from controllers.worlds.world import World
+
+log = logging.getLogger(__name__)
 
 News = Change | Topic | Kind
 """An object changed; a topic has a new answer; or any read of a kind may have one."""
@@ -31,6 +35,7 @@ class View(ABC):
         self._tables: defaultdict[Kind, Table] = defaultdict(Table)
         self._listeners: list[Callable[[News], None]] = []
         self._released: deque[str] = deque(maxlen=_MOST_RELEASED)
+        self._undelivered = 0
 
     @abstractmethod
     def require(self, topic: Key | Query) -> None:
@@ -63,7 +68,16 @@ class View(ABC):
 
     def announce(self, news: News) -> None:
         for listener in self._listeners:
-            listener(news)
+            try:
+                listener(news)
+            except Exception:
+                log.exception("a listener failed on %s, and is told again", news)
+                self._undelivered += 1
+                self.tasks.keep("delivery of a change", partial(self._redeliver, listener, news))
+
+    def doubt(self, kind: Kind) -> str:
+        """Why nothing may be deleted on the word of this view, even if the kind is current."""
+        return "a change has yet to be handled" if self._undelivered else self.world.doubt(kind)
 
     async def next_news(self) -> None:
         heard = asyncio.Event()
@@ -98,6 +112,10 @@ class View(ABC):
 
     async def close(self) -> None:
         await self.tasks.cancel()
+
+    async def _redeliver(self, listener: Callable[[News], None], news: News) -> None:
+        listener(news._replace(after=self.peek(news.key)) if isinstance(news, Change) else news)
+        self._undelivered -= 1
 
     def _put(self, obj: Object) -> None:
         """Hold `obj`, unless a later state of it is held already."""

@@ -69,7 +69,8 @@ class WatchedView(View):
         for kind, feed in wanted.items():
             if kind not in self._parts:
                 self._parts[kind] = {"": Part()}
-                self.tasks.start(self.world.watch(feed, partial(self._take, kind)))
+                watching = partial(self.world.watch, feed, partial(self._take, kind))
+                self.tasks.keep(f"watch of {kind.resource}", watching, partial(self._lose, kind))
 
     def parts(self) -> Iterator[tuple[Kind, str, Part]]:
         for kind, parts in self._parts.items():
@@ -105,6 +106,10 @@ class WatchedView(View):
             return parts.values(), True
         names, followed = locate(workspace)
         return [parts[name] for name in names if name in parts], followed
+
+    def _lose(self, kind: Kind, error: WorldError) -> None:
+        for name in list(self._parts[kind]):
+            self._take(kind, Broken(error, name))
 
     def _take(self, kind: Kind, event: WatchEvent) -> None:
         parts = self._parts[kind]

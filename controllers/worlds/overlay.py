@@ -41,6 +41,9 @@ class OverlayWorld(World, FindsEvents):
     def can_hold(self, kind: Kind) -> bool:
         return self._base.can_hold(kind)
 
+    def doubt(self, kind: Kind) -> str:
+        return self._base.doubt(kind)
+
     async def kinds(self) -> Sequence[Kind]:
         return list(dict.fromkeys([*await self._base.kinds(), *(key.kind for key in self._manifests)]))
 

@@ -121,6 +121,10 @@ class World(ABC):
         """False if the kind can never be served here, as Pods cannot on kcp."""
         return True
 
+    def doubt(self, kind: Kind) -> str:
+        """Why the absence of an object of this kind proves nothing just now. Blank if it does."""
+        return ""
+
     @abstractmethod
     async def kinds(self) -> Sequence[Kind]:
         """The kinds that can be listed here."""

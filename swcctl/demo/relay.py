@@ -17,6 +17,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
+from controllers.model.tasks import supervise
 from controllers.model.times import format_time, utc_now
 
 _TICK = 0.05
@@ -43,7 +44,7 @@ class SimulatedRelay:
     async def __aenter__(self) -> Self:
         self._server = await self._listen()
         self.url = f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
-        self._ticker = asyncio.create_task(self._tick())
+        self._ticker = supervise("simulated relay", self._tick)
         return self
 
     async def __aexit__(self, *_: object) -> None:

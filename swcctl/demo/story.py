@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from controllers.exposurelocal.settings import ExposureSettings
-from controllers.runtime.tasks import Tasks
+from controllers.model.tasks import Tasks
 from swcctl.demo.sample import SampleWorld
 from swcctl.flags import Flags
 from swcctl.session import open_session
@@ -32,8 +32,8 @@ async def demo_dashboard() -> AsyncIterator[Dashboard]:
         assert session.sample
         origin, tasks = session.settings.read(ExposureSettings).origin, Tasks()
         notice = f"{_SIMULATED} Try: curl {origin}/web"
-        tasks.start(_tell(scenes(session.sample)))
-        tasks.start(_vary_the_rate(session.sample))
+        tasks.keep("story", partial(_tell, scenes(session.sample)))
+        tasks.keep("simulated traffic", partial(_vary_the_rate, session.sample))
         try:
             async with dashboard(session, notice=notice) as app:
                 yield app

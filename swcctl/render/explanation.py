@@ -50,7 +50,7 @@ def draw_answer(explanation: Explanation, spelling: Spelling) -> Text:
         causes.append(text(f"and {left_out} more, which -o json lists"))
     sections = {
         "Root causes" if roots[1:] else "Root cause": causes,
-        "Next": _steps(advice_of(roots), spelling),
+        "Next": _steps(advice_of([*roots, *explanation.warnings]), spelling),
     }
     return Text("\n").join([*_headline(explanation), *draw_sections(sections)])
 
@@ -66,8 +66,13 @@ def _headline(explanation: Explanation) -> Iterator[Text]:
     key, verdict = finding.object.key, finding.verdict
     lasted = f" for {format_age((explanation.at - since).total_seconds())}" if since else ""
     place = f" in {key.place}" if key.place else ""
-    yield text((str(key), "bold"), place, "  ", badge(verdict.health), "  ", (verdict.reason, "bold"), lasted)
+    state = text(badge(verdict.health), "  ", (verdict.reason, "bold"), lasted)
+    yield text(
+        (str(key), "bold"), place, "  ", state, (", with a warning" if verdict.warnings else "", "yellow")
+    )
     yield text(verdict.message)
+    for warning in verdict.warnings:
+        yield text(("Warning: ", "bold yellow"), warning.message)
     for note in finding.notes:
         yield text(("Note: ", "bold"), (note, "italic"))
 

@@ -30,6 +30,7 @@ def explanation_json(explanation: Explanation, spelling: Spelling) -> Json:
         "differences": [change._asdict() for change in explanation.differences],
         "reads": [_read(read, key) for read in finding.reads],
         "rootCauses": [_root_cause(root) for root in explanation.root_causes],
+        "warnings": [_root_cause(root) for root in explanation.warnings],
         "next": [step.command or step.text for step in steps],
         "steps": [_present(step._asdict()) for step in steps],
         "notes": finding.notes,

@@ -52,7 +52,7 @@ def standing_columns(
                 if "[" not in column.path:
                     columns.setdefault(column.name.upper().replace(" ", "-"), _reader(column, engine))
         columns["MANAGED-BY"] = lambda row: row.managed_by or ""
-    return columns | {"MESSAGE": lambda row: row.verdict.message}
+    return columns | {"MESSAGE": lambda row: row.verdict.summary}
 
 
 def print_standings(rows: Sequence[Standing], engine: Engine, *, wide: bool) -> None:

@@ -4,6 +4,7 @@ import time
 
 from rich.text import Text
 
+from controllers.model import tasks
 from controllers.model.times import format_age
 from controllers.runtime.watched import Part
 from swcctl.render.terminal import text
@@ -15,7 +16,7 @@ def connection(live: Live) -> Text:
     """A word or two for the header."""
     states = {part.state for _, part in _parts(live)}
     lost = "stale" in states or any(part.error for _, part in _parts(live) if part.state == "unsynced")
-    if lost or (live.session.files and live.session.files.problem):
+    if lost or tasks.broken() or (live.session.files and live.session.files.problem):
         return text((" ✗ STALE ", "bold reverse red"))
     if "unsynced" in states or not live.loaded:
         return text(("◐ loading", "cyan"))
@@ -26,6 +27,8 @@ def trouble(live: Live) -> Text:
     """What makes the screen less than the truth; nothing if all is well."""
     if live.session.files and live.session.files.problem:
         return text(("Showing the last good files. ", "bold"), live.session.files.problem)
+    if broken := tasks.broken():
+        return text(("Restarting a part of swcctl. ", "bold"), broken[0])
     lost = [part for _, part in _parts(live) if part.error and part.state in ("stale", "unsynced")]
     if lost:
         silence = format_age(time.monotonic() - max(part.heard_at for part in lost))

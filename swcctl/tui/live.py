@@ -8,7 +8,7 @@ from datetime import datetime
 
 from controllers.explain.board import Board
 from controllers.explain.referrers import Referrers
-from controllers.runtime.tasks import Tasks
+from controllers.model.tasks import Tasks
 from controllers.worlds.world import Selection
 from swcctl.service import Service
 from swcctl.session import Session
@@ -38,19 +38,19 @@ class Live:
         """Started when first wanted, since it costs a dry reconcile of every object."""
         if self._referrers is None:
             self._referrers = Referrers(self.session.engine, self.session.kinds)
-            self._tasks.start(self._referrers.run())
+            self._tasks.keep("search for referrers", self._referrers.run)
         return self._referrers
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._tasks.start(self.board.run())
-        self._tasks.start(self._note_loaded())
+        self._tasks.keep("table of objects", self.board.run)
+        self._tasks.keep("wait for the first rows", self._note_loaded)
         serving = None
         if self.service:
             self.service.manager.listeners.append(self.history.on_report)
             serving = asyncio.create_task(self._serve(self.service))
         elif self.session.files:
-            self._tasks.start(self.session.files.follow_edits())
+            self.session.files.follow_edits(self._tasks)
         try:
             yield
         finally:

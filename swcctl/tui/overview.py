@@ -155,7 +155,7 @@ class Overview(Pane):
             row.object.key,
             verdict.health,
             verdict.reason,
-            verdict.message,
+            verdict.summary,
             self._age(row),
             self._columns.layout,
         )
@@ -169,7 +169,7 @@ class Overview(Pane):
             *place,
             text(verdict.reason),
             text(self._age(row)),
-            text(verdict.message),
+            text(verdict.summary),
         ]
 
     def _tally(self) -> Text:

@@ -9,6 +9,7 @@ from controllers.model.errors import InputError
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.model.objects import Object
+from controllers.model.tasks import TaskFailed, Tasks
 from controllers.worlds.files.manifests import Check, Input, Manifests, is_pipe
 from controllers.worlds.files.memory import MemoryWorld
 
@@ -47,7 +48,13 @@ class FilesWorld(MemoryWorld):
         self.problem = ""
         self._adopt(manifests)
 
-    async def follow_edits(self) -> None:
+    def follow_edits(self, tasks: Tasks) -> None:
+        def lose(error: TaskFailed) -> None:
+            self.problem = str(error)
+
+        tasks.keep("watch of the manifests", self._follow_edits, lose)
+
+    async def _follow_edits(self) -> None:
         import watchfiles
 
         paths = [Path(source.path).absolute() for source in self.manifests.inputs if not is_pipe(source.path)]

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from controllers.model.errors import Forbidden, NotServed, WorldError
+from controllers.model.tasks import supervise
 from controllers.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export, read_consumer
 from controllers.worlds.kcp.kinds import BINDING
 from controllers.worlds.kcp.server import Server
-from controllers.worlds.kcp.sharing import Followed, Mirror, spawn
+from controllers.worlds.kcp.sharing import Followed, Mirror
 from controllers.worlds.kubernetes.watch import Timings
 from controllers.worlds.world import Selection
 
@@ -40,7 +41,9 @@ class Endpoint:
             self._lookups.pop(cluster).cancel()
             self._looked_up.pop(cluster, None)
         for cluster in pathless - self._lookups.keys():
-            self._lookups[cluster] = spawn(self._look_up(cluster))
+            self._lookups[cluster] = supervise(
+                f"search for the path of {cluster}", partial(self._look_up, cluster)
+            )
         for cluster, path in self._looked_up.items():
             self.consumers[cluster] = self.consumers[cluster]._replace(path=path)
         self._notify()

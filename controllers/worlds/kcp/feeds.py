@@ -16,7 +16,7 @@ from controllers.model.objects import Object
 from controllers.worlds.kcp.endpoints import Endpoint, FollowedExport
 from controllers.worlds.kcp.exports import doubted, for_all_consumers
 from controllers.worlds.kcp.server import Server, in_workspace, placed
-from controllers.worlds.kcp.sharing import Mirror, spawn
+from controllers.worlds.kcp.sharing import Mirror
 from controllers.worlds.kcp.tree import FollowedTree
 from controllers.worlds.kubernetes.resources import Resources
 from controllers.worlds.kubernetes.watch import Timings, Watch
@@ -88,7 +88,7 @@ class _Feed(ABC):
     def _watch(self, part: str, resources: Resources, selection: Selection, emit: Emit) -> None:
         if part not in self._watches:
             watch = Watch(resources, selection, emit, part=part, timings=self._timings)
-            self._watches[part] = spawn(watch.run())
+            self._watches[part] = watch.start()
 
 
 class _ExportFeed(_Feed):

@@ -1,7 +1,6 @@
 """Many kinds need the same slice, bindings or tree. These ask for it, or watch it, once for all of them."""
 
 import asyncio
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,6 @@ from controllers.worlds.kubernetes.resources import Resources
 from controllers.worlds.kubernetes.watch import Timings, Watch
 from controllers.worlds.world import Alive, Broken, Changed, Deleted, Listed, Selection, WatchEvent
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
@@ -51,7 +49,7 @@ class Mirror(Generic[T]):
         self.error: WorldError | None = None
         self.events = 0
         self._read, self._notify = read, notify
-        self.stop = spawn(Watch(resources, selection, self._take, timings=timings).run()).cancel
+        self.stop = Watch(resources, selection, self._take, timings=timings).start().cancel
 
     def _take(self, event: WatchEvent) -> None:
         match event:
@@ -100,14 +98,3 @@ class Followed(ABC):
 
     @abstractmethod
     def _stop(self) -> None: ...
-
-
-def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-    task = asyncio.create_task(work)
-    task.add_done_callback(_log_failure)
-    return task
-
-
-def _log_failure(task: asyncio.Task[None]) -> None:
-    if not task.cancelled() and (error := task.exception()):
-        log.error("a watch failed", exc_info=error)

@@ -18,6 +18,7 @@ import msgspec
 from controllers.model.backoff import doubling
 from controllers.model.errors import Forbidden, NotServed, Throttled, Unavailable, WorldError
 from controllers.model.objects import Shape
+from controllers.model.tasks import supervise
 from controllers.worlds.kubernetes.errors import Action, Expired, NotFound, refusal
 from controllers.worlds.kubernetes.resources import UNDECODABLE, Resources
 from controllers.worlds.world import Alive, Broken, Changed, Deleted, Emit, Listed, Selection
@@ -91,6 +92,10 @@ class Watch:
         self._failures = 0
         self._failed_at = 0.0
 
+    def start(self) -> asyncio.Task[None]:
+        """Run in the background. Should it raise, it reports itself as broken and lists again."""
+        return supervise(str(self._action).replace(" ", " of "), self.run, self._report)
+
     async def run(self) -> None:
         """Until cancelled."""
         state: State = Unlisted()
@@ -112,7 +117,7 @@ class Watch:
         # Expiry is routine, unless the server will not even follow its own list.
         if isinstance(error, Expired) and isinstance(state, Following) and not state.just_listed:
             return Unlisted()
-        self._emit(Broken(error, self._part))
+        self._report(error)
         if isinstance(error, NotServed | NotFound):
             await asyncio.sleep(self._timings.unserved_poll)
             return Unlisted()
@@ -120,6 +125,9 @@ class Watch:
         if isinstance(error, Expired | Forbidden) or isinstance(state, Unlisted):
             return Unlisted()
         return Following(state.version)
+
+    def _report(self, error: WorldError) -> None:
+        self._emit(Broken(error, self._part))
 
     async def _follow(self, state: Following) -> None:
         """One stream. `state` advances with each event, so that a failure loses no ground."""
