@@ -41,6 +41,10 @@ class EffectLedger:
         self.effects: dict[Key, Any] = {}
         self.on_change: Callable[[Key, Any, Any], None] | None = None
 
+    @property
+    def view(self) -> View:
+        return self._view
+
     def listed(self) -> bool:
         return self._view.is_current(self._kind, None)
 

@@ -11,6 +11,7 @@ from controllers.model.objects import Shape
 
 if TYPE_CHECKING:
     from controllers.runtime.reads import Index
+    from controllers.runtime.view import View
 
 
 class Pending(Exception):
@@ -103,6 +104,10 @@ class Ledger(Protocol):
     @property
     def effects(self) -> Mapping[Key, Any]:
         """The effect that each object wants now. An object whose reconcile errs keeps its last one."""
+
+    @property
+    def view(self) -> "View":
+        """The objects themselves, for what must hold before they are decided, or though they never are."""
 
     def listed(self) -> bool:
         """Whether the controller's kind has been listed, so that `foreign` can be believed."""
