@@ -12,6 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 from controllers.model.errors import InputError, WorldError, did_you_mean
 from swcctl import __version__
 from swcctl.exits import Exit
+from swcctl.streams import guarded_streams
 
 COMMANDS = {
     "run": "Reconcile until stopped",
@@ -106,16 +107,32 @@ def _spare_needless_work() -> None:
 
 def main() -> None:
     _spare_needless_work()
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    with guarded_streams() as stdout:
+        code = _run()
+        stdout.flush()
+        if stdout.error and code in (Exit.DONE, Exit.UNHEALTHY):
+            if isinstance(stdout.error, BrokenPipeError):
+                code = Exit.BROKEN_PIPE
+            else:
+                print(f"error: cannot write to standard output: {stdout.error.strerror}", file=sys.stderr)
+                code = Exit.USAGE
+    sys.exit(code)
+
+
+def _run() -> int | str:
+    """The exit code."""
     if sys.argv[1:2] == ["__complete"]:
         from swcctl.completing import complete
 
         complete(sys.argv[2:])
-        sys.exit(Exit.DONE)
+        return Exit.DONE
     try:
         app(prog_name="kubectl swc" if sys.argv[0].endswith("kubectl-swc") else "swcctl")
+    except SystemExit as ending:
+        return ending.code or Exit.DONE
     except (InputError, WorldError) as error:
         from swcctl.render.inert import inert
 
         print(f"error: {inert(str(error))}", file=sys.stderr)
-        sys.exit(Exit.USAGE if isinstance(error, InputError) else Exit.CLUSTER)
+        return Exit.USAGE if isinstance(error, InputError) else Exit.CLUSTER
+    return Exit.DONE

@@ -8,3 +8,5 @@ class Exit(IntEnum):
     UNHEALTHY = 1
     USAGE = 2
     CLUSTER = 3
+    BROKEN_PIPE = 141
+    """What a shell reports for a program that SIGPIPE ended."""

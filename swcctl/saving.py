@@ -1,5 +1,9 @@
 """Files that a command writes on request."""
 
+import errno
+import os
+import secrets
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,7 +27,28 @@ def require_replaceable(path: Path, flags: Flags, opening: str) -> None:
 
 
 def save(path: Path, text: str) -> None:
+    """Whole or not at all. A pipe or a device, such as /dev/stdout, can only be written as it is."""
     try:
-        path.write_text(text, encoding="utf-8")
+        if str(path.parent) in ("/dev", "/dev/fd") or (path.exists() and not path.is_file()):
+            with path.open("a", encoding="utf-8") as stream:
+                stream.write(text)
+        else:
+            _replace(path.resolve(), text)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _replace(target: Path, text: str) -> None:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    draft = target.with_name(f".swcctl-{secrets.token_hex(8)}")
+    try:
+        with draft.open("x", encoding="utf-8") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

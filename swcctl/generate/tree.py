@@ -14,8 +14,9 @@ FILES = "files"
 EXITS = {
     0: "Done. explain and get exit 0 whatever the health.",
     1: "reconcile-once: an object's health is in --fail-on. wait: an object failed. doctor: a check failed.",
-    2: "Bad usage, a bad input file, no such object, or nothing to reconcile.",
+    2: "Bad usage, a bad input file, no such object, nothing to reconcile, or output that cannot be written.",
     3: "The cluster is unreachable or refusing, the time ran out, or the Lease was lost.",
+    141: "Whatever read standard output stopped reading, as head does.",
 }
 ENVIRONMENT = {
     "KUBECONFIG": "The kubeconfig files, as for kubectl.",

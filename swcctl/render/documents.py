@@ -1,5 +1,6 @@
 """JSON and YAML output."""
 
+import json
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -32,11 +33,11 @@ def as_list(objects: Iterable[Object]) -> Json:
 
 
 def json_line(value: Any) -> str:
-    return _escaped(msgspec.json.encode(value, enc_hook=str).decode())
+    return _escaped(_encoded(value))
 
 
 def print_json(value: Any) -> None:
-    print(_escaped(msgspec.json.format(msgspec.json.encode(value), indent=2).decode()), flush=True)
+    print(_escaped(msgspec.json.format(_encoded(value), indent=2)), flush=True)
 
 
 def as_yaml(*documents: Any) -> str:
@@ -47,6 +48,15 @@ def as_yaml(*documents: Any) -> str:
 def print_yaml(*documents: Any) -> None:
     sys.stdout.write(as_yaml(*documents))
     sys.stdout.flush()
+
+
+def _encoded(value: Any) -> str:
+    try:
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    except UnicodeEncodeError:
+        # A path that is not in the locale's encoding holds its bytes as surrogates.
+        text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _escaped(encoded: str) -> str:
