@@ -23,14 +23,8 @@ async def current_standings(session: Session, objects: list[Object], *, in_bulk:
     if in_bulk:
         engine.prefer_lists(session.kinds)
     reports = (await reconcile_once(engine, policy, session.kinds)).reports
-    rest = await standings(engine, [obj for obj in objects if obj.key not in reports], in_bulk=in_bulk)
-    rows = {row.object.key: row for row in rest}
-    rows |= {
-        key: Standing(each.after, each.verdict, each.managed_by)
-        for key, each in reports.items()
-        if each.after
-    }
-    return [rows[obj.key] for obj in objects if obj.key in rows]
+    reconciled = (reports[obj.key].after if obj.key in reports else obj for obj in objects)
+    return await standings(engine, list(filter(None, reconciled)), in_bulk=in_bulk)
 
 
 @asynccontextmanager

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from controllers.worlds.files import settling
+
 pytest_plugins = [
     "tests.support.servers",
     "tests.support.fixtures",
@@ -13,6 +15,12 @@ pytest_plugins = [
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def files_settle_at_once(monkeypatch):
+    """In this process only. Tests of settling start a process, or set the time again."""
+    monkeypatch.setattr(settling, "SETTLE", 0)
 
 
 @pytest.fixture(autouse=True)

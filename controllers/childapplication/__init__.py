@@ -1,6 +1,6 @@
 """Reports how far one app of a MarketNetwork has come. It creates and deletes nothing."""
 
-from controllers.childapplication.reconcile import OUTCOMES, judge, reconcile
+from controllers.childapplication.reconcile import OUTCOMES, failed_status, judge, reconcile
 from controllers.childapplication.types import (
     CHILD_APPLICATION,
     FINALIZER,
@@ -28,6 +28,7 @@ CONTROLLER = Controller(
     settings=NoSettings,
     reconcile=reconcile,
     judge=judge,
+    failed_status=failed_status,
     reasons={reason: (health,) for reason, (_, health) in OUTCOMES.items()},
     finalizer=FINALIZER,
 )

@@ -64,6 +64,11 @@ def judge(ctx: Context[Any], obj: Object) -> Verdict | None:
     return Verdict(OUTCOMES.get(true.reason, unlisted)[1], true.reason, true.message)
 
 
+def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> Json:
+    wanted = [(type_, type_ == "Failed", verdict.reason, verdict.message) for type_ in CONDITIONS]
+    return {"observedGeneration": obj.meta.generation, "conditions": next_conditions(obj, ctx.now(), wanted)}
+
+
 def _deletion(obj: Object, app: App) -> Verdict | None:
     if not obj.deleting:
         return None

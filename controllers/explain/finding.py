@@ -13,7 +13,7 @@ from controllers.model.errors import WorldError
 from controllers.model.health import Health, Verdict
 from controllers.model.kinds import Kind
 from controllers.model.objects import Json, Object
-from controllers.runtime import verdicts
+from controllers.runtime import pruning, verdicts
 from controllers.runtime.context import Surroundings
 from controllers.runtime.controller import Controller
 from controllers.runtime.engine import Engine, Reconciler, Trace, trace
@@ -43,7 +43,7 @@ class Finding:
 
 
 async def examine(engine: Engine, obj: Object, *, trust_stored: bool = False) -> Finding:
-    """With `trust_stored`, no source is contacted and the stored status leads."""
+    """With `trust_stored`, the verdict is `standing`'s: on a cluster, the stored status leads."""
     reconciler = engine.reconcilers.get(obj.key.kind)
     if reconciler is None:
         seen = await engine.settled(partial(trace, survey, await _generic_surroundings(engine)), obj)
@@ -53,6 +53,7 @@ async def examine(engine: Engine, obj: Object, *, trust_stored: bool = False) ->
             verdict = generic_verdict(obj)
         note = f"swcctl does not reconcile {obj.key.kind.name}: this is from its status and its references."
         return Finding(obj, verdict, seen.reads, obj.status(), notes=(note, *verdict.notes))
+    trust_stored = trust_stored and not engine.view.world.has_manifests
     live = await engine.settled(reconciler.decide_offline if trust_stored else reconciler.decide, obj)
     stored = await engine.settled(reconciler.judge, obj)
     return _weigh(reconciler, obj, live, stored, trust_stored=trust_stored)
@@ -71,7 +72,7 @@ async def _generic_surroundings(engine: Engine) -> Surroundings[Any]:
 def _weigh(reconciler: Reconciler, obj: Object, live: Trace, stored: Trace, *, trust_stored: bool) -> Finding:
     ours, theirs = live.decision.verdict, stored.decision.verdict
     writer, paused = reconciler.other_writer(obj), verdicts.is_paused(obj)
-    status = obj.status() if paused else reconciler.whole_status(obj, live.decision)
+    status = obj.status() if paused else pruning.as_stored(obj, reconciler.whole_status(obj, live.decision))
     notes = ours.notes
     if ours.health is Health.SUSPENDED and (why := obj.meta.annotations.get(SUSPEND_REASON)):
         notes += (f"The reason given: {why}",)

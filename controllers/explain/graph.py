@@ -1,4 +1,4 @@
-"""The reference graph: reads, drawn. No source is contacted."""
+"""The reference graph: reads, drawn. On a cluster, no source is contacted."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from controllers.explain.causes import State, state_of
 from controllers.explain.finding import examine
+from controllers.explain.standing import standings
 from controllers.model.health import Verdict
 from controllers.model.keys import Key
 from controllers.model.objects import Object
@@ -87,7 +88,8 @@ async def references_of(engine: Engine, objects: Iterable[Object]) -> Graph:
     graph, seen = Graph([obj.key for obj in waiting]), {obj.key for obj in waiting}
     for obj in waiting:
         finding = await examine(engine, obj, trust_stored=True)
-        graph.nodes[obj.key] = Node(obj.key, verdict=finding.stored or finding.verdict)
+        (row,) = await standings(engine, [obj], in_bulk=False)
+        graph.nodes[obj.key] = Node(obj.key, verdict=row.verdict)
         graph.topics += [read.topic for read in finding.reads]
         for edge, state, target in edges_of(obj.key, finding.verdict, finding.reads):
             graph.edges.append(edge)

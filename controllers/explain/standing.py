@@ -1,6 +1,7 @@
-"""Health at a glance: from stored statuses and other objects, with no source contacted.
+"""An object's health. Every table, graph and wait takes it from `standing`.
 
-Under an overlay the stored statuses describe another world, so there it is what a reconcile would say.
+On a cluster it is what the stored status says, and no source is contacted. Manifests have no controller but
+this process, and an overlay outdates the stored statuses, so there it is what a reconcile says.
 """
 
 from collections.abc import Sequence
@@ -26,11 +27,11 @@ def standing(engine: Engine, obj: Object) -> tuple[Standing | Waiting, list[Topi
     if reconciler is None:
         return Standing(obj, generic_verdict(obj)), []
     writer = reconciler.other_writer(obj)
-    imagined = engine.environment.what_if and not writer and not verdicts.is_paused(obj)
-    trace = reconciler.decide(obj) if imagined else reconciler.judge(obj)
+    decided_here = engine.view.world.has_manifests and not writer and not verdicts.is_paused(obj)
+    trace = reconciler.decide(obj) if decided_here else reconciler.judge(obj)
     if isinstance(trace, Waiting):
         return trace, trace.topics
-    if imagined:
+    if decided_here and engine.environment.what_if:
         obj = obj.with_status(reconciler.whole_status(obj, trace.decision))
     return Standing(obj, trace.decision.verdict, writer), trace.topics
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from controllers.exposurelocal.faults import REASONS
 from controllers.exposurelocal.handlers import REGISTERED, HandlerObservation
-from controllers.exposurelocal.reconcile import judge, reconcile
+from controllers.exposurelocal.reconcile import failed_status, judge, reconcile
 from controllers.exposurelocal.settings import ExposureSettings
 from controllers.exposurelocal.source import HandlerTable
 from controllers.exposurelocal.types import EXPOSURE, SERVICE, Exposure, Service
@@ -45,6 +45,7 @@ CONTROLLER = Controller(
     settings=ExposureSettings,
     reconcile=reconcile,
     judge=judge,
+    failed_status=failed_status,
     reasons=REASONS,
     recorded_settings=("origin",),
     described={SERVICE: Service},

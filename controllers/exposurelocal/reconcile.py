@@ -82,6 +82,10 @@ def judge(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
     return verdict
 
 
+def failed_status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Json:
+    return _status(ctx, obj, verdict)
+
+
 def _examine(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Sound:
     """Every row that objects alone decide."""
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from controllers.guestidentitygrant.observation import RoleObservation
-from controllers.guestidentitygrant.reconcile import REASONS, judge, reconcile
+from controllers.guestidentitygrant.reconcile import REASONS, failed_status, judge, reconcile
 from controllers.guestidentitygrant.settings import GrantSettings
 from controllers.guestidentitygrant.source import BaoSource
 from controllers.guestidentitygrant.types import GRANT, GuestIdentityGrant
@@ -48,6 +48,7 @@ CONTROLLER = Controller(
     settings=GrantSettings,
     reconcile=reconcile,
     judge=judge,
+    failed_status=failed_status,
     reasons=REASONS,
     recorded_settings=("openbao",),
     observes=RoleObservation,

@@ -49,6 +49,11 @@ def judge(ctx: Ctx, obj: Object) -> Verdict | None:
     return Verdict(health, applied.reason, applied.message)
 
 
+def failed_status(ctx: Ctx, obj: Object, verdict: Verdict) -> Json | None:
+    is_ours = ctx.settings.server_of(obj.key.workspace) or ctx.environment.from_files
+    return _outcome(ctx, obj, verdict).status if is_ours else None
+
+
 def _decide(ctx: Ctx, obj: Object, server: Server | None) -> Decision:
     spec = obj.read(Desired).spec
     if causes := faults(obj.key, spec):

@@ -52,6 +52,10 @@ class Rejected(WorldError):
     """The server found the request invalid."""
 
 
+class TooLarge(Rejected):
+    """The object would be larger than the server can store."""
+
+
 def did_you_mean(text: str, known: Iterable[str]) -> str:
     """A suggestion to append to a message, or nothing if no known name is close."""
     matches = get_close_matches(text, sorted(set(known)), n=1)

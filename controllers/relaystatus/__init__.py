@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from controllers.model.components import COMPONENTS
 from controllers.relaystatus.observation import RelayObservation
-from controllers.relaystatus.reconcile import REASONS, judge, reconcile
+from controllers.relaystatus.reconcile import REASONS, failed_status, judge, reconcile
 from controllers.relaystatus.settings import RelaySettings
 from controllers.relaystatus.types import RELAY_STATUS, RelayStatus
 from controllers.runtime.controller import Column, Controller
@@ -37,6 +37,7 @@ CONTROLLER = Controller(
     settings=RelaySettings,
     reconcile=reconcile,
     judge=judge,
+    failed_status=failed_status,
     reasons=REASONS,
     recorded_settings=("relay_source",),
     moving=frozenset({"cursor", "events", "lastEventAt"}),

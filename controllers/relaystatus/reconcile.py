@@ -73,6 +73,10 @@ def judge(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
     return verdict
 
 
+def failed_status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict) -> Json:
+    return _status(ctx, obj, verdict, ready=False)
+
+
 def _observe(ctx: Context[RelaySettings], obj: Object, target: Target) -> RelayObservation | None:
     holder = target.referent.key if target.referent else None
     cursor = _stored_number(obj, "cursor")

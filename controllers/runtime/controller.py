@@ -8,7 +8,8 @@ keeps no state, never waits, and never learns what woke it. It returns a Decisio
 - writes the status, if it differs from the stored one;
 - runs the reconciler again when anything it read changes, and also as `then` says.
 
-If it raises, as when a read is forbidden, nothing is written, effect and finalizer stay, and it is retried.
+If it raises, effect and finalizer stay, and it is retried. A forbidden or failed read writes nothing.
+Any other exception is stored, as `failed_status` spells it, so that the object stops looking ready.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -85,6 +86,8 @@ class Controller(Generic[S]):
     reconcile: Callable[[Context[S], Object], Decision]
     judge: Callable[[Context[S], Object], Verdict | None]
     """The verdict that the stored status gives, None if there is no status. It may read objects only."""
+    failed_status: Callable[[Context[S], Object, Verdict], Json | None]
+    """The status for a failure that the runtime found, such as an undecodable field. None writes nothing."""
     reasons: Mapping[str, tuple[Health, ...]]
     """Every reason it gives, with the healths that go with it."""
     recorded_settings: tuple[str, ...] = ()

@@ -7,6 +7,10 @@ from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
+import msgspec
+
+from controllers.model.errors import WorldError
+from controllers.model.health import Health
 from controllers.model.kinds import Kind
 from controllers.model.objects import Json, Object, Undecodable
 from controllers.model.times import utc_now
@@ -22,6 +26,9 @@ from controllers.runtime.view import View
 from controllers.worlds.world import Selection
 
 R = TypeVar("R")
+
+MAX_STATUS_BYTES = 256 * 2**10
+"""etcd stores 1.5 MiB, which the status shares with the spec and with copies of the spec."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,12 +73,20 @@ class Reconciler:
 
     def decide(self, obj: Object) -> Trace | Waiting:
         """What a reconcile would do now."""
-        return trace(self.controller.reconcile, self.around, obj)
+        return self._storable(obj, trace(self.controller.reconcile, self.around, obj))
 
     def decide_offline(self, obj: Object) -> Trace | Waiting:
         """What a reconcile can tell from objects and recordings alone."""
         offline = replace(self.around.environment, offline=True)
-        return trace(self.controller.reconcile, replace(self.around, source=None, environment=offline), obj)
+        around = replace(self.around, source=None, environment=offline)
+        return self._storable(obj, trace(self.controller.reconcile, around, obj))
+
+    def too_large(self, obj: Object, found: Trace) -> Trace:
+        """`found`, with a short status that says so. What it cannot report as served is not served."""
+        effect = None if self.controller.serves else found.decision.effect
+        return self._failed(
+            obj, found, replace(found.decision, verdict=verdicts.too_large(obj), effect=effect)
+        )
 
     def judge(self, obj: Object) -> Trace | Waiting:
         """What the stored status says. Contacts no source, and wants no write."""
@@ -88,6 +103,25 @@ class Reconciler:
         owned = self.controller.status_fields
         return {name: value for name, value in stored.items() if name not in owned} | decision.status
 
+    def status_hash(self, status: Json) -> int:
+        """Of the controller's own fields."""
+        owned = {name: status[name] for name in self.controller.status_fields & status.keys()}
+        return hash(msgspec.json.encode(owned, order="sorted"))
+
+    def _storable(self, obj: Object, found: Trace | Waiting) -> Trace | Waiting:
+        if isinstance(found, Waiting) or isinstance(found.error, WorldError):
+            return found
+        if found.error:
+            return self._failed(obj, found, found.decision)
+        is_too_large = len(msgspec.json.encode(found.decision.status)) > MAX_STATUS_BYTES
+        return self.too_large(obj, found) if is_too_large else found
+
+    def _failed(self, obj: Object, found: Trace, decision: Decision) -> Trace:
+        context = Context(self.around)
+        context.moment = found.moment
+        status = None if obj.deleting else self.controller.failed_status(context, obj, decision.verdict)
+        return replace(found, decision=replace(decision, status=status), moment=context.moment)
+
     def _stored(self, context: Context[Any], obj: Object) -> Decision:
         if verdicts.is_paused(obj):
             return Decision(verdicts.paused(obj))
@@ -96,6 +130,8 @@ class Reconciler:
         verdict = self.controller.judge(context, obj)
         if verdict is None:
             return Decision(verdicts.not_reconciled(obj))
+        if verdict.reason in verdicts.STORED_FAILURES:
+            verdict = replace(verdict, health=Health.FAILED)
         return Decision(verdicts.stale(obj, verdict) or verdict)
 
 

@@ -5,19 +5,19 @@ Changes that an object's own pass causes do not wake it, or a failing object wou
 """
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from controllers.model.annotations import HANDLED, REQUESTED
 from controllers.model.backoff import doubling
-from controllers.model.errors import Conflict, Throttled, WorldError
+from controllers.model.errors import Conflict, Throttled, TooLarge, WorldError
 from controllers.model.health import Verdict
 from controllers.model.keys import Key
 from controllers.model.objects import Object
-from controllers.runtime import verdicts
+from controllers.runtime import pruning, verdicts
+from controllers.runtime.contention import Contention, LastWrite
 from controllers.runtime.controller import After, Decision, Retry
 from controllers.runtime.engine import Reconciler, Trace, Waiting
 from controllers.runtime.ledger import EffectLedger
@@ -29,11 +29,8 @@ from controllers.runtime.report import Report
 from controllers.runtime.table import Change
 from controllers.runtime.writer import Writer
 
-log = logging.getLogger(__name__)
-
 FIRST_RETRY, LONGEST_RETRY = 0.5, 300.0
 PROMPT_CONFLICT_RETRIES = 3
-TAKE_OVERS_BEFORE_WARNING = 3
 
 
 @dataclass(slots=True)
@@ -42,15 +39,19 @@ class _Memory:
     verdict: Verdict | None = None
     failures: int = 0
     conflicts: int = 0
-    take_overs: int = 0
-    taken_at: float = 0
+    last_write: LastWrite = field(default_factory=LastWrite)
     request: str | None = None
     """The last request to reconcile that was seen."""
 
 
 class Loop:
     def __init__(
-        self, reconciler: Reconciler, policy: Policy, readers: Readers, publish: Callable[[Report], None]
+        self,
+        reconciler: Reconciler,
+        policy: Policy,
+        readers: Readers,
+        contention: Contention,
+        publish: Callable[[Report], None],
     ) -> None:
         self.reconciler = reconciler
         self.controller = reconciler.controller
@@ -63,6 +64,7 @@ class Loop:
         self._view = reconciler.around.view
         self._policy, self._readers, self._publish = policy, readers, publish
         self._writer = Writer(self.controller, self._view, dry_run=policy.dry_run)
+        self._contention = contention
         self._memories: dict[Key, _Memory] = {}
 
     @property
@@ -196,11 +198,8 @@ class Loop:
             if not trace.error:
                 report.after = obj = obj if decision.release else await self._writer.hold(obj)
                 self._keep_effect(key, memory, trace)
-                status = self.reconciler.whole_status(obj, decision)
-                if rival and status != obj.status():
-                    report.next_in = self._wait_to_take_over(key, memory, rival)
-                if report.next_in is None:
-                    report.after = obj = await self._writer.set_status(obj, status)
+            if decision.status is not None:
+                report.after = obj = await self._store_status(obj, report, memory, rival)
             report.after = obj = await self._writer.acknowledge(obj)
             if decision.release:
                 report.after = await self._writer.release(obj)
@@ -211,28 +210,29 @@ class Loop:
         except Exception as error:
             report.error = error
 
+    async def _store_status(self, obj: Object, report: Report, memory: _Memory, rival: str | None) -> Object:
+        reconciler, stored = self.reconciler, obj.status()
+        status = reconciler.whole_status(obj, report.trace.decision)
+        occasion = hash((obj.meta.generation, report.verdict.reason, memory.request))
+        if pruning.as_stored(obj, status) != stored:
+            found = reconciler.status_hash(stored)
+            report.next_in = self._contention.wait(obj.key, memory.last_write, found, occasion, rival)
+            if report.next_in is not None:
+                return obj
+            try:
+                obj = await self._writer.set_status(obj, status)
+            except TooLarge:
+                report.trace = reconciler.too_large(obj, report.trace)
+                self._keep_effect(obj.key, memory, report.trace)
+                obj = await self._writer.set_status(obj, reconciler.whole_status(obj, report.trace.decision))
+            stored = obj.status()
+        if not self._policy.dry_run:
+            memory.last_write.update(reconciler.status_hash(stored), occasion)
+        return obj
+
     def _keep_effect(self, key: Key, memory: _Memory, trace: Trace) -> None:
         if not trace.error and self._memories.get(key) is memory:
             self.ledger.decide(key, trace.decision.effect)
-
-    def _wait_to_take_over(self, key: Key, memory: _Memory, rival: str) -> float | None:
-        """How long to hold back from a writer that keeps writing back. None means write now."""
-        since = time.monotonic() - memory.taken_at
-        if since > 2 * LONGEST_RETRY:
-            memory.take_overs = 0
-        if (
-            memory.take_overs
-            and (wait := doubling(memory.take_overs, FIRST_RETRY, LONGEST_RETRY) - since) > 0
-        ):
-            return wait
-        memory.take_overs += 1
-        memory.taken_at = time.monotonic()
-        if memory.take_overs == TAKE_OVERS_BEFORE_WARNING:
-            fields = {"controller": self.controller.name, "object": key.in_full, "writer": rival}
-            log.warning(
-                "another writer keeps writing this status back; backing off", extra={"fields": fields}
-            )
-        return None
 
     def _schedule(self, report: Report, memory: _Memory) -> None:
         key, then = report.key, report.trace.decision.then
@@ -254,7 +254,7 @@ class Loop:
             report.next_in = max(doubling(memory.failures, FIRST_RETRY, LONGEST_RETRY), asked)
             self.queue.add_after(key, report.next_in, "a retry")
         elif report.next_in is not None:
-            self.queue.add_after(key, report.next_in, "the end of a take-over backoff")
+            self.queue.add_after(key, report.next_in, "the end of a wait for another writer")
         elif isinstance(then, After):
             report.next_in = then.seconds
             self.queue.add_after(key, then.seconds, "its refresh")

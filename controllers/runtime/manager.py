@@ -8,6 +8,7 @@ from contextlib import suppress
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.model.tasks import Tasks
+from controllers.runtime.contention import Contention
 from controllers.runtime.engine import Engine
 from controllers.runtime.loop import Loop
 from controllers.runtime.outside import Sink
@@ -35,8 +36,9 @@ class Manager:
         self._workers = Tasks()
         self._started: dict[Kind, Loop] = {}
         self._sinks: dict[Kind, Sink] = {}
+        contention = Contention()
         self.loops = {
-            kind: Loop(engine.reconcilers[kind], policy, self._readers, self._publish)
+            kind: Loop(engine.reconcilers[kind], policy, self._readers, contention, self._publish)
             for kind in (engine.reconcilers if kinds is None else kinds)
         }
         if policy.effects and not policy.dry_run:

@@ -18,7 +18,10 @@ REASONS = {
     "ReadFailed": (Health.UNKNOWN,),
     "Undecodable": (Health.FAILED,),
     "ReconcileError": (Health.FAILED,),
+    "StatusTooLarge": (Health.FAILED,),
 }
+STORED_FAILURES = ("Undecodable", "ReconcileError", "StatusTooLarge")
+"""The reasons that the runtime stores on a controller's behalf."""
 
 _DOCTOR = Run(("swcctl", "doctor"))
 
@@ -66,6 +69,12 @@ def stale(obj: Object, stored: Verdict) -> Verdict | None:
     )
     advice = Advice("Check that its controller is running", Inspect(obj.key))
     return Verdict(Health.PROGRESSING, "Stale", message, (Cause(obj.key, message, (advice,)),))
+
+
+def too_large(obj: Object) -> Verdict:
+    message = f"the status of {obj.key} would be too large to store"
+    advice = Advice("Shorten the fields of its spec that the status repeats", Inspect(obj.key))
+    return Verdict(Health.FAILED, "StatusTooLarge", message, (Cause(obj.key, message, (advice,)),))
 
 
 def of_error(obj: Object, error: Exception, reads: list[Read]) -> Verdict:

@@ -1,11 +1,16 @@
 """The only code that writes a decision to the world."""
 
+import logging
+
 import msgspec
 
 from controllers.model.annotations import HANDLED, REQUESTED
 from controllers.model.objects import Json, Object, merge_patch, parse_object
+from controllers.runtime import pruning
 from controllers.runtime.controller import Controller
 from controllers.runtime.view import View
+
+log = logging.getLogger(__name__)
 
 
 class Writer:
@@ -16,6 +21,7 @@ class Writer:
         self._manager = controller.field_manager
         self._view = view
         self._dry_run = dry_run
+        self._warned_of: set[tuple[str, ...]] = set()
 
     async def hold(self, obj: Object) -> Object:
         # A server refuses a new finalizer once deletion has begun.
@@ -36,10 +42,21 @@ class Writer:
         return await self._patch(obj, {"annotations": {HANDLED: request}}) or obj
 
     async def set_status(self, obj: Object, status: Json) -> Object:
-        if status == obj.status():
+        expected = pruning.as_stored(obj, status)
+        if expected == obj.status():
             return obj
         if self._dry_run:
-            return obj.with_status(status)
+            return obj.with_status(expected)
+        sent = pruning.with_note(status, pruning.noted_fields(obj))
+        obj = await self._write_status(obj, sent)
+        dropped = pruning.dropped_fields(sent, obj.status())
+        if dropped and dropped not in self._warned_of:
+            self._warned_of.add(dropped)
+            log.warning("the schema of %s drops %s", obj.key.kind.resource, ", ".join(dropped))
+        truthful = pruning.with_note(status, dropped)
+        return obj if truthful == sent else await self._write_status(obj, truthful)
+
+    async def _write_status(self, obj: Object, status: Json) -> Object:
         written = await self._view.world.write_status(obj, status, self._manager)
         self._view.advance(obj, written)
         return written

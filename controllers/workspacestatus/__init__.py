@@ -2,7 +2,7 @@
 
 from controllers.model.pods import POD
 from controllers.runtime.controller import Column, Controller, NoSettings
-from controllers.workspacestatus.reconcile import REASONS, judge, reconcile
+from controllers.workspacestatus.reconcile import REASONS, failed_status, judge, reconcile
 from controllers.workspacestatus.types import (
     INSTANCE,
     INSTANCE_LABEL,
@@ -27,6 +27,7 @@ CONTROLLER = Controller(
     settings=NoSettings,
     reconcile=reconcile,
     judge=judge,
+    failed_status=failed_status,
     reasons=REASONS,
     claimed_by="phase",
 )

@@ -85,6 +85,12 @@ def judge(ctx: Context[Any], obj: Object) -> Verdict | None:
     return now if now.reason == phase else Verdict(health_of(phase), phase, f"its phase is {phase}")
 
 
+def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> Json:
+    """There are no conditions, so the phase says it. Config and URLs are kept, as for a bad Template."""
+    stored = obj.status()
+    return {name: stored[name] for name in ("config", "urls") if name in stored} | {"phase": verdict.reason}
+
+
 def health_of(phase: str) -> Health:
     return REASONS[phase][0] if phase in REASONS else pod_health(phase)
 

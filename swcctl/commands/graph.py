@@ -12,7 +12,6 @@ from controllers.model.objects import SECRET, Object
 from controllers.runtime.fetched import FetchedView
 from controllers.worlds.world import Selection
 from swcctl.flags import Flags, with_flags
-from swcctl.hosting import current_standings
 from swcctl.lookup import Finder
 from swcctl.render.documents import print_json
 from swcctl.render.graph import as_dot, as_json, as_mermaid, draw_tree
@@ -64,8 +63,7 @@ async def _graph(flags: Flags, words: list[str], reverse: bool) -> Graph:
     async with open_session(flags, sample=True) as session:
         finder = Finder(session)
         objects = await (finder.many(words) if words else finder.every(session.kinds))
-        in_bulk = reverse or len(objects) > 1
-        if in_bulk:
+        if reverse or len(objects) > 1:
             session.engine.prefer_lists(session.kinds)
         referrers = await _possible_referrers(session, objects) if reverse and words else []
         starts = list({obj.key: obj for obj in (*objects, *referrers)}.values())
@@ -74,11 +72,6 @@ async def _graph(flags: Flags, words: list[str], reverse: bool) -> Graph:
             sources = {edge.source for edge in graph.edges}
             ends = sorted(graph.nodes.keys() - sources, key=lambda key: key.order)
             graph = dependents_of(graph, [obj.key for obj in objects] if words else ends)
-        owned = [
-            obj for key in graph.nodes if key.kind in session.kinds and (obj := session.engine.view.peek(key))
-        ]
-        for row in await current_standings(session, owned, in_bulk=in_bulk):
-            graph.nodes[row.object.key] = graph.nodes[row.object.key]._replace(verdict=row.verdict)
         return graph
 
 

@@ -63,6 +63,7 @@ def controller(**changes):
         "settings": NoSettings,
         "reconcile": reconcile,
         "judge": lambda ctx, obj: Verdict(Health.READY, "Stored", ""),
+        "failed_status": lambda ctx, obj, verdict: None,
         "reasons": {},
         "open_sink": lambda settings, environment, source, ledger: Shelf(ledger),
     }

@@ -12,10 +12,12 @@ from controllers.model.objects import Object
 from controllers.model.tasks import TaskFailed, Tasks
 from controllers.worlds.files.manifests import Check, Input, Manifests, is_pipe
 from controllers.worlds.files.memory import MemoryWorld
+from controllers.worlds.files.settling import Settling, last_modified
 
 log = logging.getLogger(__name__)
 
-_RESCAN_MS = 2000
+_RESCAN_MS = 1000
+_SETTLE_POLL = 0.25
 
 
 class FilesWorld(MemoryWorld):
@@ -31,8 +33,26 @@ class FilesWorld(MemoryWorld):
         self.problem = ""
         """Why the files on disk are not the ones in use."""
         self.loaded: dict[Key, Object] = {}
-        """The objects as the files give them."""
+        """The objects as the files give them, but for removals that have yet to settle."""
         self._adopt(self.manifests.read())
+        self._paths = [source.path for source in inputs if not is_pipe(source.path)]
+        self._settling = Settling(self.loaded, last_modified(self._paths))
+
+    @property
+    def misunderstood(self) -> str:
+        """The first warning about something that may have been meant as an object, or a field of one."""
+        return next((str(each) for each in self.manifests.warnings if each.hides_object), "")
+
+    def doubt(self, kind: Kind) -> str:
+        if problem := self.problem or self.misunderstood:
+            return f"the manifests are not wholly understood ({problem})"
+        return "the manifests are still changing" if self._settling.unsettled(kind) else ""
+
+    async def settle(self) -> None:
+        """Return once the files have been still for a few seconds. Raises InputError if any is bad."""
+        while self._settling.unsettled():
+            await asyncio.sleep(_SETTLE_POLL)
+            self._adopt(self._settling.believe(self.loaded, await asyncio.to_thread(self.manifests.read)))
 
     async def reload(self) -> None:
         """Take in the files as they are now or, if any is broken, none of them."""
@@ -46,7 +66,7 @@ class FilesWorld(MemoryWorld):
         if self.problem:
             log.info("the manifests are good again")
         self.problem = ""
-        self._adopt(manifests)
+        self._adopt(self._settling.believe(self.loaded, manifests))
 
     def follow_edits(self, tasks: Tasks) -> None:
         def lose(error: TaskFailed) -> None:
@@ -57,7 +77,7 @@ class FilesWorld(MemoryWorld):
     async def _follow_edits(self) -> None:
         import watchfiles
 
-        paths = [Path(source.path).absolute() for source in self.manifests.inputs if not is_pipe(source.path)]
+        paths = [Path(path).absolute() for path in self._paths]
         if not paths:
             return
         # Editors replace a file, so its folder is watched. Subfolders, and folders that are themselves

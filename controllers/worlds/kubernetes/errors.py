@@ -10,11 +10,14 @@ from controllers.model.errors import (
     NotServed,
     Rejected,
     Throttled,
+    TooLarge,
     Unavailable,
     WorldError,
 )
 
 _MAX_DETAIL = 400
+# etcd's refusals come through as internal errors.
+_TOO_LARGE = ("request is too large", "message larger than max")
 
 
 class Unauthenticated(WorldError):
@@ -79,6 +82,8 @@ def refusal(
         return Conflict(message)
     if code == 410 or any(cause.reason == "ResourceVersionTooLarge" for cause in status.details.causes):
         return Expired(message)
+    if code == 413 or (code == 500 and any(words in detail for words in _TOO_LARGE)):
+        return TooLarge(message)
     if code == 429 or code >= 500:
         seconds = int(retry_after) if retry_after.isdecimal() else status.details.retry_after_seconds
         return Unavailable(message) if seconds is None else Throttled(message, seconds)

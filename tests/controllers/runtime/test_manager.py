@@ -12,7 +12,7 @@ from controllers.relaystatus.types import RELAY_STATUS
 from controllers.runtime import loop
 from controllers.runtime.once import Outcome, reconcile_once
 from controllers.runtime.policy import Policy
-from tests.support.bodies import held_by, key_of, manifest, relay, relay_status
+from tests.support.bodies import condition, held_by, key_of, manifest, relay, relay_status
 from tests.support.rig import Memory, one_shot, running
 from tests.support.toy import FINALIZER, controller, toy
 from tests.support.waiting import eventually
@@ -161,7 +161,9 @@ async def test_an_undecodable_object_is_named_and_harms_no_other():
     world = Memory(bad, relay_status())
     async with running(world, {CONTROLLER: RelaySettings(relay_source="none")}) as run:
         assert "spec.relayRef.name" in (await run.reaches(bad, "Undecodable")).verdict.message
-        assert (world.status(bad), world.status(relay_status())["observedGeneration"]) == ({}, 1)
+        await run.settle()
+        assert condition(world.status(bad))["reason"] == "Undecodable"
+        assert world.status(relay_status())["observedGeneration"] == 1
 
 
 async def test_reading_an_undeclared_kind_says_how_to_mend_it():
