@@ -57,6 +57,9 @@ class View(ABC):
         """What is held, without asking whether that is the whole truth."""
         return self._tables[key.kind].objects.get(key)
 
+    def peek_all(self, query: Query) -> list[Object]:
+        return self._tables[query.kind].select(query)
+
     def held(self, kind: Kind) -> Iterable[Object]:
         return self._tables[kind].objects.values()
 
