@@ -18,17 +18,17 @@ def _open_source(
 ) -> HandlerTable | None:
     if environment.one_shot and not settings.handlers and not REGISTERED.apps:
         return None
-    return HandlerTable(settings, notify)
+    return HandlerTable(settings, environment, notify)
 
 
 def _open_sink(
-    settings: ExposureSettings, environment: Environment, _: object, ledger: Ledger
+    settings: ExposureSettings, environment: Environment, table: HandlerTable, ledger: Ledger
 ) -> Sink | None:
     if environment.one_shot:
         return None
     from controllers.exposurelocal.server import ExposureServer
 
-    return ExposureServer(settings, ledger)
+    return ExposureServer(settings, table, ledger)
 
 
 CONTROLLER = Controller(

@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from controllers.exposurelocal.asgi import App
 from controllers.model.keys import is_workspace_path
 from controllers.runtime.outside import Observation, Result
 
 DEFAULT_HANDLER = "http"
+UNREACHABLE, FAILING = "cannot be reached", "is failing"
+"""How the words for an upstream's trouble begin."""
 
 
 def handler_id(workspace: str, kind: str, name: str, handler: str) -> str:
@@ -33,9 +35,14 @@ class HandlerObservation(Observation, frozen=True, forbid_unknown_fields=True):
 
     served_by: str = ""
     """What answers, in a few words. Blank if there is no such handler."""
+    trouble: str = ""
+    """What is wrong with its upstream, such as `cannot be reached: Connection refused`."""
+    checked: Literal["", "connection", "requests"] = ""
+    """How much is known of its upstream. Only the process that serves it sees requests."""
 
     def outcome(self) -> tuple[Result, str]:
-        return (Result.FOUND if self.served_by else Result.MISSING), self.served_by
+        detail = f"{self.served_by}, which {self.trouble}" if self.trouble else self.served_by
+        return (Result.FOUND if self.served_by else Result.MISSING), detail
 
 
 class Registry:

@@ -1,9 +1,10 @@
-"""Which Exposure holds a path."""
+"""Which Exposure holds a path, and which closes it to all."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
-from controllers.exposurelocal.paths import route_path
+from controllers.exposurelocal.protection import is_protected, path_of
 from controllers.exposurelocal.types import EXPOSURE, SERVICE, Placed, Service
 from controllers.model.keys import Key
 from controllers.model.objects import Object, Undecodable
@@ -14,12 +15,7 @@ from controllers.runtime.reads import Index
 _NEWEST = datetime.max.replace(tzinfo=UTC)
 
 
-def _claimed_path(exposure: Object) -> str | None:
-    spec = exposure.read(Placed).spec
-    return None if exposure.deleting or spec.suspend or spec.mode != "local" else route_path(spec.path)
-
-
-_BY_PATH = Index("path", _claimed_path)
+_BY_PATH = Index("path", path_of)
 
 
 def service_key(exposure: Object) -> Key | None:
@@ -27,15 +23,30 @@ def service_key(exposure: Object) -> Key | None:
     return Key(SERVICE, name, exposure.key.workspace) if name else None
 
 
-def claimants(ctx: Context[Any], path: str, via: str = "") -> tuple[Object, ...]:
+def exposures_at(ctx: Context[Any], path: str, via: str = "") -> tuple[Object, ...]:
     return ctx.list(EXPOSURE, workspace=None, where=(_BY_PATH, path), via=via)
 
 
-def older_holder(ctx: Context[Any], exposure: Object, path: str) -> Object | None:
+def older_holder(ctx: Context[Any], exposure: Object, rivals: list[Object]) -> Object | None:
     own = _seniority(exposure)
-    rivals = (rival for rival in claimants(ctx, path, "spec.path") if rival.key != exposure.key)
-    older = sorted((rival for rival in rivals if _seniority(rival) < own), key=_seniority)
+    older = sorted((rival for rival in rivals if _claims(rival) and _seniority(rival) < own), key=_seniority)
     return next((rival for rival in older if _holds(ctx, rival)), None)
+
+
+def protector(ctx: Context[Any], rivals: list[Object]) -> Key | None:
+    """The first that asks for authentication."""
+    for rival in rivals:
+        if is_protected(rival, partial(ctx.get, via="spec.serviceRef", holder=rival.key)):
+            return rival.key
+    return None
+
+
+def _claims(exposure: Object) -> bool:
+    try:
+        spec = exposure.read(Placed).spec
+    except Undecodable:
+        return False
+    return not exposure.deleting and not spec.suspend and spec.mode == "local"
 
 
 def _seniority(exposure: Object) -> tuple[datetime, str]:

@@ -4,6 +4,8 @@ import re
 from urllib.parse import quote, unquote_to_bytes
 
 _SAFE = "/!$&'()*+,;=:@"
+_AS_SENT = _SAFE + '%[]{}|^`"<>'
+_SEGMENTS = re.compile(rb"(/|%2[fF])((?:(?!%2[fF])[^/])*+)").findall
 # Some servers end a segment at a backslash, a semicolon or a control character, and so would see `..` here.
 _DISGUISED_PARENT = re.compile(r"[/\\]\.\.[\\;/\x00-\x20]|\\\.\.$")
 
@@ -30,15 +32,31 @@ def request_path(raw: bytes) -> str | None:
     return f"{path}/" if path != "/" and decoded.endswith(("/", "/.", "/..")) else path
 
 
-def spelled_within(route: str, path: str, raw: bytes) -> bytes:
-    """`path` encoded so that it is inside `route` whether its reader decodes it or not.
+def spelled_within(route: str, raw: bytes) -> bytes:
+    """A request's path as it was sent, but inside `route` whether or not its reader decodes or resolves it.
 
-    The client's spelling is kept where it can be, since `%2F` and `/` may differ to the handler.
+    So dot segments are resolved, and the route's own part has its one spelling. The rest is the client's,
+    since `%2F`, `//` and `/` may all differ to the handler.
     """
-    prefix = _encoded(route.rstrip("/")) + b"/"
-    if (raw + b"/").startswith(prefix) and unquote_to_bytes(raw).decode(errors="surrogateescape") == path:
-        return quote(raw, safe=_SAFE + "%").encode()
-    return _encoded(path)
+    kept: list[tuple[bytes, bytes]] = []
+    name = b""
+    for slash, segment in _SEGMENTS(raw):
+        name = unquote_to_bytes(segment)
+        if name == b"..":
+            while kept and not kept.pop()[1]:
+                pass
+        elif name != b".":
+            kept.append((slash, segment))
+    if name in (b".", b".."):
+        kept.append((b"/", b""))
+    prefix = _encoded(route.rstrip("/"))
+    ends = [0, *(index + 1 for index, (_, segment) in enumerate(kept) if segment)]
+    below = kept[ends[prefix.count(b"/")] :]
+    if below:
+        below[0] = b"/", below[0][1]
+    rest = quote(b"".join(slash + segment for slash, segment in below), safe=_AS_SENT).encode()
+    # A URL parser takes what follows a leading `//` for a host.
+    return b"/" + (prefix + rest).lstrip(b"/")
 
 
 def _encoded(path: str) -> bytes:

@@ -11,12 +11,12 @@ from collections.abc import AsyncIterator
 import aiohttp
 from yarl import URL
 
-from controllers.exposurelocal.addresses import BaseUrl, Origin
+from controllers.exposurelocal.addresses import Origin
 from controllers.exposurelocal.asgi import Headers, Message, Receive, Scope, Send, refuse
 from controllers.exposurelocal.headers import for_client, for_upstream, has_looped
+from controllers.exposurelocal.monitor import UpstreamMonitor
 from controllers.exposurelocal.tunnel import tunnel
 from controllers.exposurelocal.upstream import (
-    CONNECT_TIMEOUT,
     Unreachable,
     in_brief,
     request_target,
@@ -25,24 +25,12 @@ from controllers.exposurelocal.upstream import (
 
 log = logging.getLogger(__name__)
 
-_LONGEST_HEADER = 2**16
-
-
-def open_client() -> aiohttp.ClientSession:
-    """One for all upstreams. It adds, decodes and remembers nothing, and no stream waits for another."""
-    return aiohttp.ClientSession(
-        # Shorter than the 5 s after which Node and uvicorn close an idle connection.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
-        timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        auto_decompress=False,
-        max_field_size=_LONGEST_HEADER,
-    )
+_NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, ConnectionRefusedError)
 
 
 class Proxy:
-    def __init__(self, upstream: BaseUrl, origin: Origin, client: aiohttp.ClientSession) -> None:
+    def __init__(self, monitor: UpstreamMonitor, origin: Origin, client: aiohttp.ClientSession) -> None:
+        self._monitor, upstream = monitor, monitor.url
         self._upstream, self._origin, self._client = upstream, origin, client
         # Over TLS, Host must agree with the name in the handshake.
         self._host = upstream.authority if upstream.scheme == "https" else origin.authority
@@ -50,12 +38,14 @@ class Proxy:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if has_looped(scope):
-            self._warn("it leads back to swcctl")
+            self._failed("it leads back to swcctl")
             return await refuse(scope, send, 508, "The upstream of this path leads back here.")
         headers = for_upstream(scope, self._origin)
         try:
             if scope["type"] == "websocket":
-                await tunnel(self._upstream, self._host, headers, scope, receive, send)
+                await tunnel(
+                    self._upstream, self._host, headers, scope, receive, send, self._monitor.answered
+                )
             elif name := next((name for name, value in headers if not _is_utf8(value)), None):
                 # aiohttp can send nothing else, and would drop the bytes at fault.
                 await refuse(scope, send, 400, f"The header {name.decode()} is not UTF-8.")
@@ -63,7 +53,7 @@ class Proxy:
                 body = _Body()
                 await until_first_ends(self._exchange(scope, headers, body, send), body.fill(receive))
         except Unreachable as problem:
-            self._warn(str(problem))
+            self._failed(str(problem), connected=not isinstance(problem.__cause__, _NOT_CONNECTED))
             await refuse(scope, send, 502, "The upstream of this path gave no answer.")
         return None
 
@@ -86,6 +76,7 @@ class Proxy:
             if not 200 <= response.status < 600:
                 raise Unreachable(f"it answered with status {response.status}")
             self._last_problem = ""
+            self._monitor.answered(response.status)
             answer = for_client(response.raw_headers)
             if response.status in (204, 304):  # uvicorn would wait for a body of that length.
                 answer = [header for header in answer if header[0] != b"content-length"]
@@ -95,12 +86,14 @@ class Proxy:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
             except (aiohttp.ClientError, OSError):
                 # uvicorn drops an unfinished response, so the client cannot take it for a whole one.
-                self._warn("it broke off a response")
+                self._failed("it broke off a response")
             else:
                 await send({"type": "http.response.body"})
 
-    def _warn(self, problem: str) -> None:
-        """Once for each outage, not for each request."""
+    def _failed(self, problem: str, *, connected: bool = True) -> None:
+        """Logs once for each outage, not for each request."""
+        if connected:  # Else the monitor finds it out, and also when it is over.
+            self._monitor.failed(problem)
         if problem != self._last_problem:
             self._last_problem = problem
             log.warning("the upstream %s failed: %s", self._upstream, problem)

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from controllers.exposurelocal import faults
+from controllers.exposurelocal import caveats, faults
 from controllers.exposurelocal.handlers import HandlerObservation, handler_id
-from controllers.exposurelocal.holders import claimants, older_holder, service_key
+from controllers.exposurelocal.holders import exposures_at, older_holder, protector, service_key
 from controllers.exposurelocal.paths import route_path, url_path
 from controllers.exposurelocal.routes import Route
 from controllers.exposurelocal.settings import ExposureSettings
@@ -33,6 +33,8 @@ class _Sound:
     url_path: str
     route: Route | None
     """None unless the protocol is http or ws."""
+    closed_by: Key | None = None
+    """Another Exposure that asks for authentication at the same path."""
 
 
 def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
@@ -60,6 +62,8 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
         elif not seen.served_by:
             verdict = faults.handler_missing(found.service, found.route.handler)
             return Decision(verdict, _status(ctx, obj, verdict))
+        caveat = caveats.current(obj, found.route.handler, seen, found.closed_by)
+        verdict = caveats.with_warning(verdict, obj.key, caveat)
     if ctx.environment.one_shot and (stored := obj.status().get("address", address)) != address:
         note = f"The stored address is {stored}. If the running controller has another origin, pass --origin."
         verdict = replace(verdict, notes=(*verdict.notes, note))
@@ -120,13 +124,14 @@ def _examine_specs(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _So
     auths = ((obj.key, spec.auth), (key, service.auth))
     if asking := [owner for owner, auth in auths if auth.required or auth.allowed]:
         return faults.auth_unsupported(asking)
-    if holder := older_holder(ctx, obj, path):
+    rivals = [each for each in exposures_at(ctx, path, "spec.path") if each.key != obj.key]
+    if holder := older_holder(ctx, obj, rivals):
         own_path = route_path(f"{path}/{obj.key.name}")
         return faults.route_conflict(
-            obj.key, path, holder.key, None if claimants(ctx, own_path) else own_path
+            obj.key, path, holder.key, None if exposures_at(ctx, own_path) else own_path
         )
     handler = handler_id(target.workspace, target.kind, target.name, service.handler)
-    return _Sound(key, service.protocol, path, in_url, Route(path, handler, target))
+    return _Sound(key, service.protocol, path, in_url, Route(path, handler, target), protector(ctx, rivals))
 
 
 def _keep_edge(ctx: Context[ExposureSettings], obj: Object) -> None:
@@ -138,7 +143,7 @@ def _keep_edge(ctx: Context[ExposureSettings], obj: Object) -> None:
 
 def _status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Json:
     phase = {Health.READY: "Ready", Health.FAILED: "Failed"}.get(verdict.health, "Pending")
-    ready = ("Ready", verdict.health is Health.READY, verdict.reason, verdict.message)
+    ready = ("Ready", verdict.health is Health.READY, verdict.reason, caveats.message_of(verdict))
     return {"phase": phase, "conditions": next_conditions(obj, ctx.now(), [ready])}
 
 
@@ -149,8 +154,9 @@ def _stored_verdict(obj: Object) -> Verdict | None:
     if ready is None:
         return Verdict(health, phase, f"phase {phase}") if phase else None
     if ready.holds:
-        health = Health.READY
-    elif ready.reason in faults.REASONS and ready.reason != "Ready":
+        message, caveat = caveats.split(ready.message)
+        return caveats.with_warning(Verdict(Health.READY, ready.reason, message), obj.key, caveat)
+    if ready.reason in faults.REASONS and ready.reason != "Ready":
         health = faults.REASONS[ready.reason][0]
     elif health is Health.READY:
         health = Health.PROGRESSING

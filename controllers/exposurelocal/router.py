@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Mapping
+from urllib.parse import unquote
 
 from controllers.exposurelocal.addresses import Origin
 from controllers.exposurelocal.asgi import CALLER_HEADER, CALLER_KEY, App, Receive, Scope, Send, refuse
 from controllers.exposurelocal.handlers import REGISTERED
 from controllers.exposurelocal.paths import is_plain, request_path, spelled_within
+from controllers.exposurelocal.protection import ProtectedPaths
 from controllers.exposurelocal.routes import Routes
 
 # CGI and WSGI read an underscore in a header's name as a hyphen.
@@ -15,8 +17,10 @@ _SECURE = {"http": "https", "websocket": "wss"}
 
 
 class Router:
-    def __init__(self, origin: Origin, routes: Routes, configured: Mapping[str, App]) -> None:
-        self._origin, self._routes, self._configured = origin, routes, configured
+    def __init__(
+        self, origin: Origin, routes: Routes, protected: ProtectedPaths, configured: Mapping[str, App]
+    ) -> None:
+        self._origin, self._routes, self._protected, self._configured = origin, routes, protected, configured
         self._usual_host = origin.authority.encode()
         self._behind_tls = origin.scheme == "https"
         self.stopping = False
@@ -41,15 +45,15 @@ class Router:
         if not path:
             return await refuse(scope, send, 400, "The path is ambiguous.")
         route = self._routes.find(path)
-        if route is None:
+        if route is None or (self._protected.by_exposure and self._protected.closes(path, route.path)):
             return await refuse(scope, send, 404, "No Exposure serves this path.")
         app = REGISTERED.apps.get(route.handler)
         if app is None and (app := self._configured.get(route.handler)) is None:
             return await refuse(scope, send, 503, "The handler of this path has gone.")
 
         if not plain:
-            scope["raw_path"] = spelled_within(route.path, path, raw)
-            scope["path"] = path.encode(errors="surrogateescape").decode(errors="replace")
+            scope["raw_path"] = spelled_within(route.path, raw)
+            scope["path"] = unquote(scope["raw_path"])
         if self._behind_tls:
             scope["scheme"] = _SECURE[scope["type"]]
         scope["headers"], scope[CALLER_KEY] = headers, route.caller

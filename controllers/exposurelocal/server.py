@@ -3,40 +3,58 @@
 import asyncio
 import logging
 import pkgutil
+import socket
 import sys
 from contextlib import AsyncExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 
 import uvicorn
 
 from controllers.exposurelocal.addresses import listen_beside
 from controllers.exposurelocal.asgi import App
-from controllers.exposurelocal.protocol import DecliningUpgrades
+from controllers.exposurelocal.protection import ProtectedPaths, ProtectionWatch
+from controllers.exposurelocal.protocol import HttpProtocol, WebSocketProtocol
 from controllers.exposurelocal.router import Router
 from controllers.exposurelocal.routes import Route, Routes
 from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from controllers.exposurelocal.source import HandlerTable
 from controllers.model.errors import InputError
 from controllers.model.hosts import join
 from controllers.model.keys import Key
+from controllers.model.tasks import supervise
 from controllers.runtime.outside import Ledger, Sink
 
 log = logging.getLogger(__name__)
 
 STOP_GRACE = 2.0
 """How long requests in flight get to finish. The manager waits a second longer."""
+_TICKS_A_SECOND = 10
 _ADVICE = "Choose another address with --origin or --listen, or leave exposurelocal out with --controller"
 
 
 class _Uvicorn(uvicorn.Server):
     capture_signals = staticmethod(nullcontext)  # type: ignore[assignment]
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if not self.started:  # After a failure it is served again, and its listener is still accepting.
+            await super().startup(sockets)
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_A_SECOND == 0:
+            for connection in list(self.server_state.connections):
+                if isinstance(connection, HttpProtocol):
+                    connection.check_progress(1.0)
+        return await super().on_tick(counter)
+
 
 class ExposureServer(Sink):
     local = True
 
-    def __init__(self, settings: ExposureSettings, ledger: Ledger) -> None:
+    def __init__(self, settings: ExposureSettings, table: HandlerTable, ledger: Ledger) -> None:
         super().__init__(ledger)
-        self._settings = settings
+        self._settings, self._monitors = settings, table.monitors
+        table.sees_requests = True
         self._routes = Routes()
         self._running = AsyncExitStack()
 
@@ -46,10 +64,13 @@ class ExposureServer(Sink):
             listener = stack.enter_context(
                 (self._settings.listen or listen_beside(origin)).bind("Exposures", _ADVICE)
             )
-            router = Router(origin, self._routes, self._open_handlers(stack))
+            protected = ProtectedPaths()
+            stack.enter_context(ProtectionWatch(self.ledger.view, protected))
+            router = Router(origin, self._routes, protected, self._open_handlers(stack))
             config = uvicorn.Config(
                 router,
-                http=DecliningUpgrades,
+                http=HttpProtocol,
+                ws=WebSocketProtocol,
                 interface="asgi3",
                 lifespan="off",
                 log_config=None,
@@ -60,7 +81,8 @@ class ExposureServer(Sink):
             )
             config.load()
             server = _Uvicorn(config)
-            stack.push_async_callback(_stop, server, asyncio.create_task(server.serve([listener])), router)
+            serving = supervise("server of Exposures", partial(server.serve, [listener]))
+            stack.push_async_callback(_stop, server, serving, router)
             self._running = stack.pop_all()
         log.info(
             "serving Exposures at %s", origin, extra={"fields": {"listen": join(*listener.getsockname()[:2])}}
@@ -78,12 +100,16 @@ class ExposureServer(Sink):
     def _open_handlers(self, stack: AsyncExitStack) -> dict[str, App]:
         entries = self._settings.handlers
         apps = {entry.id: _import_app(entry) for entry in entries if entry.app}
-        if upstreams := {entry.id: entry.url for entry in entries if entry.url}:
-            from controllers.exposurelocal.proxy import Proxy, open_client
+        if self._monitors:
+            from controllers.exposurelocal.client import open_client
+            from controllers.exposurelocal.proxy import Proxy
 
             client = open_client()
             stack.push_async_callback(client.close)
-            apps |= {handler: Proxy(url, self._settings.origin, client) for handler, url in upstreams.items()}
+            apps |= {
+                handler: Proxy(each, self._settings.origin, client)
+                for handler, each in self._monitors.items()
+            }
         return apps
 
 

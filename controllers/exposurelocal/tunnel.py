@@ -1,7 +1,10 @@
 """The WebSocket half of the reverse proxy. Messages cross one at a time, at the pace of their reader."""
 
+import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
+from typing import cast
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
@@ -20,11 +23,7 @@ from controllers.exposurelocal.upstream import (
 )
 
 LONGEST_MESSAGE = 16 * 2**20
-# Codes that describe a close, and may not be sent in one.
-_SENDABLE: dict[int, int] = {
-    CloseCode.NO_STATUS_RCVD: CloseCode.NORMAL_CLOSURE,
-    CloseCode.ABNORMAL_CLOSURE: CloseCode.BAD_GATEWAY,
-}
+_CLOSE_TIMEOUT = 1
 # Its lines would read as swcctl's own, and hold the clients' headers.
 _SILENT = logging.Logger(__name__, level=logging.CRITICAL)
 
@@ -36,8 +35,15 @@ class _ConnectOnce(connect):
 
 
 async def tunnel(
-    upstream: BaseUrl, host: str, headers: Headers, scope: Scope, receive: Receive, send: Send
+    upstream: BaseUrl,
+    host: str,
+    headers: Headers,
+    scope: Scope,
+    receive: Receive,
+    send: Send,
+    answered: Callable[[int], None],
 ) -> None:
+    """`answered` is told the status of the upstream's handshake."""
     await receive()  # websocket.connect
     try:
         connection = await _ConnectOnce(
@@ -52,18 +58,20 @@ async def tunnel(
             open_timeout=CONNECT_TIMEOUT,
             # While a slow client holds up reading, a pong cannot be seen.
             ping_timeout=None,
-            close_timeout=1,
+            close_timeout=_CLOSE_TIMEOUT,
             max_size=LONGEST_MESSAGE,
             max_queue=1,
             logger=_SILENT,
         )
     except InvalidStatus as refusal:
         response = refusal.response
+        answered(response.status_code)
         return await reply(scope, send, response.status_code, bytes(response.body), _passed_back(response))
     except (WebSocketException, OSError) as error:
         raise Unreachable(in_brief(error)) from error
     async with connection:
         assert connection.response
+        answered(connection.response.status_code)
         accept = {"subprotocol": connection.subprotocol, "headers": _passed_back(connection.response)}
         await send({"type": "websocket.accept", **accept})
         await until_first_ends(_to_upstream(receive, connection), _to_client(connection, send))
@@ -75,8 +83,14 @@ async def _to_upstream(receive: Receive, connection: ClientConnection) -> None:
         # The other direction may have messages left to deliver, and it will pass the close on.
         with suppress(ConnectionClosed):
             await connection.send(message["bytes"] if message.get("text") is None else message["text"])
-    code: int = message["code"]
-    await connection.close(_SENDABLE.get(code, code), message.get("reason") or "")
+    if message["code"] != CloseCode.ABNORMAL_CLOSURE:
+        code = cast(int, _sendable(message["code"]))  # Its protocol takes None, though its type does not.
+        return await connection.close(code, message.get("reason") or "")
+    connection.transport.close()
+    try:
+        return await asyncio.wait_for(connection.wait_closed(), _CLOSE_TIMEOUT)
+    except TimeoutError:
+        return connection.transport.abort()
 
 
 async def _to_client(connection: ClientConnection, send: Send) -> None:
@@ -85,10 +99,16 @@ async def _to_client(connection: ClientConnection, send: Send) -> None:
             with suppress(OSError):  # The client has gone, and the other direction will pass that on.
                 await send({"type": "websocket.send", "text" if isinstance(data, str) else "bytes": data})
     code = connection.close_code or CloseCode.ABNORMAL_CLOSURE
-    with suppress(OSError):
-        await send(
-            {"type": "websocket.close", "code": _SENDABLE.get(code, code), "reason": connection.close_reason}
-        )
+    if code != CloseCode.ABNORMAL_CLOSURE:  # Else returning drops the client, as the upstream dropped us.
+        with suppress(OSError):
+            await send(
+                {"type": "websocket.close", "code": _sendable(code), "reason": connection.close_reason}
+            )
+
+
+def _sendable(code: int) -> int | None:
+    """1005 is how a close with no code is reported."""
+    return None if code == CloseCode.NO_STATUS_RCVD else code
 
 
 def _passed_back(response: Response) -> Headers:

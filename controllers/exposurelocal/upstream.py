@@ -3,7 +3,8 @@
 import asyncio
 import os
 from collections.abc import Coroutine
-from ssl import SSLError
+from socket import gaierror
+from ssl import SSLCertVerificationError, SSLError
 from typing import Any
 from urllib.parse import quote
 
@@ -18,6 +19,10 @@ class Unreachable(Exception):
 
 def in_brief(error: Exception) -> str:
     """A library's own words may quote the URL or a header, and either can hold a token."""
+    if isinstance(error, SSLCertVerificationError):
+        return "its certificate is not trusted"
+    if isinstance(error, gaierror):
+        return "its host name does not resolve"
     number = error.errno if isinstance(error, OSError) and not isinstance(error, SSLError) else None
     return os.strerror(number) if number and number > 0 else type(error).__name__
 

@@ -108,8 +108,9 @@ def test_however_a_handler_reads_its_path_it_is_inside_the_route(start, rest):
     if is_plain(raw):
         assert path == raw.decode()
     if path and (route := table("/a", "/a/b").find(path)):
-        spelled = spelled_within(route.path, path, raw).decode()
-        assert unquote(spelled, errors="surrogateescape") == path
+        spelled = spelled_within(route.path, raw).decode()
+        assert request_path(spelled.encode()) == path
+        assert not {".", ".."} & set(unquote(spelled).split("/"))
         for reading in (spelled, path, path.replace("\\", "/"), re.sub(r"[;\x00][^/]*", "", path)):
             assert f"{posixpath.normpath(reading)}/".startswith(f"{route.path}/")
 

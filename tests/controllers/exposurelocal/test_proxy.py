@@ -5,7 +5,7 @@ import gzip
 import hashlib
 import json
 import socket
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 import pytest
@@ -34,8 +34,9 @@ CLAIMS = {
 @asynccontextmanager
 async def scripted(answer):
     async def respond(reader, writer):
-        request = await reader.readuntil(b"\r\n\r\n")
-        writer.write(answer[: answer.index(b"\r\n\r\n") + 4] if request.startswith(b"HEAD") else answer)
+        with suppress(asyncio.IncompleteReadError, ConnectionError):  # A probe sends nothing.
+            request = await reader.readuntil(b"\r\n\r\n")
+            writer.write(answer[: answer.index(b"\r\n\r\n") + 4] if request.startswith(b"HEAD") else answer)
         writer.close()
 
     async with (
@@ -139,7 +140,7 @@ async def test_a_dead_upstream_is_502_and_logged_once(caplog):
             assert (await site.http.post("/web", content=b"body")).status_code == 502
             with pytest.raises(InvalidStatus, match="502"):
                 await site.websocket()
-    assert (caplog.text.count("Connection refused"), "hunter2" in caplog.text) == (1, False)
+    assert (caplog.text.count("failed: Connection refused"), "hunter2" in caplog.text) == (1, False)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +184,7 @@ async def test_a_websockets_close_crosses_both_ways():
             with pytest.raises(ConnectionClosed, match=r"4001 .* done"):
                 await client.recv()
         async with site.websocket("/web/drops") as client:
-            with pytest.raises(ConnectionClosed, match="1014"):
+            with pytest.raises(ConnectionClosed, match="no close frame received"):
                 await client.recv()
         await (await site.websocket("/web/waits")).close(4002, "bye")
         (close,) = await eventually(lambda: closes)

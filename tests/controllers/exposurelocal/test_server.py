@@ -6,7 +6,6 @@ import json
 import logging
 import signal
 import socket
-from contextlib import asynccontextmanager
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -25,7 +24,6 @@ from tests.controllers.exposurelocal.kit import (
     saying,
     service,
     serving,
-    upstream,
 )
 from tests.support.rig import Memory, running
 from tests.support.waiting import eventually
@@ -34,33 +32,26 @@ CHUNK = bytes(2**16)
 BEYOND_ALL_BUFFERS = 2**27
 
 
-@pytest.fixture(params=["app", "proxy"])
-def site_of(request):
-    @asynccontextmanager
-    async def open_site(app):
-        if request.param == "app":
-            handlers.register(app, **PDS)
-            async with serving() as site:
-                yield site
-        else:
-            async with upstream(app) as url, serving(url=url) as site:
-                yield site
-
-    return open_site
-
-
 async def test_a_handler_gets_only_paths_inside_its_route(site_of):
     inside = {
         "/web": ("/web", "/web"),
         "/web/a/": ("/web/a/", "/web/a/"),
         "/web/.well-known/a%2Fb%20c": ("/web/.well-known/a/b c", "/web/.well-known/a%2Fb%20c"),
-        "/other/../web//a/.": ("/web/a/", "/web/a/"),
+        "/other/../web//a/.": ("/web//a/", "/web//a/"),
+        "/web/https%3A%2F%2Fa.test%2f/[b]|": (
+            "/web/https://a.test//[b]|",
+            "/web/https%3A%2F%2Fa.test%2f/[b]|",
+        ),
+        "//%77eb/x/../a%2F%2Fb": ("/web/a//b", "/web/a%2F%2Fb"),
+        "/web/a%2F%2F..%2Fb": ("/web/b", "/web/b"),
         "/other/%2e%2E%2fweb/a": ("/web/a", "/web/a"),
         "/%77eb%2Fa": ("/web/a", "/web/a"),
         "/web/%252e%252e/a": ("/web/%2e%2e/a", "/web/%252e%252e/a"),
         "/web/%ff": ("/web/\ufffd", "/web/%ff"),
     }
-    refused = dict.fromkeys(["/", "/website", "/web/..", "/web/%2e%2e/a", "/web%2F..%2Fa"], 404)
+    refused = dict.fromkeys(
+        ["/", "/website", "/web/..", "/web/%2e%2e/a", "/web%2F..%2Fa", "/web/%2F%2F../a"], 404
+    )
     refused |= dict.fromkeys(["/web/..;/a", "/web/..%5Ca", "/web/a\\..\\..\\b"], 400)
     async with site_of(mirror) as site:
         for path, expected in inside.items():

@@ -1,0 +1,146 @@
+"""Paths that ask for authentication, which no other route may serve.
+
+This goes by the objects and not by their verdicts, so it holds whichever row decides an Exposure, before any
+does, and for one that is paused, not selected, or left to another controller.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from controllers.exposurelocal.paths import route_path
+from controllers.exposurelocal.types import EXPOSURE, SERVICE, ExposureAuth, ServiceAuth
+from controllers.model.errors import WorldError
+from controllers.model.keys import Key
+from controllers.model.objects import Object, Shape, Undecodable
+from controllers.runtime.outside import Pending
+from controllers.runtime.reads import Index, Query
+from controllers.runtime.table import Change
+from controllers.runtime.view import News, View
+
+_PARAMETERS = re.compile(r"[;\x00][^/]*")
+
+
+class _Asks(Shape, frozen=True):
+    """Only what decides protection, so that no other mistyped field has a say in it."""
+
+    service_ref: str = ""
+    auth: ExposureAuth = ExposureAuth()
+
+
+class _Exposure(Shape, frozen=True):
+    spec: _Asks = _Asks()
+
+
+class _ServiceAsks(Shape, frozen=True):
+    protocol: Any = ""
+    auth: ServiceAuth = ServiceAuth()
+
+
+class _Service(Shape, frozen=True):
+    spec: _ServiceAsks = _ServiceAsks()
+
+
+class _Path(Shape, frozen=True):
+    path: str = ""
+
+
+class _Located(Shape, frozen=True):
+    spec: _Path = _Path()
+
+
+def path_of(exposure: Object) -> str:
+    return route_path(exposure.read(_Located).spec.path)
+
+
+def _service_name(exposure: Object) -> str:
+    return exposure.read(_Exposure).spec.service_ref.rpartition("/")[2]
+
+
+_BY_SERVICE = Index("service", _service_name)
+
+
+def is_protected(exposure: Object, get: Callable[[Key], Object | None]) -> bool:
+    """Whether it or its Service asks for authentication. What cannot be read may be asking, so it counts."""
+    try:
+        own, name = exposure.read(_Exposure).spec, _service_name(exposure)
+        referent = get(Key(SERVICE, name, exposure.key.workspace)) if name else None
+        service = referent.read(_Service).spec if referent else _ServiceAsks()
+    except (Undecodable, WorldError):
+        return True
+    has_paths = str(service.protocol).strip().lower() not in ("tcp", "ssh")
+    return has_paths and any(auth.required or auth.allowed for auth in (own.auth, service.auth))
+
+
+class ProtectedPaths:
+    def __init__(self) -> None:
+        self.by_exposure: dict[Key, str] = {}
+        self._by_loose_path: dict[str, dict[Key, str]] = {}
+        self._longest = 0
+
+    def set(self, key: Key, path: str | None) -> None:
+        if before := self.by_exposure.pop(key, None):
+            alike = self._by_loose_path[_loosely(before)]
+            del alike[key]
+            if not alike:
+                del self._by_loose_path[_loosely(before)]
+        if path:
+            self.by_exposure[key] = self._by_loose_path.setdefault(_loosely(path), {})[key] = path
+            self._longest = max(self._longest, len(_loosely(path)))
+
+    def closes(self, path: str, route: str) -> bool:
+        """Whether a request's path is within a protected one that is `route` itself, or lies below it."""
+        path, top = _loosely(path)[: self._longest + 1], _loosely(route)
+        while len(path) > len(top):
+            if path in self._by_loose_path:
+                return True
+            path = path.rpartition("/")[0]
+        return top in self._by_loose_path and route in self._by_loose_path[top].values()
+
+
+def _loosely(path: str) -> str:
+    """As the laxest server reads it: in any case, without `;parameters`, and with a backslash for `/`."""
+    if ";" in path or "\\" in path or "\0" in path:
+        path = route_path(_PARAMETERS.sub("", path.replace("\\", "/")))
+    return path.lower()
+
+
+class ProtectionWatch:
+    """Keeps `paths` in step with the view. It hears of a change before any request can be served."""
+
+    def __init__(self, view: View, paths: ProtectedPaths) -> None:
+        self._view, self._paths = view, paths
+
+    def __enter__(self) -> None:
+        self._view.subscribe(self._on_news)
+        self._on_news(SERVICE)
+
+    def __exit__(self, *_: object) -> None:
+        self._view.unsubscribe(self._on_news)
+
+    def _on_news(self, news: News) -> None:
+        if not isinstance(news, Change):
+            if news == SERVICE:
+                for exposure in self._view.held(EXPOSURE):
+                    self._examine(exposure)
+        elif news.key.kind == SERVICE:
+            users = Query(EXPOSURE, news.key.workspace, None, _BY_SERVICE, news.key.name)
+            for exposure in self._view.peek_all(users):
+                self._examine(exposure)
+        elif news.key.kind == EXPOSURE and news.after:
+            self._examine(news.after)
+        else:
+            self._paths.set(news.key, None)
+
+    def _examine(self, exposure: Object) -> None:
+        try:
+            protected = is_protected(exposure, self._last_known)
+        except Pending:
+            protected = True
+        try:
+            self._paths.set(exposure.key, path_of(exposure) if protected else None)
+        except Undecodable:
+            return  # The path that it last gave stays closed.
+
+    def _last_known(self, key: Key) -> Object | None:
+        return self._view.peek(key) or self._view.get(key)

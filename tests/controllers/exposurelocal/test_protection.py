@@ -1,0 +1,124 @@
+"""A path that asks for authentication is never served through another route."""
+
+import pytest
+
+from controllers.exposurelocal import CONTROLLER
+from controllers.exposurelocal.types import SERVICE
+from controllers.model.annotations import PAUSED
+from controllers.model.errors import Forbidden
+from controllers.model.scope import Scope
+from controllers.runtime.policy import Policy
+from controllers.runtime.watched import WatchedView
+from controllers.worlds.world import Broken
+from swcctl import handlers
+from tests.controllers.exposurelocal.kit import PDS, born, exposure, saying, service, serving
+from tests.support.bodies import condition, key_of
+from tests.support.rig import decide
+
+AUTH = {"required": True}
+OPEN = exposure(meta=born(1, labels={"ours": "yes"})), service()
+
+
+@pytest.fixture(autouse=True)
+def handler():
+    handlers.register(saying("open"), **PDS)
+
+
+def admin(**spec):
+    return exposure("admin", **{"path": "/web/admin", "serviceRef": "admin"} | spec)
+
+
+async def statuses(site, *paths):
+    await site.rig.settle()
+    return [(await site.raw(path))[0] for path in paths or ("/web/admin/x", "/web/administer")]
+
+
+@pytest.mark.parametrize("asker", ["exposure", "service"])
+@pytest.mark.parametrize(
+    ("its", "services"),
+    [
+        ({}, {}),
+        ({"suspend": True}, {}),
+        ({"suspend": "true"}, {}),
+        ({"mode": "ingress"}, {}),
+        ({"mode": ""}, {}),
+        ({"meta": {"annotations": {PAUSED: ""}}}, {}),
+        ({}, {"suspend": True}),
+        ({}, {"targetRef": {}}),
+        ({}, {"handler": 7}),
+        ({}, {"protocol": "htp"}),
+    ],
+    ids=str,
+)
+async def test_whichever_row_decides(asker, its, services):
+    its, services = (
+        (its | {"auth": AUTH}, services) if asker == "exposure" else (its, services | {"auth": AUTH})
+    )
+    async with serving(*OPEN, admin(**its), service("admin", **services)) as site:
+        assert await statuses(site) == [404, 200]
+
+
+@pytest.mark.parametrize(
+    ("bodies", "status"),
+    [
+        ([admin(auth={"allowedDIDs": ["did:plc:me"]})], 404),
+        ([admin(auth="yes")], 404),
+        ([admin(), service("admin", auth={"allowedSubjects": "me"})], 404),
+        ([admin(auth=AUTH), service("admin", protocol="ssh")], 200),
+        ([admin(suspend=True), service("admin")], 200),
+        ([admin(suspend="true"), service("admin")], 200),
+        ([admin()], 200),
+    ],
+)
+async def test_what_asks_and_what_falls_to_the_shorter_route(bodies, status):
+    async with serving(*OPEN, *bodies) as site:
+        assert await statuses(site) == [status, 200]
+
+
+async def test_however_it_is_spelled_but_not_a_longer_route():
+    spellings = "/admin //admin/ /%61dmin %2Fadmin /x/../admin /ADMIN /admin;a /admin%5Cx"
+    async with serving(*OPEN, admin(auth=AUTH), exposure("docs", path="/web/admin/docs")) as site:
+        assert set(await statuses(site, *(f"/web{each}" for each in spellings.split()))) == {404}
+        assert await statuses(site, "/web/admin/docs/a") == [200]
+
+
+async def test_one_that_is_not_selected_and_so_is_never_decided():
+    async with serving(*OPEN, admin(auth=AUTH), policy=Policy(Scope(labels="ours"))) as site:
+        assert (await statuses(site), site.world.status(admin())) == ([404, 200], {})
+
+
+async def test_it_follows_the_objects_with_no_reconcile_at_all():
+    async with serving(*OPEN, admin(), service("admin", handler="none")) as site:
+        await site.rig.manager._workers.cancel()
+
+        async def after(change, *bodies):
+            change(*bodies)
+            return (await site.raw("/web/admin"))[0]
+
+        put, remove = site.world.put, site.world.remove
+        assert await after(put, service("admin", auth=AUTH)) == 404
+        assert await after(put, admin(path=7)) == 404
+        assert await after(put, admin(path="/moved")) == 200
+        assert await after(put, admin()) == 404
+        assert await after(remove, admin()) == 200
+
+
+async def test_a_service_that_cannot_be_read_may_be_asking():
+    async with serving(*OPEN) as site:
+        view: WatchedView = site.rig.manager.engine.view
+        view._take(SERVICE, Broken(Forbidden("no")))
+        site.world.put(admin())
+        assert await statuses(site) == [404, 200]
+
+
+async def test_the_younger_side_of_a_conflict_closes_the_path_and_the_older_says_so():
+    younger = admin(path="/web", meta=born(2), auth=AUTH)
+    async with serving(*OPEN, younger, service("admin")) as site:
+        assert await statuses(site, "/web") == [404]
+        stored = site.world.status(OPEN[0])
+        assert condition(stored)["reason"] == "Ready"
+        judged = await decide(CONTROLLER, exposure(status=stored), service(), function="judge")
+        assert str(key_of(younger)) in judged.decision.verdict.warnings[0].message
+        site.world.remove(younger)
+        assert await statuses(site, "/web") == [200]
+        assert "closed" not in condition(site.world.status(OPEN[0]))["message"]
