@@ -1,15 +1,21 @@
 """YAML as kubectl reads it, within limits.
 
-PyYAML differs from kubectl's parser on a few plain scalars: it makes dates of timestamps, numbers of `12:30`,
-text of `1e3`, `0o17`, `y` and `n`, and keeps keys that are not text.
+libyaml parses, and makes the nodes of an ordinary file. The few things that it refuses or forgets, and
+kubectl does not, send a file to a slower second reading.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any, ClassVar
 
+import msgspec
 import yaml
 from yaml.error import MarkedYAMLError
+
+from controllers.worlds.files import scalars
 
 MAX_DEPTH = 200
 MAX_NODES = 3_000_000
@@ -17,80 +23,117 @@ MAX_NODES = 3_000_000
 MAX_ALIASED_NODES = 1_000_000
 """How many nodes a file's aliases may add to those written out."""
 
-_TAG = "tag:yaml.org,2002:"
-_TRUE = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
-_FALSE = "n|N|no|No|NO|false|False|FALSE|off|Off|OFF"
-_PLAIN_SCALARS = (
-    ("null", "~|null|Null|NULL|", ["~", "n", "N", ""]),
-    ("bool", f"{_TRUE}|{_FALSE}", "yYtTnNfFoO"),
-    (
-        "int",
-        r"[-+]?(0[xX][0-9a-fA-F_]{1,16}|0[oO]?[0-7_]{1,22}|0[bB][01_]{1,64}|0|[1-9][0-9_]{0,19})",
-        "-+0123456789",
-    ),
-    ("float", r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?", "-+0123456789."),
-    ("merge", "<<", "<"),
-)
+_TEXT, _MERGE, _UNTAGGED = scalars.STANDARD + "str", scalars.STANDARD + "merge", "?"
+_LOST_TAG = "the tag ! was lost"
+_NEEDS_SECOND_READING = ("second occurrence", "found unexpected ':'", "found unknown escape", _LOST_TAG)
+_PADDING = "\ufdd0\ufdef"
+"""Noncharacters, which Unicode sets aside for a program's own use."""
+
+
+class PastLimit(MarkedYAMLError):
+    """The file may be well formed, and is too much to read."""
 
 
 class Loader(yaml.CSafeLoader):
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        letter: [(_UNTAGGED, scalars.MAY_NOT_BE_TEXT)] for letter in scalars.FIRST_LETTERS
+    }
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, *, last_key_wins: bool = False) -> None:
+        """Unless `last_key_wins`, a key that is repeated with another value is an error."""
         super().__init__(data)
-        self._depth = self._nodes = 0
+        self._data, self._last_key_wins = data, last_key_wins
+        self._depth = self._nodes = self._aliased = 0
         self._may_alias = b"&" in data
-        self._aliased = 0
+        self._may_lose_tag = b"! " in data
 
     def documents(self) -> Iterator[tuple[yaml.Node, Any]]:
         """Each document's node, for its lines, and its value. Raises yaml.YAMLError."""
+        given = 0
+        try:
+            for document in self._documents():
+                yield document
+                given += 1
+        except MarkedYAMLError as error:
+            if not str(error.problem).startswith(_NEEDS_SECOND_READING):
+                raise
+        else:
+            return
+        again = _SecondReading(self._data, last_key_wins=self._last_key_wins)
+        yield from islice(again._documents(), given, None)
+
+    def _documents(self) -> Iterator[tuple[yaml.Node, Any]]:
         while self.check_node():
             self._nodes = 0
             node = self.get_node()
             assert node is not None
             if self._may_alias:
                 self._measure(node, {}, 0)
-            try:
-                yield node, self.construct_document(node)
-            except ValueError as error:
-                raise _refusal(f"a value does not fit its tag: {error}", node) from error
+            yield node, self._value(node)
 
     # The C composer recurses, and calls these two around every node: the only place to stop it in time.
     def descend_resolver(self, parent: yaml.Node | None, index: Any) -> None:
         self._depth += 1
         self._nodes += 1
         if parent is not None and self._nodes > MAX_NODES:
-            raise _refusal(f"one document has more than {MAX_NODES:,} nodes; split it with ---", parent)
+            raise _too_much(f"one document has more than {MAX_NODES:,} nodes; split it with ---", parent)
         if parent is not None and self._depth > MAX_DEPTH:
-            raise _refusal(f"nested more than {MAX_DEPTH} levels deep", parent)
+            raise _too_much(f"nested more than {MAX_DEPTH} levels deep", parent)
 
     def ascend_resolver(self) -> None:
         self._depth -= 1
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names: set[str] = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
-                if key.value in names and not getattr(node, "flattened", False):
-                    raise _refusal(f"{key.value} appears twice in one mapping; is a --- missing?", key)
-                names.add(key.value)
-        mapping = super().construct_mapping(node, deep)
-        return {_as_text(key): value for key, value in mapping.items()}
+    def _value(self, node: yaml.Node) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item) for item in node.value]
+        if node.tag == _TEXT:
+            return node.value
+        try:
+            return scalars.as_value(self._scalar(node))
+        except ValueError as error:
+            raise _refusal(str(error), node) from None
 
-    def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        # Merging repeats the keys that are overridden, which must not look like a mistake later.
-        super().flatten_mapping(node)
-        node.flattened = True  # type: ignore[attr-defined]
+    def _key(self, node: yaml.Node) -> str:
+        if not isinstance(node, yaml.ScalarNode):
+            raise _refusal("a mapping or a list is used as a key", node)
+        try:
+            return node.value if node.tag == _TEXT else scalars.as_key(self._scalar(node))
+        except ValueError as error:
+            raise _refusal(str(error), node) from None
+
+    def _scalar(self, node: yaml.Node) -> scalars.Scalar:
+        if node.tag != _UNTAGGED:
+            return scalars.tagged(node.tag, node.value)
+        # `! 1` is text. The C composer drops that tag, and leaves a node that is wider than its value.
+        if self._may_lose_tag and node.end_mark.index - node.start_mark.index > len(node.value):
+            raise ValueError(_LOST_TAG)
+        return scalars.untagged(node.value)
+
+    def _mapping(self, node: yaml.Node) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        written: dict[str, Any] = {}
+        for key, child in node.value:
+            if key.value == "<<" and (sources := _merged(key, child)) is not None:
+                for source in sources:
+                    mapping.update(self._mapping(source))
+                continue
+            name, value = self._key(key), self._value(child)
+            if name in written and not self._last_key_wins and not _same(written[name], value):
+                raise _refusal(f"{name} appears twice in one mapping; is a --- missing?", key)
+            mapping[name] = written[name] = value
+        return mapping
 
     def _measure(self, node: yaml.Node, sizes: dict[int, tuple[int, int]], depth: int) -> tuple[int, int]:
         """The node's size and height with aliases expanded. Long text counts as many nodes."""
         known = sizes.get(id(node))
         if depth + (known[1] if known else 0) > MAX_DEPTH:
-            raise _refusal(f"aliases nest more than {MAX_DEPTH} levels deep, or refer to themselves", node)
+            raise _too_much(f"aliases nest more than {MAX_DEPTH} levels deep, or refer to themselves", node)
         if known:
             self._aliased += known[0]
             if self._aliased > MAX_ALIASED_NODES:
-                raise _refusal(f"aliases expand to more than {MAX_ALIASED_NODES:,} nodes", node)
+                raise _too_much(f"aliases expand to more than {MAX_ALIASED_NODES:,} nodes", node)
             return known
         size, height = 1, 0
         if isinstance(node, yaml.ScalarNode):
@@ -104,34 +147,95 @@ class Loader(yaml.CSafeLoader):
         return size, height
 
 
-def _refusal(problem: str, node: yaml.Node) -> MarkedYAMLError:
+class _SecondReading(Loader):
+    r"""Makes nodes from libyaml's events, so that an anchor may be defined again and the tag `!` is seen.
+
+    libyaml also refuses `[a:]` and `"\'"`. Padding gets those past it, and is taken out of each value.
+    """
+
+    def __init__(self, data: bytes, *, last_key_wins: bool) -> None:
+        padding = _PADDING.encode()
+        data = re.sub(rb"""(?<=[^\s"']:)(?=[,\[\]{}])""", padding, as_utf8(data))
+        data = re.sub(rb"\\[\\']", lambda found: found[0].replace(b"'", b"\\" + padding + b"'"), data)
+        super().__init__(data, last_key_wins=last_key_wins)
+        self._may_lose_tag = False
+
+    def check_node(self) -> bool:
+        while not isinstance(event := self._event(), yaml.DocumentStartEvent | yaml.StreamEndEvent):
+            pass
+        return isinstance(event, yaml.DocumentStartEvent)
+
+    def get_node(self) -> yaml.Node:
+        return self._compose(self._event(), None, {})
+
+    def _event(self) -> Any:
+        return self.get_event()
+
+    def _compose(self, event: Any, parent: yaml.Node | None, anchors: dict[str, yaml.Node]) -> yaml.Node:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise _refusal("found undefined alias", event)
+            return anchors[event.anchor]
+        self.descend_resolver(parent, None)
+        node = self._node(event)
+        if event.anchor:
+            anchors[event.anchor] = node
+        if isinstance(node, yaml.CollectionNode):
+            while not isinstance(child := self._event(), yaml.CollectionEndEvent):
+                node.value.append(self._compose(child, node, anchors))
+            if isinstance(node, yaml.MappingNode):
+                node.value = list(zip(node.value[::2], node.value[1::2], strict=True))
+        self.ascend_resolver()
+        return node
+
+    def _node(self, event: Any) -> yaml.Node:
+        if isinstance(event, yaml.CollectionStartEvent):
+            shape = yaml.MappingNode if isinstance(event, yaml.MappingStartEvent) else yaml.SequenceNode
+            return shape("", [], event.start_mark, None, event.flow_style)  # type: ignore[arg-type]
+        text = event.value.replace("\\" + _PADDING, "").replace(_PADDING, "")
+        tag = event.tag
+        if tag is None or (tag, text) == ("!", "<<"):
+            tag = self.resolve(yaml.ScalarNode, text, event.implicit)  # type: ignore[no-untyped-call]
+        return yaml.ScalarNode(tag, text, event.start_mark, event.end_mark, event.style)
+
+
+def as_utf8(data: bytes) -> bytes:
+    """With no byte-order mark. What cannot be decoded is left for the parser to report."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        with suppress(UnicodeError):
+            return data.decode("utf-16").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def entry(node: yaml.Node, name: str) -> tuple[yaml.Node, yaml.Node] | None:
+    """The key and value that give a mapping's field its value, which may come from a merge."""
+    for key, value in reversed(node.value) if isinstance(node, yaml.MappingNode) else ():
+        if key.value == name:
+            return key, value
+        for source in reversed(_merged(key, value) or ()):
+            if found := entry(source, name):
+                return found
+    return None
+
+
+def _merged(key: yaml.Node, value: yaml.Node) -> list[yaml.Node] | None:
+    """For a merge key, its mappings, the weakest first. They override the keys above them too."""
+    if key.value != "<<" or key.tag not in (_UNTAGGED, _MERGE):
+        return None
+    sources = value.value[::-1] if isinstance(value, yaml.SequenceNode) else [value]
+    if not all(isinstance(source, yaml.MappingNode) for source in sources):
+        raise _refusal("<< takes a mapping or a list of mappings", key)
+    return sources
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Not `==`, to which 1 and true are equal."""
+    return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
+
+
+def _refusal(problem: str, node: Any) -> MarkedYAMLError:
     return MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
-def _as_text(key: object) -> str:
-    return str(key).lower() if isinstance(key, bool) else str(key)
-
-
-def _integer(_: Loader, node: yaml.ScalarNode) -> int:
-    text = node.value.replace("_", "")
-    return int(text, 8 if text.lstrip("+-")[:2] in [f"0{digit}" for digit in range(8)] else 0)
-
-
-def _number(_: Loader, node: yaml.ScalarNode) -> float | str:
-    number = float(node.value.replace("_", ""))
-    if abs(number) == float("inf"):
-        return str(node.value)
-    return int(number) if number.is_integer() and abs(number) < 2**63 else number
-
-
-def _unsupported(_: Loader, node: yaml.Node) -> None:
-    raise _refusal(f"the tag {node.tag} has no meaning in a manifest", node)
-
-
-for _name, _pattern, _first in _PLAIN_SCALARS:
-    Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), list(_first))
-Loader.add_constructor(_TAG + "bool", lambda _, node: node.value in _TRUE.split("|"))
-Loader.add_constructor(_TAG + "int", _integer)
-Loader.add_constructor(_TAG + "float", _number)
-Loader.add_constructor(_TAG + "timestamp", lambda _, node: node.value)
-Loader.add_constructor(_TAG + "set", _unsupported)
+def _too_much(problem: str, node: yaml.Node) -> PastLimit:
+    return PastLimit(problem=problem, problem_mark=node.start_mark)

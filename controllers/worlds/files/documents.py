@@ -1,26 +1,62 @@
 """From a file's bytes to its documents, each with its line."""
 
 import json
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-import msgspec
 import yaml
 
 from controllers.model.errors import InputError
 from controllers.model.objects import Origin
-from controllers.worlds.files.dialect import Loader
+from controllers.worlds.files.dialect import Loader, PastLimit, as_utf8, entry
+from controllers.worlds.files.json_stream import json_values
+
+_JSON_OPENING = re.compile(rb'\s*\{\s*"')
+_YAML_LINE_BREAKS = tuple(each.encode() for each in "\x85\u2028\u2029")
+"""In a JSON string, these are characters like any other."""
 
 
 def documents(data: bytes, label: str) -> list[tuple[Origin, Any]]:
     """Each document and List item that is not empty."""
+    data = tidied(data)
+    like_json = bool(_JSON_OPENING.match(data))
+    if like_json and any(each in data for each in _YAML_LINE_BREAKS):
+        with suppress(ValueError):
+            return _from_json(data, label)
     try:
+        # JSON too is read as YAML where it can be, since that gives each item of a List its line.
         return [each for node, body in Loader(data).documents() for each in _items(label, node, body, 1)]
     except yaml.YAMLError as error:
-        # Some JSON is not YAML: several values in a row, as jq prints them, and escaped surrogate pairs.
-        if data.lstrip()[:1] == b"{" and (values := _json_values(data)):
-            return [each for line, body in values for each in _items(label, None, body, line)]
-        raise InputError(_describe(label, data, error)) from error
+        problem = _describe(label, data, error)
+        named_json = label.lower().endswith(".json") and data.lstrip().startswith((b"{", b"["))
+        if isinstance(error, PastLimit) or not (like_json or named_json):
+            raise InputError(problem) from error
+    try:
+        return _from_json(data, label)
+    except json.JSONDecodeError as error:
+        if not error.doc.startswith("---", error.pos):
+            # The end of a file that was cut short is on its last line, not after it.
+            line = min(error.lineno, error.doc.rstrip().count("\n") + 1)
+            complaint = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+            problem = f"{label}:{line}: bad JSON: {complaint}"
+    except UnicodeError:
+        pass
+    raise InputError(problem)
+
+
+def tidied(data: bytes) -> bytes:
+    """As kubectl's parser is given it: each document may have a byte-order mark, and every line ends."""
+    data = as_utf8(data)
+    if BOM_UTF8 in data:
+        data = re.sub(rb"(?m)^(---.*\n)" + BOM_UTF8, rb"\1", data)
+    return data if data.endswith(b"\n") else data + b"\n"
+
+
+def _from_json(data: bytes, label: str) -> list[tuple[Origin, Any]]:
+    return [each for line, body in json_values(data.decode()) for each in _items(label, None, body, line)]
 
 
 def _items(label: str, node: yaml.Node | None, body: Any, line: int) -> Iterator[tuple[Origin, Any]]:
@@ -33,26 +69,11 @@ def _items(label: str, node: yaml.Node | None, body: Any, line: int) -> Iterator
             yield Origin(label, line), body
         return
     items = body["items"] or []
-    nodes = next((value.value for key, value in node.value if key.value == "items"), None) if node else None
+    nodes = found[1].value if node and (found := entry(node, "items")) else None
     for item, item_node in zip(items, nodes or [None] * len(items), strict=False):
         if kind != "List" and isinstance(item, dict):
             item = {"apiVersion": body.get("apiVersion"), "kind": kind.removesuffix("List"), **item}
         yield from _items(label, item_node, item, line)
-
-
-def _json_values(data: bytes) -> list[tuple[int, Any]]:
-    values, line, decoder = [], 1, json.JSONDecoder()
-    try:
-        text, start = data.decode(), 0
-        while (begin := json.decoder.WHITESPACE.match(text, start).end()) < len(text):  # type: ignore[attr-defined]
-            line += text.count("\n", start, begin)
-            value, start = decoder.raw_decode(text, begin)
-            msgspec.json.encode(value)
-            values.append((line, value))
-            line += text.count("\n", begin, start)
-    except (ValueError, RecursionError):
-        return []
-    return values
 
 
 def _describe(label: str, data: bytes, error: yaml.YAMLError) -> str:
@@ -60,7 +81,8 @@ def _describe(label: str, data: bytes, error: yaml.YAMLError) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         start = error.context_mark
         context = f" ({error.context} from line {start.line + 1})" if error.context and start else ""
-        return f"{label}:{error.problem_mark.line + 1}: bad YAML: {error.problem}{context}"
+        language = "JSON" if isinstance(error, PastLimit) and _JSON_OPENING.match(data) else "YAML"
+        return f"{label}:{error.problem_mark.line + 1}: bad {language}: {error.problem}{context}"
     if isinstance(error, yaml.reader.ReaderError):
         line = data.count(b"\n", 0, error.position) + 1
         return f"{label}:{line}: not UTF-8 or UTF-16 text: {error.reason}"

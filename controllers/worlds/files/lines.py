@@ -6,7 +6,8 @@ from contextlib import suppress
 import yaml
 
 from controllers.model.objects import Origin
-from controllers.worlds.files.dialect import Loader
+from controllers.worlds.files.dialect import Loader, entry
+from controllers.worlds.files.documents import tidied
 
 FieldPath = Sequence[str | int]
 
@@ -15,7 +16,7 @@ def place_fields(fields: Sequence[tuple[Origin, FieldPath]], data: bytes) -> lis
     """For manifests in `data`. Where a field cannot be found again, the manifest's own line serves."""
     places = [origin for origin, _ in fields]
     with suppress(yaml.YAMLError):
-        for document, _ in Loader(data).documents() if fields else ():
+        for document, _ in Loader(tidied(data)).documents() if fields else ():
             by_line = {node.start_mark.line + 1: node for node in _manifests(document)}
             for index, (origin, path) in enumerate(fields):
                 if node := by_line.get(origin.line):
@@ -41,8 +42,8 @@ def _line_of(node: yaml.Node, path: FieldPath) -> int:
 
 def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
     """The node that names it, and its value."""
-    if isinstance(node, yaml.MappingNode):
-        return next(((key, value) for key, value in reversed(node.value) if key.value == step), None)
-    if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+    if isinstance(step, str):
+        return entry(node, step)
+    if isinstance(node, yaml.SequenceNode) and step < len(node.value):
         return node.value[step], node.value[step]
     return None

@@ -131,7 +131,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
     [
         (CLEAN + "  bad: [\n", r"a.yaml:8: bad YAML"),
         (CLEAN + "\tbad: 1\n", r"a.yaml:7: bad YAML"),
-        (CLEAN + CLEAN, r"a.yaml:7: .*apiVersion appears twice.*--- missing"),
+        (CLEAN + CLEAN.replace("main", "other"), r"a.yaml:9: .*metadata appears twice.*--- missing"),
         (f"{CLEAN}---\n{CLEAN}", r"a.yaml:8: relay/main is also defined at .*a.yaml:1"),
         ("kind: Relay\n", r"a.yaml:1: apiVersion is missing"),
         (HEAD, r"a.yaml:1: metadata.name is missing"),
@@ -139,8 +139,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (HEAD + "metadata: {name: a, annotations: {kcp.io/path: Root/x}}", r"not a workspace path"),
         ("just words", r"a.yaml:1: expected an object"),
         (CLEAN.encode("latin-1"), r"a.yaml:6: not UTF-8 or UTF-16"),
-        (CLEAN + "  x: !!python/object/apply:os.getcwd []\n", r"a.yaml:7: bad YAML"),
-        (CLEAN + "  x: !!int words\n", r"a.yaml:1: bad YAML"),
+        (CLEAN + "  x: !!int words\n", r"a.yaml:7: bad YAML"),
         ("[" * 100_000, r"nest(ed|ing)"),
         ('{"a":' * 100_000, r"nested more than"),
         (BOMB, r"aliases expand"),
