@@ -1,6 +1,7 @@
 """Where the API server is and how to prove who we are, kept fresh while swcctl runs."""
 
 import asyncio
+import base64
 import math
 import ssl
 import threading
@@ -10,21 +11,19 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import httpx
-from kubernetes.config import ConfigException, incluster_config
-from kubernetes.config.exec_provider import ExecProvider
-from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
-from requests.utils import get_environ_proxies
+import msgspec
 
 from controllers.model.errors import InputError
-from controllers.model.hosts import is_loopback
-from controllers.model.objects import Json
-from controllers.model.times import parse_time
-from controllers.worlds.kubernetes.errors import Unauthenticated, one_line
+from controllers.model.objects import Json, field_problem
+from controllers.worlds.kubernetes.errors import Unauthenticated
+from controllers.worlds.kubernetes.exec_plugin import Plugin
 from controllers.worlds.kubernetes.kubeconfig import Context, choose_context
+from controllers.worlds.kubernetes.oidc import Oidc
+from controllers.worlds.kubernetes.proxies import ambient_proxy
+from controllers.worlds.kubernetes.tls import pem, tls_context
 
 REREAD_SECONDS = 60.0
 PLUGIN_SECONDS = 120.0
@@ -38,6 +37,22 @@ class Proof:
     authorization: str
     ssl_context: ssl.SSLContext
     expires: float = math.inf
+
+
+class _Provider(msgspec.Struct):
+    name: str
+    config: dict[str, str] = {}
+
+
+class _Login(msgspec.Struct, rename="kebab"):
+    """The ways in which a user may get an Authorization header, in the order that kubectl prefers them."""
+
+    token_file: str = msgspec.field(default="", name="tokenFile")
+    token: str = ""
+    username: str = ""
+    password: str = ""
+    auth_provider: _Provider | None = None
+    exec: Plugin | None = None
 
 
 class Credentials:
@@ -55,16 +70,37 @@ class Credentials:
             raise InputError(f"context {context.name!r} impersonates a user, which swcctl does not do")
 
         self._source = context
-        self._certificate: Json = {}
-        self._proof = _load(context)
+        self._pair = (b"", b"")
         self._renewal: Future[Proof] | None = None
         self._renew: Callable[[], Proof] | None = None
-        if "tokenFile" in user or "auth-provider" in user:
-            self._renew = self._reread
-            self._proof = Proof(self._proof.authorization, self.ssl_context, time.time() + REREAD_SECONDS)
-        elif "exec" in user and not self._proof.authorization:
-            self._renew = self._run_plugin
-            self.refused(self._proof)
+        try:
+            self._begin(msgspec.convert(user, _Login))
+        except (ValueError, OSError) as error:
+            problem = field_problem(error) if isinstance(error, msgspec.ValidationError) else error
+            raise InputError(f"cannot load the credentials of context {context.name!r}: {problem}") from None
+
+    def _begin(self, login: _Login) -> None:
+        context = self._source
+        certificate = pem(context.user, "client-certificate")
+        tls = self._tls(certificate, pem(context.user, "client-key") if certificate else b"")
+        self._proof = Proof("", tls, expires=0)
+        if login.token_file:
+            self._renew = partial(self._reread, partial(_file_token, login.token_file))
+            self._proof = Proof(_file_token(login.token_file), tls, time.time() + REREAD_SECONDS)
+        elif login.token:
+            self._proof = Proof(_bearer(login.token), tls)
+        elif login.username:
+            pair = base64.b64encode(f"{login.username}:{login.password}".encode()).decode()
+            self._proof = Proof(f"Basic {pair}", tls)
+        elif provider := login.auth_provider:
+            if provider.name == "oidc":
+                self._renew = partial(self._ask_oidc, Oidc(context))
+            elif provider.name == "gcp":
+                self._renew = partial(self._reread, partial(_gcp_token, context.user))
+            else:
+                raise ValueError(f"the auth provider {provider.name!r} is not supported; use an exec plugin")
+        elif login.exec and not certificate:
+            self._renew = partial(self._run_plugin, login.exec)
 
     @property
     def ssl_context(self) -> ssl.SSLContext:
@@ -79,7 +115,7 @@ class Credentials:
         try:
             return await asyncio.wait_for(asyncio.wrap_future(self._renewal), PLUGIN_SECONDS)
         except TimeoutError:
-            raise Unauthenticated(f"the credential plugin of context {self.context!r} hangs") from None
+            raise Unauthenticated(f"the login of context {self.context!r} hangs") from None
 
     def refused(self, proof: Proof) -> bool:
         """Note that the server answered `proof` with 401. True if another may be had."""
@@ -91,43 +127,42 @@ class Credentials:
         self._proof = renew()
         return self._proof
 
-    def _reread(self) -> Proof:
+    def _tls(self, certificate: bytes, key: bytes) -> ssl.SSLContext:
+        cluster = self._source.cluster
+        verify = cluster.get("insecure-skip-tls-verify") is not True
+        return tls_context(pem(cluster, "certificate-authority"), certificate, key, verify=verify)
+
+    def _reread(self, read: Callable[[], str]) -> Proof:
         try:
-            authorization = _load(self._source).authorization
-        except InputError as error:
+            authorization = read()
+        except (ValueError, OSError) as error:
             if not self._proof.expires:
-                raise Unauthenticated(str(error)) from None
+                problem = f"cannot load the credentials of context {self.context!r}: {error}"
+                raise Unauthenticated(problem) from None
             # The file may be midway through its replacement, and the last token has not been refused.
             authorization = self._proof.authorization
         return Proof(authorization, self.ssl_context, time.time() + REREAD_SECONDS)
 
-    def _run_plugin(self) -> Proof:
-        source = self._source
-        plugin = ConfigNode("exec", source.user["exec"])
+    def _ask_oidc(self, oidc: Oidc) -> Proof:
         try:
-            status = ExecProvider(plugin, None, ConfigNode("cluster", source.cluster)).run()
-            token = status.get("token")
-            certificate = {name: status.get(name) for name in ("clientCertificateData", "clientKeyData")}
-            ssl_context = self.ssl_context
-            if not all(certificate.values()):
-                if not token:
-                    raise ValueError("it gave neither a token nor a certificate and key")
-            elif certificate != self._certificate:
-                ssl_context = _load(source).ssl_context
-                with TemporaryDirectory() as folder:
-                    pair = Path(folder, "pair.pem")
-                    pair.write_text("\n".join(certificate.values()))
-                    ssl_context.load_cert_chain(pair)
-                self._certificate = certificate
-            expiry = parse_time(status.get("expirationTimestamp") or "")
-            authorization = _header(f"Bearer {token}") if token else ""
-        except Exception as error:  # The package lets through whatever a plugin's output provokes.
-            # On a terminal the plugin has printed its complaint, and the package trips over not having it.
-            problem = "it gave no credentials" if isinstance(error, AttributeError) else one_line(str(error))
-            raise Unauthenticated(
-                f"the credential plugin of context {self.context!r} failed: {problem.removeprefix('exec: ')}"
-            ) from None
-        return Proof(authorization, ssl_context, expiry.timestamp() if expiry else math.inf)
+            token, due = oidc.token()
+            return Proof(_bearer(token), self.ssl_context, due)
+        except (ValueError, OSError, InputError) as error:
+            raise Unauthenticated(f"the oidc login of context {self.context!r} failed: {error}") from None
+
+    def _run_plugin(self, plugin: Plugin) -> Proof:
+        try:
+            status = plugin.run(self._source.cluster, PLUGIN_SECONDS)
+            authorization = _bearer(status.token) if status.token else ""
+            pair = (status.client_certificate_data or "").encode(), (status.client_key_data or "").encode()
+            tls = self.ssl_context if pair == self._pair else self._tls(*pair)
+        except TimeoutError:
+            raise
+        except (ValueError, OSError) as error:
+            problem = f"the credential plugin of context {self.context!r} failed: {error}"
+            raise Unauthenticated(problem) from None
+        self._pair, expiry = pair, status.expiration_timestamp
+        return Proof(authorization, tls, expiry.timestamp() if expiry else math.inf)
 
 
 def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials:
@@ -136,6 +171,9 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials
 
 
 def _service_account() -> Context:
+    # The package takes half a second to import, which a kubeconfig's user need not wait for.
+    from kubernetes.config import ConfigException, incluster_config
+
     token, authority = incluster_config.SERVICE_TOKEN_FILENAME, incluster_config.SERVICE_CERT_FILENAME
     found = SimpleNamespace(api_key={})
     try:
@@ -160,59 +198,35 @@ def _address(context: Context, field: str) -> httpx.URL:
     return url.copy_with(userinfo=b"") if field == "server" else url
 
 
-def _load(context: Context) -> Proof:
-    """Everything that needs no plugin. The package would only log a plugin's failure."""
-    user = {name: value for name, value in context.user.items() if name != "exec"}
-    if "tokenFile" in user:
-        user.pop("token", None)
-    cluster = {**context.cluster, "server": str(_address(context, "server"))}
+def _file_token(path: str) -> str:
+    if token := Path(path).read_text("ascii", "replace").strip():
+        return _bearer(token)
+    raise ValueError(f"{path} is empty")
+
+
+def _gcp_token(user: Json) -> str:
+    """kubectl has dropped this provider. The `kubernetes` package still has it."""
+    from kubernetes.config.kube_config import KubeConfigLoader
+
     config = {
         "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": cluster}],
-        "users": [{"name": "it", "user": user}],
+        "clusters": [{"name": "it", "cluster": {}}],
+        "users": [{"name": "it", "user": {"auth-provider": user["auth-provider"]}}],
     }
-    found = SimpleNamespace(api_key={}, ssl_ca_cert=None, cert_file=None, key_file=None)
+    found = SimpleNamespace(api_key={})
     try:
-        # `ssl` reads keys only from files. These last no longer than it takes to load them.
-        with TemporaryDirectory() as folder:
-            KubeConfigLoader(config, "it", temp_file_path=folder).load_and_set(found)
-            ssl_context = _ssl_context(found, verify=cluster.get("insecure-skip-tls-verify") is not True)
-        authorization = _header(found.api_key.get("BearerToken", ""))
-    except ssl.SSLError:
-        problem = "a certificate or key is not valid PEM, or the two do not match"
-    except (ConfigException, OSError) as error:
-        problem = one_line(str(error))
-    except Exception:  # The package checks no types, and what it raises may quote the value.
-        problem = "a token, certificate or key is malformed"
-    else:
-        if authorization or "tokenFile" not in user:
-            return Proof(authorization, ssl_context)
-        problem = f"{user['tokenFile']} is empty"
-    raise InputError(f"cannot load the credentials of context {context.name!r}: {problem}")
+        KubeConfigLoader(config, "it").load_and_set(found)
+        return _bearer(found.api_key["BearerToken"].removeprefix("Bearer "))
+    except Exception:  # The package checks no types, and what it raises may quote a token.
+        raise ValueError("the gcp auth provider gave no token; use gke-gcloud-auth-plugin") from None
 
 
-def _ssl_context(found: SimpleNamespace, *, verify: bool) -> ssl.SSLContext:
-    # Not `create_default_context`: from Python 3.13 it refuses cluster authorities that kubectl accepts.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    if not verify:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    elif found.ssl_ca_cert:
-        context.load_verify_locations(found.ssl_ca_cert)
-    else:
-        context.load_default_certs()
-    if found.cert_file:
-        context.load_cert_chain(found.cert_file, found.key_file, password="")
-    return context
-
-
-def _header(value: str) -> str:
+def _bearer(token: str) -> str:
     """Checked here, since an HTTP library would quote a bad header in its error."""
-    value = value.strip()
-    if not (value.isascii() and value.isprintable()):
-        raise ValueError("the token is not one line of ASCII")
-    return value
+    token = token.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise ValueError("the token is malformed: it is not one line of ASCII")
+    return f"Bearer {token}"
 
 
 def _in_background(work: Callable[[], Proof]) -> Future[Proof]:
@@ -228,17 +242,3 @@ def _in_background(work: Callable[[], Proof]) -> Future[Proof]:
 
     threading.Thread(target=run, name="credentials", daemon=True).start()
     return future
-
-
-def ambient_proxy(server: str) -> str | None:
-    """From HTTPS_PROXY and NO_PROXY. As with kubectl, loopback is never proxied."""
-    url = httpx.URL(server)
-    proxy = None if is_loopback(url.host) else get_environ_proxies(server).get(url.scheme)
-    if not proxy:
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.startswith(("http://", "https://")):
-        raise InputError(
-            f"{url.scheme.upper()}_PROXY is not an http(s) proxy, the only kind that swcctl uses"
-        )
-    return proxy

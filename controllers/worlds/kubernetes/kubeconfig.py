@@ -7,12 +7,15 @@ file is an error. This module is also cheap to import, so that asking for a clus
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from controllers.model.errors import InputError, did_you_mean
 from controllers.model.objects import Json, field_problem, without_nulls
+
+if TYPE_CHECKING:
+    import yaml
 
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
@@ -45,6 +48,9 @@ class Context:
     namespace: str
     cluster: Json
     user: Json
+    user_name: str = ""
+    user_file: Path | None = None
+    """Where the user is defined, and so where new tokens are saved."""
 
 
 def is_configured() -> bool:
@@ -61,7 +67,8 @@ def choose_context(kubeconfig: str | None, name: str | None) -> Context | None:
     paths = _paths(kubeconfig)
     where = os.pathsep.join(map(str, paths))
 
-    files = [file for path in paths if (file := _read(path))]
+    found = {path.absolute(): file for path in paths if (file := _read(path))}
+    files = list(found.values())
     may_use_pod = in_pod() and not (kubeconfig or os.environ.get("KUBECONFIG") or name)
     name = name or next((file.current_context for file in files if file.current_context), "")
     if not name and may_use_pod:
@@ -72,7 +79,7 @@ def choose_context(kubeconfig: str | None, name: str | None) -> Context | None:
     # Of two entries with one name, the earlier file's wins whole.
     contexts = {entry.name: entry.context for file in reversed(files) for entry in file.contexts}
     clusters = {entry.name: entry.cluster for file in reversed(files) for entry in file.clusters}
-    users = {entry.name: entry.user for file in reversed(files) for entry in file.users}
+    users = {entry.name: (entry.user, path) for path in reversed(found) for entry in found[path].users}
     if not name:
         raise InputError(f"kubeconfig {where} has no current context; name one with --context")
     if name not in contexts:
@@ -82,13 +89,19 @@ def choose_context(kubeconfig: str | None, name: str | None) -> Context | None:
         raise InputError(f"context {name!r} needs cluster {context.cluster!r}, which {where} lacks")
     if context.user and context.user not in users:
         raise InputError(f"context {name!r} needs user {context.user!r}, which {where} lacks")
-    return Context(
-        name, context.namespace or "default", clusters[context.cluster], users.get(context.user, {})
-    )
+    user, home = users.get(context.user, ({}, None))
+    return Context(name, context.namespace or "default", clusters[context.cluster], user, context.user, home)
 
 
 def context_names(kubeconfig: str | None) -> list[str]:
     return [entry.name for path in _paths(kubeconfig) if (file := _read(path)) for entry in file.contexts]
+
+
+def parse(data: bytes) -> "tuple[yaml.Node | None, Any]":
+    """As in kubectl, only the first document counts, and a repeated key is no error. Raises YAMLError."""
+    from controllers.worlds.files.dialect import Loader
+
+    return next(Loader(data, last_key_wins=True).documents(), (None, None))
 
 
 def _paths(kubeconfig: str | None) -> list[Path]:
@@ -104,7 +117,7 @@ def _read(path: Path) -> _File | None:
     import yaml
 
     try:
-        document = yaml.load(path.read_bytes(), yaml.CSafeLoader)
+        _, document = parse(data := path.read_bytes())
         file = msgspec.convert(without_nulls(document or {}), _File)
     except FileNotFoundError:
         return None
@@ -112,11 +125,12 @@ def _read(path: Path) -> _File | None:
         raise InputError(f"cannot read kubeconfig {path}: {error.strerror}") from error
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is not a kubeconfig: {field_problem(error)}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
         line = f":{mark.line + 1}" if mark else ""
-        raise InputError(f"kubeconfig {path}{line} is not valid YAML") from None
+        language = "JSON" if data.lstrip().startswith(b"{") else "YAML"
+        raise InputError(f"kubeconfig {path}{line} is not valid {language}") from None
     folder = path.absolute().parent
     for entry in (*file.clusters, *file.users):
         entry.cluster, entry.user = _anchored(entry.cluster, folder), _anchored(entry.user, folder)

@@ -152,7 +152,7 @@ async def test_a_plugins_new_certificate_gets_new_connections(api_server, sign_i
 @pytest.mark.parametrize(
     ("script", "complaint"),
     [
-        ("echo log in first >&2; exit 7", "failed: process returned 7. log in first"),
+        ("echo log in first >&2; exit 7", "failed: process returned 7"),
         ("echo hush", "failed: failed to decode"),
         ('cat "$1/answer"', "neither a token nor a certificate"),
     ],

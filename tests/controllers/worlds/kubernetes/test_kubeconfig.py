@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from controllers.model.errors import InputError
-from controllers.worlds.kubernetes.credentials import ambient_proxy, load_credentials
+from controllers.worlds.kubernetes.credentials import load_credentials
 from controllers.worlds.kubernetes.kubeconfig import is_configured
+from controllers.worlds.kubernetes.proxies import ambient_proxy
 from tests.support.kube import kubeconfig_body
 
 SERVER = {"server": "https://127.0.0.1:1"}
@@ -34,7 +35,8 @@ def test_a_cluster_is_configured_by_variable_file_or_pod(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("module", "heavy"), [("kubeconfig", {"httpx", "kubernetes", "yaml"}), ("world", {"aiohttp"})]
+    ("module", "heavy"),
+    [("kubeconfig", {"httpx", "kubernetes", "yaml"}), ("world", {"kubernetes", "requests"})],
 )
 def test_heavy_libraries_wait_until_needed(module, heavy):
     code = f"import sys, controllers.worlds.kubernetes.{module}; print(*sys.modules)"
