@@ -14,14 +14,15 @@ from controllers.childapplication.types import (
     Desired,
     HostProcess,
     ListedComponent,
-    MarketNetwork,
+    ReportedComponent,
     Spec,
 )
 from controllers.model.components import COMPONENTS
 from controllers.model.errors import Forbidden, WorldError
 from controllers.model.health import Advice, Cause, Edit, Inspect
 from controllers.model.keys import Key, is_dns_label, is_workspace_path
-from controllers.model.objects import Object
+from controllers.model.objects import Object, Undecodable
+from controllers.model.parts import Part
 from controllers.model.tenancy import WORKSPACE, Workspace, path_of, workspace_key
 from controllers.runtime.context import Context
 from controllers.runtime.reads import by_label
@@ -50,9 +51,12 @@ class App:
     name: str
     network: Key
     invalid: Cause | None = None
-    listed: MarketNetwork | None = None
+    listed: tuple[str, ...] | None = None
+    """The names of the network's apps. None if there is no network."""
     entry: AppEntry | None = None
     reported: AppStatus | None = None
+    reported_components: Part | None = None
+    """Read only if the components cannot be listed."""
     path: str = ""
     workspace: Object | None = None
     core: Core | None = None
@@ -88,14 +92,21 @@ def observe(ctx: Context[Any], obj: Object) -> App:
     if app.invalid:
         return app
     if network := ctx.get(app.network, via="spec.networkRef" if spec.network_ref.name else "spec.network"):
-        app.listed = network.read(MarketNetwork)
-        app.entry = next((each for each in app.listed.spec.apps if each.name == app.name), None)
-        app.reported = next((each for each in app.listed.status.apps if each.name == app.name), None)
+        _read_entries(Part.of(network), app)
     _find_workspace(ctx, obj.key, spec, app)
     if not app.invalid:
         app.core = _find_core(ctx, app)
         _find_members(ctx, app)
     return app
+
+
+def _read_entries(network: Part, app: App) -> None:
+    apps = network.at("spec.apps")
+    app.listed = tuple(name for name, _ in apps.entries())
+    if entry := apps.entry(app.name):
+        app.entry = entry.read(AppEntry, AppEntry())
+    if report := network.at("status.apps").entry(app.name):
+        app.reported, app.reported_components = report.read(AppStatus, AppStatus()), report.at("components")
 
 
 def _invalid_spec(key: Key, spec: Spec) -> Cause | None:
@@ -149,10 +160,16 @@ def _find_core(ctx: Context[Any], app: App) -> Core | None:
         return None
     via = app.report_field("instance")
     for process in ctx.list(HOST_PROCESS, workspace=app.core_workspace, via=via, holder=app.network):
-        read = process.read(HostProcess)
-        unit = process.meta.annotations.get(UNIT_ANNOTATION) or read.spec.unit
-        if fnmatchcase(unit, CORE_UNIT) or fnmatchcase(process.key.name, CORE_NAME):
-            return Core(process.key, unit or process.key.name, read.status.phase)
+        named_as_core = fnmatchcase(process.key.name, CORE_NAME)
+        try:
+            unit = process.meta.annotations.get(UNIT_ANNOTATION) or process.read(HostProcess).spec.unit
+        except Undecodable:
+            if named_as_core:
+                raise
+            continue
+        if named_as_core or fnmatchcase(unit, CORE_UNIT):
+            phase = Part.of(process).at("status.phase").read(str, "")
+            return Core(process.key, unit or process.key.name, phase)
     return None
 
 
@@ -165,7 +182,8 @@ def _find_members(ctx: Context[Any], app: App) -> None:
             if app.reported is None:
                 raise
             app.gaps = (f"The components could not be listed, so they are as {app.network} reports them.",)
-    reported = app.reported.components if app.reported else ()
+    part = app.reported_components
+    reported = part.read(list[ReportedComponent], []) if part else []
     app.members = tuple(sorted(Member(each.kind, each.name, each.phase, each.ready) for each in reported))
 
 

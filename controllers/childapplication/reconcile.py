@@ -92,7 +92,7 @@ def _network(app: App) -> Verdict | None:
         return _verdict("NetworkMissing", message, Cause(app.network, message, (advice,)))
     if app.entry is None:
         message = f"{app.network} has no app {app.name} in spec.apps"
-        hint = did_you_mean(app.name, (each.name for each in app.listed.spec.apps))
+        hint = did_you_mean(app.name, app.listed)
         advice = Advice("Add the app to the network, or correct spec.app", Inspect(app.network))
         return _verdict("AppMissing", message, Cause(app.network, message + hint, (advice,), "spec.apps"))
     if app.entry.stopped:

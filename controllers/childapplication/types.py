@@ -1,6 +1,6 @@
 """The ChildApplication kind, and the parts of other kinds that it reads."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from controllers.model.components import GROUP, application_kind
 from controllers.model.conditions import Condition, doc
@@ -21,10 +21,13 @@ class Spec(Shape, frozen=True):
     network_ref: Annotated[NameRef, doc("The MarketNetwork that lists the app.")] = NameRef()
     network: Annotated[str, doc("An older spelling of networkRef.name.")] = ""
     app: Annotated[str, doc("Name of the app in the network's spec.apps. A DNS label.")] = ""
-    profile: Annotated[str, doc("Not read by swcctl.")] = ""
     placement: Annotated[
         str, doc("The app's workspace, if it is a path with a colon and the network reports none.")
     ] = ""
+
+
+class _WholeSpec(Spec, frozen=True):
+    profile: Annotated[str, doc("Not read by swcctl.")] = ""
 
 
 class ComponentEntry(Shape, frozen=True):
@@ -46,7 +49,7 @@ class Status(Shape, frozen=True):
 class ChildApplication(Shape, frozen=True):
     """One app of a MarketNetwork, as observed: its workspace, its core process and its components."""
 
-    spec: Annotated[Spec, doc("Which app to observe.")] = Spec()
+    spec: Annotated[_WholeSpec, doc("Which app to observe.")] = _WholeSpec()
     status: Annotated[Status, doc("What was observed.")] = Status()
 
 
@@ -69,24 +72,10 @@ class ReportedComponent(Shape, frozen=True):
 
 
 class AppStatus(Shape, frozen=True):
-    name: str = ""
     workspace: str = ""
     instance: str = ""
-    message: str = ""
-    components: tuple[ReportedComponent, ...] = ()
-
-
-class NetworkSpec(Shape, frozen=True):
-    apps: tuple[AppEntry, ...] = ()
-
-
-class NetworkStatus(Shape, frozen=True):
-    apps: tuple[AppStatus, ...] = ()
-
-
-class MarketNetwork(Shape, frozen=True):
-    spec: NetworkSpec = NetworkSpec()
-    status: NetworkStatus = NetworkStatus()
+    message: Any = ""
+    """Only passed on, so any type will do."""
 
 
 class ProcessSpec(Shape, frozen=True):
@@ -100,7 +89,6 @@ class Phased(Shape, frozen=True):
 
 class HostProcess(Shape, frozen=True):
     spec: ProcessSpec = ProcessSpec()
-    status: Phased = Phased()
 
 
 class ListedComponent(Shape, frozen=True):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from controllers.model.components import COMPONENTS, RELAY, Component
+from controllers.model.components import COMPONENTS, RELAY
 from controllers.model.errors import did_you_mean
 from controllers.model.health import Advice, Cause, Edit, Inspect
 from controllers.model.keys import Key
 from controllers.model.objects import Object
+from controllers.model.parts import Part
 from controllers.model.refs import Ref
 from controllers.relaystatus.types import Desired
 from controllers.runtime.context import Context
@@ -86,11 +87,14 @@ def clean_url(text: str) -> str:
 
 
 def _published_url(referent: Object) -> tuple[str, str]:
-    status = referent.read(Component).status
-    for endpoint in status.endpoints:
-        if endpoint.name == "http" and (endpoint.url or endpoint.address):
-            return endpoint.url or f"http://{endpoint.address}", "status.endpoints"
-    return status.endpoint, "status.endpoint"
+    status = Part.of(referent).at("status")
+    for name, entry in status.at("endpoints").entries():
+        if name == "http":
+            if url := entry.at("url").read(str, ""):
+                return url, "status.endpoints"
+            if address := entry.at("address").read(str, ""):
+                return f"http://{address}", "status.endpoints"
+    return status.at("endpoint").read(str, ""), "status.endpoint"
 
 
 def _checked(url: str, holder: Key, field: str, referent: Object | None) -> Target:
