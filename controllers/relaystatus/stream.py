@@ -8,7 +8,7 @@ reported, since they are not the newest. Once the replay goes idle, its connecti
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import NoReturn
 
 from websockets.asyncio.client import ClientConnection, connect
@@ -18,6 +18,7 @@ from websockets.frames import CloseCode
 from controllers.relaystatus.failures import describe
 from controllers.relaystatus.frames import LARGEST_FRAME, LARGEST_SEQ, FutureCursor, event_time, parse_frame
 from controllers.relaystatus.probe import Route
+from controllers.relaystatus.skimming import skim
 
 SILENCE = 1.0
 """How long a new connection may bring no event before the relay counts as quiet."""
@@ -33,8 +34,11 @@ OPEN_TIMEOUT = 4.0
 PING_INTERVAL = 10.0
 
 _FRAMES_PER_TURN = 64
+_BYTES_PER_TURN = 2**16
+_LARGEST_DECODED_WHOLE = 2**14
+_OVERSIZED = "the relay sent a frame over 5 MB"
 _CLOSED_BY_US: dict[int, str] = {
-    CloseCode.MESSAGE_TOO_BIG: "the relay sent a frame over 5 MB",
+    CloseCode.MESSAGE_TOO_BIG: _OVERSIZED,
     CloseCode.INTERNAL_ERROR: "the relay stopped answering pings",
     CloseCode.PROTOCOL_ERROR: "the relay sent a malformed frame",
 }
@@ -55,7 +59,8 @@ class Stream:
         self._latest: tuple[int, object] = (0, None)
         """The last event read, which during a replay is not yet the one to report."""
         self._counted_to = 0
-        self._frames = 0
+        self._frames = self._bytes = 0
+        """Read since other tasks last had a turn."""
 
     @property
     def last_event_at(self) -> str:
@@ -85,10 +90,10 @@ class Stream:
             if event := await self._next_within(connection, SILENCE):
                 self._take_live(event)
                 self.current = True
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(BURST):
-                        while True:
-                            self._take_live(await self._next(connection))
+                clock = asyncio.get_running_loop().time
+                end = clock() + BURST
+                while event := await self._next_within(connection, end - clock()):
+                    self._take_live(event)
                 await self._stay(connection)
 
     async def _listen_after_backlog(self, route: Route) -> None:
@@ -107,7 +112,9 @@ class Stream:
         async with _subscribe(route, 0) as connection:
             if (event := await self._next_within(connection, SILENCE)) is None:
                 # The relay is empty, or slow to begin. So whatever comes later may still be its backlog.
-                self._report_current()
+                # Its silence does not show that its frames have become small enough.
+                if self.error != _OVERSIZED:
+                    self._report_current()
                 event = await self._next(connection)
             await self._replay(connection, event, 0)
 
@@ -148,17 +155,38 @@ class Stream:
 
     async def _next(self, connection: ClientConnection) -> tuple[int, object]:
         while True:
-            self._frames += 1
-            if self._frames % _FRAMES_PER_TURN == 0:
-                await asyncio.sleep(0)  # recv() does not yield while frames are buffered.
-            if event := parse_frame(await connection.recv(decode=False)):
+            if event := await self._read(await connection.recv(decode=False)):
                 return event
 
     async def _next_within(self, connection: ClientConnection, seconds: float) -> tuple[int, object] | None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                return await self._next(connection)
+        """Only the wait for a frame is cut short. One that has come is read, however long that takes."""
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + seconds
+        while clock() < deadline:
+            try:
+                async with asyncio.timeout_at(deadline):
+                    frame = await connection.recv(decode=False)
+            except TimeoutError:
+                break
+            if event := await self._read(frame):
+                return event
         return None
+
+    async def _read(self, frame: bytes) -> tuple[int, object] | None:
+        self._frames += 1
+        self._bytes += len(frame)
+        if self._frames >= _FRAMES_PER_TURN or self._bytes >= _BYTES_PER_TURN:
+            self._frames = self._bytes = 0
+            await asyncio.sleep(0)  # recv() does not yield while frames are buffered.
+        return parse_frame(frame if len(frame) <= _LARGEST_DECODED_WHOLE else await skim(frame))
+
+
+class _Connection(ClientConnection):
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        # Having refused a frame, websockets waits for the relay to hang up, which would pass for silence.
+        if self.protocol.parser_exc:
+            self.transport.abort()
 
 
 class _ConnectWithoutRedirects(connect):
@@ -178,7 +206,9 @@ async def _subscribe(route: Route, cursor: int | None) -> AsyncIterator[ClientCo
         proxy=None,
         compression=None,
         user_agent_header="swcctl",
+        create_connection=_Connection,
         max_size=LARGEST_FRAME,
+        max_queue=1,
         open_timeout=OPEN_TIMEOUT,
         ping_interval=PING_INTERVAL,
         ping_timeout=PING_INTERVAL,
