@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from controllers.model.backoff import doubling
+from controllers.model.tasks import TaskFailed
 from controllers.relaystatus.failures import RelayError
 from controllers.relaystatus.observation import RelayObservation
 from controllers.relaystatus.probe import Probe, Route
@@ -22,7 +23,7 @@ _RESUME_GRACE = 3.0
 
 
 class Follower:
-    """Run either `follow` or `sample`, once. It calls `notify` when a reconcile should not wait."""
+    """Run `follow` or `sample`, and again if it raises. It calls `notify` for a prompt reconcile."""
 
     def __init__(self, url: str, settings: RelaySettings, probe: Probe, notify: Callable[[], None]) -> None:
         self._url = url
@@ -33,7 +34,9 @@ class Follower:
         self._route: Route | None = None
         self._reply = 0
         self._error = ""
-        self._sampled = False
+        self._sampled = self._down = False
+        self._requests = self._answered = 0
+        """How many refreshes were asked for, and how many of those before the last health check began."""
         self._announced: object = None
         self._resuming = self._graced = False
         self._reachable = asyncio.Event()
@@ -45,6 +48,25 @@ class Follower:
         if stored_cursor > 0 and not self._stream.events:
             self._stream.expect(stored_cursor)
             self._resuming = self._resuming or self._announced is None
+
+    @property
+    def refreshing(self) -> bool:
+        return self._answered < self._requests
+
+    def refresh(self) -> None:
+        """Check health now. What the stream has shown is up to date already."""
+        if not self._down:
+            self._requests += 1
+            self._check_now.set()
+
+    def crashed(self, failure: TaskFailed) -> None:
+        """Nothing that was seen is vouched for until the next health check."""
+        self._error, self._route, self._down = str(failure), None, True
+        self._reachable.clear()
+        self._stream_news.clear()
+        self._stream.current = False
+        self._answered, self._announced = self._requests, "crashed"
+        self._notify()
 
     def observation(self) -> RelayObservation | None:
         """None until there has been something to announce."""
@@ -100,11 +122,15 @@ class Follower:
 
     async def _keep_checking(self) -> None:
         refresh = self._settings.relay_refresh
-        failures = 0
+        failures, self._down = 0, False
         while True:
             self._check_now.clear()
+            requests = self._requests
             await self._check()
+            awaited, self._answered = self._answered < requests, requests
             self._announce()
+            if awaited:
+                self._notify()
             failures = failures + 1 if self._error else 0
             with suppress(TimeoutError):
                 async with asyncio.timeout(doubling(failures, FIRST_RETRY, refresh) if failures else refresh):

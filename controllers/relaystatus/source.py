@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from controllers.model.tasks import Tasks
 from controllers.model.times import parse_time, utc_now
 from controllers.relaystatus.observation import RelayObservation
 from controllers.relaystatus.settings import RelaySettings
@@ -28,16 +29,20 @@ class RelaySource(Source[RelayObservation]):
         self._settings = settings
         self._one_shot = environment.one_shot
         self._followers: dict[str, tuple[Follower, asyncio.Task[None]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
         self._sample_slots = asyncio.Semaphore(SAMPLES_AT_ONCE)
 
     def observe(self, subject: str, hint: Any = None) -> RelayObservation:
         follower, _ = self._followers.get(subject) or self._start(subject)
         follower.expect(hint or 0)
         observation = follower.observation()
-        if observation is None:
+        if observation is None or follower.refreshing:
             raise Pending
         return observation
+
+    def refresh(self, subject: str) -> None:
+        if subject in self._followers and not self._one_shot:
+            self._followers[subject][0].refresh()
 
     def gauges(self) -> Iterator[Gauge]:
         for url, (follower, _) in self._followers.items():
@@ -63,10 +68,7 @@ class RelaySource(Source[RelayObservation]):
 
     async def close(self) -> None:
         self._followers.clear()
-        for task in self._tasks:
-            task.cancel()
-        if self._tasks:
-            await asyncio.wait(self._tasks)
+        await self._tasks.cancel()
 
     @cached_property
     def _probe(self) -> "Probe":
@@ -78,9 +80,7 @@ class RelaySource(Source[RelayObservation]):
         from controllers.relaystatus.follower import Follower
 
         follower = Follower(url, self._settings, self._probe, partial(self.notify, url))
-        work = follower.sample(self._sample_slots) if self._one_shot else follower.follow()
-        task = asyncio.create_task(work, name="relay follower")
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        work = partial(follower.sample, self._sample_slots) if self._one_shot else follower.follow
+        task = self._tasks.keep(f"follower of {url}", work, follower.crashed)
         self._followers[url] = follower, task
         return follower, task
