@@ -6,10 +6,11 @@ from controllers.guestidentitygrant.observation import RoleObservation
 from controllers.guestidentitygrant.reconcile import REASONS, failed_status, judge, reconcile
 from controllers.guestidentitygrant.settings import GrantSettings
 from controllers.guestidentitygrant.source import BaoSource
-from controllers.guestidentitygrant.types import GRANT, GuestIdentityGrant
+from controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER, GuestIdentityGrant
 from controllers.model.checks import Check
 from controllers.runtime.controller import Column, Controller
 from controllers.runtime.outside import Environment, Ledger, Sink
+from controllers.worlds.world import Selection
 
 
 def _open_source(
@@ -44,7 +45,7 @@ CONTROLLER = Controller(
         Column("Applied", ".status.applied", "boolean"),
         Column("Reason", '.status.conditions[?(@.type=="Applied")].reason'),
     ),
-    reads=(),
+    reads=(Selection(OPENBAO_SERVER),),
     settings=GrantSettings,
     reconcile=reconcile,
     judge=judge,

@@ -3,17 +3,18 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from itertools import islice
 
-from controllers.guestidentitygrant.client import retry_delay
+from controllers.guestidentitygrant.client import BaoError, retry_delay
 from controllers.guestidentitygrant.mirror import BATCH, Mirror
 from controllers.guestidentitygrant.observation import differences
 from controllers.guestidentitygrant.roles import Role, Wish
 from controllers.guestidentitygrant.strays import Strays
-from controllers.guestidentitygrant.wishes import Wishes
+from controllers.guestidentitygrant.wishes import UNLISTED, Wishes
 from controllers.guestidentitygrant.writes import Round
 from controllers.model.keys import Key
-from controllers.model.tasks import Tasks
+from controllers.model.tasks import TaskFailed, Tasks
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,11 @@ class Applier:
         self._last_whole_view: float | None = time.monotonic()
         self._tasks = Tasks()
         self._worker: asyncio.Task[None] | None = None
-        mirror.on_read = self._on_read
+        self._halted = asyncio.Event()
+        """Set while the worker has nothing to do, or waits to be restarted."""
+        self._halted.set()
+        self._barred = ""
+        mirror.on_read, mirror.mend = self._on_read, self._mend
 
     def changed(self, key: Key, before: Wish | None, after: Wish | None) -> None:
         self._wishes.change(key, before, after)
@@ -52,6 +57,10 @@ class Applier:
         self._to_revoke.update(filter(self._wishes.unwanted, self._contested))
         self._contested.clear()
         self._mirror.note_left_alone(self._wishes.left_alone())
+        if (barred := self._wishes.barred()) not in (self._barred, UNLISTED):
+            self._barred = barred
+            if barred:
+                self._log(logging.WARNING, f"nothing is written while {barred}")
         if self._wishes.may_prune() or not self._to_revoke:
             self._last_whole_view = time.monotonic()
         elif self._last_whole_view and time.monotonic() - self._last_whole_view > PATIENCE:
@@ -64,18 +73,18 @@ class Applier:
         return [*self._unrevoked.values(), *([self._why_none_is_revoked()] if in_doubt else [])]
 
     async def drain(self) -> None:
-        await self._mirror.neighbours.asked()
+        await self._wishes.informed()
         # Twice, since a worker that began before the ledger was complete has not swept.
         for _ in range(2):
             self._start_work()
-            if self._worker:
-                await asyncio.wait([self._worker])
+            await self._halted.wait()
 
     async def close(self) -> None:
         self._wishes.closed = True
         for timer in self._resting.values():
             timer.cancel()
         await self._tasks.cancel()
+        self._halted.set()
 
     def _why_none_is_revoked(self) -> str:
         why = self._wishes.doubt() or (
@@ -86,6 +95,14 @@ class Applier:
     def _on_read(self, name: str) -> None:
         if name not in self._resting and self._wishes.role(name):
             self._consider(name)
+
+    async def _mend(self, name: str) -> None:
+        """Cut the role's backoff short, and give its write a while to be tried."""
+        if self._wishes.role(name):
+            self._consider(name)
+        if name in self._to_write:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._halted.wait(), self._server.timeout)
 
     def _consider(self, name: str) -> None:
         if timer := self._resting.pop(name, None):
@@ -114,7 +131,14 @@ class Applier:
 
     def _start_work(self) -> None:
         if (self._worker is None or self._worker.done()) and (self._sweep_is_due() or self._next_batch()):
-            self._worker = self._tasks.start(self._work())
+            self._halted.clear()
+            name = f"OpenBao writer of {self._server.workspace}"
+            self._worker = self._tasks.keep(name, self._work, self._crashed)
+
+    def _crashed(self, failure: TaskFailed) -> None:
+        self._halted.set()
+        for role in filter(None, map(self._wishes.role, self._to_write)):
+            self._mirror.note_write(role, BaoError("crashed", str(failure)))
 
     def _sweep_is_due(self) -> bool:
         late = time.monotonic() - self._next_sweep
@@ -134,10 +158,12 @@ class Applier:
         return [*revocations, *(islice(self._to_write, BATCH) if self._wishes.may_write() else ())]
 
     async def _work(self) -> None:
+        self._halted.clear()
         if self._sweep_is_due():
             await self._sweep()
         while names := self._next_batch():
             await self._write(names)
+        self._halted.set()
 
     async def _sweep(self) -> None:
         """Find roles and lines that no grant wants, such as those of grants deleted while nothing ran."""

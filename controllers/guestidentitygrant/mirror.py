@@ -1,7 +1,8 @@
 """What one server holds for the roles that grants read, kept fresh. It never writes."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from controllers.guestidentitygrant.neighbours import Neighbours
 from controllers.guestidentitygrant.observation import RoleObservation, StoredKey
 from controllers.guestidentitygrant.roles import Role, policy_of
 from controllers.guestidentitygrant.settings import Server
-from controllers.model.tasks import Tasks
+from controllers.model.tasks import TaskFailed, Tasks, Work, broken
 from controllers.runtime.outside import Pending
 
 BATCH = 64
@@ -26,26 +27,30 @@ class Mirror:
         self.seen: dict[str, RoleObservation | None] = {}
         """By role name, for each role that is followed. None until it has been read."""
         self.on_read: Callable[[str], None] = lambda name: None
+        self.mend: Callable[[str], Awaitable[None]] | None = None
+        """Tries to put a role right, before a refresh is answered."""
         self._notify, self._one_shot = notify, one_shot
         self._write_errors: dict[str, tuple[Role, BaoError]] = {}
         self._left_alone = False
         self._unread: list[str] = []
         self._failing: set[str] = set()
         self._retrying = False
+        self._refreshes: dict[str, asyncio.Task[None]] = {}
+        self._crashes: set[str] = set()
         # Reads take turns, so that an older one is never published after a newer one.
         self._turn = asyncio.Lock()
         self._tasks = Tasks()
         if not one_shot:
-            self._tasks.start(self._resync())
+            self._keep("resync", self._resync)
 
     def observe(self, role: Role) -> RoleObservation:
         if role.name not in self.seen:
             self.seen[role.name] = None
             if not self._unread:
-                self._tasks.start(self._read_new())
+                self._keep("read", self._read_new)
             self._unread.append(role.name)
         seen = self.seen[role.name]
-        if seen is None:
+        if seen is None or role.name in self._refreshes:
             raise Pending
         if clash := self.neighbours.clash(self.client.server):
             return _failure(clash)
@@ -53,6 +58,16 @@ class Mirror:
         if error and tried == role and not seen.error:
             seen = replace(seen, write_error=str(error), trouble=error.trouble)
         return replace(seen, left_alone=self._left_alone)
+
+    def refresh(self, name: str) -> None:
+        if name in self.seen:
+            if earlier := self._refreshes.get(name):
+                earlier.cancel()  # It may have read before this request was made.
+            self._refreshes[name] = self._keep("refresh", partial(self._refresh, name))
+
+    def doubt(self) -> str:
+        """Set while a task that keeps it fresh is broken."""
+        return next(filter(self._crashes.__contains__, broken()), "")
 
     def release(self, name: str) -> None:
         self.seen.pop(name, None)
@@ -93,6 +108,24 @@ class Mirror:
         await self._tasks.cancel()
         self.client.close()
 
+    def _keep(self, job: str, work: Work) -> asyncio.Task[None]:
+        return self._tasks.keep(f"OpenBao {job} of {self.client.server.workspace}", work, self._crashed)
+
+    def _crashed(self, failure: TaskFailed) -> None:
+        """Nothing that was seen is vouched for until it has been read again."""
+        self._crashes.add(str(failure))
+        self._refreshes.clear()
+        self.notify_all()
+        self._publish(list(self.seen), _failure(BaoError("crashed", str(failure))))
+
+    async def _refresh(self, name: str) -> None:
+        await self.read([name])
+        if self.mend:
+            await self.mend(name)
+        if self._refreshes.get(name) is asyncio.current_task():
+            del self._refreshes[name]
+            self._notify(name)
+
     async def _read_entity(self, key: StoredKey | None, policy_name: str, names: list[str]) -> None:
         try:
             policy = await self.client.policy(policy_name)
@@ -111,15 +144,17 @@ class Mirror:
             self._publish([name], _failure(error))
 
     def _publish(self, names: list[str], seen: RoleObservation) -> None:
-        for name in filter(self.seen.__contains__, names):
+        names = [name for name in names if name in self.seen]
+        for name in names:
             (self._failing.add if seen.error else self._failing.discard)(name)
             if self.seen[name] != seen:
                 self.seen[name] = seen
                 self._notify(name)
-            self.on_read(name)
         if self._failing and not (self._retrying or self._one_shot):
             self._retrying = True
-            self._tasks.start(self._retry())
+            self._keep("retry", self._retry)
+        for name in names:
+            self.on_read(name)
 
     async def _read_new(self) -> None:
         if self._one_shot:  # It has no later chance to take back what it said.

@@ -5,10 +5,11 @@ Their addresses cannot say: a server has many names, and one without namespaces 
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from controllers.guestidentitygrant.client import BaoError, Client, retry_delay
 from controllers.guestidentitygrant.settings import Server
-from controllers.model.tasks import Tasks
+from controllers.model.tasks import TaskFailed, Tasks
 
 
 class Neighbours:
@@ -19,13 +20,17 @@ class Neighbours:
         self._identities: dict[str, tuple[str, str]] = {}
         """By workspace. The last answer outlives an outage, which then holds up no other server."""
         self._errors: dict[str, BaoError] = {}
+        self._crashes: dict[str, TaskFailed] = {}
+        self._asked = {server.workspace: asyncio.Event() for server in self._servers}
         self._tasks = Tasks()
-        self._first_asks = [self._tasks.start(self._ask(server)) for server in self._servers]
+        for server in self._servers:
+            name = f"OpenBao identity check of {server.workspace}"
+            self._tasks.keep(name, partial(self._keep_asking, server), partial(self._crashed, server))
 
     async def asked(self) -> None:
         """Return once each server has answered or failed to."""
-        if self._first_asks:
-            await asyncio.wait(self._first_asks)
+        for asked in self._asked.values():
+            await asked.wait()
 
     def clash(self, server: Server) -> BaoError | None:
         """Set if another table is known to lead to this one's store."""
@@ -44,29 +49,41 @@ class Neighbours:
         if clash := self.clash(server):
             return str(clash)
         for other in self._servers:
-            if other.workspace not in self._identities:
+            why: object = self._crashes.get(other.workspace)
+            if not why and other.workspace not in self._identities:
                 why = self._errors.get(other.workspace, "it has not answered yet")
+            if why:
                 return f"the server of workspace {other.workspace} cannot be told from the others: {why}"
         return ""
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    async def _ask(self, server: Server, delay: float = 0, failures: int = 0) -> None:
-        await asyncio.sleep(delay)
+    def _crashed(self, server: Server, failure: TaskFailed) -> None:
+        self._crashes[server.workspace] = failure
+        self._asked[server.workspace].set()
+
+    async def _keep_asking(self, server: Server) -> None:
+        failures = 0
+        while True:
+            failures = 0 if await self._ask(server) else failures + 1
+            self._crashes.pop(server.workspace, None)
+            self._asked[server.workspace].set()
+            if self._one_shot:
+                return
+            await asyncio.sleep(retry_delay(failures, server) if failures else server.resync)
+
+    async def _ask(self, server: Server) -> bool:
+        """Whether it answered."""
         client = Client(server)
         try:
             identity = await client.identity()
         except BaoError as error:
             self._errors[server.workspace] = error
-            failures += 1
-        else:
-            failures = 0
-            if identity != self._identities.get(server.workspace):
-                self._identities[server.workspace] = identity
-                self._on_change()
+            return False
         finally:
             client.close()
-        if not self._one_shot:
-            delay = retry_delay(failures, server) if failures else server.resync
-            self._tasks.start(self._ask(server, delay, failures))
+        if identity != self._identities.get(server.workspace):
+            self._identities[server.workspace] = identity
+            self._on_change()
+        return True

@@ -1,14 +1,21 @@
 """What a server holds for one role, and how that differs from what a grant wants."""
 
 import json
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from controllers.guestidentitygrant.roles import Role, policy_of
 from controllers.guestidentitygrant.settings import Server
 from controllers.model.objects import Shape
 from controllers.runtime.outside import Observation, Result
 
-Trouble = Literal["unreachable", "sealed", "token", "denied", "refused", "shared"]
+Trouble = Literal["unreachable", "sealed", "token", "denied", "refused", "shared", "crashed"]
+
+
+class Inquiry(NamedTuple):
+    """What a reader tells the source."""
+
+    role: Role
+    managed: str = ""
 
 
 class StoredKey(Shape, frozen=True, forbid_unknown_fields=True):
@@ -45,10 +52,14 @@ class RoleObservation(Observation, frozen=True, forbid_unknown_fields=True):
     """That policy has rules that no grant could give."""
     left_alone: bool = False
     """This process writes nothing to the server, because a grant of its workspace is another's."""
+    managed: str = ""
+    """Why nothing is ever written to the server, if an OpenBaoServer manages it."""
 
     def outcome(self) -> tuple[Result, str]:
         if self.error:
             return Result.FORBIDDEN if self.trouble in ("token", "denied") else Result.ERROR, self.error
+        if self.managed:
+            return Result.ERROR, f"nothing is written, because {self.managed}"
         if self.role is None:
             return Result.MISSING, "the server has no such role"
         return Result.FOUND, f"key {self.role.key}, TTL {self.role.ttl}s"

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from controllers.guestidentitygrant.observation import RoleObservation, differences
+from controllers.guestidentitygrant.management import Bar, find_bar
+from controllers.guestidentitygrant.observation import Inquiry, RoleObservation, differences
 from controllers.guestidentitygrant.remedies import remedy
 from controllers.guestidentitygrant.rivals import conflict
 from controllers.guestidentitygrant.roles import Role, policy_of, role_of
 from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.guestidentitygrant.types import Desired
+from controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
 from controllers.guestidentitygrant.validation import faults
 from controllers.model.conditions import MAX_MESSAGE, next_conditions, stored_conditions
 from controllers.model.health import Advice, Cause, Health, Verdict
@@ -65,7 +66,9 @@ def _decide(ctx: Ctx, obj: Object, server: Server | None) -> Decision:
         verdict = Verdict(Health.FAILED, "RoleConflict", cause.message, (cause,))
         return replace(_outcome(ctx, obj, verdict), effect=effect)
 
-    seen = ctx.observe(RoleObservation, f"{obj.key.workspace}/{role.name}", hint=role, via="status.role")
+    bar = server and find_bar(server, lambda: ctx.list(OPENBAO_SERVER, workspace=obj.key.workspace))
+    inquiry = Inquiry(role, bar.why if bar and bar.manager else "")
+    seen = ctx.observe(RoleObservation, f"{obj.key.workspace}/{role.name}", hint=inquiry, via="status.role")
     if seen is None:
         return _unobserved(ctx, obj, role)
     if seen.error:
@@ -75,7 +78,13 @@ def _decide(ctx: Ctx, obj: Object, server: Server | None) -> Decision:
         drift.append(f"policy {policy_of(role.name)} has rules that no grant gives")
     if not drift:
         message = f"{spec.entity} may mint tokens for {role.audience}"
-        return _outcome(ctx, obj, Verdict(Health.READY, "Applied", message), role, drifted="InSync")
+        applied = Verdict(Health.READY, "Applied", message)
+        if bar:
+            warning = f"swcctl neither repairs nor revokes this role while {bar.why}"
+            applied = replace(applied, warnings=(Cause(obj.key, warning, (bar.advice,)),))
+        return _outcome(ctx, obj, applied, role, drifted="InSync")
+    if bar:
+        return _barred(ctx, obj, role, bar, "; ".join(drift))
     if seen.write_error:
         return _sync_failed(ctx, obj, role, server, seen)
     return _differing(ctx, obj, role, seen, "; ".join(drift))
@@ -99,6 +108,13 @@ def _sync_failed(ctx: Ctx, obj: Object, role: Role, server: Server | None, seen:
     message = seen.error or seen.write_error
     cause = Cause(obj.key, message, (remedy(server, seen.trouble),) if server else ())
     lacks = "" if seen.trouble == "sealed" else "a route to OpenBao, or a token that it accepts"
+    return _outcome(ctx, obj, Verdict(Health.FAILED, "SyncFailed", message, (cause,), lacks=lacks), role)
+
+
+def _barred(ctx: Ctx, obj: Object, role: Role, bar: Bar, drift: str) -> Decision:
+    message = f"nothing is written while {bar.why}; {drift}"
+    cause = Cause(obj.key, message, (bar.advice,))
+    lacks = "" if bar.manager else "sight of the workspace's OpenBaoServers"
     return _outcome(ctx, obj, Verdict(Health.FAILED, "SyncFailed", message, (cause,), lacks=lacks), role)
 
 

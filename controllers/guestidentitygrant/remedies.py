@@ -42,6 +42,8 @@ def remedy(server: Server, trouble: Trouble) -> Advice:
             return Advice(
                 "Give each workspace a server of its own, or a namespace on one that has namespaces"
             )
+        case "crashed":
+            return Advice("This is a fault in swcctl: its log has the traceback to report")
         case "refused":
             return Advice("The message gives the server's reason, and its log may say more")
     return Advice("See whether the server is up, and reachable from here", Run(("bao", "status", *at)))

@@ -35,7 +35,7 @@ class Server(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     timeout: Duration = Duration(5)
 
     def __post_init__(self) -> None:
-        _endpoint(self.address)
+        endpoint(self.address)
         if not is_workspace_path(self.workspace):
             raise ValueError(f"workspace {self.workspace!r} is not a path such as root:team")
         if not _KEY_NAME.fullmatch(self.key) or ".." in self.key:
@@ -62,7 +62,7 @@ class GrantSettings(msgspec.Struct, frozen=True):
         for server in self.openbao:
             if server.workspace in users.values():
                 raise ValueError(f"workspace {server.workspace} has two [[openbao]] tables; keep one")
-            user = users.setdefault((_endpoint(server.address), server.namespace_in_use), server.workspace)
+            user = users.setdefault((endpoint(server.address), server.namespace_in_use), server.workspace)
             if user != server.workspace:
                 raise ValueError(
                     f"workspaces {user} and {server.workspace} share {server.address}, where their policies "
@@ -73,7 +73,7 @@ class GrantSettings(msgspec.Struct, frozen=True):
         return next((server for server in self.openbao if server.workspace == workspace), None)
 
 
-def _endpoint(address: str) -> tuple[str, int, str]:
+def endpoint(address: str) -> tuple[str, int, str]:
     """Host, port and path. The complaints leave the address out, since it may hold a password."""
     url = urlsplit(address)
     if url.scheme not in _DEFAULT_PORTS or not url.hostname or re.search(r"[\s?#]", address):

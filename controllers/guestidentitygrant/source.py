@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from controllers.guestidentitygrant.observation import RoleObservation
 from controllers.guestidentitygrant.settings import GrantSettings, Server
 from controllers.runtime.outside import Environment, Ledger, Source
@@ -18,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class BaoSource(Source[RoleObservation]):
-    """A subject is `<workspace>/<role>`, and its hint is the Role that the reader wants."""
+    """A subject is `<workspace>/<role>`, and its hint is an Inquiry."""
 
     def __init__(
         self, settings: GrantSettings, environment: Environment, notify: Callable[[str], None]
@@ -30,7 +32,12 @@ class BaoSource(Source[RoleObservation]):
 
     def observe(self, subject: str, hint: Any = None) -> RoleObservation | None:
         server = self._settings.server_of(subject.rpartition("/")[0])
-        return self.mirror(server).observe(hint) if server else None
+        return replace(self.mirror(server).observe(hint.role), managed=hint.managed) if server else None
+
+    def refresh(self, subject: str) -> None:
+        workspace, _, name = subject.rpartition("/")
+        if mirror := self._mirrors.get(workspace):
+            mirror.refresh(name)
 
     def release(self, subject: str) -> None:
         workspace, _, name = subject.rpartition("/")
@@ -77,7 +84,7 @@ class BaoSource(Source[RoleObservation]):
                 wishes.change(key, None, role)
         if not wishes.sees_every_grant():
             return []
-        await mirror.neighbours.asked()
+        await wishes.informed()
         strays = Strays(mirror, wishes.abandoned)
         if not wishes.doubt():
             await strays.find()

@@ -8,6 +8,7 @@ from controllers.model.objects import Shape
 from controllers.model.refs import NameRef
 
 GRANT = Kind("socialweb.computer", "GuestIdentityGrant", "guestidentitygrants", export="computevms")
+OPENBAO_SERVER = Kind("socialweb.computer", "OpenBaoServer", "openbaoservers", export="hostprocesses")
 
 
 class Claim(Shape, frozen=True):
@@ -53,3 +54,11 @@ class Desired(Shape, frozen=True):
     """What is read of the spec, so that nothing else can make a grant undecodable."""
 
     spec: Spec = Spec()
+
+
+class Published(Shape, frozen=True):
+    address: str = ""
+
+
+class OpenBaoServer(Shape, frozen=True):
+    status: Published = Published()

@@ -1,13 +1,14 @@
 """What one workspace's grants want of its server, and what this process may do about it just now."""
 
+from controllers.guestidentitygrant.management import find_bar
 from controllers.guestidentitygrant.mirror import Mirror
 from controllers.guestidentitygrant.rivals import BY_ROLE
 from controllers.guestidentitygrant.roles import Role, Wish
-from controllers.guestidentitygrant.types import Desired
+from controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
 from controllers.model.keys import Key
 from controllers.model.objects import Object, Undecodable
-from controllers.runtime.outside import Environment, Ledger
-from controllers.runtime.reads import Index
+from controllers.runtime.outside import Environment, Ledger, Pending
+from controllers.runtime.reads import Index, Query
 from controllers.runtime.verdicts import is_paused
 
 
@@ -21,11 +22,12 @@ def _legibility(obj: Object) -> str | None:
 
 _OPAQUE = Index("legibility", _legibility), "opaque"
 """The grants that may want any role at all, for all that their specs tell."""
+UNLISTED = "the workspace's OpenBaoServers have not been listed"
 
 
 class Wishes:
     def __init__(self, mirror: Mirror, ledger: Ledger, environment: Environment) -> None:
-        self._server, self._neighbours = mirror.client.server, mirror.neighbours
+        self._mirror, self._server, self._neighbours = mirror, mirror.client.server, mirror.neighbours
         self._workspace, self._ledger, self.one_shot = self._server.workspace, ledger, environment.one_shot
         self._roles: dict[str, dict[Key, Wish]] = {}
         self.only_adds = environment.from_files and not environment.prune
@@ -51,11 +53,27 @@ class Wishes:
     def left_alone(self) -> bool:
         return self._ledger.foreign(self._workspace)
 
+    async def informed(self) -> None:
+        """Return once it has been asked who else has a say in the server."""
+        await self._neighbours.asked()
+        while self.barred() == UNLISTED:
+            await self._ledger.view.next_news()
+
+    def barred(self) -> str:
+        """Why the server is, or may be, an OpenBaoServer's. That holds with no grant to ask, too."""
+        query = Query(OPENBAO_SERVER, self._workspace)
+        try:
+            bar = find_bar(self._server, lambda: self._ledger.view.select(query))
+        except Pending:
+            return UNLISTED
+        return bar.why if bar else ""
+
     def doubt(self) -> str:
-        return self._ledger.doubt() or self._neighbours.doubt(self._server)
+        outside = self.barred() or self._mirror.doubt() or self._neighbours.doubt(self._server)
+        return self._ledger.doubt() or outside
 
     def may_write(self) -> bool:
-        return self._in_charge() and not self._neighbours.clash(self._server)
+        return self._in_charge() and not self._neighbours.clash(self._server) and not self.barred()
 
     def _in_charge(self) -> bool:
         # A command that is given names lists no kind, but each grant's search for rivals lists its workspace.

@@ -1,0 +1,60 @@
+"""Whether an OpenBaoServer manages a server, which swcctl must then not write to.
+
+Its controller deletes every policy that it does not declare. With its identity sync on there would be two
+writers, and with it off every guest's policy would go.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from controllers.guestidentitygrant.settings import Server, endpoint
+from controllers.guestidentitygrant.types import OPENBAO_SERVER, OpenBaoServer
+from controllers.model.errors import Forbidden, NotServed, WorldError
+from controllers.model.health import Advice, Inspect, Run
+from controllers.model.hosts import is_loopback
+from controllers.model.keys import Key
+from controllers.model.objects import Object, Undecodable
+
+
+class Bar(NamedTuple):
+    """Why nothing may be written."""
+
+    why: str
+    advice: Advice
+    manager: Key | None = None
+    """None while it cannot be told whether there is one."""
+
+
+def find_bar(server: Server, openbao_servers: Callable[[], Iterable[Object]]) -> Bar | None:
+    """`openbao_servers` lists those of the server's workspace. Raises Pending if that does."""
+    unknown = f"it is unknown whether an OpenBaoServer manages {server.address}"
+    doctor = Run(("swcctl", "doctor"))
+    try:
+        candidates = openbao_servers()
+    except NotServed:
+        return None
+    except Forbidden:
+        rights = f"get, list and watch on {OPENBAO_SERVER.resource} in workspace {server.workspace}"
+        advice = Advice("Grant those rights; `swcctl manifests rbac` prints a role that has them", doctor)
+        return Bar(f"{unknown}: swcctl needs {rights}", advice)
+    except WorldError as error:
+        return Bar(f"{unknown}: {error}", Advice("Check the connection", doctor))
+
+    doubt = None
+    for obj in candidates:
+        try:
+            address = obj.read(OpenBaoServer).status.address.strip()
+            if address and _socket(address) == _socket(server.address):
+                text = "Leave these grants to that controller, or give swcctl a server of its own"
+                why = f"{obj.key} manages {server.address}, and deletes every policy that it does not declare"
+                return Bar(why, Advice(text, Inspect(obj.key)), obj.key)
+        except (Undecodable, ValueError):
+            advice = Advice(f"Make status.address of {obj.key} a URL", Inspect(obj.key))
+            doubt = Bar(f"{unknown}: status.address of {obj.key} is not a URL", advice)
+    return doubt
+
+
+def _socket(address: str) -> tuple[str, int]:
+    host, port, _ = endpoint(address)
+    host = host.removesuffix(".")
+    return "localhost" if is_loopback(host) or host in ("0.0.0.0", "::") else host, port
