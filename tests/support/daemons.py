@@ -1,18 +1,38 @@
 """Server processes that cannot outlive whoever started them."""
 
+import fcntl
+import os
 import socket
 import subprocess
+import tempfile
 import time
+from itertools import islice
+from pathlib import Path
 
 START_SECONDS = 200
 
+_candidates = iter(range(20_000, 32_000))
+_reservations = os.open(
+    Path(tempfile.gettempdir(), f"swcctl-test-ports-{os.getuid()}"), os.O_RDWR | os.O_CREAT
+)
+
 
 def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
+    """Ports that stay this process's own while they are unbound, as they are until a server has started.
+
+    A port that the kernel chose could meanwhile go to another test's listener, or to any outgoing connection.
+    These lie below the kernel's range, and a lock keeps other test processes from taking them.
+    """
+    return list(islice(filter(_reserve, _candidates), count))
+
+
+def _reserve(port):
+    try:
+        fcntl.lockf(_reservations, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 class Daemon:
