@@ -104,6 +104,8 @@ async def open_session(
     namespace = None if flags.all_namespaces else flags.namespace
     scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "")
     files = FilesWorld(_inputs(flags.filename), known_kinds(), check_file) if flags.filename else None
+    if files and prune and not watch:
+        await files.settle()
     overlay = Manifests(_inputs(flags.overlay), known_kinds(), check_file).read() if flags.overlay else None
     if overlay == {}:
         raise InputError(f"--overlay: there is no object in {', '.join(flags.overlay or ())}")

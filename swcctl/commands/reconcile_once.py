@@ -77,6 +77,8 @@ def command(
             if session.files and not (only or flags.controller or flags.workspace or flags.selector):
                 warn_of_unread(session.files.loaded.values(), outcome.reports.values())
             await _report(session, outcome, output, junit, failing)
+            if prune and session.files and session.files.misunderstood:
+                raise InputError(f"--prune revoked nothing, because of {session.files.misunderstood}")
 
     try:
         asyncio.run(reconcile())
