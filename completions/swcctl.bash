@@ -32,11 +32,11 @@ _swcctl() {
     fi
     case ${words[1]} in
     run)
-        flags="--listen --metrics-listen --leader-elect --lease-name --take-over --prune --dry-run --log-format -v --verbose -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--listen --metrics-listen --leader-elect --lease-name --take-over --prune --dry-run --log-format -v --verbose -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --listen|--metrics-listen|--lease-name|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         --log-format) _swcctl_offer "text json" ;;
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -46,10 +46,10 @@ _swcctl() {
            else :; fi ;;
         esac ;;
     reconcile-once)
-        flags="-o --output --junit --fail-on --dry-run --take-over --prune --timeout -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-o --output --junit --fail-on --strict --only-worse --dry-run --take-over --prune --timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "table json yaml diff github" ;;
-        --junit|-f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        --junit|-f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --fail-on) _swcctl_offer "failed blocked unknown progressing suspended ready never" ;;
         --timeout|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         --context) _swcctl_ask contexts ;;
@@ -61,10 +61,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     explain)
-        flags="-o --output --record -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-o --output --record -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "text json" ;;
-        --record|-f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        --record|-f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -75,10 +75,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     get)
-        flags="-o --output -w --watch -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-o --output -w --watch -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "table wide json yaml name" ;;
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -89,10 +89,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     graph)
-        flags="--reverse -o --output -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--reverse -o --output -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "tree dot mermaid json" ;;
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -103,10 +103,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     tui)
-        flags="--run --readonly --listen --take-over -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--run --readonly --listen --take-over -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --listen|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -122,10 +122,10 @@ _swcctl() {
            else :; fi ;;
         esac ;;
     wait)
-        flags="--timeout -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --timeout|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -174,11 +174,11 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     doctor)
-        flags="--leader-elect --lease-name --listen --metrics-listen --take-over --prune -o --output -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--leader-elect --lease-name --listen --metrics-listen --take-over --prune -o --output -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --lease-name|--listen|--metrics-listen|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         -o|--output) _swcctl_offer "text json" ;;
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;

@@ -25,6 +25,22 @@ class Flags:
             "WORKSPACE=PATH puts there the objects that name no workspace.",
         ),
     ] = None
+    kustomize: Annotated[
+        list[str] | None,
+        Option(
+            "-k",
+            "--kustomize",
+            metavar="DIR",
+            help="As -f, for a kustomization, which your kubectl or kustomize renders. Repeatable.",
+        ),
+    ] = None
+    exclude: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PATTERN",
+            help="In folders of manifests, pass over each file or folder whose path ends so. Repeatable.",
+        ),
+    ] = None
     kubeconfig: Annotated[
         str | None, Option(metavar="FILE", help="The kubeconfig, in place of $KUBECONFIG or ~/.kube/config.")
     ] = None
@@ -76,6 +92,11 @@ class Flags:
     ] = None
 
     def settings(self) -> dict[str, Any]:
+        """The flags that a suggested command repeats by their long names."""
+        inputs = {"kustomize": self.kustomize, "exclude": self.exclude}
+        return {name: value for name, value in inputs.items() if value} | self.overrides()
+
+    def overrides(self) -> dict[str, Any]:
         """The flags that are settings too, by their names in the settings file."""
         names = ("relay_source", "relay_refresh", "relay_allow", "origin", "export_workspace")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
@@ -93,7 +114,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def spread(**options: Any) -> None:
-        command(Flags(**{each.name: options.pop(each.name) for each in shared}), **options)
+        command(Flags(**{each.name: options.pop(each.name, each.default) for each in shared}), **options)
 
     spread.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     spread.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}

@@ -1,6 +1,5 @@
 """Mistakes in manifests that would otherwise pass in silence, each with its file, line and field."""
 
-import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -18,8 +17,6 @@ from controllers.runtime.recorded import OBSERVATION, ObservationDocument, query
 from controllers.runtime.report import Report
 from controllers.worlds.files.lines import FieldPath, place_fields
 from controllers.worlds.files.warnings import MOST_SHOWN, ManifestWarning
-
-log = logging.getLogger(__name__)
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 
@@ -45,19 +42,15 @@ def check_file(objects: Sequence[Object], data: bytes) -> list[ManifestWarning]:
     ]
 
 
-def warn_of_unread(manifests: Iterable[Object], reports: Iterable[Report]) -> None:
+def unread_observations(manifests: Iterable[Object], reports: Iterable[Report]) -> Iterator[ManifestWarning]:
     """An Observation with a misspelt subject would leave the test that it was written for unmade."""
     if observations := [obj for obj in manifests if obj.key.kind == OBSERVATION]:
         topics = (read.topic for report in reports for read in report.trace.reads)
         read = {query_for(topic).value for topic in topics if isinstance(topic, Subject)}
         for obj in observations:
-            if (subject := subject_of(obj)) not in read:
-                log.warning(
-                    "%s: nothing read the observation of %s%s",
-                    obj.origin,
-                    subject,
-                    did_you_mean(subject, read),
-                )
+            if obj.origin and (subject := subject_of(obj)) not in read:
+                problem = f"nothing read the observation of {subject}{did_you_mean(subject, read)}"
+                yield ManifestWarning(obj.origin, problem, hides_object=False)
 
 
 @cache

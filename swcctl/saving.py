@@ -15,7 +15,7 @@ from swcctl.flags import Flags
 def require_replaceable(path: Path, flags: Flags, opening: str) -> None:
     """A slip of the keyboard must cost no file, so only one that begins with `opening` is replaced."""
     target = path.resolve()
-    for argument in (*(flags.filename or ()), *(flags.overlay or ())):
+    for argument in (*(flags.filename or ()), *(flags.kustomize or ()), *(flags.overlay or ())):
         source = Path(Input.parse(argument).path).resolve()
         if target == source or (is_manifest_name(target.name) and target.is_relative_to(source)):
             raise InputError(f"{path} would be among the inputs in {argument}; put it elsewhere")

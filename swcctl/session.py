@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from controllers.explain.recording import Recording, recording_among
@@ -52,6 +53,9 @@ class Session:
     sample: "SampleWorld | None"
     """Of these three, the one that the world stands on is set."""
     recording: Recording | None
+    overlay: Manifests | None
+    beneath: World
+    """The world without the overlay."""
 
     @property
     def world(self) -> World:
@@ -75,11 +79,11 @@ class Session:
         return replace(policy, dry_run=True) if self.flags.overlay else policy
 
     @asynccontextmanager
-    async def afresh(self) -> AsyncIterator["Session"]:
-        """The same world, with an engine that fetches what it reads now."""
+    async def afresh(self, world: World | None = None) -> AsyncIterator["Session"]:
+        """The same world unless another is given, with an engine that fetches what it reads now."""
         bound = {each.controller: each.around.settings for each in self.engine.reconcilers.values()}
         environment = replace(self.engine.environment, one_shot=True)
-        engine = Engine(FetchedView(self.world), bound, environment, self.engine.clock)
+        engine = Engine(FetchedView(world or self.world), bound, environment, self.engine.clock)
         try:
             yield replace(self, engine=engine)
         finally:
@@ -103,10 +107,14 @@ async def open_session(
     kinds = chosen_kinds(flags.controller)
     namespace = None if flags.all_namespaces else flags.namespace
     scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "")
-    files = FilesWorld(_inputs(flags.filename), known_kinds(), check_file) if flags.filename else None
+    inputs = [*_inputs(flags.filename, flags), *_inputs(flags.kustomize, flags, kustomize=True)]
+    if flags.exclude and not (flags.filename or flags.overlay):
+        raise InputError("--exclude needs a folder to leave things out of, given with -f or --overlay")
+    files = FilesWorld(inputs, known_kinds(), check_file) if inputs else None
     if files and prune and not watch:
         await files.settle()
-    overlay = Manifests(_inputs(flags.overlay), known_kinds(), check_file).read() if flags.overlay else None
+    overlaid = Manifests(_inputs(flags.overlay, flags), known_kinds(), check_file) if flags.overlay else None
+    overlay = overlaid.read() if overlaid else None
     if overlay == {}:
         raise InputError(f"--overlay: there is no object in {', '.join(flags.overlay or ())}")
     recording = recording_among(files.loaded.values()) if files else None
@@ -131,6 +139,7 @@ async def open_session(
             log.info(samples.notice)
         else:
             raise InputError("no cluster is configured: pass --kubeconfig, or manifests with -f")
+        beneath = world
         if overlay:
             world = OverlayWorld(world, overlay, OBSERVATION, ", ".join(flags.overlay or ()))
         environment = Environment(not watch, flags.offline, not cluster, prune, what_if=bool(overlay))
@@ -138,7 +147,17 @@ async def open_session(
         engine = Engine(WatchedView(world) if watch else FetchedView(world), bound, environment, clock)
         stack.push_async_callback(engine.close)
         yield Session(
-            flags, engine, scope, _possible(kinds, engine), settings, cluster, files, samples, recording
+            flags,
+            engine,
+            scope,
+            _possible(kinds, engine),
+            settings,
+            cluster,
+            files,
+            samples,
+            recording,
+            overlaid,
+            beneath,
         )
 
 
@@ -156,12 +175,16 @@ def chosen_kinds(names: list[str] | None) -> tuple[Kind, ...]:
     return tuple(controller.owns for controller in all_controllers() if controller.name in chosen)
 
 
-def _inputs(arguments: list[str]) -> list[Input]:
-    return [Input.parse(argument) for argument in arguments]
+def _inputs(arguments: list[str] | None, flags: Flags, *, kustomize: bool = False) -> list[Input]:
+    exclude = tuple(flags.exclude or ())
+    for pattern in exclude:
+        if not PurePath(pattern).name:
+            raise InputError(f"--exclude: {pattern!r} names no file or folder")
+    return [replace(Input.parse(each), kustomize=kustomize, exclude=exclude) for each in arguments or ()]
 
 
 def _settings(flags: Flags, more: Mapping[str, Any], defaults: Mapping[str, Any]) -> Settings:
-    given = flags.settings() | {name: value for name, value in more.items() if value is not None}
+    given = flags.overrides() | {name: value for name, value in more.items() if value is not None}
     groups: list[type[Any]] = [
         KcpSettings,
         ServiceSettings,

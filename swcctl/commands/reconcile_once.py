@@ -1,6 +1,8 @@
 import asyncio
+import logging
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,14 +10,16 @@ import typer
 from typer import Argument, Option
 
 from controllers.explain.problems import problems_among
-from controllers.model.errors import InputError, Unavailable, WorldError, did_you_mean
+from controllers.model.errors import InputError, NotServed, Unavailable, WorldError, did_you_mean
 from controllers.model.health import Health
 from controllers.model.keys import Key
 from controllers.model.kinds import Kind
 from controllers.runtime.once import Outcome, reconcile_once
+from controllers.runtime.policy import Policy
 from swcctl.exits import Exit
 from swcctl.flags import Flags, Prune, TakeOver, Timeout, seconds, with_flags
-from swcctl.lint import warn_of_unread
+from swcctl.gate import Gate
+from swcctl.lint import unread_observations
 from swcctl.lookup import Finder
 from swcctl.render.documents import as_list, print_json, print_yaml
 from swcctl.render.logs import log_as_tool
@@ -25,10 +29,13 @@ from swcctl.session import Session, open_session
 from swcctl.spelling import Spelling
 from swcctl.stopping import within
 
+log = logging.getLogger(__name__)
+
 EXAMPLES = """
 swcctl reconcile-once -f manifests/ --offline
-swcctl reconcile-once -f manifests/ --offline -o github --junit report.xml
-swcctl reconcile-once --overlay change.yaml -o diff
+swcctl reconcile-once -f manifests/ --offline --strict -o github --junit report.xml
+swcctl reconcile-once -k overlays/prod --offline
+swcctl reconcile-once --overlay change.yaml --only-worse -o diff
 """
 _NAMED_WHEN_UNSETTLED = 10
 
@@ -47,6 +54,12 @@ def command(
     fail_on: Annotated[
         str, Option(metavar="HEALTHS", help="Exit 1 on these healths: a comma list, or never.")
     ] = "failed,blocked",
+    strict: Annotated[
+        bool, Option("--strict", help="Exit 1 on any warning about the manifests, too.")
+    ] = False,
+    only_worse: Annotated[
+        bool, Option("--only-worse", help="With --overlay: fail only on what the overlay makes worse.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Write nothing, anywhere.")] = False,
     take_over: TakeOver = False,
     prune: Prune = False,
@@ -54,43 +67,92 @@ def command(
 ) -> None:
     """Reconcile until nothing changes, report and exit. An object that errs is tried once more."""
     log_as_tool()
-    failing, limit, outcome = _healths(fail_on), seconds("--timeout", timeout), Outcome()
+    gate, limit = Gate(_healths(fail_on)), seconds("--timeout", timeout)
+    outcome, baseline = Outcome(), Outcome()
+    if only_worse and not flags.overlay:
+        raise InputError("--only-worse needs --overlay, which is the change to judge")
     if junit:
         require_replaceable(junit, flags, "<")
 
     async def reconcile() -> None:
         began = time.monotonic()
+
+        def left() -> float | None:
+            return limit and limit - (time.monotonic() - began)
+
         async with AsyncExitStack() as stack:
             async with within(limit, f"not settled after {timeout}: still connecting, or finding objects"):
                 opening = open_session(flags, busy=not (words or dry_run or flags.overlay), prune=prune)
                 session = await stack.enter_async_context(opening)
+                of_files = gate.refused if strict and not only_worse else gate.warnings
+                if session.files:
+                    of_files.extend(session.files.manifests.warnings)
+                if session.overlay:
+                    (gate.refused if strict else gate.warnings).extend(session.overlay.warnings)
                 only = await _named(session, words) if words else await _recorded(session)
             policy = session.policy(only=only, dry_run=dry_run, take_over=take_over)
-            left = limit and limit - (time.monotonic() - began)
+            kinds = _kinds(session, named=bool(words))
             async with showing_progress(outcome):
-                await reconcile_once(
-                    session.engine, policy, _kinds(session, named=bool(words)), left, outcome
-                )
+                await reconcile_once(session.engine, policy, kinds, left(), outcome)
             if not (outcome.total or outcome.withdrawals or outcome.refusals or outcome.timed_out):
                 hint = await Finder(session).unserved_hint(session.kinds)
                 raise InputError(f"nothing to reconcile in {session.world.description}{hint}")
             if session.files and not (only or flags.controller or flags.workspace or flags.selector):
-                warn_of_unread(session.files.loaded.values(), outcome.reports.values())
-            await _report(session, outcome, output, junit, failing)
+                for warning in unread_observations(session.files.loaded.values(), outcome.reports.values()):
+                    log.warning("%s", warning)
+                    of_files.append(warning)
+            if only_worse and not outcome.timed_out and any(map(gate.fails, outcome.reports.values())):
+                await _without_overlay(session, policy, kinds, left(), baseline)
+                gate.before = {key: report.verdict for key, report in baseline.reports.items()}
+            await _report(session, outcome, output, junit, gate)
             if prune and session.files and session.files.misunderstood:
                 raise InputError(f"--prune revoked nothing, because of {session.files.misunderstood}")
 
     try:
         asyncio.run(reconcile())
         _raise_if_unfinished(outcome, timeout)
+        _raise_if_unfinished(baseline, timeout)
     except (InputError, WorldError) as error:
         if output == "github":
-            from swcctl.render.ci import annotate_error
+            from swcctl.render.ci import annotate_error, annotate_warnings
 
+            if not outcome.reports:
+                annotate_warnings(gate)
             annotate_error(str(error))
         raise
-    if any(report.verdict.health in failing for report in outcome.reports.values()):
+    if only_worse:
+        _log_comparison(outcome, gate)
+    if count := len(gate.refused):
+        log.error(
+            "%d %s about the manifests, and --strict allows none",
+            count,
+            "warnings" if count > 1 else "warning",
+        )
+    if gate.refused or any(map(gate.fails, outcome.reports.values())):
         raise typer.Exit(Exit.UNHEALTHY)
+
+
+async def _without_overlay(
+    session: Session, policy: Policy, kinds: list[Kind], limit: float | None, outcome: Outcome
+) -> None:
+    """The same dry run on the world beneath. Stored statuses will not do, as they may be absent or stale."""
+    async with session.afresh(session.beneath) as beneath:
+        async with within(limit, "not settled in time: still finding objects without the overlay"):
+            for key in policy.only or ():
+                with suppress(NotServed):
+                    await Finder(beneath).at(key)
+        await reconcile_once(beneath.engine, replace(policy, effects=False), kinds, limit, outcome)
+
+
+def _log_comparison(outcome: Outcome, gate: Gate) -> None:
+    reports = outcome.in_order()
+    worse = [report for report in reports if gate.fails(report)]
+    for report in worse:
+        was, now = gate.before.get(report.key), report.verdict
+        before = f"{was.health} ({was.reason})" if was else "absent"
+        log.info("Worse: %s was %s, and is %s (%s).", report.key.in_full, before, now.health, now.reason)
+    excused = sum(map(gate.excuses, reports))
+    log.info("Failing because of the overlay: %d. Failing without it too: %d.", len(worse), excused)
 
 
 def _healths(text: str) -> frozenset[Health]:
@@ -128,12 +190,10 @@ async def _recorded(session: Session) -> frozenset[Key] | None:
     return frozenset([obj.key for key in keys for obj in await Finder(session).at(key)])
 
 
-async def _report(
-    session: Session, outcome: Outcome, output: str, junit: Path | None, failing: frozenset[Health]
-) -> None:
+async def _report(session: Session, outcome: Outcome, output: str, junit: Path | None, gate: Gate) -> None:
     reports, spelling, problems = outcome.in_order(), Spelling(session), []
     if junit or output in ("table", "github"):
-        healths = failing | {Health.FAILED, Health.BLOCKED}
+        healths = gate.healths | {Health.FAILED, Health.BLOCKED}
         problems = await problems_among(session.engine, reports, healths, trace=not outcome.timed_out)
     if output in ("json", "yaml"):
         (print_json if output == "json" else print_yaml)(
@@ -149,9 +209,9 @@ async def _report(
     elif output == "diff":
         print_changes(reports)
     elif output == "github":
-        ci.print_annotations(reports, problems, failing, spelling)
+        ci.print_annotations(reports, problems, gate, spelling)
     if junit:
-        save(junit, ci.junit(reports, problems, failing, outcome.unsettled, spelling))
+        save(junit, ci.junit(reports, problems, gate, outcome.unsettled, spelling))
 
 
 def _raise_if_unfinished(outcome: Outcome, timeout: str) -> None:

@@ -13,7 +13,8 @@ from swcctl.flags import Flags
 FILES = "files"
 EXITS = {
     0: "Done. explain and get exit 0 whatever the health.",
-    1: "reconcile-once: an object's health is in --fail-on. wait: an object failed. doctor: a check failed.",
+    1: "reconcile-once: an object's health is in --fail-on, or --strict met a warning. "
+    "wait: an object failed. doctor: a check failed.",
     2: "Bad usage, a bad input file, no such object, nothing to reconcile, or output that cannot be written.",
     3: "The cluster is unreachable or refusing, the time ran out, or the Lease was lost.",
     141: "Whatever read standard output stopped reading, as head does.",
@@ -81,7 +82,7 @@ def _parameter(given: Any) -> Parameter:
     is_option, is_flag = given.opts[0].startswith("-"), getattr(given, "is_flag", False)
     spelled = given.metavar.split("|") if "|" in (given.metavar or "") else ()
     choices = tuple(map(str, given.type_descriptor.choices or _CHOICES.get(given.name) or spelled))
-    takes_file = given.metavar == "FILE" or given.name in ("filename", "overlay")
+    takes_file = given.metavar == "FILE" or given.name in ("filename", "kustomize", "exclude", "overlay")
     default = f" Default: {given.default}." if given.default and isinstance(given.default, str) else ""
     return Parameter(
         tuple(given.opts) if is_option else (),

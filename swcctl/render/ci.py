@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from controllers.explain.problems import Problem
@@ -10,22 +10,33 @@ from controllers.model.health import Health
 from controllers.model.keys import Key
 from controllers.model.objects import Origin
 from controllers.runtime.report import Report
+from controllers.worlds.files.warnings import abridged
+from swcctl.gate import Gate
 from swcctl.render.inert import inert
 from swcctl.render.outcome import details, summary
 from swcctl.spelling import Spelling
 
+_NO_WORSE = "no worse than without the overlay"
 _PLACED = re.compile(r"(.+?):([0-9]+): ")
 
 
 def print_annotations(
-    reports: Sequence[Report], problems: Sequence[Problem], failing: Collection[Health], spelling: Spelling
+    reports: Sequence[Report], problems: Sequence[Problem], gate: Gate, spelling: Spelling
 ) -> None:
+    annotate_warnings(gate)
     for problem in problems:
         report, verdict = problem.report, problem.report.verdict
         title = f"{report.key.in_full} is {verdict.health}: {verdict.reason}"
-        level = "error" if verdict.health in failing else "warning"
+        level = "error" if gate.fails(report) else "warning"
+        title += f" ({_NO_WORSE})" if gate.excuses(report) else ""
         print(_annotation(level, title, _lines(problem, spelling), report.before.origin))
     print(summary(reports))
+
+
+def annotate_warnings(gate: Gate) -> None:
+    for level, warnings in (("error", gate.refused), ("warning", gate.warnings)):
+        for warning in abridged(warnings):
+            print(_annotation(level, "swcctl", [inert(str(warning))], warning.origin))
 
 
 def annotate_error(message: str) -> None:
@@ -37,7 +48,7 @@ def annotate_error(message: str) -> None:
 def junit(
     reports: Sequence[Report],
     problems: Sequence[Problem],
-    failing: Collection[Health],
+    gate: Gate,
     unsettled: Sequence[Key],
     spelling: Spelling,
 ) -> str:
@@ -48,15 +59,25 @@ def junit(
             continue
         case, verdict = _case(suite, report.key, report.before.origin), report.verdict
         said = inert(f"{verdict.health} {verdict.reason}: {verdict.message}")
-        if verdict.health in failing:
+        if gate.fails(report):
             failure = SubElement(case, "failure", type=inert(verdict.reason), message=said)
             failure.text = "\n".join(_lines(by_key[report.key], spelling))
         elif report.error and report.error is not report.trace.error:
             SubElement(case, "error", message=inert(str(report.error)))
+        elif gate.excuses(report):
+            SubElement(case, "skipped", message=f"{_NO_WORSE}: {said}")
         elif verdict.health is Health.UNKNOWN:
             SubElement(case, "skipped", message=said)
     for key in unsettled:
         SubElement(_case(suite, key, None), "error", message="it did not settle")
+    for warning in abridged(gate.refused):
+        case = SubElement(
+            suite, "testcase", _place(warning.origin), classname="Manifests", name=inert(str(warning))
+        )
+        SubElement(case, "failure", type="Warning", message=inert(warning.message))
+    if gate.warnings:
+        lines = (f"warning: {inert(str(warning))}" for warning in abridged(gate.warnings))
+        SubElement(suite, "system-err").text = "\n".join(lines)
     counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     counts = {name: str(len(suite.findall(path))) for name, path in counted.items()}
     suite.attrib |= counts
@@ -67,8 +88,11 @@ def junit(
 
 
 def _case(suite: Element, key: Key, origin: Origin | None) -> Element:
-    place = {"file": inert(origin.path), "line": str(origin.line)} if origin else {}
-    return SubElement(suite, "testcase", place, classname=key.kind.name, name=inert(key.in_full))
+    return SubElement(suite, "testcase", _place(origin), classname=key.kind.name, name=inert(key.in_full))
+
+
+def _place(origin: Origin | None) -> dict[str, str]:
+    return {"file": inert(origin.path), "line": str(origin.line or 1)} if origin else {}
 
 
 def _lines(problem: Problem, spelling: Spelling) -> list[str]:
@@ -84,7 +108,7 @@ def _annotation(level: str, title: str, lines: list[str], origin: Origin | None)
         # GitHub finds a file by its path from the top of the checkout.
         path = os.path.relpath(origin.path, os.environ.get("GITHUB_WORKSPACE") or None)
         outside = path.startswith(os.pardir)
-        properties = {"file": origin.path if outside else path, "line": str(origin.line)} | properties
+        properties = {"file": origin.path if outside else path, "line": str(origin.line or 1)} | properties
     listed = ",".join(
         f"{name}={inert(value).replace('%', '%25').replace(':', '%3A').replace(',', '%2C')}"
         for name, value in properties.items()

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cache
@@ -17,7 +17,9 @@ from controllers.model.errors import InputError
 from controllers.model.keys import PATH_ANNOTATION, ROOT, Key, is_workspace_path
 from controllers.model.kinds import Kind, guess_kind, split_api_version
 from controllers.model.objects import Json, Object, Origin, field_problem, parse_object, without_nulls
+from controllers.worlds.files import helm, kustomize
 from controllers.worlds.files.documents import documents
+from controllers.worlds.files.kustomize import Kustomization
 from controllers.worlds.files.lines import place_fields
 from controllers.worlds.files.warnings import ManifestWarning, abridged
 
@@ -27,7 +29,6 @@ STDIN = "-"
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 128 * 2**20
 _HEAD = {"apiversion", "kind", "metadata"}
-_NOT_OBJECTS = ("kustomize.config.k8s.io",)
 _NAMES_A_KIND = re.compile(rb"kind[\s\"']*:", re.IGNORECASE)
 
 Check = Callable[[Sequence[Object], bytes], Iterable[ManifestWarning]]
@@ -35,11 +36,15 @@ Check = Callable[[Sequence[Object], bytes], Iterable[ManifestWarning]]
 
 @dataclass(frozen=True)
 class Input:
-    """One `-f` argument."""
+    """One `-f` or `-k` argument."""
 
     path: str
     workspace: str = ROOT
     """For the objects that name none."""
+    kustomize: bool = False
+    """Whether the path is a folder for kustomize to render."""
+    exclude: tuple[str, ...] = ()
+    """Patterns for the files and folders below the path that are passed over."""
 
     @classmethod
     def parse(cls, argument: str) -> "Input":
@@ -72,20 +77,33 @@ class Manifests:
 
     def read(self) -> dict[Key, Object]:
         """Every object, or InputError if anything is wrong with any file."""
+        listed: dict[tuple[str, str], tuple[Input, str, bool]] = {}
+        for source in self.inputs:
+            for path, named in _files(source):
+                identity = (os.path.realpath(path), source.workspace)
+                if named or identity not in listed:
+                    listed[identity] = source, path, named
+        kustomizations = _kustomizations(path for _, path, _ in listed.values())
+        patches = kustomize.patches(kustomizations.values())
+        real_paths = {real_path for real_path, _ in listed}
+        warnings = [warning for each in kustomizations.values() if (warning := each.warning(real_paths))]
         objects: dict[Key, Object] = {}
         parsed = {}
-        for source in self.inputs:
-            for path, named in _files(source.path):
-                identity = (os.path.realpath(path), source.workspace)
-                if identity in parsed:
-                    continue
-                parsed[identity] = self._read_file(path, source.workspace, named, self._parsed.get(identity))
-                for obj in parsed[identity].objects:
-                    if twin := objects.get(obj.key):
-                        raise InputError(f"{obj.origin}: {obj.key.in_full} is also defined at {twin.origin}")
-                    objects[obj.key] = obj
+        for identity, (source, path, named) in listed.items():
+            if path in kustomizations or (identity[0] in patches and not named):
+                continue
+            last = self._parsed.get(identity)
+            file = parsed[identity] = (
+                self._render(source, last)
+                if source.kustomize
+                else self._read_file(path, source.workspace, named, last)
+            )
+            warnings += file.warnings
+            for obj in file.objects:
+                if (twin := objects.setdefault(obj.key, obj)) is not obj:
+                    warnings.append(_of_twins(twin, obj, kustomizations.values()))
         self._parsed = parsed
-        self._warn([warning for file in parsed.values() for warning in file.warnings])
+        self._warn(list(dict.fromkeys(warnings)))
         return objects
 
     def _warn(self, warnings: list[ManifestWarning]) -> None:
@@ -100,10 +118,32 @@ class Manifests:
         data = _read_bytes(path)
         if last and last.digest == hash(data):
             return last
-        file = _File(hash(data))
+        label = "<stdin>" if path == STDIN else path
+        chart = None if path == STDIN else helm.chart_of(path, data)
+        if not chart:
+            try:
+                return self._parse(_File(hash(data)), data, label, workspace, named)
+            except InputError:
+                if not helm.is_template(data):
+                    raise
+        template = helm.unrendered_template(label, data, chart)
+        if named:
+            raise InputError(str(template))
+        return _File(hash(data), warnings=[helm.unrendered_chart(chart) if chart else template])
+
+    def _render(self, source: Input, last: _File | None) -> _File:
+        digest = kustomize.fingerprint(source.path)
+        if last and last.digest == digest:
+            return last
+        command, data = kustomize.render(source.path)
+        if len(data) > MAX_FILE_BYTES:
+            raise InputError(f"`{command}` printed more than {MAX_FILE_BYTES // 2**20} MiB")
+        return self._parse(_File(digest), data, f"<{command}>", source.workspace, named=True)
+
+    def _parse(self, file: _File, data: bytes, label: str, workspace: str, named: bool) -> _File:
         # What other tools keep in a folder need not be YAML that we can read, nor small.
         if named or _may_hold_objects(data):
-            for origin, body in documents(data, "<stdin>" if path == STDIN else path):
+            for origin, body in documents(data, label):
                 if named or self._is_meant_as_object(body):
                     self._take(file, origin, body, workspace, data)
         if self.check:
@@ -123,7 +163,7 @@ class Manifests:
         body = without_nulls(body)
         api_version, name = _text(origin, body, "apiVersion"), _text(origin, body, "kind")
         group, _ = split_api_version(api_version)
-        if group in _NOT_OBJECTS:
+        if group == kustomize.GROUP:
             return
         metadata = body.get("metadata")
         if not (isinstance(metadata, dict) and metadata.keys() & {"name", "generateName"}):
@@ -145,6 +185,24 @@ class Manifests:
             # A made-up name would reach statuses, routes and OpenBao roles.
             problem = f"this {name} has generateName and no name, so it is not checked; give it a name"
             file.warnings.append(ManifestWarning(origin, problem))
+
+
+def _kustomizations(paths: Iterable[str]) -> dict[str, Kustomization]:
+    named = (path for path in paths if Path(path).name in kustomize.FILE_NAMES and Path(path).is_file())
+    return {path: each for path in named if (each := Kustomization.parse(path, _read_bytes(path)))}
+
+
+def _of_twins(first: Object, second: Object, kustomizations: Collection[Kustomization]) -> ManifestWarning:
+    """Raises InputError, unless they are in different overlays, which are never applied together."""
+    assert first.origin and second.origin
+    problem = f"{second.key.in_full} is also defined at {first.origin}"
+    ours, theirs = (
+        {each.folder for each in kustomizations if each.is_overlay_of(origin.path)}
+        for origin in (second.origin, first.origin)
+    )
+    if not (ours - theirs and theirs - ours):
+        raise InputError(f"{second.origin}: {problem}")
+    return ManifestWarning(second.origin, f"{problem}, in another kustomize overlay; only that one is read")
 
 
 @cache
@@ -199,9 +257,10 @@ def _text(origin: Origin, body: Json, name: str) -> str:
     return value
 
 
-def _files(path: str) -> Iterable[tuple[str, bool]]:
+def _files(source: Input) -> Iterable[tuple[str, bool]]:
     """Each file, and whether it was named rather than found in a folder."""
-    if path == STDIN or not Path(path).is_dir():
+    path = source.path
+    if source.kustomize or path == STDIN or not Path(path).is_dir():
         yield path, True
         return
     walked = set()
@@ -210,10 +269,18 @@ def _files(path: str) -> Iterable[tuple[str, bool]]:
             folders.clear()
             continue
         walked.add(os.path.realpath(folder))
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        folders[:] = sorted(
+            name for name in folders if not (name.startswith(".") or _is_excluded(Path(folder, name), source))
+        )
         for name in sorted(names):
-            if is_manifest_name(name):
-                yield str(Path(folder, name)), False
+            file = Path(folder, name)
+            if (is_manifest_name(name) or name in kustomize.FILE_NAMES) and not _is_excluded(file, source):
+                yield str(file), False
+
+
+def _is_excluded(path: Path, source: Input) -> bool:
+    """A pattern is matched against the end of the path, so a bare name fits at any depth."""
+    return any(path.match(pattern) or path.absolute().match(pattern) for pattern in source.exclude)
 
 
 def _refuse_folder(error: OSError) -> None:
