@@ -1,5 +1,7 @@
 """`swcctl run` and `explain` as a user has them, on files and on a real API server."""
 
+import socket
+
 import httpx
 import pytest
 from websockets.sync.client import connect
@@ -68,6 +70,34 @@ def test_on_a_cluster(cli, start, cluster, origin, config):
     # It has no handlers to check, so it believes the running controller.
     assert (explain()["reason"], explain()["rootCauses"][0]["kind"]) == ("HandlerMissing", "Service")
     assert run.stop() == 0
+
+
+def test_leader_and_standby_close_a_protected_path_of_another_controller(start, cluster, config):
+    theirs = {"conditions": [{"type": "Ready", "status": "True", "reason": "Theirs", "message": ""}]}
+    cluster.apply(exposure(), service())
+    cluster.apply(exposure("admin", status=theirs, path="/web/admin", auth={"required": True}), manager="go")
+    flags = ["--kubeconfig", cluster.kubeconfig, "--leader-elect", "--lease-name", f"test-{free_port()}"]
+    for _ in ("leader", "standby"):
+        origin = f"http://localhost:{free_port()}"
+        start("run", *flags, *config, "--origin", origin).logs("serving Exposures")
+        until(lambda origin=origin: get(f"{origin}/web").is_success)
+        assert get(f"{origin}/web/admin").status_code == 404
+        until(lambda: cluster.get(EXPOSURE, "web").get("status"))
+    assert condition(cluster.get(EXPOSURE, "admin")["status"])["reason"] == "Theirs"
+
+
+def test_a_dead_upstream_is_a_warning_to_commands_that_have_no_config(cli, start, cluster, origin, tmp_path):
+    on, config = ["--kubeconfig", cluster.kubeconfig], tmp_path / "swcctl.toml"
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{dead.getsockname()[1]}"
+        config.write_text(f'origin = "{origin}"\nhandlers = [{{kind = "Pds", name = "main", url = "{url}"}}]')
+        cluster.apply(exposure(), service())
+        start("run", *on, "--config", config, "--controller", "exposurelocal")
+        until(lambda: "warning: its upstream cannot be reached" in cli("get", "exposures", *on).out)
+        answer = cli("explain", "exposure/web", *on, "--origin", origin, "-o", "json").json
+    assert (answer["reason"], answer["changed"]) == ("Ready", False)
+    assert "Connection refused" in str(answer["warnings"])
 
 
 def test_the_samples_show_what_their_comments_say(cli, config):
