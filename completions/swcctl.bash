@@ -135,10 +135,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     reconcile)
-        flags="--timeout -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --timeout|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -148,10 +148,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     suspend)
-        flags="--reason -h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--reason -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --reason|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -161,9 +161,9 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     resume)
-        flags="-h --help -f --filename --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
-        -f|--filename|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;

@@ -40,7 +40,6 @@ swcctl get
 swcctl explain relaystatus/foo
 swcctl reconcile-once -f manifests/ --offline
 """
-_NEED_A_CLUSTER = ("reconcile", "suspend", "resume")
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 
@@ -52,10 +51,7 @@ def load_command(name: str) -> Any:
     module = import_module(f"swcctl.commands.{name.replace('-', '_')}")
     single = typer.Typer(add_completion=False, rich_markup_mode=None)
     single.command(name, epilog=_epilog(module.EXAMPLES), context_settings=CONTEXT)(module.command)
-    command = typer.main.get_command(single)
-    if name in _NEED_A_CLUSTER:
-        command.params = [each for each in command.params if each.name not in ("kustomize", "exclude")]
-    return command
+    return typer.main.get_command(single)
 
 
 class _Commands(TyperGroup):

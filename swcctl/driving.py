@@ -21,7 +21,7 @@ _POLL = 2.0
 
 
 def require_cluster(flags: Flags, verb: str) -> None:
-    if flags.filename or flags.overlay:
+    if flags.filename or flags.kustomize or flags.overlay:
         raise InputError(f"`{verb}` drives a controller that runs on a cluster, and never changes a manifest")
 
 

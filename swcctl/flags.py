@@ -92,11 +92,6 @@ class Flags:
     ] = None
 
     def settings(self) -> dict[str, Any]:
-        """The flags that a suggested command repeats by their long names."""
-        inputs = {"kustomize": self.kustomize, "exclude": self.exclude}
-        return {name: value for name, value in inputs.items() if value} | self.overrides()
-
-    def overrides(self) -> dict[str, Any]:
         """The flags that are settings too, by their names in the settings file."""
         names = ("relay_source", "relay_refresh", "relay_allow", "origin", "export_workspace")
         return {name: value for name in names if (value := getattr(self, name)) is not None}

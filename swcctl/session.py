@@ -184,7 +184,7 @@ def _inputs(arguments: list[str] | None, flags: Flags, *, kustomize: bool = Fals
 
 
 def _settings(flags: Flags, more: Mapping[str, Any], defaults: Mapping[str, Any]) -> Settings:
-    given = flags.overrides() | {name: value for name, value in more.items() if value is not None}
+    given = flags.settings() | {name: value for name, value in more.items() if value is not None}
     groups: list[type[Any]] = [
         KcpSettings,
         ServiceSettings,

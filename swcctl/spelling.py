@@ -50,8 +50,9 @@ class Spelling:
 
     def swcctl(self, *words: str) -> str:
         flags = self._session.flags
-        world = [word for path in flags.filename or () for word in ("-f", path)] or self.cluster_flags()
-        world += [word for path in flags.overlay or () for word in ("--overlay", path)]
+        world = _repeated("-f", flags.filename) + _repeated("--kustomize", flags.kustomize)
+        world = world or self.cluster_flags()
+        world += _repeated("--overlay", flags.overlay) + _repeated("--exclude", flags.exclude)
         config = ["--config", flags.config] if flags.config else []
         for name, value in flags.settings().items():
             for each in value if isinstance(value, list) else [value]:
@@ -81,6 +82,10 @@ class Spelling:
         if not (obj and obj.origin and (flags.filename or flags.overlay)) or obj.origin.path.startswith("<"):
             return Step(text)
         return Step(text, f"${{EDITOR:-vi}} +{obj.origin.line} {shlex.quote(obj.origin.path)}")
+
+
+def _repeated(flag: str, values: list[str] | None) -> list[str]:
+    return [word for value in values or () for word in (flag, value)]
 
 
 def _assignments(path: str, patch: Any) -> Iterator[str]:

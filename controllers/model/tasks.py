@@ -7,8 +7,7 @@ A task that raises is logged and started again, with backoff. Until it has recov
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from collections.abc import Awaitable, Callable
 
 from controllers.model.backoff import doubling
 from controllers.model.errors import Unavailable
@@ -79,12 +78,6 @@ class Tasks:
     def keep(self, name: str, work: Work, on_failure: OnFailure | None = None) -> asyncio.Task[None]:
         """As `supervise`."""
         task = supervise(name, work, on_failure)
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
-        return task
-
-    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return task

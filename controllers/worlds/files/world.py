@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,7 +37,9 @@ class FilesWorld(MemoryWorld):
         """The objects as the files give them, but for removals that have yet to settle."""
         self._adopt(self.manifests.read())
         self._paths = [source.path for source in inputs if not is_pipe(source.path)]
-        self._settling = Settling(self.loaded, last_modified(self._paths))
+        # A kustomization may build on files anywhere, so it counts as just saved.
+        rendered = any(source.kustomize for source in inputs)
+        self._settling = Settling(self.loaded, time.time() if rendered else last_modified(self._paths))
 
     @property
     def misunderstood(self) -> str:
