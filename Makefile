@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo screenshot generate test lint check-install soak bench
+.PHONY: demo screenshot generate test test-quick lint check-install soak bench
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -20,15 +20,18 @@ screenshot: $(VENV)/.installed
 	$(BIN)/python docs/screenshot.py
 
 generate: $(VENV)/.installed
-	$(BIN)/python -m swcctl.generate.files
+	$(BIN)/python -m swcctl.cli.generate.files
 
-check-install: $(VENV)/.installed
+check-install: $(VENV)/.dev
 	rm -rf dist
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
-	PYTHON=$(PYTHON) .ci/check-install dist/*.whl
+	$(BIN)/python -m build --sdist --wheel . >/dev/null
+	PYTHON=$(PYTHON) .ci/check-install dist/*.whl dist/*.tar.gz "git+file://$(CURDIR)"
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+test-quick: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --quick
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

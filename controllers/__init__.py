@@ -1,1 +1,1 @@
-"""The reconcile loops and the engine under them. Internal: the public surface is in `swcctl`."""
+"""The built-in controllers, one folder each. They are imported as `swcctl.controllers`."""

@@ -4,7 +4,7 @@ import asyncio
 import re
 from pathlib import Path
 
-from swcctl.demo.story import demo_dashboard
+from swcctl.cli.commands.demo import demo_dashboard
 
 
 async def draw() -> str:

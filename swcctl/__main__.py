@@ -1,3 +1,3 @@
-from swcctl.cli import main
+from swcctl.cli.main import main
 
 main()

@@ -10,10 +10,10 @@ A module that the settings name under `app` can use this too, since `swcctl run`
 that handler. Apps run on swcctl's event loop, so they must not block.
 """
 
-from controllers.exposurelocal.asgi import CALLER_KEY, App, Scope
-from controllers.exposurelocal.handlers import DEFAULT_HANDLER, REGISTERED, checked_id
-from controllers.model.keys import ROOT
-from controllers.model.refs import Ref
+from swcctl.controllers.exposurelocal.asgi import CALLER_KEY, App, Scope
+from swcctl.controllers.exposurelocal.handlers import DEFAULT_HANDLER, REGISTERED, checked_id
+from swcctl.model.keys import ROOT
+from swcctl.model.socialweb import Ref
 
 __all__ = ["caller", "main", "register", "remove"]
 
@@ -44,6 +44,6 @@ def caller(scope: Scope) -> Ref:
 
 def main() -> None:
     """Be the `swcctl` command, on `sys.argv`, with this process's handlers. Call it from the main thread."""
-    from swcctl import cli
+    from swcctl.cli.main import main as run_command
 
-    cli.main()
+    run_command()

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from controllers.worlds.files import settling
+from swcctl.worlds.files import settling
 
 pytest_plugins = [
     "tests.support.servers",

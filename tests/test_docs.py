@@ -1,16 +1,18 @@
 """The manual says what the code does."""
 
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from controllers.operating.settings import ServiceSettings
-from controllers.registry import all_controllers
-from controllers.runtime import verdicts
-from controllers.worlds.kcp.settings import KcpSettings
+from swcctl.registry import all_controllers
+from swcctl.runtime import reasons
+from swcctl.runtime.options import ServiceSettings
+from swcctl.worlds.kcp.settings import KcpSettings
 
 ROOT = Path(__file__).parents[1]
+REASONS_IN = {"exposurelocal": "swcctl.controllers.exposurelocal.faults"}
 each_controller = pytest.mark.parametrize("controller", all_controllers(), ids=lambda each: each.name)
 
 
@@ -28,8 +30,9 @@ def page_of(controller):
 @each_controller
 def test_the_table_of_reasons_is_the_controllers(controller):
     rows = table_under("Reasons", page_of(controller))
+    its_reasons = import_module(REASONS_IN.get(controller.name, controller.reconcile.__module__)).REASONS
     documented = {reason.strip("`"): set(healths.split(", ")) for reason, healths, *_ in rows}
-    assert documented == {reason: set(healths) for reason, healths in controller.reasons.items()}
+    assert documented == {reason: set(healths) for reason, healths in its_reasons.items()}
     assert all(len(row) == 4 and all(row) for row in rows)
 
 
@@ -39,14 +42,14 @@ def test_every_field_is_documented(controller):
     fields = [
         (part, name)
         for part in ("spec", "status")
-        for name in getattr(controller.shape(), part).__struct_encode_fields__
+        for name in getattr(controller.kind.shape(), part).__struct_encode_fields__
     ]
     assert [name for part, name in fields if not re.search(rf"`({part}\.)?{name}\b", text)] == []
 
 
 def test_the_reasons_of_every_controller():
     rows = table_under("Reasons", ROOT / "docs" / "explaining.md")
-    assert {reason.strip("`"): (health,) for reason, health, _ in rows} == verdicts.REASONS
+    assert {reason.strip("`"): (health,) for reason, health, _ in rows} == reasons.REASONS
 
 
 def test_every_setting_is_documented():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from swcctl.cli import load_command
+from swcctl.cli.tree import load_command
 from tests.support.bodies import relay_status, save
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -24,7 +24,7 @@ def test_their_arguments_are_runs():
     (container,) = yaml.safe_load((EXAMPLES / "deployment.yaml").read_text())["spec"]["template"]["spec"][
         "containers"
     ]
-    unit = (EXAMPLES / "swcctl.service").read_text().replace("\\\n", "")
+    unit = (EXAMPLES / "swcctl.service.service").read_text().replace("\\\n", "")
     (start,) = (line for line in unit.splitlines() if line.startswith("ExecStart="))
     for name, *args in (container["args"], shlex.split(start)[1:]):
         assert load_command(name).make_context(name, args).params["leader_elect"] is True

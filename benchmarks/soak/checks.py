@@ -7,11 +7,11 @@ from pathlib import Path
 import httpx
 
 from benchmarks.soak.replicas import Replica, environment
-from controllers.childapplication.types import CHILD_APPLICATION
-from controllers.model import tenancy
-from controllers.model.objects import Json
-from controllers.registry import all_controllers
-from controllers.workspacestatus.types import WORKSPACE
+from swcctl.controllers.childapplication.types import CHILD_APPLICATION
+from swcctl.controllers.workspacestatus.types import WORKSPACE
+from swcctl.model import workspaces
+from swcctl.model.objects import Json
+from swcctl.registry import all_controllers
 from tests.support.bodies import condition, timeless
 from tests.support.command import argv
 from tests.support.kube import ApiServer
@@ -30,8 +30,8 @@ def by_name(bodies: list[Json]) -> Objects:
 
 def stored_and_fresh(cluster: ApiServer, config: Path, file: Path) -> tuple[Objects, Objects]:
     """The controllers' objects on the cluster, and as a new process makes them from their specs alone."""
-    owned = {controller.owns for controller in all_controllers()}
-    read = {feed.kind for controller in all_controllers() for feed in controller.reads} - owned
+    owned = {controller.kind for controller in all_controllers()}
+    read = {watch.kind for controller in all_controllers() for watch in controller.watches} - owned
     stored, referents = (
         [
             {"apiVersion": kind.api_version, "kind": kind.name, **body}
@@ -114,7 +114,7 @@ def wrong_routes(stored: Objects, paths: list[str], replicas: list[Replica]) -> 
 
 def delete_children(cluster: ApiServer) -> None:
     """With their workspaces, after which nothing may hold a finalizer."""
-    for kind in (CHILD_APPLICATION, tenancy.WORKSPACE):
+    for kind in (CHILD_APPLICATION, workspaces.WORKSPACE):
         for body in cluster.list(kind):
             cluster.delete(kind, body["metadata"]["name"])
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from random import Random
 
 from benchmarks.soak.population import Maker, Population
-from controllers.model.keys import Key
+from swcctl.model.keys import Key
 from tests.support.bodies import key_of
 from tests.support.kube import ApiServer
 

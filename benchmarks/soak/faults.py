@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from benchmarks.soak.churn import Churn
 from benchmarks.soak.replicas import LEASE_SECONDS, PATIENCE, Replica
-from controllers.registry import known_kinds
+from swcctl.registry import known_kinds
 from tests.support.kube import ApiServer
 from tests.support.kube_admin import path_of
 from tests.support.waiting import until

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
-from controllers.model.objects import Json
+from swcctl.model.objects import Json
 from tests.controllers.exposurelocal.kit import exposure, service
 from tests.controllers.guestidentitygrant.grants import grant
 from tests.support import apps

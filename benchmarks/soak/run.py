@@ -15,8 +15,8 @@ from benchmarks.soak.faults import Faults
 from benchmarks.soak.memory import INTERVAL, Sample, judge_memory
 from benchmarks.soak.population import Population
 from benchmarks.soak.replicas import Replica, leader_once_recovered
-from controllers.registry import all_controllers
-from controllers.runtime.schemas import definitions
+from swcctl.registry import all_controllers
+from swcctl.runtime.crds import definitions
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY
 from tests.support.kube import ApiServer
 from tests.support.relay import refusing_url, relay_in_thread

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from controllers.registry import all_controllers
-from controllers.relaystatus.types import RELAY_STATUS
-from controllers.runtime.schemas import definitions
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.registry import all_controllers
+from swcctl.runtime.crds import definitions
 from tests.support.bodies import relay, relay_status
 from tests.support.kube import ApiServer
 from tests.support.kube_admin import path_of

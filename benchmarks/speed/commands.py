@@ -14,8 +14,8 @@ import yaml
 from benchmarks.speed.arena import Arena, name_of
 from benchmarks.speed.figures import Figures
 from benchmarks.speed.processes import ROOT, SWCCTL, environment, timed
-from controllers.exposurelocal.types import EXPOSURE, SERVICE
-from controllers.guestidentitygrant.types import GRANT
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
+from swcctl.controllers.guestidentitygrant.types import GRANT
 from tests.support import apps
 from tests.support.bodies import manifest, observation, relay, relay_status
 from tests.support.tools import find_tool

@@ -1,34 +1,25 @@
 """Reports how far one app of a MarketNetwork has come. It creates and deletes nothing."""
 
-from controllers.childapplication.reconcile import OUTCOMES, failed_status, judge, reconcile
-from controllers.childapplication.types import (
+from swcctl.controllers.childapplication.reconcile import failed_status, reconcile, stored_verdict
+from swcctl.controllers.childapplication.types import (
     CHILD_APPLICATION,
     FINALIZER,
     HOST_PROCESS,
     MARKET_NETWORK,
-    ChildApplication,
 )
-from controllers.model.components import COMPONENTS
-from controllers.model.tenancy import WORKSPACE
-from controllers.runtime.controller import Column, Controller, NoSettings
-from controllers.worlds.world import Selection
+from swcctl.model.socialweb import COMPONENTS
+from swcctl.model.workspaces import WORKSPACE
+from swcctl.runtime.controller import Controller
+from swcctl.runtime.options import SettingsGroup
+from swcctl.worlds.world import Selection
 
 CONTROLLER = Controller(
     name="childapplication",
-    owns=CHILD_APPLICATION,
-    shape=ChildApplication,
-    columns=(
-        Column("App", ".spec.app"),
-        Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
-        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
-        Column("App workspace", ".status.workspace"),
-        Column("Core", ".status.coreRef"),
-    ),
-    reads=tuple(Selection(kind) for kind in (MARKET_NETWORK, WORKSPACE, HOST_PROCESS, *COMPONENTS)),
-    settings=NoSettings,
+    kind=CHILD_APPLICATION,
+    watches=tuple(Selection(kind) for kind in (MARKET_NETWORK, WORKSPACE, HOST_PROCESS, *COMPONENTS)),
+    settings=SettingsGroup,
     reconcile=reconcile,
-    judge=judge,
+    stored_verdict=stored_verdict,
     failed_status=failed_status,
-    reasons={reason: (health,) for reason, (_, health) in OUTCOMES.items()},
     finalizer=FINALIZER,
 )

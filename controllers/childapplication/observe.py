@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from controllers.childapplication.types import (
+from swcctl.controllers.childapplication.types import (
     APPLICATION_LABEL,
     HOST_PROCESS,
     MARKET_NETWORK,
@@ -17,15 +17,15 @@ from controllers.childapplication.types import (
     ReportedComponent,
     Spec,
 )
-from controllers.model.components import COMPONENTS
-from controllers.model.errors import Forbidden, WorldError
-from controllers.model.health import Advice, Cause, Edit, Inspect
-from controllers.model.keys import Key, is_dns_label, is_workspace_path
-from controllers.model.objects import Object, Undecodable
-from controllers.model.parts import Part
-from controllers.model.tenancy import WORKSPACE, Workspace, path_of, workspace_key
-from controllers.runtime.context import Context
-from controllers.runtime.reads import by_label
+from swcctl.model.errors import Forbidden, WorldError
+from swcctl.model.fields import Part
+from swcctl.model.keys import Key, is_dns_label, is_workspace_path
+from swcctl.model.objects import Object, Undecodable
+from swcctl.model.socialweb import COMPONENTS
+from swcctl.model.verdicts import Advice, Cause, Edit, Inspect
+from swcctl.model.workspaces import WORKSPACE, Workspace, path_of, workspace_key
+from swcctl.runtime.context import Context
+from swcctl.runtime.store import by_label
 
 CORE_NAME, CORE_UNIT = "core-*-dev", "socialweb-core-*-dev.service"
 

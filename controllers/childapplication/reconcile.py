@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from controllers.childapplication.observe import CORE_NAME, App, Member, observe
-from controllers.childapplication.types import FINALIZER, HOST_PROCESS
-from controllers.model.conditions import next_conditions, stored_conditions
-from controllers.model.errors import did_you_mean
-from controllers.model.health import Advice, Cause, Health, Inspect, Verdict
-from controllers.model.keys import Key
-from controllers.model.objects import Json, Object
-from controllers.model.tenancy import workspace_key
-from controllers.runtime import verdicts
-from controllers.runtime.context import Context
-from controllers.runtime.controller import Decision
+from swcctl.controllers.childapplication.observe import CORE_NAME, App, Member, observe
+from swcctl.controllers.childapplication.types import FINALIZER, HOST_PROCESS
+from swcctl.model.conditions import next_conditions, stored_conditions
+from swcctl.model.errors import did_you_mean
+from swcctl.model.keys import Key
+from swcctl.model.objects import Json, Object
+from swcctl.model.verdicts import Advice, Cause, Health, Inspect, Verdict
+from swcctl.model.workspaces import workspace_key
+from swcctl.runtime import reasons
+from swcctl.runtime.context import Context
+from swcctl.runtime.controller import Decision
 
 CONDITIONS = ("Failed", "Orphaned", "Progressing", "Ready")
 OUTCOMES = {
@@ -35,6 +35,7 @@ OUTCOMES = {
     "Ready": ("Ready", Health.READY),
 }
 """For each reason, the one condition that is True, and the health."""
+REASONS = {reason: (health,) for reason, (_, health) in OUTCOMES.items()}
 _HEALTH_OF_CONDITION = {"Failed": Health.FAILED, "Orphaned": Health.BLOCKED, "Ready": Health.READY}
 _MOST_NAMED = 5
 
@@ -56,7 +57,7 @@ def reconcile(ctx: Context[Any], obj: Object) -> Decision:
     return Decision(replace(verdict, notes=notes), status, release=verdict.reason == "Deleting")
 
 
-def judge(ctx: Context[Any], obj: Object) -> Verdict | None:
+def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
     true = next((c for c in stored_conditions(obj).values() if c.holds and c.type in CONDITIONS), None)
     if true is None:
         return None
@@ -80,7 +81,7 @@ def _deletion(obj: Object, app: App) -> Verdict | None:
             Inspect(app.workspace.key),
         )
         return _verdict("WorkspaceKept", message, Cause(app.workspace.key, message, (advice,), "metadata"))
-    return _verdict("Deleting", f"{obj.key} is being deleted", *verdicts.deleting(obj).causes)
+    return _verdict("Deleting", f"{obj.key} is being deleted", *reasons.deleting(obj).causes)
 
 
 def _network(app: App) -> Verdict | None:

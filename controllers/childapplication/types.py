@@ -2,13 +2,11 @@
 
 from typing import Annotated, Any
 
-from controllers.model.components import GROUP, application_kind
-from controllers.model.conditions import Condition, doc
-from controllers.model.kinds import Kind
-from controllers.model.objects import Shape
-from controllers.model.refs import NameRef
+from swcctl.model.conditions import Condition, doc
+from swcctl.model.kinds import Column, Kind
+from swcctl.model.objects import Shape
+from swcctl.model.socialweb import GROUP, NameRef, application_kind
 
-CHILD_APPLICATION = application_kind("ChildApplication", "childapplications")
 MARKET_NETWORK = application_kind("MarketNetwork", "marketnetworks")
 HOST_PROCESS = Kind(GROUP, "HostProcess", "hostprocesses", export="hostprocesses")
 
@@ -93,3 +91,17 @@ class HostProcess(Shape, frozen=True):
 
 class ListedComponent(Shape, frozen=True):
     status: Phased = Phased()
+
+
+CHILD_APPLICATION = application_kind(
+    "ChildApplication",
+    "childapplications",
+    shape=ChildApplication,
+    columns=(
+        Column("App", ".spec.app"),
+        Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+        Column("App workspace", ".status.workspace"),
+        Column("Core", ".status.coreRef"),
+    ),
+)

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 
-from controllers.exposurelocal.faults import REASONS
-from controllers.exposurelocal.handlers import REGISTERED, HandlerObservation
-from controllers.exposurelocal.reconcile import failed_status, judge, reconcile
-from controllers.exposurelocal.settings import ExposureSettings
-from controllers.exposurelocal.source import HandlerTable
-from controllers.exposurelocal.types import EXPOSURE, SERVICE, Exposure, Service
-from controllers.runtime.controller import Column, Controller
-from controllers.runtime.outside import Environment, Ledger, Sink
-from controllers.worlds.world import Selection
+from swcctl.controllers.exposurelocal.handlers import REGISTERED, HandlerObservation
+from swcctl.controllers.exposurelocal.reconcile import failed_status, reconcile, stored_verdict
+from swcctl.controllers.exposurelocal.settings import ExposureSettings
+from swcctl.controllers.exposurelocal.source import HandlerTable
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
+from swcctl.runtime.controller import Controller
+from swcctl.runtime.effects import Effects
+from swcctl.runtime.external import External, Sink
+from swcctl.runtime.options import Environment
+from swcctl.worlds.world import Selection
 
 
 def _open_source(
@@ -22,35 +23,27 @@ def _open_source(
 
 
 def _open_sink(
-    settings: ExposureSettings, environment: Environment, table: HandlerTable, ledger: Ledger
+    settings: ExposureSettings, environment: Environment, table: HandlerTable, effects: Effects
 ) -> Sink | None:
     if environment.one_shot:
         return None
-    from controllers.exposurelocal.server import ExposureServer
+    from swcctl.controllers.exposurelocal.server import ExposureServer
 
-    return ExposureServer(settings, table, ledger)
+    return ExposureServer(settings, table, effects)
 
 
 CONTROLLER = Controller(
     name="exposurelocal",
-    owns=EXPOSURE,
-    shape=Exposure,
-    columns=(
-        Column("Service", ".spec.serviceRef"),
-        Column("Phase", ".status.phase"),
-        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
-        Column("Address", ".status.address"),
-    ),
-    reads=(Selection(SERVICE),),
+    kind=EXPOSURE,
+    watches=(Selection(SERVICE),),
     settings=ExposureSettings,
     reconcile=reconcile,
-    judge=judge,
+    stored_verdict=stored_verdict,
     failed_status=failed_status,
-    reasons=REASONS,
-    recorded_settings=("origin",),
-    described={SERVICE: Service},
-    serves=True,
-    observes=HandlerObservation,
-    open_source=_open_source,
-    open_sink=_open_sink,
+    external=External(
+        in_process=True,
+        observation=HandlerObservation,
+        open_source=_open_source,
+        open_sink=_open_sink,
+    ),
 )

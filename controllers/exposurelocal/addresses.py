@@ -3,7 +3,7 @@
 from typing import Self
 from urllib.parse import urlsplit
 
-from controllers.model.hosts import LOOPBACK, Listen, is_loopback, join, split_authority
+from swcctl.model.hosts import LOOPBACK, Listen, is_loopback, join, split_authority
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 

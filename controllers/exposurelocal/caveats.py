@@ -5,11 +5,11 @@ It is stored at the end of the condition's message, since a real installation's 
 
 from dataclasses import replace
 
-from controllers.exposurelocal.handlers import UNREACHABLE, HandlerObservation
-from controllers.model.conditions import stored_conditions
-from controllers.model.health import Advice, Cause, Verdict
-from controllers.model.keys import Key
-from controllers.model.objects import Object
+from swcctl.controllers.exposurelocal.handlers import UNREACHABLE, HandlerObservation
+from swcctl.model.conditions import stored_conditions
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object
+from swcctl.model.verdicts import Advice, Cause, Verdict
 
 _BUT, _UPSTREAM, _CLOSED = ", but ", "its upstream ", "its path is closed"
 

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 
-from controllers.exposurelocal.upstream import CONNECT_TIMEOUT
+from swcctl.controllers.exposurelocal.upstream import CONNECT_TIMEOUT
 
 _LONGEST_HEADER = 2**16
 _INCOMING: WeakKeyDictionary[ssl.SSLObject, ssl.MemoryBIO] = WeakKeyDictionary()

@@ -1,9 +1,9 @@
 """The verdict of each row that is not Ready: what is to blame, and what would mend it."""
 
-from controllers.model.health import Advice, Cause, Edit, Health, Inspect, Verdict
-from controllers.model.keys import Key
-from controllers.model.objects import Undecodable
-from controllers.model.refs import Ref
+from swcctl.model.keys import Key
+from swcctl.model.objects import Undecodable
+from swcctl.model.socialweb import Ref
+from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Verdict
 
 REASONS = {
     "Undecodable": (Health.FAILED,),

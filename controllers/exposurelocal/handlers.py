@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
-from controllers.exposurelocal.asgi import App
-from controllers.model.keys import is_workspace_path
-from controllers.runtime.outside import Observation, Result
+from swcctl.controllers.exposurelocal.asgi import App
+from swcctl.model.keys import is_workspace_path
+from swcctl.runtime.reads import Observation, Result
 
 DEFAULT_HANDLER = "http"
 UNREACHABLE, FAILING = "cannot be reached", "is failing"

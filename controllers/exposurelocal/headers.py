@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from controllers.exposurelocal.addresses import Origin
-from controllers.exposurelocal.asgi import CALLER_HEADER, CALLER_KEY, Headers, Scope
+from swcctl.controllers.exposurelocal.addresses import Origin
+from swcctl.controllers.exposurelocal.asgi import CALLER_HEADER, CALLER_KEY, Headers, Scope
 
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection "

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from controllers.exposurelocal.protection import is_protected, path_of
-from controllers.exposurelocal.types import EXPOSURE, SERVICE, Placed, Service
-from controllers.model.keys import Key
-from controllers.model.objects import Object, Undecodable
-from controllers.model.times import parse_time
-from controllers.runtime.context import Context
-from controllers.runtime.reads import Index
+from swcctl.controllers.exposurelocal.protection import is_protected, path_of
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, Placed, Service
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object, Undecodable
+from swcctl.model.times import parse_time
+from swcctl.runtime.context import Context
+from swcctl.runtime.store import Index
 
 _NEWEST = datetime.max.replace(tzinfo=UTC)
 

@@ -6,9 +6,9 @@ import ssl
 from collections.abc import Callable
 from functools import cache
 
-from controllers.exposurelocal.addresses import BaseUrl
-from controllers.exposurelocal.handlers import FAILING, UNREACHABLE
-from controllers.exposurelocal.upstream import in_brief
+from swcctl.controllers.exposurelocal.addresses import BaseUrl
+from swcctl.controllers.exposurelocal.handlers import FAILING, UNREACHABLE
+from swcctl.controllers.exposurelocal.upstream import in_brief
 
 log = logging.getLogger(__name__)
 

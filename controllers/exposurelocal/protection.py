@@ -8,15 +8,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from controllers.exposurelocal.paths import route_path
-from controllers.exposurelocal.types import EXPOSURE, SERVICE, ExposureAuth, ServiceAuth
-from controllers.model.errors import WorldError
-from controllers.model.keys import Key
-from controllers.model.objects import Object, Shape, Undecodable
-from controllers.runtime.outside import Pending
-from controllers.runtime.reads import Index, Query
-from controllers.runtime.table import Change
-from controllers.runtime.view import News, View
+from swcctl.controllers.exposurelocal.paths import route_path
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, ExposureAuth, ServiceAuth
+from swcctl.model.errors import Pending, WorldError
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object, Shape, Undecodable
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.reads import Notification
+from swcctl.runtime.store import Change, Index, Query
 
 _PARAMETERS = re.compile(r"[;\x00][^/]*")
 
@@ -108,29 +107,29 @@ def _loosely(path: str) -> str:
 class ProtectionWatch:
     """Keeps `paths` in step with the view. It hears of a change before any request can be served."""
 
-    def __init__(self, view: View, paths: ProtectedPaths) -> None:
-        self._view, self._paths = view, paths
+    def __init__(self, cache: Cache, paths: ProtectedPaths) -> None:
+        self._cache, self._paths = cache, paths
 
     def __enter__(self) -> None:
-        self._view.subscribe(self._on_news)
-        self._on_news(SERVICE)
+        self._cache.subscribe(self._on_notification)
+        self._on_notification(SERVICE)
 
     def __exit__(self, *_: object) -> None:
-        self._view.unsubscribe(self._on_news)
+        self._cache.unsubscribe(self._on_notification)
 
-    def _on_news(self, news: News) -> None:
-        if not isinstance(news, Change):
-            if news == SERVICE:
-                for exposure in self._view.held(EXPOSURE):
+    def _on_notification(self, notification: Notification) -> None:
+        if not isinstance(notification, Change):
+            if notification == SERVICE:
+                for exposure in self._cache.held(EXPOSURE):
                     self._examine(exposure)
-        elif news.key.kind == SERVICE:
-            users = Query(EXPOSURE, news.key.workspace, None, _BY_SERVICE, news.key.name)
-            for exposure in self._view.peek_all(users):
+        elif notification.key.kind == SERVICE:
+            users = Query(EXPOSURE, notification.key.workspace, None, _BY_SERVICE, notification.key.name)
+            for exposure in self._cache.peek_all(users):
                 self._examine(exposure)
-        elif news.key.kind == EXPOSURE and news.after:
-            self._examine(news.after)
+        elif notification.key.kind == EXPOSURE and notification.after:
+            self._examine(notification.after)
         else:
-            self._paths.set(news.key, None)
+            self._paths.set(notification.key, None)
 
     def _examine(self, exposure: Object) -> None:
         try:
@@ -143,4 +142,4 @@ class ProtectionWatch:
             return  # The path that it last gave stays closed.
 
     def _last_known(self, key: Key) -> Object | None:
-        return self._view.peek(key) or self._view.get(key)
+        return self._cache.peek(key) or self._cache.get(key)

@@ -11,17 +11,12 @@ from collections.abc import AsyncIterator
 import aiohttp
 from yarl import URL
 
-from controllers.exposurelocal.addresses import Origin
-from controllers.exposurelocal.asgi import Headers, Message, Receive, Scope, Send, refuse
-from controllers.exposurelocal.headers import for_client, for_upstream, has_looped
-from controllers.exposurelocal.monitor import UpstreamMonitor
-from controllers.exposurelocal.tunnel import tunnel
-from controllers.exposurelocal.upstream import (
-    Unreachable,
-    in_brief,
-    request_target,
-    until_first_ends,
-)
+from swcctl.controllers.exposurelocal.addresses import Origin
+from swcctl.controllers.exposurelocal.asgi import Headers, Message, Receive, Scope, Send, refuse
+from swcctl.controllers.exposurelocal.headers import for_client, for_upstream, has_looped
+from swcctl.controllers.exposurelocal.monitor import UpstreamMonitor
+from swcctl.controllers.exposurelocal.tunnel import tunnel
+from swcctl.controllers.exposurelocal.upstream import Unreachable, in_brief, request_target, until_first_ends
 
 log = logging.getLogger(__name__)
 

@@ -3,21 +3,21 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from controllers.exposurelocal import caveats, faults
-from controllers.exposurelocal.handlers import HandlerObservation, handler_id
-from controllers.exposurelocal.holders import exposures_at, older_holder, protector, service_key
-from controllers.exposurelocal.paths import route_path, url_path
-from controllers.exposurelocal.routes import Route
-from controllers.exposurelocal.settings import ExposureSettings
-from controllers.exposurelocal.types import Desired, Service
-from controllers.model.conditions import next_conditions, stored_conditions
-from controllers.model.errors import WorldError
-from controllers.model.health import Health, Verdict
-from controllers.model.keys import Key
-from controllers.model.objects import Json, Object, Undecodable
-from controllers.runtime import verdicts
-from controllers.runtime.context import Context
-from controllers.runtime.controller import Decision
+from swcctl.controllers.exposurelocal import caveats, faults
+from swcctl.controllers.exposurelocal.handlers import HandlerObservation, handler_id
+from swcctl.controllers.exposurelocal.holders import exposures_at, older_holder, protector, service_key
+from swcctl.controllers.exposurelocal.paths import route_path, url_path
+from swcctl.controllers.exposurelocal.routes import Route
+from swcctl.controllers.exposurelocal.settings import ExposureSettings
+from swcctl.controllers.exposurelocal.types import Desired, Service
+from swcctl.model.conditions import next_conditions, stored_conditions
+from swcctl.model.errors import WorldError
+from swcctl.model.keys import Key
+from swcctl.model.objects import Json, Object, Undecodable
+from swcctl.model.verdicts import Health, Verdict
+from swcctl.runtime import reasons
+from swcctl.runtime.context import Context
+from swcctl.runtime.controller import Decision
 
 _VIA = "spec.serviceRef"
 _HEALTH_OF_PHASE = {"Ready": Health.READY, "Pending": Health.PROGRESSING, "Failed": Health.FAILED}
@@ -41,7 +41,7 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
     if obj.deleting:
         with suppress(Undecodable):
             _keep_edge(ctx, obj)
-        return Decision(verdicts.deleting(obj))
+        return Decision(reasons.deleting(obj))
     found = _examine(ctx, obj)
     if isinstance(found, Verdict):
         return Decision(found, _status(ctx, obj, found))
@@ -71,7 +71,7 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
     return Decision(verdict, _status(ctx, obj, verdict) | served, effect=found.route)
 
 
-def judge(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
+def stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
     verdict = _stored_verdict(obj)
     if verdict is None:
         return None

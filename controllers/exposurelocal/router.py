@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from urllib.parse import unquote
 
-from controllers.exposurelocal.addresses import Origin
-from controllers.exposurelocal.asgi import CALLER_HEADER, CALLER_KEY, App, Receive, Scope, Send, refuse
-from controllers.exposurelocal.handlers import REGISTERED
-from controllers.exposurelocal.paths import is_plain, request_path, spelled_within
-from controllers.exposurelocal.protection import ProtectedPaths
-from controllers.exposurelocal.routes import Routes
+from swcctl.controllers.exposurelocal.addresses import Origin
+from swcctl.controllers.exposurelocal.asgi import CALLER_HEADER, CALLER_KEY, App, Receive, Scope, Send, refuse
+from swcctl.controllers.exposurelocal.handlers import REGISTERED
+from swcctl.controllers.exposurelocal.paths import is_plain, request_path, spelled_within
+from swcctl.controllers.exposurelocal.protection import ProtectedPaths
+from swcctl.controllers.exposurelocal.routes import Routes
 
 # CGI and WSGI read an underscore in a header's name as a hyphen.
 _LOOKED_AT = frozenset({b"host", CALLER_HEADER, CALLER_HEADER.replace(b"-", b"_")})

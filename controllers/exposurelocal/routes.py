@@ -2,8 +2,8 @@
 
 import msgspec
 
-from controllers.model.keys import Key
-from controllers.model.refs import Ref
+from swcctl.model.keys import Key
+from swcctl.model.socialweb import Ref
 
 
 class Route(msgspec.Struct, frozen=True, gc=False):

@@ -11,19 +11,20 @@ from pathlib import Path
 
 import uvicorn
 
-from controllers.exposurelocal.addresses import listen_beside
-from controllers.exposurelocal.asgi import App
-from controllers.exposurelocal.protection import ProtectedPaths, ProtectionWatch
-from controllers.exposurelocal.protocol import HttpProtocol, WebSocketProtocol
-from controllers.exposurelocal.router import Router
-from controllers.exposurelocal.routes import Route, Routes
-from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
-from controllers.exposurelocal.source import HandlerTable
-from controllers.model.errors import InputError
-from controllers.model.hosts import join
-from controllers.model.keys import Key
-from controllers.model.tasks import supervise
-from controllers.runtime.outside import Ledger, Sink
+from swcctl.controllers.exposurelocal.addresses import listen_beside
+from swcctl.controllers.exposurelocal.asgi import App
+from swcctl.controllers.exposurelocal.protection import ProtectedPaths, ProtectionWatch
+from swcctl.controllers.exposurelocal.protocol import HttpProtocol, WebSocketProtocol
+from swcctl.controllers.exposurelocal.router import Router
+from swcctl.controllers.exposurelocal.routes import Route, Routes
+from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.controllers.exposurelocal.source import HandlerTable
+from swcctl.model.errors import InputError
+from swcctl.model.hosts import join
+from swcctl.model.keys import Key
+from swcctl.model.tasks import supervise
+from swcctl.runtime.effects import Effects
+from swcctl.runtime.external import Sink
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +50,8 @@ class _Uvicorn(uvicorn.Server):
 
 
 class ExposureServer(Sink):
-    local = True
-
-    def __init__(self, settings: ExposureSettings, table: HandlerTable, ledger: Ledger) -> None:
-        super().__init__(ledger)
+    def __init__(self, settings: ExposureSettings, table: HandlerTable, effects: Effects) -> None:
+        super().__init__(effects)
         self._settings, self._monitors = settings, table.monitors
         table.sees_requests = True
         self._routes = Routes()
@@ -65,7 +64,7 @@ class ExposureServer(Sink):
                 (self._settings.listen or listen_beside(origin)).bind("Exposures", _ADVICE)
             )
             protected = ProtectedPaths()
-            stack.enter_context(ProtectionWatch(self.ledger.view, protected))
+            stack.enter_context(ProtectionWatch(self.effects.cache, protected))
             router = Router(origin, self._routes, protected, self._open_handlers(stack))
             config = uvicorn.Config(
                 router,
@@ -101,8 +100,8 @@ class ExposureServer(Sink):
         entries = self._settings.handlers
         apps = {entry.id: _import_app(entry) for entry in entries if entry.app}
         if self._monitors:
-            from controllers.exposurelocal.client import open_client
-            from controllers.exposurelocal.proxy import Proxy
+            from swcctl.controllers.exposurelocal.client import open_client
+            from swcctl.controllers.exposurelocal.proxy import Proxy
 
             client = open_client()
             stack.push_async_callback(client.close)

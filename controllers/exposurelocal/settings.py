@@ -4,11 +4,12 @@ import re
 
 import msgspec
 
-from controllers.exposurelocal.addresses import BaseUrl, Origin
-from controllers.exposurelocal.handlers import DEFAULT_HANDLER, checked_id
-from controllers.model.errors import Clash
-from controllers.model.hosts import Listen
-from controllers.model.keys import ROOT
+from swcctl.controllers.exposurelocal.addresses import BaseUrl, Origin
+from swcctl.controllers.exposurelocal.handlers import DEFAULT_HANDLER, checked_id
+from swcctl.model.errors import Clash
+from swcctl.model.hosts import Listen
+from swcctl.model.keys import ROOT
+from swcctl.runtime.options import SettingsGroup
 
 
 class HandlerEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,7 +34,9 @@ class HandlerEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return checked_id(self.workspace, self.kind, self.name, self.handler)
 
 
-class ExposureSettings(msgspec.Struct, frozen=True):
+class ExposureSettings(SettingsGroup, frozen=True):
+    recorded = ("origin",)
+
     origin: Origin = Origin("http://localhost:8080")
     listen: Listen | None = None
     """By default the origin's port, on loopback."""

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from controllers.exposurelocal.handlers import REGISTERED, HandlerObservation
-from controllers.exposurelocal.monitor import UpstreamMonitor
-from controllers.exposurelocal.settings import ExposureSettings
-from controllers.model.tasks import supervise
-from controllers.runtime.outside import Environment, Pending, Source
+from swcctl.controllers.exposurelocal.handlers import REGISTERED, HandlerObservation
+from swcctl.controllers.exposurelocal.monitor import UpstreamMonitor
+from swcctl.controllers.exposurelocal.settings import ExposureSettings
+from swcctl.model.errors import Pending
+from swcctl.model.tasks import supervise
+from swcctl.runtime.external import Source
+from swcctl.runtime.options import Environment
 
 
 class HandlerTable(Source[HandlerObservation]):

@@ -11,10 +11,10 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.frames import CloseCode
 from websockets.http11 import Response
 
-from controllers.exposurelocal.addresses import BaseUrl
-from controllers.exposurelocal.asgi import Headers, Receive, Scope, Send, reply
-from controllers.exposurelocal.headers import for_client
-from controllers.exposurelocal.upstream import (
+from swcctl.controllers.exposurelocal.addresses import BaseUrl
+from swcctl.controllers.exposurelocal.asgi import Headers, Receive, Scope, Send, reply
+from swcctl.controllers.exposurelocal.headers import for_client
+from swcctl.controllers.exposurelocal.upstream import (
     CONNECT_TIMEOUT,
     Unreachable,
     in_brief,

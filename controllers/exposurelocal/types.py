@@ -2,14 +2,12 @@
 
 from typing import Annotated
 
-from controllers.model.conditions import Condition, doc
-from controllers.model.kinds import Kind
-from controllers.model.objects import Shape
-from controllers.model.refs import Ref
+from swcctl.model.conditions import Condition, doc
+from swcctl.model.kinds import Column, Kind
+from swcctl.model.objects import Shape
+from swcctl.model.socialweb import Ref
 
 GROUP = "exposure.socialweb.computer"
-EXPOSURE = Kind(GROUP, "Exposure", "exposures", export="exposures")
-SERVICE = Kind(GROUP, "Service", "services", export="exposures")
 
 _REQUIRED = doc("Callers must authenticate.")
 _AUTH = doc("Who may call. swcctl checks no callers, so it refuses to serve what asks for this.")
@@ -83,3 +81,19 @@ class Service(Shape, frozen=True):
     """Names the handler that answers for an object, and the protocol that it speaks."""
 
     spec: Annotated[ServiceSpec, doc("What answers.")] = ServiceSpec()
+
+
+EXPOSURE = Kind(
+    GROUP,
+    "Exposure",
+    "exposures",
+    export="exposures",
+    shape=Exposure,
+    columns=(
+        Column("Service", ".spec.serviceRef"),
+        Column("Phase", ".status.phase"),
+        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+        Column("Address", ".status.address"),
+    ),
+)
+SERVICE = Kind(GROUP, "Service", "services", export="exposures", shape=Service)

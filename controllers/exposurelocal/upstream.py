@@ -8,7 +8,7 @@ from ssl import SSLCertVerificationError, SSLError
 from typing import Any
 from urllib.parse import quote
 
-from controllers.exposurelocal.asgi import Scope
+from swcctl.controllers.exposurelocal.asgi import Scope
 
 CONNECT_TIMEOUT = 10.0
 

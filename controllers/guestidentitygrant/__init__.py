@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 
-from controllers.guestidentitygrant.observation import RoleObservation
-from controllers.guestidentitygrant.reconcile import REASONS, failed_status, judge, reconcile
-from controllers.guestidentitygrant.settings import GrantSettings
-from controllers.guestidentitygrant.source import BaoSource
-from controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER, GuestIdentityGrant
-from controllers.model.checks import Check
-from controllers.runtime.controller import Column, Controller
-from controllers.runtime.outside import Environment, Ledger, Sink
-from controllers.worlds.world import Selection
+from swcctl.controllers.guestidentitygrant.observation import RoleObservation
+from swcctl.controllers.guestidentitygrant.reconcile import failed_status, reconcile, stored_verdict
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings
+from swcctl.controllers.guestidentitygrant.source import BaoSource
+from swcctl.controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER
+from swcctl.model.verdicts import Check
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.controller import Controller
+from swcctl.runtime.effects import Effects
+from swcctl.runtime.external import External, Sink
+from swcctl.runtime.options import Environment
+from swcctl.worlds.world import Selection
 
 
 def _open_source(
@@ -20,40 +23,33 @@ def _open_source(
 
 
 def _open_sink(
-    settings: GrantSettings, environment: Environment, source: BaoSource | None, ledger: Ledger
+    settings: GrantSettings, environment: Environment, source: BaoSource | None, effects: Effects
 ) -> Sink | None:
     if source is None:
         return None
-    from controllers.guestidentitygrant.sink import BaoSink
+    from swcctl.controllers.guestidentitygrant.sink import BaoSink
 
-    return BaoSink(settings, environment, source, ledger)
+    return BaoSink(settings, environment, source, effects)
 
 
-async def _checkup(settings: GrantSettings) -> list[Check]:
-    from controllers.guestidentitygrant.checkup import check_servers
+async def _checkup(settings: GrantSettings, cache: Cache) -> list[Check]:
+    from swcctl.controllers.guestidentitygrant.checkup import check_servers
 
     return [checkup.check for checkup in await check_servers(settings)]
 
 
 CONTROLLER = Controller(
     name="guestidentitygrant",
-    owns=GRANT,
-    shape=GuestIdentityGrant,
-    columns=(
-        Column("Entity", ".spec.entity"),
-        Column("Audience", ".status.audience"),
-        Column("Applied", ".status.applied", "boolean"),
-        Column("Reason", '.status.conditions[?(@.type=="Applied")].reason'),
-    ),
-    reads=(Selection(OPENBAO_SERVER),),
+    kind=GRANT,
+    watches=(Selection(OPENBAO_SERVER),),
     settings=GrantSettings,
     reconcile=reconcile,
-    judge=judge,
+    stored_verdict=stored_verdict,
     failed_status=failed_status,
-    reasons=REASONS,
-    recorded_settings=("openbao",),
-    observes=RoleObservation,
-    open_source=_open_source,
-    open_sink=_open_sink,
-    checkup=_checkup,
+    external=External(
+        observation=RoleObservation,
+        open_source=_open_source,
+        open_sink=_open_sink,
+        check=_checkup,
+    ),
 )

@@ -6,15 +6,15 @@ import time
 from contextlib import suppress
 from itertools import islice
 
-from controllers.guestidentitygrant.client import BaoError, retry_delay
-from controllers.guestidentitygrant.mirror import BATCH, Mirror
-from controllers.guestidentitygrant.observation import differences
-from controllers.guestidentitygrant.roles import Role, Wish
-from controllers.guestidentitygrant.strays import Strays
-from controllers.guestidentitygrant.wishes import UNLISTED, Wishes
-from controllers.guestidentitygrant.writes import Round
-from controllers.model.keys import Key
-from controllers.model.tasks import TaskFailed, Tasks
+from swcctl.controllers.guestidentitygrant.client import BaoError, retry_delay
+from swcctl.controllers.guestidentitygrant.mirror import BATCH, Mirror
+from swcctl.controllers.guestidentitygrant.observation import differences
+from swcctl.controllers.guestidentitygrant.orphans import Orphans
+from swcctl.controllers.guestidentitygrant.roles import Role, Wish
+from swcctl.controllers.guestidentitygrant.wishes import UNLISTED, Wishes
+from swcctl.controllers.guestidentitygrant.writes import Round
+from swcctl.model.keys import Key
+from swcctl.model.tasks import TaskFailed, Tasks
 
 log = logging.getLogger(__name__)
 
@@ -167,16 +167,16 @@ class Applier:
 
     async def _sweep(self) -> None:
         """Find roles and lines that no grant wants, such as those of grants deleted while nothing ran."""
-        strays = Strays(self._mirror, self._wishes.abandoned)
-        await strays.find()
+        orphans = Orphans(self._mirror, self._wishes.abandoned)
+        await orphans.find()
         self._to_revoke.update(
-            filter(self._wishes.unwanted, (strays.roles | strays.lines).difference(self._resting))
+            filter(self._wishes.unwanted, (orphans.roles | orphans.lines).difference(self._resting))
         )
-        if strays.error:
+        if orphans.error:
             self._failed_sweeps += 1
             self._next_sweep = time.monotonic() + retry_delay(self._failed_sweeps, self._server)
             level = logging.WARNING if self._failed_sweeps == 1 else logging.DEBUG
-            self._log(level, f"cannot look for roles to revoke: {strays.error}")
+            self._log(level, f"cannot look for roles to revoke: {orphans.error}")
         else:
             self._next_sweep, self._failed_sweeps = time.monotonic() + self._server.resync, 0
 

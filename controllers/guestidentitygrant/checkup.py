@@ -4,13 +4,12 @@ import asyncio
 import shlex
 from dataclasses import dataclass
 
-from controllers.guestidentitygrant.client import BaoError, Client
-from controllers.guestidentitygrant.neighbours import Neighbours
-from controllers.guestidentitygrant.observation import Trouble
-from controllers.guestidentitygrant.remedies import needed_capabilities, remedy
-from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.model.checks import Check
-from controllers.model.health import Advice, Run
+from swcctl.controllers.guestidentitygrant.client import BaoError, Client
+from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
+from swcctl.controllers.guestidentitygrant.observation import Trouble
+from swcctl.controllers.guestidentitygrant.remedies import needed_capabilities, remedy
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.model.verdicts import Advice, Check, Run
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 import msgspec
 from hvac.adapters import RawAdapter
 
-from controllers.guestidentitygrant.observation import StoredKey, StoredRole, Trouble, wanted_key
-from controllers.guestidentitygrant.policies import Policy
-from controllers.guestidentitygrant.roles import Role
-from controllers.guestidentitygrant.settings import Server, variable
-from controllers.model.backoff import doubling
-from controllers.model.objects import Json, without_nulls
+from swcctl.controllers.guestidentitygrant.observation import StoredKey, StoredRole, Trouble, wanted_key
+from swcctl.controllers.guestidentitygrant.policies import Policy
+from swcctl.controllers.guestidentitygrant.roles import Role
+from swcctl.controllers.guestidentitygrant.settings import Server, variable
+from swcctl.model.objects import Json, without_nulls
+from swcctl.model.tasks import doubling
 
 T = TypeVar("T")
 Stored = TypeVar("Stored", StoredKey, StoredRole)

@@ -7,13 +7,13 @@ writers, and with it off every guest's policy would go.
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from controllers.guestidentitygrant.settings import Server, endpoint
-from controllers.guestidentitygrant.types import OPENBAO_SERVER, OpenBaoServer
-from controllers.model.errors import Forbidden, NotServed, WorldError
-from controllers.model.health import Advice, Inspect, Run
-from controllers.model.hosts import is_loopback
-from controllers.model.keys import Key
-from controllers.model.objects import Object, Undecodable
+from swcctl.controllers.guestidentitygrant.settings import Server, endpoint
+from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, OpenBaoServer
+from swcctl.model.errors import Forbidden, NotServed, WorldError
+from swcctl.model.hosts import is_loopback
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object, Undecodable
+from swcctl.model.verdicts import Advice, Inspect, Run
 
 
 class Bar(NamedTuple):

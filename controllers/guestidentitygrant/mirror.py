@@ -6,13 +6,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from controllers.guestidentitygrant.client import BaoError, Client, retry_delay
-from controllers.guestidentitygrant.neighbours import Neighbours
-from controllers.guestidentitygrant.observation import RoleObservation, StoredKey
-from controllers.guestidentitygrant.roles import Role, policy_of
-from controllers.guestidentitygrant.settings import Server
-from controllers.model.tasks import TaskFailed, Tasks, Work, broken
-from controllers.runtime.outside import Pending
+from swcctl.controllers.guestidentitygrant.client import BaoError, Client, retry_delay
+from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
+from swcctl.controllers.guestidentitygrant.observation import RoleObservation, StoredKey
+from swcctl.controllers.guestidentitygrant.roles import Role, policy_of
+from swcctl.controllers.guestidentitygrant.settings import Server
+from swcctl.model.errors import Pending
+from swcctl.model.tasks import TaskFailed, Tasks, Work, broken
 
 BATCH = 64
 """Roles read in one turn, so that a resync does not keep a new grant waiting."""

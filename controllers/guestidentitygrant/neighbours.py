@@ -7,9 +7,9 @@ import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from controllers.guestidentitygrant.client import BaoError, Client, retry_delay
-from controllers.guestidentitygrant.settings import Server
-from controllers.model.tasks import TaskFailed, Tasks
+from swcctl.controllers.guestidentitygrant.client import BaoError, Client, retry_delay
+from swcctl.controllers.guestidentitygrant.settings import Server
+from swcctl.model.tasks import TaskFailed, Tasks
 
 
 class Neighbours:

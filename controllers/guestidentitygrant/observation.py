@@ -3,10 +3,10 @@
 import json
 from typing import ClassVar, Literal, NamedTuple
 
-from controllers.guestidentitygrant.roles import Role, policy_of
-from controllers.guestidentitygrant.settings import Server
-from controllers.model.objects import Shape
-from controllers.runtime.outside import Observation, Result
+from swcctl.controllers.guestidentitygrant.roles import Role, policy_of
+from swcctl.controllers.guestidentitygrant.settings import Server
+from swcctl.model.objects import Shape
+from swcctl.runtime.reads import Observation, Result
 
 Trouble = Literal["unreachable", "sealed", "token", "denied", "refused", "shared", "crashed"]
 

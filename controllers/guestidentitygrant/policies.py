@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from controllers.guestidentitygrant.roles import ROLE_NAME, policy_of
+from swcctl.controllers.guestidentitygrant.roles import ROLE_NAME, policy_of
 
 # Strings are matched whole, so that the /* of a glob starts no comment.
 _PIECE = re.compile(

@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 
-from controllers.guestidentitygrant.management import Bar, find_bar
-from controllers.guestidentitygrant.observation import Inquiry, RoleObservation, differences
-from controllers.guestidentitygrant.remedies import remedy
-from controllers.guestidentitygrant.rivals import conflict
-from controllers.guestidentitygrant.roles import Role, policy_of, role_of
-from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
-from controllers.guestidentitygrant.validation import faults
-from controllers.model.conditions import MAX_MESSAGE, next_conditions, stored_conditions
-from controllers.model.health import Advice, Cause, Health, Verdict
-from controllers.model.objects import Json, Object
-from controllers.model.times import format_time, parse_time
-from controllers.runtime import verdicts
-from controllers.runtime.context import Context
-from controllers.runtime.controller import Decision
+from swcctl.controllers.guestidentitygrant.conflicts import conflict
+from swcctl.controllers.guestidentitygrant.management import Bar, find_bar
+from swcctl.controllers.guestidentitygrant.observation import Inquiry, RoleObservation, differences
+from swcctl.controllers.guestidentitygrant.remedies import remedy
+from swcctl.controllers.guestidentitygrant.roles import Role, policy_of, role_of
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
+from swcctl.controllers.guestidentitygrant.validation import faults
+from swcctl.model.conditions import MAX_MESSAGE, next_conditions, stored_conditions
+from swcctl.model.objects import Json, Object
+from swcctl.model.times import format_time, parse_time
+from swcctl.model.verdicts import Advice, Cause, Health, Verdict
+from swcctl.runtime import reasons
+from swcctl.runtime.context import Context
+from swcctl.runtime.controller import Decision
 
 REASONS = {
     "InvalidGrant": (Health.FAILED,),
@@ -33,7 +33,7 @@ Ctx = Context[GrantSettings]
 
 def reconcile(ctx: Ctx, obj: Object) -> Decision:
     if obj.deleting:
-        return Decision(verdicts.deleting(obj))
+        return Decision(reasons.deleting(obj))
     server = ctx.settings.server_of(obj.key.workspace)
     decision = _decide(ctx, obj, server)
     if server or ctx.environment.from_files:
@@ -42,7 +42,7 @@ def reconcile(ctx: Ctx, obj: Object) -> Decision:
     return Decision(replace(decision.verdict, notes=(note,)))
 
 
-def judge(ctx: Ctx, obj: Object) -> Verdict | None:
+def stored_verdict(ctx: Ctx, obj: Object) -> Verdict | None:
     applied = stored_conditions(obj).get("Applied")
     if applied is None:
         return None
@@ -126,7 +126,7 @@ def _differing(ctx: Ctx, obj: Object, role: Role, seen: RoleObservation, message
     elif seen.other_rules and ctx.environment.from_files and not ctx.environment.prune:
         advice = "Reconcile with --prune to remove those rules, if these manifests hold every grant"
     # Only a process that writes can learn that the server refuses the write.
-    refused = (stored := judge(ctx, obj)) and stored.reason == "SyncFailed"
+    refused = (stored := stored_verdict(ctx, obj)) and stored.reason == "SyncFailed"
     lacks = "the server's answer to a write" if refused else ""
     verdict = Verdict(
         Health.PROGRESSING, "Pending", message, (Cause(obj.key, message, (Advice(advice),)),), lacks=lacks

@@ -1,8 +1,8 @@
 """The least that swcctl's token needs, and the command that mends each sort of trouble with a server."""
 
-from controllers.guestidentitygrant.observation import Trouble
-from controllers.guestidentitygrant.settings import Server
-from controllers.model.health import Advice, Run
+from swcctl.controllers.guestidentitygrant.observation import Trouble
+from swcctl.controllers.guestidentitygrant.settings import Server
+from swcctl.model.verdicts import Advice, Run
 
 POLICY_NAME = "swcctl"
 

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from hashlib import sha256
 
-from controllers.guestidentitygrant.types import Spec
-from controllers.guestidentitygrant.validation import VM_NAME
+from swcctl.controllers.guestidentitygrant.types import Spec
+from swcctl.controllers.guestidentitygrant.validation import VM_NAME
 
 ENTITY_NAME = re.compile(f"guest-{VM_NAME.pattern}")
 ROLE_NAME = re.compile(rf"{ENTITY_NAME.pattern}-[0-9a-f]{{16}}")

@@ -2,14 +2,18 @@
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
 import msgspec
 
-from controllers.model.keys import ROOT, is_workspace_path
-from controllers.model.times import Duration
+from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER
+from swcctl.model.keys import ROOT, is_workspace_path
+from swcctl.model.kinds import Kind
+from swcctl.model.times import Duration
+from swcctl.runtime.options import SettingsGroup
 
 _KEY_NAME = re.compile(r"\w([\w.-]*\w)?", re.ASCII)
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -54,7 +58,9 @@ class Server(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (variable("NAMESPACE") if self.namespace is None else self.namespace).strip("/")
 
 
-class GrantSettings(msgspec.Struct, frozen=True):
+class GrantSettings(SettingsGroup, frozen=True):
+    recorded = ("openbao",)
+
     openbao: tuple[Server, ...] = ()
 
     def __post_init__(self) -> None:
@@ -68,6 +74,9 @@ class GrantSettings(msgspec.Struct, frozen=True):
                     f"workspaces {user} and {server.workspace} share {server.address}, where their policies "
                     "would collide; give each a server or a namespace of its own"
                 )
+
+    def unused_kinds(self) -> Collection[Kind]:
+        return () if self.openbao else (OPENBAO_SERVER,)
 
     def server_of(self, workspace: str) -> Server | None:
         return next((server for server in self.openbao if server.workspace == workspace), None)

@@ -2,23 +2,25 @@
 
 import asyncio
 
-from controllers.guestidentitygrant.applier import Applier
-from controllers.guestidentitygrant.roles import Wish
-from controllers.guestidentitygrant.settings import GrantSettings
-from controllers.guestidentitygrant.source import BaoSource
-from controllers.guestidentitygrant.wishes import Wishes
-from controllers.model.keys import Key
-from controllers.runtime.outside import Environment, Ledger, Sink
+from swcctl.controllers.guestidentitygrant.applier import Applier
+from swcctl.controllers.guestidentitygrant.roles import Wish
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings
+from swcctl.controllers.guestidentitygrant.source import BaoSource
+from swcctl.controllers.guestidentitygrant.wishes import Wishes
+from swcctl.model.keys import Key
+from swcctl.runtime.effects import Effects
+from swcctl.runtime.external import Sink
+from swcctl.runtime.options import Environment
 
 
 class BaoSink(Sink):
     def __init__(
-        self, settings: GrantSettings, environment: Environment, source: BaoSource, ledger: Ledger
+        self, settings: GrantSettings, environment: Environment, source: BaoSource, effects: Effects
     ) -> None:
-        super().__init__(ledger)
+        super().__init__(effects)
         mirrors = {server.workspace: source.mirror(server) for server in settings.openbao}
         self._appliers = {
-            workspace: Applier(mirror, Wishes(mirror, ledger, environment))
+            workspace: Applier(mirror, Wishes(mirror, effects, environment))
             for workspace, mirror in mirrors.items()
         }
 

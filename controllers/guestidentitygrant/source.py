@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from controllers.guestidentitygrant.observation import RoleObservation
-from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.runtime.outside import Environment, Ledger, Source
+from swcctl.controllers.guestidentitygrant.observation import RoleObservation
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.runtime.effects import Effects
+from swcctl.runtime.external import Source
+from swcctl.runtime.options import Environment
 
 # It brings in hvac, which a command that reads no grant should not wait for.
 if TYPE_CHECKING:
-    from controllers.guestidentitygrant.mirror import Mirror
-    from controllers.guestidentitygrant.neighbours import Neighbours
+    from swcctl.controllers.guestidentitygrant.mirror import Mirror
+    from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +46,9 @@ class BaoSource(Source[RoleObservation]):
         if mirror := self._mirrors.get(workspace):
             mirror.release(name)
 
-    async def foresee_withdrawals(self, ledger: Ledger) -> list[str]:
-        found = await asyncio.gather(*(self._strays(server, ledger) for server in self._settings.openbao))
-        return [f"would revoke {stray}, which no grant wants" for strays in found for stray in strays]
+    async def foresee_withdrawals(self, effects: Effects) -> list[str]:
+        found = await asyncio.gather(*(self._orphans(server, effects) for server in self._settings.openbao))
+        return [f"would revoke {stray}, which no grant wants" for orphans in found for stray in orphans]
 
     async def close(self) -> None:
         if self._neighbours:
@@ -55,8 +57,8 @@ class BaoSource(Source[RoleObservation]):
 
     def mirror(self, server: Server) -> "Mirror":
         if server.workspace not in self._mirrors:
-            from controllers.guestidentitygrant.mirror import Mirror
-            from controllers.guestidentitygrant.neighbours import Neighbours
+            from swcctl.controllers.guestidentitygrant.mirror import Mirror
+            from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
 
             one_shot = self._environment.one_shot
             if self._neighbours is None:
@@ -73,21 +75,21 @@ class BaoSource(Source[RoleObservation]):
         for mirror in self._mirrors.values():
             mirror.notify_all()
 
-    async def _strays(self, server: Server, ledger: Ledger) -> list[str]:
-        from controllers.guestidentitygrant.strays import Strays
-        from controllers.guestidentitygrant.wishes import Wishes
+    async def _orphans(self, server: Server, effects: Effects) -> list[str]:
+        from swcctl.controllers.guestidentitygrant.orphans import Orphans
+        from swcctl.controllers.guestidentitygrant.wishes import Wishes
 
         mirror = self.mirror(server)
-        wishes = Wishes(mirror, ledger, self._environment)
-        for key, role in ledger.effects.items():
+        wishes = Wishes(mirror, effects, self._environment)
+        for key, role in effects.wanted.items():
             if key.workspace == server.workspace:
                 wishes.change(key, None, role)
         if not wishes.sees_every_grant():
             return []
         await wishes.informed()
-        strays = Strays(mirror, wishes.abandoned)
+        orphans = Orphans(mirror, wishes.abandoned)
         if not wishes.doubt():
-            await strays.find()
-        if problem := wishes.doubt() or strays.error:
+            await orphans.find()
+        if problem := wishes.doubt() or orphans.error:
             log.warning("cannot look for roles to revoke: %s", problem)
-        return strays.in_words()
+        return orphans.in_words()

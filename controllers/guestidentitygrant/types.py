@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-from controllers.model.conditions import Condition, doc
-from controllers.model.kinds import Kind
-from controllers.model.objects import Shape
-from controllers.model.refs import NameRef
+from swcctl.model.conditions import Condition, doc
+from swcctl.model.kinds import Column, Kind
+from swcctl.model.objects import Shape
+from swcctl.model.socialweb import NameRef
 
-GRANT = Kind("socialweb.computer", "GuestIdentityGrant", "guestidentitygrants", export="computevms")
 OPENBAO_SERVER = Kind("socialweb.computer", "OpenBaoServer", "openbaoservers", export="hostprocesses")
 
 
@@ -62,3 +61,18 @@ class Published(Shape, frozen=True):
 
 class OpenBaoServer(Shape, frozen=True):
     status: Published = Published()
+
+
+GRANT = Kind(
+    "socialweb.computer",
+    "GuestIdentityGrant",
+    "guestidentitygrants",
+    export="computevms",
+    shape=GuestIdentityGrant,
+    columns=(
+        Column("Entity", ".spec.entity"),
+        Column("Audience", ".status.audience"),
+        Column("Applied", ".status.applied", "boolean"),
+        Column("Reason", '.status.conditions[?(@.type=="Applied")].reason'),
+    ),
+)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from controllers.guestidentitygrant.types import Claim, Spec
-from controllers.model.health import Advice, Cause, Edit
-from controllers.model.keys import Key
+from swcctl.controllers.guestidentitygrant.types import Claim, Spec
+from swcctl.model.keys import Key
+from swcctl.model.verdicts import Advice, Cause, Edit
 
 # The server refuses any path with two dots in a row.
 VM_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_-]|\.(?!\.)){0,200}")

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from controllers.guestidentitygrant.client import BaoError, Client, Withdrawn
-from controllers.guestidentitygrant.mirror import by_policy
-from controllers.guestidentitygrant.observation import role_differences, wanted_key
-from controllers.guestidentitygrant.roles import Role
-from controllers.guestidentitygrant.wishes import Wishes
+from swcctl.controllers.guestidentitygrant.client import BaoError, Client, Withdrawn
+from swcctl.controllers.guestidentitygrant.mirror import by_policy
+from swcctl.controllers.guestidentitygrant.observation import role_differences, wanted_key
+from swcctl.controllers.guestidentitygrant.roles import Role
+from swcctl.controllers.guestidentitygrant.wishes import Wishes
 
 log = logging.getLogger(__name__)
 

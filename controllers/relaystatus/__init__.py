@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
-from controllers.model.components import COMPONENTS
-from controllers.relaystatus.observation import RelayObservation
-from controllers.relaystatus.reconcile import REASONS, failed_status, judge, reconcile
-from controllers.relaystatus.settings import RelaySettings
-from controllers.relaystatus.types import RELAY_STATUS, RelayStatus
-from controllers.runtime.controller import Column, Controller
-from controllers.runtime.outside import Environment, Source
-from controllers.worlds.world import Selection
+from swcctl.controllers.relaystatus.observation import RelayObservation
+from swcctl.controllers.relaystatus.reconcile import failed_status, reconcile, stored_verdict
+from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.model.socialweb import COMPONENTS
+from swcctl.runtime.controller import Controller
+from swcctl.runtime.external import External, Source
+from swcctl.runtime.options import Environment
+from swcctl.worlds.world import Selection
 
 
 def _open_source(
@@ -17,30 +18,21 @@ def _open_source(
 ) -> Source[RelayObservation] | None:
     if environment.offline or settings.relay_source == "none":
         return None
-    from controllers.relaystatus.source import RelaySource
+    from swcctl.controllers.relaystatus.source import RelaySource
 
     return RelaySource(settings, environment, notify)
 
 
 CONTROLLER = Controller(
     name="relaystatus",
-    owns=RELAY_STATUS,
-    shape=RelayStatus,
-    columns=(
-        Column("Phase", ".status.phase"),
-        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
-        Column("Cursor", ".status.cursor", "integer"),
-        Column("Events", ".status.events", "integer"),
-        Column("Last event", ".status.lastEventAt", "date"),
-    ),
-    reads=tuple(Selection(kind) for kind in COMPONENTS),
+    kind=RELAY_STATUS,
+    watches=tuple(Selection(kind) for kind in COMPONENTS),
     settings=RelaySettings,
     reconcile=reconcile,
-    judge=judge,
+    stored_verdict=stored_verdict,
     failed_status=failed_status,
-    reasons=REASONS,
-    recorded_settings=("relay_source",),
-    moving=frozenset({"cursor", "events", "lastEventAt"}),
-    observes=RelayObservation,
-    open_source=_open_source,
+    external=External(
+        observation=RelayObservation,
+        open_source=_open_source,
+    ),
 )

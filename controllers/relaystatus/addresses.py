@@ -14,7 +14,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Self
 from urllib.parse import quote, urlsplit
 
-from controllers.relaystatus.failures import RelayError
+from swcctl.controllers.relaystatus.failures import RelayError
 
 _THIS_NETWORK = ip_network("0.0.0.0/8")
 # IPv4-mapped, IPv4-translated, IPv4-compatible and NAT64 addresses end in the IPv4 address they reach.

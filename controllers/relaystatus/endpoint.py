@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from controllers.model.components import COMPONENTS, RELAY
-from controllers.model.errors import did_you_mean
-from controllers.model.health import Advice, Cause, Edit, Inspect
-from controllers.model.keys import Key
-from controllers.model.objects import Object
-from controllers.model.parts import Part
-from controllers.model.refs import Ref
-from controllers.relaystatus.types import Desired
-from controllers.runtime.context import Context
+from swcctl.controllers.relaystatus.types import Desired
+from swcctl.model.errors import did_you_mean
+from swcctl.model.fields import Part
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object
+from swcctl.model.socialweb import COMPONENTS, RELAY, Ref
+from swcctl.model.verdicts import Advice, Cause, Edit, Inspect
+from swcctl.runtime.context import Context
 
 FIELD = "spec.relayRef"
 

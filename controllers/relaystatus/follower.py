@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from controllers.model.backoff import doubling
-from controllers.model.tasks import TaskFailed
-from controllers.relaystatus.failures import RelayError
-from controllers.relaystatus.observation import RelayObservation
-from controllers.relaystatus.probe import Probe, Route
-from controllers.relaystatus.settings import RelaySettings
-from controllers.relaystatus.stream import Stream
+from swcctl.controllers.relaystatus.failures import RelayError
+from swcctl.controllers.relaystatus.observation import RelayObservation
+from swcctl.controllers.relaystatus.probe import Probe, Route
+from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.controllers.relaystatus.stream import Stream
+from swcctl.model.tasks import TaskFailed, doubling
 
 FIRST_RETRY = 0.5
 LONGEST_SAMPLE = 4.8

@@ -4,8 +4,8 @@ import re
 
 from libipld import decode_dag_cbor_multi
 
-from controllers.model.times import format_time, parse_time
-from controllers.relaystatus.failures import RelayError, excerpt
+from swcctl.controllers.relaystatus.failures import RelayError, excerpt
+from swcctl.model.times import format_time, parse_time
 
 LARGEST_FRAME = 5 * 2**20
 LARGEST_SEQ = 2**53 - 1

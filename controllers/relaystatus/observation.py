@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from controllers.runtime.outside import Observation, Result
+from swcctl.runtime.reads import Observation, Result
 
 
 class RelayObservation(Observation, frozen=True, forbid_unknown_fields=True):

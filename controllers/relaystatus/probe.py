@@ -8,8 +8,8 @@ from functools import cached_property
 
 import httpx
 
-from controllers.relaystatus.addresses import Resolver, Target
-from controllers.relaystatus.failures import RelayError, describe
+from swcctl.controllers.relaystatus.addresses import Resolver, Target
+from swcctl.controllers.relaystatus.failures import RelayError, describe
 
 CHECK_TIMEOUT = 4.5
 # How long an address may take to accept a connection while others are still to be tried.

@@ -3,17 +3,17 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from controllers.model.conditions import next_conditions, stored_conditions
-from controllers.model.errors import WorldError
-from controllers.model.health import Advice, Cause, Health, Run, Verdict
-from controllers.model.objects import Json, Object
-from controllers.model.times import format_time, parse_time
-from controllers.relaystatus.endpoint import FIELD, Target, relay_ref, resolve
-from controllers.relaystatus.observation import RelayObservation
-from controllers.relaystatus.settings import RelaySettings
-from controllers.runtime import verdicts
-from controllers.runtime.context import Context
-from controllers.runtime.controller import After, Decision, OnChange, Retry
+from swcctl.controllers.relaystatus.endpoint import FIELD, Target, relay_ref, resolve
+from swcctl.controllers.relaystatus.observation import RelayObservation
+from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.model.conditions import next_conditions, stored_conditions
+from swcctl.model.errors import WorldError
+from swcctl.model.objects import Json, Object
+from swcctl.model.times import format_time, parse_time
+from swcctl.model.verdicts import Advice, Cause, Health, Run, Verdict
+from swcctl.runtime import reasons
+from swcctl.runtime.context import Context
+from swcctl.runtime.controller import After, Decision, OnChange, Retry
 
 REASONS = {
     "Waiting": (Health.BLOCKED,),
@@ -29,7 +29,7 @@ def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
     ref = relay_ref(obj)
     target = resolve(ctx, obj, ref) if ref.name else None
     if obj.deleting:
-        return Decision(verdicts.deleting(obj))
+        return Decision(reasons.deleting(obj))
     if target is None:
         message = f"{FIELD} names no relay"
         cause = Cause(obj.key, message, (Advice(f"Set {FIELD}.name to a Relay, or to a URL"),), FIELD)
@@ -53,7 +53,7 @@ def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
     return _observed(ctx, obj, target, seen)
 
 
-def judge(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
+def stored_verdict(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
     ready = stored_conditions(obj).get("Ready")
     if ready is None:
         return None

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-import msgspec
+from swcctl.model.times import Duration
+from swcctl.runtime.options import SettingsGroup
 
-from controllers.model.times import Duration
 
+class RelaySettings(SettingsGroup, frozen=True):
+    recorded = ("relay_source",)
 
-class RelaySettings(msgspec.Struct, frozen=True):
     relay_source: Literal["stream", "health", "none"] = "stream"
     relay_refresh: Duration = Duration(30)
     relay_allow: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ them builds nothing, and can pause.
 import asyncio
 import re
 
-from controllers.relaystatus.frames import MalformedFrame
+from swcctl.controllers.relaystatus.frames import MalformedFrame
 
 STEPS_PER_TURN = 2000
 

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from controllers.model.tasks import Tasks
-from controllers.model.times import parse_time, utc_now
-from controllers.relaystatus.observation import RelayObservation
-from controllers.relaystatus.settings import RelaySettings
-from controllers.runtime.outside import Environment, Gauge, Pending, Source
+from swcctl.controllers.relaystatus.observation import RelayObservation
+from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.model.errors import Pending
+from swcctl.model.tasks import Tasks
+from swcctl.model.times import parse_time, utc_now
+from swcctl.runtime.external import Gauge, Source
+from swcctl.runtime.options import Environment
 
 # These bring in httpx, websockets and libipld, which a run that observes no relay should not wait for.
 if TYPE_CHECKING:
-    from controllers.relaystatus.follower import Follower
-    from controllers.relaystatus.probe import Probe
+    from swcctl.controllers.relaystatus.follower import Follower
+    from swcctl.controllers.relaystatus.probe import Probe
 
 SAMPLES_AT_ONCE = 128
 
@@ -72,12 +74,12 @@ class RelaySource(Source[RelayObservation]):
 
     @cached_property
     def _probe(self) -> "Probe":
-        from controllers.relaystatus.probe import Probe
+        from swcctl.controllers.relaystatus.probe import Probe
 
         return Probe(self._settings.relay_allow)
 
     def _start(self, url: str) -> "tuple[Follower, asyncio.Task[None]]":
-        from controllers.relaystatus.follower import Follower
+        from swcctl.controllers.relaystatus.follower import Follower
 
         follower = Follower(url, self._settings, self._probe, partial(self.notify, url))
         work = partial(follower.sample, self._sample_slots) if self._one_shot else follower.follow

@@ -15,10 +15,16 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.frames import CloseCode
 
-from controllers.relaystatus.failures import describe
-from controllers.relaystatus.frames import LARGEST_FRAME, LARGEST_SEQ, FutureCursor, event_time, parse_frame
-from controllers.relaystatus.probe import Route
-from controllers.relaystatus.skimming import skim
+from swcctl.controllers.relaystatus.failures import describe
+from swcctl.controllers.relaystatus.frames import (
+    LARGEST_FRAME,
+    LARGEST_SEQ,
+    FutureCursor,
+    event_time,
+    parse_frame,
+)
+from swcctl.controllers.relaystatus.probe import Route
+from swcctl.controllers.relaystatus.skimming import skim
 
 SILENCE = 1.0
 """How long a new connection may bring no event before the relay counts as quiet."""

@@ -2,12 +2,10 @@
 
 from typing import Annotated
 
-from controllers.model.components import application_kind
-from controllers.model.conditions import Condition, doc
-from controllers.model.objects import Shape
-from controllers.model.refs import Ref
-
-RELAY_STATUS = application_kind("RelayStatus", "relaystatuses")
+from swcctl.model.conditions import Condition, doc
+from swcctl.model.kinds import Column
+from swcctl.model.objects import Shape
+from swcctl.model.socialweb import Ref, application_kind
 
 
 class Spec(Shape, frozen=True):
@@ -21,6 +19,8 @@ class Spec(Shape, frozen=True):
 
 
 class Status(Shape, frozen=True):
+    volatile = ("cursor", "events", "lastEventAt")
+
     observed_generation: Annotated[int, doc("The generation that this status describes.")] = 0
     phase: Annotated[str, doc("Running or Failed by the relay's health check, or Pending.")] = ""
     cursor: Annotated[int, doc("Sequence number of the newest event.")] = 0
@@ -42,3 +42,17 @@ class Desired(Shape, frozen=True):
     """The spec alone, so that a malformed status can still be replaced."""
 
     spec: Spec = Spec()
+
+
+RELAY_STATUS = application_kind(
+    "RelayStatus",
+    "relaystatuses",
+    shape=RelayStatus,
+    columns=(
+        Column("Phase", ".status.phase"),
+        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+        Column("Cursor", ".status.cursor", "integer"),
+        Column("Events", ".status.events", "integer"),
+        Column("Last event", ".status.lastEventAt", "date"),
+    ),
+)

@@ -1,33 +1,30 @@
 """Reports a cosmo Workspace's phase, configuration and URLs."""
 
-from controllers.model.pods import POD
-from controllers.runtime.controller import Column, Controller, NoSettings
-from controllers.workspacestatus.reconcile import REASONS, failed_status, judge, reconcile
-from controllers.workspacestatus.types import (
+from swcctl.controllers.workspacestatus.reconcile import failed_status, reconcile, stored_verdict
+from swcctl.controllers.workspacestatus.types import (
     INSTANCE,
     INSTANCE_LABEL,
     SERVICE,
     TEMPLATE,
     WORKSPACE,
-    Workspace,
 )
-from controllers.worlds.world import Selection
+from swcctl.model.pods import POD
+from swcctl.runtime.controller import Controller
+from swcctl.runtime.options import SettingsGroup
+from swcctl.worlds.world import Selection
 
 CONTROLLER = Controller(
     name="workspacestatus",
-    owns=WORKSPACE,
-    shape=Workspace,
-    columns=(Column("Template", ".spec.template.name"), Column("Phase", ".status.phase")),
-    reads=(
+    kind=WORKSPACE,
+    watches=(
         Selection(INSTANCE),
         Selection(TEMPLATE),
         Selection(POD, labels=INSTANCE_LABEL),
         Selection(SERVICE, labels=INSTANCE_LABEL),
     ),
-    settings=NoSettings,
+    settings=SettingsGroup,
     reconcile=reconcile,
-    judge=judge,
+    stored_verdict=stored_verdict,
     failed_status=failed_status,
-    reasons=REASONS,
     claimed_by="phase",
 )

@@ -4,17 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from controllers.model.errors import WorldError
-from controllers.model.health import Advice, Cause, Edit, Health, Inspect, Run, Verdict
-from controllers.model.keys import Key
-from controllers.model.kinds import Kind
-from controllers.model.objects import Json, Object
-from controllers.model.pods import POD, leading_pod, pod_health, pod_state
-from controllers.runtime import verdicts
-from controllers.runtime.context import Context
-from controllers.runtime.controller import After, Decision, OnChange, Retry
-from controllers.runtime.reads import by_label
-from controllers.workspacestatus.types import (
+from swcctl.controllers.workspacestatus.types import (
     INSTANCE,
     INSTANCE_LABEL,
     SERVICE,
@@ -23,7 +13,17 @@ from controllers.workspacestatus.types import (
     Desired,
     Spec,
 )
-from controllers.workspacestatus.urls import config_of, urls_of
+from swcctl.controllers.workspacestatus.urls import config_of, urls_of
+from swcctl.model.errors import WorldError
+from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Json, Object
+from swcctl.model.pods import POD, leading_pod, pod_health, pod_state
+from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
+from swcctl.runtime import reasons
+from swcctl.runtime.context import Context
+from swcctl.runtime.controller import After, Decision, OnChange, Retry
+from swcctl.runtime.store import by_label
 
 REASONS = {
     "TemplateMissing": (Health.BLOCKED,),
@@ -69,13 +69,13 @@ def reconcile(ctx: Context[Any], obj: Object) -> Decision:
     then: Retry | After | OnChange = RECHECK if phase.reason in ("Starting", "Stopping") else OnChange()
     if template.config is None or services is None or phase.reason == "NotRunning":
         then = Retry()
-    verdict = verdicts.deleting(obj) if obj.deleting else template.fault or phase
+    verdict = reasons.deleting(obj) if obj.deleting else template.fault or phase
     return Decision(
         replace(verdict, notes=tuple(notes)), {name: value for name, value in status.items() if value}, then
     )
 
 
-def judge(ctx: Context[Any], obj: Object) -> Verdict | None:
+def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
     phase = str(obj.status().get("phase") or "")
     spec = obj.read(Desired).spec
     if (fault := _read_template(ctx, obj, spec).fault) or not phase:

@@ -2,15 +2,12 @@
 
 from typing import Annotated
 
-from controllers.model.conditions import doc
-from controllers.model.kinds import Kind
-from controllers.model.objects import Shape
+from swcctl.model.conditions import doc
+from swcctl.model.kinds import Column, Kind
+from swcctl.model.objects import Shape
 
 _COSMO = "cosmo.cosmo-workspace.github.io"
 
-WORKSPACE = Kind(
-    "workspace.cosmo-workspace.github.io", "Workspace", "workspaces", namespaced=True, short_names=("ws",)
-)
 INSTANCE = Kind(_COSMO, "Instance", "instances", namespaced=True)
 TEMPLATE = Kind(_COSMO, "Template", "templates")
 SERVICE = Kind("", "Service", "services", "v1", namespaced=True)
@@ -65,3 +62,14 @@ class Desired(Shape, frozen=True):
     """The spec alone, so that a malformed status can still be replaced."""
 
     spec: Spec = Spec()
+
+
+WORKSPACE = Kind(
+    "workspace.cosmo-workspace.github.io",
+    "Workspace",
+    "workspaces",
+    namespaced=True,
+    short_names=("ws",),
+    shape=Workspace,
+    columns=(Column("Template", ".spec.template.name"), Column("Phase", ".status.phase")),
+)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from controllers.model.keys import Key
-from controllers.model.objects import Object, Shape
-from controllers.workspacestatus.types import NetworkRule
+from swcctl.controllers.workspacestatus.types import NetworkRule
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object, Shape
 
 _ANNOTATIONS = {
     "deploymentName": "cosmo/ws-deployment",

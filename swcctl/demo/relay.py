@@ -17,8 +17,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
-from controllers.model.tasks import supervise
-from controllers.model.times import format_time, utc_now
+from swcctl.model.tasks import supervise
+from swcctl.model.times import format_time, utc_now
 
 _TICK = 0.05
 # The server's log of requests and hang-ups would read as swcctl's own.

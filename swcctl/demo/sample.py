@@ -9,12 +9,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from controllers.model.objects import Json, Object, merge_patch, parse_object
-from controllers.model.times import format_time, utc_now
-from controllers.registry import known_kinds
-from controllers.worlds.files.manifests import Input, Manifests
-from controllers.worlds.files.memory import MemoryWorld
 from swcctl.demo.relay import SimulatedRelay
+from swcctl.model.objects import Json, Object, merge_patch, parse_object
+from swcctl.model.times import format_time, utc_now
+from swcctl.registry import known_kinds
+from swcctl.worlds.files.manifests import Input, Manifests
+from swcctl.worlds.files.memory import MemoryWorld
 
 FOLDER = Path(__file__).with_name("world")
 

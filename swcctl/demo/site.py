@@ -1,7 +1,6 @@
 """The sample world's handler. It says what it was asked, and echoes a WebSocket's messages."""
 
-from controllers.exposurelocal.asgi import Receive, Scope, Send, reply
-from swcctl import handlers
+from swcctl.controllers.exposurelocal.asgi import CALLER_KEY, Receive, Scope, Send, reply
 
 
 async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -11,6 +10,6 @@ async def app(scope: Scope, receive: Receive, send: Send) -> None:
         while (message := await receive())["type"] == "websocket.receive":
             await send({**message, "type": "websocket.send"})
         return
-    target = handlers.caller(scope)
+    target = scope[CALLER_KEY]
     text = f"Hello from {target.kind}/{target.name} in {target.workspace}. You asked for {scope['path']!r}.\n"
     await reply(scope, send, 200, text.encode(), [(b"content-type", b"text/plain; charset=utf-8")])

@@ -7,18 +7,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-from controllers.exposurelocal.settings import ExposureSettings
-from controllers.model.tasks import Tasks
 from swcctl.demo.sample import SampleWorld
-from swcctl.flags import Flags
-from swcctl.session import open_session
-from swcctl.tui.app import Dashboard
-from swcctl.tui.launch import dashboard
+from swcctl.model.tasks import Tasks
 
 SCENE = 6.0
 """Seconds between two changes."""
 
-_SIMULATED = "The controllers are real. Relays, Pods, apps and faults are simulated, and there is no OpenBao."
+SIMULATED = "The controllers are real. Relays, Pods, apps and faults are simulated, and there is no OpenBao."
 _UP = {"ready": True, "phase": "Running", "message": None}
 _PULLED = {
     "phase": "Running",
@@ -27,18 +22,14 @@ _PULLED = {
 
 
 @asynccontextmanager
-async def demo_dashboard() -> AsyncIterator[Dashboard]:
-    async with open_session(Flags(relay_refresh="3s"), watch=True, only_sample=True) as session:
-        assert session.sample
-        origin, tasks = session.settings.read(ExposureSettings).origin, Tasks()
-        notice = f"{_SIMULATED} Try: curl {origin}/web"
-        tasks.keep("story", partial(_tell, scenes(session.sample)))
-        tasks.keep("simulated traffic", partial(_vary_the_rate, session.sample))
-        try:
-            async with dashboard(session, notice=notice) as app:
-                yield app
-        finally:
-            await tasks.cancel()
+async def playing(world: SampleWorld) -> AsyncIterator[None]:
+    tasks = Tasks()
+    tasks.keep("story", partial(_tell, scenes(world)))
+    tasks.keep("simulated traffic", partial(_vary_the_rate, world))
+    try:
+        yield
+    finally:
+        await tasks.cancel()
 
 
 def scenes(world: SampleWorld) -> list[Callable[[], None]]:

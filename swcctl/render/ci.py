@@ -5,23 +5,23 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from controllers.explain.problems import Problem
-from controllers.model.health import Health
-from controllers.model.keys import Key
-from controllers.model.objects import Origin
-from controllers.runtime.report import Report
-from controllers.worlds.files.warnings import abridged
-from swcctl.gate import Gate
+from swcctl.diagnose.explain import Problem
+from swcctl.diagnose.gate import Gate
+from swcctl.model.keys import Key
+from swcctl.model.objects import Origin
+from swcctl.model.verdicts import Health
 from swcctl.render.inert import inert
 from swcctl.render.outcome import details, summary
-from swcctl.spelling import Spelling
+from swcctl.runtime.reconcile_loop import Report
+from swcctl.session.command_lines import CommandLines
+from swcctl.worlds.files.warnings import abridged
 
 _NO_WORSE = "no worse than without the overlay"
 _PLACED = re.compile(r"(.+?):([0-9]+): ")
 
 
 def print_annotations(
-    reports: Sequence[Report], problems: Sequence[Problem], gate: Gate, spelling: Spelling
+    reports: Sequence[Report], problems: Sequence[Problem], gate: Gate, command_lines: CommandLines
 ) -> None:
     annotate_warnings(gate)
     for problem in problems:
@@ -29,7 +29,7 @@ def print_annotations(
         title = f"{report.key.in_full} is {verdict.health}: {verdict.reason}"
         level = "error" if gate.fails(report) else "warning"
         title += f" ({_NO_WORSE})" if gate.excuses(report) else ""
-        print(_annotation(level, title, _lines(problem, spelling), report.before.origin))
+        print(_annotation(level, title, _lines(problem, command_lines), report.before.origin))
     print(summary(reports))
 
 
@@ -50,7 +50,7 @@ def junit(
     problems: Sequence[Problem],
     gate: Gate,
     unsettled: Sequence[Key],
-    spelling: Spelling,
+    command_lines: CommandLines,
 ) -> str:
     suite = Element("testsuite", name="swcctl reconcile-once")
     by_key, late = {problem.report.key: problem for problem in problems}, set(unsettled)
@@ -61,7 +61,7 @@ def junit(
         said = inert(f"{verdict.health} {verdict.reason}: {verdict.message}")
         if gate.fails(report):
             failure = SubElement(case, "failure", type=inert(verdict.reason), message=said)
-            failure.text = "\n".join(_lines(by_key[report.key], spelling))
+            failure.text = "\n".join(_lines(by_key[report.key], command_lines))
         elif report.error and report.error is not report.trace.error:
             SubElement(case, "error", message=inert(str(report.error)))
         elif gate.excuses(report):
@@ -95,10 +95,10 @@ def _place(origin: Origin | None) -> dict[str, str]:
     return {"file": inert(origin.path), "line": str(origin.line or 1)} if origin else {}
 
 
-def _lines(problem: Problem, spelling: Spelling) -> list[str]:
+def _lines(problem: Problem, command_lines: CommandLines) -> list[str]:
     return [
         inert(words if label == "what" else f"{label}{':' * label.isalpha()} {words}")
-        for label, words in details(problem, spelling)
+        for label, words in details(problem, command_lines)
     ]
 
 

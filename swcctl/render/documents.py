@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import yaml
 
-from controllers.model.objects import Json, Object
-from controllers.worlds.files.dialect import Loader
+from swcctl.model.objects import Json, Object
 from swcctl.render.inert import ACTIVE
+from swcctl.worlds.files.yaml_dialect import Loader
 
 
 class _Dumper(yaml.CSafeDumper):

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from rich.text import Text
 
-from controllers.explain.causes import Link, RootCause, State, advice_of, state_of
-from controllers.explain.explanation import Explanation
-from controllers.model.health import Advice, Health, Verdict
-from controllers.model.keys import Key
-from controllers.model.times import format_age
-from controllers.runtime.outside import Result
-from controllers.runtime.reads import Query, Read, Subject, Topic
-from swcctl.render.changes import draw_differences
+from swcctl.diagnose.explain import Explanation
+from swcctl.diagnose.root_causes import Link, RootCause, State, advice_of, state_of
+from swcctl.model.keys import Key
+from swcctl.model.times import format_age
+from swcctl.model.verdicts import Advice, Health, Verdict
+from swcctl.render.status_diff import draw_differences
 from swcctl.render.terminal import badge, text
-from swcctl.spelling import Spelling
+from swcctl.runtime.reads import Read, Result, Subject, Topic
+from swcctl.runtime.store import Query
+from swcctl.session.command_lines import CommandLines
 
 _RESULT_STYLES = {
     Result.FOUND: "green",
@@ -25,32 +25,32 @@ _MOST_NAMES = 5
 _MOST_ROOTS = 3
 
 
-def draw_explanation(explanation: Explanation, spelling: Spelling) -> Text:
-    return Text("\n").join([draw_answer(explanation, spelling), *draw_evidence(explanation)])
+def draw_explanation(explanation: Explanation, command_lines: CommandLines) -> Text:
+    return Text("\n").join([draw_answer(explanation, command_lines), *draw_evidence(explanation)])
 
 
 def draw_evidence(explanation: Explanation, *, asked_sources: bool = True) -> Iterator[Text]:
     """A reconcile that asked no source cannot say what the status should be."""
-    finding = explanation.finding
-    second = finding.second if asked_sources else None
+    diagnosis = explanation.diagnosis
+    second = diagnosis.second if asked_sources else None
     evidence = {
         "What swcctl would say from here": _verdict(second) if second else (),
         "Events": _events(explanation),
-        "Reads": _reads(finding.reads, finding.object.key),
-        "Status": _status(explanation) if finding.controller and asked_sources else (),
+        "Reads": _reads(diagnosis.reads, diagnosis.object.key),
+        "Status": _status(explanation) if diagnosis.controller and asked_sources else (),
     }
     return draw_sections(evidence)
 
 
-def draw_answer(explanation: Explanation, spelling: Spelling) -> Text:
+def draw_answer(explanation: Explanation, command_lines: CommandLines) -> Text:
     """The verdict, its root causes, and what to do."""
     roots, left_out = explanation.root_causes[:_MOST_ROOTS], len(explanation.root_causes) - _MOST_ROOTS
-    causes = [line for root in roots for line in _root_cause(root, explanation.finding.verdict.message)]
+    causes = [line for root in roots for line in _root_cause(root, explanation.diagnosis.verdict.message)]
     if left_out > 0:
         causes.append(text(f"and {left_out} more, which -o json lists"))
     sections = {
         "Root causes" if roots[1:] else "Root cause": causes,
-        "Next": _steps(advice_of([*roots, *explanation.warnings]), spelling),
+        "Next": _steps(advice_of([*roots, *explanation.warnings]), command_lines),
     }
     return Text("\n").join([*_headline(explanation), *draw_sections(sections)])
 
@@ -62,8 +62,8 @@ def draw_sections(sections: Mapping[str, Iterable[Text]]) -> Iterator[Text]:
 
 
 def _headline(explanation: Explanation) -> Iterator[Text]:
-    finding, since = explanation.finding, explanation.since
-    key, verdict = finding.object.key, finding.verdict
+    diagnosis, since = explanation.diagnosis, explanation.since
+    key, verdict = diagnosis.object.key, diagnosis.verdict
     lasted = f" for {format_age((explanation.at - since).total_seconds())}" if since else ""
     place = f" in {key.place}" if key.place else ""
     state = text(badge(verdict.health), "  ", (verdict.reason, "bold"), lasted)
@@ -73,7 +73,7 @@ def _headline(explanation: Explanation) -> Iterator[Text]:
     yield text(verdict.message)
     for warning in verdict.warnings:
         yield text(("Warning: ", "bold yellow"), warning.message)
-    for note in finding.notes:
+    for note in diagnosis.notes:
         yield text(("Note: ", "bold"), (note, "italic"))
 
 
@@ -109,16 +109,16 @@ def relative_name(key: Key, beside: Key) -> str:
     return f"{key} in {', '.join(where)}" if where else str(key)
 
 
-def _steps(advices: Iterable[Advice], spelling: Spelling) -> Iterator[Text]:
+def _steps(advices: Iterable[Advice], command_lines: CommandLines) -> Iterator[Text]:
     for advice in advices:
-        step = spelling.step(advice)
+        step = command_lines.step(advice)
         yield text("• ", step.text)
         if step.command:
             yield text("    ", (step.command, "bold"))
 
 
 def _events(explanation: Explanation) -> Iterator[Text]:
-    own = explanation.finding.object.key
+    own = explanation.diagnosis.object.key
     for event in explanation.events:
         age = format_age((explanation.at - event.at).total_seconds())
         about = "" if event.about == own else f"{event.about}: "
@@ -159,12 +159,12 @@ def _reads(reads: list[Read], own: Key) -> Iterator[Text]:
 
 
 def _status(explanation: Explanation) -> Iterator[Text]:
-    finding = explanation.finding
+    diagnosis = explanation.diagnosis
     if not explanation.differences:
         yield text("A reconcile would change nothing.")
         return
-    stored = "Nothing is stored yet. " if not finding.object.status() else ""
-    hedge = "With --take-over, a" if finding.managed_by else "A"
-    where = " from here" if finding.second and finding.verdict.health is Health.READY else ""
+    stored = "Nothing is stored yet. " if not diagnosis.object.status() else ""
+    hedge = "With --take-over, a" if diagnosis.managed_by else "A"
+    where = " from here" if diagnosis.second and diagnosis.verdict.health is Health.READY else ""
     yield text(f"{stored}{hedge} reconcile{where} would write:")
     yield from draw_differences(explanation.differences)

@@ -1,39 +1,40 @@
 """An explanation for programs. Keys may be added, and never renamed or removed."""
 
-from controllers.explain.causes import Link, RootCause
-from controllers.explain.events import Event
-from controllers.explain.explanation import Explanation
-from controllers.model.health import Verdict
-from controllers.model.keys import Key
-from controllers.model.objects import Json
-from controllers.model.times import format_time
-from controllers.runtime.reads import Query, Read
-from swcctl.spelling import Spelling
+from swcctl.diagnose.events import Event
+from swcctl.diagnose.explain import Explanation
+from swcctl.diagnose.root_causes import Link, RootCause
+from swcctl.model.keys import Key
+from swcctl.model.objects import Json
+from swcctl.model.times import format_time
+from swcctl.model.verdicts import Verdict
+from swcctl.runtime.reads import Read
+from swcctl.runtime.store import Query
+from swcctl.session.command_lines import CommandLines
 
 
-def explanation_json(explanation: Explanation, spelling: Spelling) -> Json:
-    finding = explanation.finding
-    key = finding.object.key
-    steps = [spelling.step(advice) for advice in explanation.advice]
+def explanation_json(explanation: Explanation, command_lines: CommandLines) -> Json:
+    diagnosis = explanation.diagnosis
+    key = diagnosis.object.key
+    steps = [command_lines.step(advice) for advice in explanation.advice]
     optional = {
         "since": explanation.since and format_time(explanation.since),
-        "stored": finding.stored and verdict_json(finding.stored),
-        "managedBy": finding.managed_by,
-        "fromHere": finding.second and verdict_json(finding.second),
+        "stored": diagnosis.stored and verdict_json(diagnosis.stored),
+        "managedBy": diagnosis.managed_by,
+        "fromHere": diagnosis.second and verdict_json(diagnosis.second),
     }
     return {
         "object": key_json(key),
-        **verdict_json(finding.verdict),
+        **verdict_json(diagnosis.verdict),
         **_present(optional),
-        "status": finding.status,
+        "status": diagnosis.status,
         "changed": bool(explanation.differences),
         "differences": [change._asdict() for change in explanation.differences],
-        "reads": [_read(read, key) for read in finding.reads],
+        "reads": [_read(read, key) for read in diagnosis.reads],
         "rootCauses": [_root_cause(root) for root in explanation.root_causes],
         "warnings": [_root_cause(root) for root in explanation.warnings],
         "next": [step.command or step.text for step in steps],
         "steps": [_present(step._asdict()) for step in steps],
-        "notes": finding.notes,
+        "notes": diagnosis.notes,
         "events": [_event(event) for event in explanation.events],
     }
 

@@ -4,12 +4,12 @@ import re
 
 from rich.text import Text
 
-from controllers.explain.causes import State
-from controllers.explain.generic import NO_STATUS
-from controllers.explain.graph import Branch, Edge, Graph, Node
-from controllers.model.health import Health
-from controllers.model.keys import Key
-from controllers.model.objects import Json
+from swcctl.diagnose.conventions import NO_STATUS
+from swcctl.diagnose.graph import Branch, Edge, Graph, Node
+from swcctl.diagnose.root_causes import State
+from swcctl.model.keys import Key
+from swcctl.model.objects import Json
+from swcctl.model.verdicts import Health
 from swcctl.render.explanation import relative_name
 from swcctl.render.explanation_json import key_json, verdict_json
 from swcctl.render.inert import inert

@@ -1,19 +1,21 @@
-"""Tables of objects and their health."""
+"""Tables of objects and their health, printed once or followed as `get --watch` does."""
 
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 
-from controllers.explain.standing import Standing
-from controllers.model.keys import ROOT
-from controllers.model.kinds import Kind
-from controllers.model.objects import Object
-from controllers.model.times import format_age, parse_time
-from controllers.runtime.controller import Column
-from controllers.runtime.engine import Engine
+from swcctl.diagnose.health import ObjectHealth
+from swcctl.model.keys import ROOT
+from swcctl.model.kinds import Column, Kind
+from swcctl.model.objects import Object
+from swcctl.model.times import format_age, parse_time
+from swcctl.model.verdicts import Health, Verdict
+from swcctl.render.documents import print_json, print_yaml
 from swcctl.render.inert import inert
 from swcctl.render.table import Cell, Table
+from swcctl.runtime.engine import Engine
+from swcctl.session.session import Session
 
-Columns = dict[str, Callable[[Standing], Cell]]
+Columns = dict[str, Callable[[ObjectHealth], Cell]]
 
 
 def place_columns(objects: Sequence[Object], keep: Collection[str] = ()) -> Columns:
@@ -33,7 +35,7 @@ def place_columns(objects: Sequence[Object], keep: Collection[str] = ()) -> Colu
     return columns
 
 
-def standing_columns(
+def health_columns(
     objects: Sequence[Object],
     engine: Engine,
     *,
@@ -48,15 +50,15 @@ def standing_columns(
     if wide:
         shown = {*kinds, *(obj.key.kind for obj in objects)}
         if len(shown) == 1 and (reconciler := engine.reconcilers.get(shown.pop())):
-            for column in reconciler.controller.columns:
+            for column in reconciler.controller.kind.columns:
                 if "[" not in column.path:
                     columns.setdefault(column.name.upper().replace(" ", "-"), _reader(column, engine))
         columns["MANAGED-BY"] = lambda row: row.managed_by or ""
     return columns | {"MESSAGE": lambda row: row.verdict.summary}
 
 
-def print_standings(rows: Sequence[Standing], engine: Engine, *, wide: bool) -> None:
-    columns = standing_columns([row.object for row in rows], engine, wide=wide)
+def print_health(rows: Sequence[ObjectHealth], engine: Engine, *, wide: bool) -> None:
+    columns = health_columns([row.object for row in rows], engine, wide=wide)
     Table(list(columns), crop=not wide).print([[cell(row) for cell in columns.values()] for row in rows])
 
 
@@ -75,8 +77,8 @@ def age(timestamp: str, now: datetime) -> str:
     return format_age((now - moment).total_seconds()) if moment else ""
 
 
-def _reader(column: Column, engine: Engine) -> Callable[[Standing], Cell]:
-    def cell(row: Standing) -> Cell:
+def _reader(column: Column, engine: Engine) -> Callable[[ObjectHealth], Cell]:
+    def cell(row: ObjectHealth) -> Cell:
         value: object = row.object.body()
         for name in column.path.strip(".").split("."):
             value = value.get(name, "") if isinstance(value, dict) else ""
@@ -84,3 +86,46 @@ def _reader(column: Column, engine: Engine) -> Callable[[Standing], Cell]:
         return age(words, engine.clock()) if column.type == "date" else words
 
     return cell
+
+
+_GONE = Verdict(Health.UNKNOWN, "Deleted", "it is gone, or no longer selected")
+
+
+class WatchPrinter:
+    def __init__(
+        self, rows: Sequence[ObjectHealth], kinds: Collection[Kind], session: Session, output: str
+    ) -> None:
+        self._output = output
+        # Objects that come later may be anywhere, and columns cannot be added then.
+        anywhere = {"WORKSPACE", "AGE"} | ({"NAMESPACE"} if any(kind.namespaced for kind in kinds) else set())
+        objects = [row.object for row in rows]
+        self._columns = health_columns(
+            objects, session.engine, wide=output == "wide", kinds=kinds, keep=anywhere
+        )
+        self._table = Table(list(self._columns), crop=output == "table")
+        self._print(rows)
+
+    def print_change(self, before: ObjectHealth | None, after: ObjectHealth | None) -> None:
+        if before and after is None:
+            self._print([before._replace(verdict=_GONE)])
+        elif after and (before is None or self._shown(before) != self._shown(after)):
+            self._print([after])
+
+    def _shown(self, row: ObjectHealth) -> object:
+        return self._cells(row) if self._output in ("table", "wide") else row.object.raw
+
+    def _cells(self, row: ObjectHealth) -> list[Cell]:
+        return [cell(row) for cell in self._columns.values()]
+
+    def _print(self, rows: Sequence[ObjectHealth]) -> None:
+        if self._output in ("table", "wide"):
+            self._table.print([self._cells(row) for row in rows])
+        elif self._output == "name":
+            print_names([row.object for row in rows])
+        elif self._output == "json":
+            for row in rows:
+                print_json(row.object.body())
+        else:
+            for row in rows:
+                print("---")
+                print_yaml(row.object.body())

@@ -30,8 +30,7 @@ def _install(formatter: logging.Formatter, verbose: bool) -> None:
     handler.setFormatter(formatter)
     # Libraries stay at warnings, since their debug lines can hold credentials.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    for name in ("swcctl", "controllers"):
-        logging.getLogger(name).setLevel(logging.DEBUG if verbose else logging.INFO)
+    logging.getLogger("swcctl").setLevel(logging.DEBUG if verbose else logging.INFO)
 
 
 def fields_of(record: logging.LogRecord) -> dict[str, Any]:

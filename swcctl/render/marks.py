@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from controllers.model.health import Health
+from swcctl.model.verdicts import Health
 
 SYMBOLS = {
     Health.FAILED: "✗",

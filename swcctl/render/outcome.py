@@ -5,27 +5,29 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from controllers.explain.causes import State, advice_of
-from controllers.explain.problems import Problem
-from controllers.explain.standing import Standing
-from controllers.model.health import SEVERITY, Health
-from controllers.runtime.report import Report
-from swcctl.render.changes import changes_of, draw_differences
+from swcctl.diagnose.explain import Problem
+from swcctl.diagnose.health import ObjectHealth
+from swcctl.diagnose.root_causes import State, advice_of
+from swcctl.model.verdicts import SEVERITY, Health
 from swcctl.render.explanation import relative_name
 from swcctl.render.listing import place_columns
 from swcctl.render.marks import tally
+from swcctl.render.status_diff import changes_of, draw_differences
 from swcctl.render.table import Table
 from swcctl.render.terminal import badge, show, text
-from swcctl.spelling import Spelling
+from swcctl.runtime.reconcile_loop import Report
+from swcctl.session.command_lines import CommandLines
 
 _MOST_ROOTS = 3
 
 
-def print_outcome(reports: Sequence[Report], problems: Sequence[Problem], spelling: Spelling) -> None:
+def print_outcome(
+    reports: Sequence[Report], problems: Sequence[Problem], command_lines: CommandLines
+) -> None:
     traced = [problem for problem in problems if problem.roots]
     for problem in traced:
         # Each line begins with our own word, so that no message can pose as a CI runner's command.
-        lines = (text("  ", (f"{label:6}", "dim"), words) for label, words in details(problem, spelling))
+        lines = (text("  ", (f"{label:6}", "dim"), words) for label, words in details(problem, command_lines))
         show(_heading(problem.report), *lines, text())
     shown = {problem.report.key for problem in traced}
     if rest := [report for report in reports if report.key not in shown]:
@@ -43,7 +45,7 @@ def print_changes(reports: Sequence[Report]) -> None:
     show(Text("\n").join([*lines, *([text()] if lines else []), text(summary(reports))]))
 
 
-def details(problem: Problem, spelling: Spelling) -> Iterator[tuple[str, str]]:
+def details(problem: Problem, command_lines: CommandLines) -> Iterator[tuple[str, str]]:
     """(label, words), for every form of the report."""
     report, roots = problem.report, problem.roots[:_MOST_ROOTS]
     yield "what", _message(report)
@@ -52,7 +54,7 @@ def details(problem: Problem, spelling: Spelling) -> Iterator[tuple[str, str]]:
         words = root.says or (link.state.value if link.state is not State.PRESENT else root.message)
         if root.key != report.key and words != report.verdict.message:
             yield "why", f"{root.chain[1].via} → {relative_name(root.key, report.key)}: {words}"
-    for step in map(spelling.step, advice_of(roots)[:_MOST_ROOTS]):
+    for step in map(command_lines.step, advice_of(roots)[:_MOST_ROOTS]):
         yield "next", step.text
         if step.command:
             yield "$", step.command
@@ -85,7 +87,7 @@ def _print_table(reports: Sequence[Report]) -> None:
     columns = place_columns([report.before for report in reports])
     rows = []
     for report in sorted(reports, key=lambda report: SEVERITY[report.verdict.health]):
-        verdict, row = report.verdict, Standing(report.before, report.verdict)
+        verdict, row = report.verdict, ObjectHealth(report.before, report.verdict)
         rows.append(
             [*(cell(row) for cell in columns.values()), verdict.health, verdict.reason, _message(report)]
         )

@@ -5,7 +5,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from controllers.runtime.once import Outcome
+from swcctl.runtime.reconcile_once import Outcome
 
 _PATIENCE = 1.0
 

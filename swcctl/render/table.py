@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from controllers.model.health import Health
+from swcctl.model.verdicts import Health
 from swcctl.render.inert import inert
 from swcctl.render.marks import COLOURS, mark
 

@@ -3,7 +3,7 @@
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from controllers.model.health import Health
+from swcctl.model.verdicts import Health
 from swcctl.render.inert import inert
 from swcctl.render.marks import COLOURS, mark
 

@@ -1,1 +1,1 @@
-"""The dashboard. It draws what `controllers.explain` works out, and holds no reconcile logic."""
+"""The dashboard. It draws what `swcctl.diagnose` works out, and holds no reconcile logic."""

@@ -5,14 +5,12 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from controllers.model.keys import Key
+from swcctl.model.keys import Key
 from swcctl.render.marks import COLOURS, SYMBOLS
 from swcctl.render.terminal import text
-from swcctl.tui.columns import Columns
-from swcctl.tui.history import Entry
-from swcctl.tui.live import Live
+from swcctl.tui.live import Entry, Live
 from swcctl.tui.pane import Pane, Words
-from swcctl.tui.rowlist import RowList
+from swcctl.tui.rowlist import Columns, RowList
 
 _CRAMPED = 110
 _STYLES = {"reconcile": "dim", "warning": "bold yellow", "error": "bold red", "critical": "bold red"}

@@ -1,6 +1,11 @@
 """The dashboard's frame: which view is in sight, the way back, and the keys that work everywhere."""
 
-from collections.abc import Iterable
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -11,10 +16,12 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import ContentSwitcher, Footer, Input
 
-from controllers.model.keys import Key
-from controllers.model.objects import Object
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object
 from swcctl.render.inert import inert
-from swcctl.spelling import Spelling
+from swcctl.service.service import Service
+from swcctl.session.command_lines import CommandLines
+from swcctl.session.session import Session
 from swcctl.tui.actions import Actions
 from swcctl.tui.activity import Activity
 from swcctl.tui.detail import Detail
@@ -144,7 +151,7 @@ class Dashboard(App[None]):
 
     def action_copy(self) -> None:
         if key := self.pane.subject:
-            command = inert(Spelling(self.live.session).about("explain", key))
+            command = inert(CommandLines(self.live.session).about("explain", key))
             self.copy_to_clipboard(command)
             self._actions.tell(f"Copied: {command}")
 
@@ -190,9 +197,35 @@ class Dashboard(App[None]):
     def _selected(self) -> Object | None:
         self.pane.pin()
         key = self.pane.subject
-        obj = self.live.board.view.peek(key) if key else None
+        obj = self.live.health_table.cache.peek(key) if key else None
         if obj is None:
             self._actions.tell(
                 f"{key.in_full} does not exist" if key else "Select an object first", "Nothing to act on"
             )
         return obj
+
+    async def run_in_terminal(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self.exit)
+        await self.run_async()
+        if self.return_code:
+            sys.exit(self.return_code)
+
+
+@asynccontextmanager
+async def dashboard(
+    session: Session, *, run: bool = False, readonly: bool = False, take_over: bool = False, notice: str = ""
+) -> AsyncIterator[Dashboard]:
+    """The app, not yet running, with all that feeds it. Raises whatever ended its controllers."""
+    # Manifests have no other controller. Under an overlay, each row is worked out with none.
+    hosted = (run or not session.cluster) and not session.flags.overlay
+    policy = session.manager_options(take_over=take_over, effects=not readonly)
+    live = Live(session, Service(session, policy) if hosted else None, readonly=readonly)
+    handlers, logging.root.handlers = logging.root.handlers, [live.history]
+    try:
+        async with live.running():
+            yield Dashboard(live, notice)
+    finally:
+        logging.root.handlers = handlers
+    if live.failure:
+        raise live.failure

@@ -8,21 +8,20 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 
-from controllers.explain.explanation import explain
-from controllers.model.annotations import LAST_APPLIED
-from controllers.model.conditions import stored_conditions
-from controllers.model.keys import Key
-from controllers.model.objects import Object
-from controllers.runtime import verdicts
-from controllers.runtime.reads import Topic
+from swcctl.diagnose.explain import explain
+from swcctl.model.annotations import LAST_APPLIED
+from swcctl.model.conditions import stored_conditions
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object
 from swcctl.render.documents import as_yaml
 from swcctl.render.explanation import draw_answer, draw_evidence, draw_sections
 from swcctl.render.listing import age
 from swcctl.render.terminal import badge, text
-from swcctl.spelling import Spelling
-from swcctl.tui.following import FollowingPane
+from swcctl.runtime import reasons
+from swcctl.runtime.reads import Topic
+from swcctl.session.command_lines import CommandLines
 from swcctl.tui.live import Live
-from swcctl.tui.pane import Words
+from swcctl.tui.pane import FollowingPane, Words
 
 _MOST_YAML = 50_000
 
@@ -67,7 +66,7 @@ class Detail(FollowingPane):
 
     async def draw(self, key: Key) -> Iterable[Topic]:
         session = self.live.session
-        obj = session.engine.view.peek(key)
+        obj = session.engine.cache.peek(key)
         if obj is None:
             self._story.say(text((key.in_full, "bold"), " does not exist. Esc goes back."))
             self._yaml.say(text())
@@ -76,15 +75,15 @@ class Detail(FollowingPane):
         asked = self._may_ask_sources(obj)
         explanation = await explain(session.engine, obj, trust_stored=not asked)
         stored = draw_sections({"Conditions": self._conditions(obj), "Recent changes": self._changes(key)})
-        answer = draw_answer(explanation, Spelling(session))
+        answer = draw_answer(explanation, CommandLines(session))
         self._story.say(Text("\n").join([answer, *stored, *draw_evidence(explanation, asked_sources=asked)]))
-        return [read.topic for finding in explanation.examined for read in finding.reads]
+        return [read.topic for diagnosis in explanation.diagnoses for read in diagnosis.reads]
 
     def _may_ask_sources(self, obj: Object) -> bool:
         """Only those that this process follows anyway."""
-        row = self.live.board.rows.get(obj.key)
+        row = self.live.health_table.rows.get(obj.key)
         hosted = self.live.service is not None or bool(self.live.session.flags.overlay)
-        return hosted and row is not None and not row.managed_by and not verdicts.is_paused(obj)
+        return hosted and row is not None and not row.managed_by and not reasons.is_paused(obj)
 
     def _conditions(self, obj: Object) -> Iterator[Text]:
         conditions = stored_conditions(obj).values()

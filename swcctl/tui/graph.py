@@ -6,15 +6,14 @@ from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 
-from controllers.explain.causes import State
-from controllers.explain.graph import Branch, Edge, Graph, Node, references_of
-from controllers.model.keys import Key
-from controllers.runtime.reads import Topic
+from swcctl.diagnose.graph import Branch, Edge, Graph, Node, references_of
+from swcctl.diagnose.root_causes import State
+from swcctl.model.keys import Key
 from swcctl.render.graph import draw_branch
 from swcctl.render.terminal import text
-from swcctl.tui.following import FollowingPane
+from swcctl.runtime.reads import Topic
 from swcctl.tui.live import Live
-from swcctl.tui.pane import Words
+from swcctl.tui.pane import FollowingPane, Words
 from swcctl.tui.rowlist import RowList
 
 
@@ -50,9 +49,9 @@ class GraphPane(FollowingPane):
 
     async def draw(self, key: Key) -> Iterable[Topic]:
         engine = self.live.session.engine
-        obj = engine.view.peek(key)
+        obj = engine.cache.peek(key)
         graph = await references_of(engine, [obj]) if obj else Graph([key], {key: Node(key, State.ABSENT)})
-        self._referring, rows = self.live.referrers.of(key), self.live.board.rows
+        self._referring, rows = self.live.referrers.of(key), self.live.health_table.rows
         above = [
             Branch(
                 Node(edge.source, verdict=rows[edge.source].verdict if edge.source in rows else None),

@@ -10,19 +10,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
-from controllers.explain.standing import Standing
-from controllers.model.health import Health
-from controllers.model.keys import ROOT, Key
+from swcctl.diagnose.health import ObjectHealth
+from swcctl.model.keys import ROOT, Key
+from swcctl.model.verdicts import Health
 from swcctl.render.listing import age
 from swcctl.render.marks import COLOURS, SYMBOLS
 from swcctl.render.terminal import badge, text
-from swcctl.tui.columns import Columns
-from swcctl.tui.connection import why_empty
 from swcctl.tui.dialogs import Picker
+from swcctl.tui.header import why_empty
 from swcctl.tui.live import Live
 from swcctl.tui.pane import Pane, Words
-from swcctl.tui.roster import FIELDS, ORDERS, Roster
-from swcctl.tui.rowlist import RowList
+from swcctl.tui.rowlist import Columns, RowList
+from swcctl.tui.sorted_rows import FIELDS, ORDERS, SortedRows
 
 _HEADERS = ("HEALTH", "KIND", "WORKSPACE", "NAME", "REASON", "AGE", "MESSAGE")
 _CRAMPED = 110
@@ -40,8 +39,8 @@ class Overview(Pane):
 
     def __init__(self, live: Live) -> None:
         super().__init__(live, "overview")
-        self.roster = Roster(live.board)
-        self.rows = RowList[Standing](
+        self.sorted_rows = SortedRows(live.health_table)
+        self.rows = RowList[ObjectHealth](
             lambda row: self._columns.line(self._cells(row)),
             lambda row: row.object.key,
             self._look,
@@ -62,22 +61,22 @@ class Overview(Pane):
         return self.rows.selected.object.key if self.rows.selected else None
 
     def tick(self) -> None:
-        roster, rows = self.roster, self.rows
-        if not roster:
-            nothing_matches = text(f"Nothing matches {roster.query}. Esc clears the filter.")
-            rows.empty = nothing_matches if self.live.board.rows else why_empty(self.live)
-        state = (roster.version, rows.width, rows.scroll_y, rows.empty, int(self.live.now().timestamp()))
+        sorted_rows, rows = self.sorted_rows, self.rows
+        if not sorted_rows:
+            nothing_matches = text(f"Nothing matches {sorted_rows.query}. Esc clears the filter.")
+            rows.empty = nothing_matches if self.live.health_table.rows else why_empty(self.live)
+        state = (sorted_rows.version, rows.width, rows.scroll_y, rows.empty, int(self.live.now().timestamp()))
         if state != self._drawn:
             self._drawn = state
-            rows.show(roster, roster.position)
-            cramped = rows.width < _CRAMPED and roster.workspaces <= {ROOT}
+            rows.show(sorted_rows, sorted_rows.position)
+            cramped = rows.width < _CRAMPED and sorted_rows.workspaces <= {ROOT}
             self._columns.hidden = {"WORKSPACE"} if cramped else set()
             visible = {self._look(row): row for row in rows.visible_items()}
             self._columns.fit(
                 (self._cells(row) for look, row in visible.items() if look not in self._fitted), rows.width
             )
             self._fitted = visible.keys()
-            self._heading.say(self._columns.heading(roster.order.upper()))
+            self._heading.say(self._columns.heading(sorted_rows.order.upper()))
             self._counts.say(self._tally())
             self._show_selected()
 
@@ -94,13 +93,13 @@ class Overview(Pane):
 
     def action_sort(self) -> None:
         orders = list(ORDERS)
-        self._sort_by(orders[(orders.index(self.roster.order) + 1) % len(orders)])
+        self._sort_by(orders[(orders.index(self.sorted_rows.order) + 1) % len(orders)])
 
     def action_reverse(self) -> None:
-        self._sort_by(self.roster.order)
+        self._sort_by(self.sorted_rows.order)
 
     def action_narrow(self, field: str) -> None:
-        counts = Counter(filter(None, map(FIELDS[field], self.live.board.rows.values())))
+        counts = Counter(filter(None, map(FIELDS[field], self.live.health_table.rows.values())))
         self.app.push_screen(Picker(f"Narrow by {field}", counts), partial(self.narrow, field))
 
     @on(Input.Changed)
@@ -137,19 +136,21 @@ class Overview(Pane):
             self._filter.display = bool(self._filter.value)
 
     def _sort_by(self, order: str) -> None:
-        roster = self.roster
-        roster.arrange(roster.query, order, descending=order == roster.order and not roster.descending)
+        sorted_rows = self.sorted_rows
+        sorted_rows.arrange(
+            sorted_rows.query, order, descending=order == sorted_rows.order and not sorted_rows.descending
+        )
         self.tick()
 
     def _arrange(self, query: str) -> None:
-        if query != self.roster.query:
-            self.roster.arrange(query, self.roster.order, descending=self.roster.descending)
+        if query != self.sorted_rows.query:
+            self.sorted_rows.arrange(query, self.sorted_rows.order, descending=self.sorted_rows.descending)
             self.tick()
 
-    def _age(self, row: Standing) -> str:
+    def _age(self, row: ObjectHealth) -> str:
         return age(row.object.meta.creation_timestamp, self.live.now()) or "-"
 
-    def _look(self, row: Standing) -> Hashable:
+    def _look(self, row: ObjectHealth) -> Hashable:
         verdict = row.verdict
         return (
             row.object.key,
@@ -160,7 +161,7 @@ class Overview(Pane):
             self._columns.layout,
         )
 
-    def _cells(self, row: Standing) -> list[Text]:
+    def _cells(self, row: ObjectHealth) -> list[Text]:
         key, verdict = row.object.key, row.verdict
         name = text((key.name, "bold"), (f" ({key.namespace})" if key.namespace else "", "dim"))
         place = (text(key.kind.name), text(key.workspace), name)
@@ -173,7 +174,7 @@ class Overview(Pane):
         ]
 
     def _tally(self) -> Text:
-        counts, total = self.roster.counts, len(self.live.board.rows)
-        shown = f"{len(self.roster)} shown of {total}:" if self.roster.query else str(total)
+        counts, total = self.sorted_rows.counts, len(self.live.health_table.rows)
+        shown = f"{len(self.sorted_rows)} shown of {total}:" if self.sorted_rows.query else str(total)
         each = ((f"  {SYMBOLS[h]} {counts[h]} {h}", COLOURS[h]) for h in Health if counts[h])
         return text((f" {shown}", "bold"), *each)

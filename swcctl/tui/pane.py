@@ -1,11 +1,17 @@
-"""What the dashboard's views have in common."""
+"""What the dashboard's views have in common, and the base of those that follow one object."""
+
+import time
+from collections.abc import Iterable
+from functools import partial
 
 from rich.text import Text
 from textual.containers import Vertical
 from textual.message import Message
 from textual.widgets import Static
 
-from controllers.model.keys import Key
+from swcctl.model.keys import Key
+from swcctl.runtime.reads import Notification, Topic
+from swcctl.runtime.store import Change
 from swcctl.tui.live import Live
 from swcctl.tui.rowlist import RowList
 
@@ -66,3 +72,46 @@ class Words(Static):
             # Laying out the screen again costs far more than a repaint.
             height = self.styles.height
             self.update(words, layout=height is None or height.is_auto)
+
+
+_SHORTEST, _LONGEST = 0.5, 5.0
+"""Seconds between two drawings. Events and ages change with no watch to say so."""
+
+
+class FollowingPane(Pane):
+    def __init__(self, live: Live, id: str) -> None:
+        super().__init__(live, id)
+        self.key: Key | None = None
+        self._topics: set[Topic] = set()
+        self._changed, self._drawn_at = False, 0.0
+        live.health_table.cache.subscribe(self._on_notification)
+
+    async def draw(self, key: Key) -> Iterable[Topic]:
+        """Returns what was read."""
+        raise TypeError(f"{type(self).__name__} must define draw()")
+
+    def enter(self, key: Key | None) -> None:
+        self.workers.cancel_group(self, "draw")
+        self.key, self._topics, self._drawn_at = key, set(), 0.0
+        super().enter(key)
+
+    def tick(self) -> None:
+        waited = time.monotonic() - self._drawn_at
+        busy = self._drawn_at and any(each.node is self and each.is_running for each in self.workers)
+        if self.key and not busy and waited > (_SHORTEST if self._changed else _LONGEST):
+            self._changed, self._drawn_at = False, time.monotonic()
+            self.run_worker(partial(self._draw, self.key), group="draw", exclusive=True)  # type: ignore[arg-type]
+
+    def redraw_soon(self) -> None:
+        self._changed = True
+
+    async def _draw(self, key: Key) -> None:
+        self._topics = {key, *await self.draw(key)}
+
+    def _on_notification(self, notification: Notification) -> None:
+        # Until the first drawing is done, what it depends on is not known.
+        touched = (
+            {notification.key, *notification.queries} if isinstance(notification, Change) else {notification}
+        )
+        if not self._topics or not self._topics.isdisjoint(touched):
+            self._changed = True

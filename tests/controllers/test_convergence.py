@@ -5,12 +5,12 @@ import random
 
 import pytest
 
-from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
-from controllers.model.hosts import Listen
-from controllers.registry import all_controllers, known_kinds
-from controllers.runtime.once import reconcile_once
-from controllers.runtime.policy import Policy
-from controllers.worlds.world import Selection
+from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.model.hosts import Listen
+from swcctl.registry import all_controllers, known_kinds
+from swcctl.runtime.options import ManagerOptions
+from swcctl.runtime.reconcile_once import reconcile_once
+from swcctl.worlds.world import Selection
 from tests.support.bodies import key_of, save, timeless
 from tests.support.daemons import free_ports
 from tests.support.rig import Memory, one_shot, running
@@ -18,7 +18,7 @@ from tests.support.servers import tool
 from tests.support.shuffle import random_object
 from tests.support.vault import Vault
 
-OWNED = {controller.owns for controller in all_controllers()}
+OWNED = {controller.kind for controller in all_controllers()}
 NAMES = [controller.name for controller in all_controllers()]
 
 
@@ -59,7 +59,7 @@ async def test_a_running_manager_settles_where_a_fresh_run_does(seed):
         *(obj.body() | ({"status": {}} if key.kind in OWNED else {}) for key, obj in final.items())
     )
     async with one_shot(fresh, settings(), offline=True) as engine:
-        reports = (await reconcile_once(engine, Policy(), OWNED)).reports
+        reports = (await reconcile_once(engine, ManagerOptions(), OWNED)).reports
     assert reports.keys() == {key for key in final if key.kind in OWNED} != set()
     for key, report in reports.items():
         reason = report.verdict.reason

@@ -3,9 +3,9 @@ from functools import partial
 
 import pytest
 
-from controllers.registry import all_controllers
-from controllers.runtime.schemas import definitions
-from controllers.worlds.kubernetes import watch
+from swcctl.registry import all_controllers
+from swcctl.runtime.crds import definitions
+from swcctl.worlds.kubernetes import watch
 from tests.support.proxy import Proxy
 from tests.support.servers import tool
 from tests.support.vault import Vault

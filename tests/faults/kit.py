@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import httpx
 
-from controllers.runtime.policy import Policy
-from swcctl.flags import Flags
-from swcctl.service import Service
-from swcctl.session import Session, open_session
+from swcctl.runtime.options import ManagerOptions
+from swcctl.service.service import Service
+from swcctl.session.flags import Flags
+from swcctl.session.session import Session, open_session
 from tests.support.bodies import condition, key_of
 from tests.support.daemons import free_ports
 from tests.support.waiting import eventually
@@ -96,7 +96,7 @@ async def serving(kubeconfig, *controllers, selector=None, **settings):
         open_session(flags, watch=True, more_settings=settings) as session,
         httpx.AsyncClient(trust_env=False, timeout=30) as http,
     ):
-        task = asyncio.create_task(Service(session, Policy(session.scope)).run())
+        task = asyncio.create_task(Service(session, ManagerOptions(session.scope)).run())
         try:
             running = Running(session, task, http, probes, site)
             await running.is_ready()

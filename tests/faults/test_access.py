@@ -5,12 +5,12 @@ import secrets
 
 import httpx
 
-from controllers.childapplication.types import MARKET_NETWORK
-from controllers.exposurelocal import CONTROLLER
-from controllers.exposurelocal.types import EXPOSURE, SERVICE
-from controllers.model import tenancy
-from controllers.registry import known_kinds
-from controllers.runtime.schemas import definitions
+from swcctl.controllers.childapplication.types import MARKET_NETWORK
+from swcctl.controllers.exposurelocal import CONTROLLER
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
+from swcctl.model import workspaces
+from swcctl.registry import known_kinds
+from swcctl.runtime.crds import definitions
 from tests.controllers.exposurelocal.kit import exposure, service
 from tests.faults.kit import reason, serving
 from tests.support import apps
@@ -93,13 +93,13 @@ async def test_watches_and_writes_carry_on_with_a_new_token(cluster, timings, re
 
 def test_explain_gives_what_it_could_read_and_calls_the_rest_forbidden(cli, cluster):
     cluster.apply(apps.child(), apps.network(), apps.child_workspace())
-    allowed = [kind for kind in known_kinds() if kind != tenancy.WORKSPACE]
+    allowed = [kind for kind in known_kinds() if kind != workspaces.WORKSPACE]
     cluster.grant("alice", ["get", "list"], *allowed)
     explain = ["explain", "childapplication/shop", "--kubeconfig", cluster.kubeconfig_for("alice")]
 
     answer = cli(*explain, "-o", "json").json
     results = {read["kind"]: read["result"] for read in answer["reads"]}
-    assert results == {MARKET_NETWORK.name: "found", tenancy.WORKSPACE.name: "forbidden"}
+    assert results == {MARKET_NETWORK.name: "found", workspaces.WORKSPACE.name: "forbidden"}
     rows = [line.split()[:2] for line in cli(*explain).out.splitlines()]
     assert ["found", "marketnetwork/net"] in rows
     assert ["forbidden", "workspace/shop:"] in rows

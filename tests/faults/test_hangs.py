@@ -4,9 +4,9 @@ import secrets
 
 import pytest
 
-from controllers.relaystatus import probe
-from controllers.relaystatus.types import RELAY_STATUS
-from controllers.runtime.policy import Policy
+from swcctl.controllers.relaystatus import probe
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.runtime.options import ManagerOptions
 from tests.controllers.guestidentitygrant.grants import grant
 from tests.faults.kit import reason, serving, status
 from tests.support.bodies import relay_status
@@ -32,7 +32,7 @@ async def test_more_hung_sources_than_workers_hold_up_no_other_object(cluster, h
     # With no time limit, a worker that waited for one would never come back.
     monkeypatch.setattr(probe, "CHECK_TIMEOUT", 3600)
     monkeypatch.setenv("BAO_TOKEN", "unread")
-    nowhere, many = f"http://127.0.0.1:{hung.port}", range(2 * Policy().workers)
+    nowhere, many = f"http://127.0.0.1:{hung.port}", range(2 * ManagerOptions().workers)
     stuck = [relay_status(f"r{n}", f"{nowhere}/{n}") for n in many] + [grant(f"g{n}", f"vm{n}") for n in many]
     cluster.apply(*stuck)
     openbao = [{"address": nowhere, "timeout": "1h"}]

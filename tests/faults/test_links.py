@@ -3,10 +3,10 @@
 import asyncio
 import secrets
 
-from controllers.exposurelocal.types import EXPOSURE
-from controllers.model.components import RELAY
-from controllers.operating.lease import LEASE
-from controllers.worlds.world import Alive, Broken, Selection
+from swcctl.controllers.exposurelocal.types import EXPOSURE
+from swcctl.model.socialweb import RELAY
+from swcctl.runtime.leader_election import LEASE
+from swcctl.worlds.world import Alive, Broken, Selection
 from tests.controllers.exposurelocal.kit import exposure, service
 from tests.faults.kit import reason, recreate, serving, status
 from tests.support import apps
@@ -31,7 +31,7 @@ async def test_a_link_that_is_cut_again_and_again_is_not_waited_for_ever_longer(
 ):
     attempts = []
     monkeypatch.setattr(
-        "controllers.worlds.kubernetes.watch.doubling", lambda failures, *_: attempts.append(failures) or 0
+        "swcctl.worlds.kubernetes.watch.doubling", lambda failures, *_: attempts.append(failures) or 0
     )
     timings(steady_stream=0.05)
     async with serving(cluster.kubeconfig_for("admin", proxy.url), "guestidentitygrant") as run:

@@ -1,8 +1,8 @@
 """An object is deleted and made again under its name while a pass over it is about to write."""
 
-from controllers.guestidentitygrant import CONTROLLER as GRANTS
-from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.runtime import loop
+from swcctl.controllers.guestidentitygrant import CONTROLLER as GRANTS
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.runtime import workqueue
 from tests.controllers.exposurelocal.kit import exposure, service
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
 from tests.faults.kit import just_before, reason, recreate, serving
@@ -53,7 +53,7 @@ async def test_the_new_grant_gets_no_outcome_of_the_old(cluster, cluster_world, 
 
 
 async def test_the_new_object_does_not_serve_the_old_ones_backoff(cluster, cluster_world, monkeypatch):
-    monkeypatch.setattr(loop, "FIRST_RETRY", 0.02)
+    monkeypatch.setattr(workqueue, "FIRST_RETRY", 0.02)
     old = cluster.apply(toy(fails=True))["metadata"]["uid"]
     async with running(cluster_world, controller()) as run:
         await eventually(lambda: len(run.reports) >= 4)

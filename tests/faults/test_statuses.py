@@ -4,15 +4,15 @@ from itertools import pairwise
 
 import pytest
 
-from controllers.childapplication.types import CHILD_APPLICATION
-from controllers.exposurelocal.types import EXPOSURE, SERVICE
-from controllers.guestidentitygrant.types import GRANT
-from controllers.model.components import RELAY
-from controllers.model.times import parse_time
-from controllers.registry import all_controllers
-from controllers.relaystatus.types import RELAY_STATUS
-from controllers.runtime.schemas import definitions
-from controllers.workspacestatus.types import WORKSPACE
+from swcctl.controllers.childapplication.types import CHILD_APPLICATION
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
+from swcctl.controllers.guestidentitygrant.types import GRANT
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.workspacestatus.types import WORKSPACE
+from swcctl.model.socialweb import RELAY
+from swcctl.model.times import parse_time
+from swcctl.registry import all_controllers
+from swcctl.runtime.crds import definitions
 from tests.controllers.guestidentitygrant.grants import grant
 from tests.faults.kit import reason, status
 from tests.support.bodies import condition, manifest, relay, relay_status, save

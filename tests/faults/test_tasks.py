@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pytest
 
-import controllers
 import swcctl
-from controllers.model import tasks
-from controllers.relaystatus.types import RELAY_STATUS
-from controllers.runtime.loop import Loop
-from controllers.runtime.manager import Manager
-from controllers.worlds.files.manifests import Manifests
-from controllers.worlds.files.memory import MemoryWorld
-from controllers.worlds.kubernetes.watch import Watch
-from swcctl.flags import Flags
-from swcctl.service import Service
-from swcctl.session import open_session
+from swcctl import controllers
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.model import tasks
+from swcctl.runtime.manager import Manager
+from swcctl.runtime.reconcile_loop import ReconcileLoop
+from swcctl.service.service import Service
+from swcctl.session.flags import Flags
+from swcctl.session.session import open_session
+from swcctl.worlds.files.manifests import Manifests
+from swcctl.worlds.files.memory import MemoryWorld
+from swcctl.worlds.kubernetes.watch import Watch
 from tests.faults.kit import reason, serving
 from tests.support.bodies import key_of, relay, relay_status, save
 from tests.support.rig import running
@@ -49,8 +49,8 @@ def quick_restarts(monkeypatch):
     ("owner", "method", "named"),
     [
         (Watch, "_deliver", "watch of relaystatuses"),
-        (Loop, "_pass", "worker of relaystatus"),
-        (Loop, "on_change", "delivery of a change"),
+        (ReconcileLoop, "_pass", "worker of relaystatus"),
+        (ReconcileLoop, "on_change", "delivery of a change"),
         (Manager, "_review", "review of outside effects"),
     ],
 )
@@ -68,7 +68,9 @@ async def test_run_is_not_ready_while_a_task_is_down_and_then_catches_up(
     assert "planted" in caplog.text
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Watch, "_deliver"), (Loop, "_pass"), (Loop, "on_change")])
+@pytest.mark.parametrize(
+    ("owner", "method"), [(Watch, "_deliver"), (ReconcileLoop, "_pass"), (ReconcileLoop, "on_change")]
+)
 async def test_nothing_is_pruned_on_the_word_of_a_task_that_is_down(
     cluster, cluster_world, monkeypatch, owner, method
 ):
@@ -76,14 +78,14 @@ async def test_nothing_is_pruned_on_the_word_of_a_task_that_is_down(
     monkeypatch.setattr(tasks, "FIRST_RESTART", 1)
     monkeypatch.setattr(tasks, "LONGEST_RESTART", 1)
     async with running(cluster_world, controller()) as run:
-        ledger = run.manager.loops[RELAY_STATUS].ledger
-        await eventually(lambda: ledger.complete("root"))
+        effects = run.manager.loops[RELAY_STATUS].effects
+        await eventually(lambda: effects.complete("root"))
         fault.on = True
         cluster.apply(toy())
         await eventually(lambda: fault.raised)
-        assert not ledger.complete("root")
+        assert not effects.complete("root")
         fault.on = False
-        await eventually(lambda: ledger.complete("root") and run.passes(toy()))
+        await eventually(lambda: effects.complete("root") and run.passes(toy()))
 
 
 async def test_every_worlds_watch_is_restarted(any_stage, monkeypatch):
@@ -94,7 +96,7 @@ async def test_every_worlds_watch_is_restarted(any_stage, monkeypatch):
     await any_stage.put(body)
     monkeypatch.setattr("tests.support.rig.Rig.settle", lambda _: eventually(tasks.broken))
     async with running(any_stage.world, controller()) as run:
-        assert not run.manager.loops[RELAY_STATUS].ledger.complete(any_stage.home)
+        assert not run.manager.loops[RELAY_STATUS].effects.complete(any_stage.home)
         fault.on = False
         await run.reaches(body, "Copied")
         await eventually(lambda: not tasks.broken())
@@ -104,18 +106,18 @@ async def test_the_watch_of_the_manifests_is_restarted(tmp_path, monkeypatch):
     fault, file = Fault(monkeypatch, Manifests, "read"), save(tmp_path / "a.yaml", relay_status())
     flags = Flags(filename=[str(file)], controller=["relaystatus"], offline=True)
     async with open_session(flags, watch=True) as session:
-        service, background = Service(session, session.policy()), tasks.Tasks()
+        service, background = Service(session, session.manager_options()), tasks.Tasks()
         background.keep("service", service.run)
         fault.on = True
         await eventually(lambda: any("watch of the manifests" in line for line in service.obstacles()))
         assert session.world.doubt(RELAY_STATUS)
         save(file, relay_status(), relay())
         fault.on = False
-        await eventually(lambda: session.engine.view.peek(key_of(relay())) and not service.obstacles())
+        await eventually(lambda: session.engine.cache.peek(key_of(relay())) and not service.obstacles())
         await background.cancel()
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Loop, "_pass"), (MemoryWorld, "get")])
+@pytest.mark.parametrize(("owner", "method"), [(ReconcileLoop, "_pass"), (MemoryWorld, "get")])
 def test_a_command_whose_task_raises_fails_and_does_not_hang(cli, tmp_path, monkeypatch, owner, method):
     Fault(monkeypatch, owner, method).on = True
     file = save(tmp_path / "a.yaml", relay_status(), relay())
@@ -125,7 +127,15 @@ def test_a_command_whose_task_raises_fails_and_does_not_hang(cli, tmp_path, monk
 
 def test_no_task_is_started_without_supervision():
     """Those listed are awaited by whoever starts them, who therefore gets what they raise."""
-    awaited = {"tasks.py", "sharing.py", "stopping.py", "progress.py", "upstream.py", "live.py", "relay.py"}
+    awaited = {
+        "tasks.py",
+        "shared_informers.py",
+        "stopping.py",
+        "progress.py",
+        "upstream.py",
+        "live.py",
+        "relay.py",
+    }
     sources = [path for package in (swcctl, controllers) for path in Path(package.__path__[0]).rglob("*.py")]
     starting = {
         path.name for path in sources if re.search(r"asyncio\.(create_task|ensure_future)", path.read_text())

@@ -2,16 +2,16 @@
 
 import pytest
 
-from controllers.childapplication import CONTROLLER as CHILDREN
-from controllers.childapplication.types import CHILD_APPLICATION, FINALIZER
-from controllers.model.times import Duration
-from controllers.relaystatus import CONTROLLER as RELAYS
-from controllers.relaystatus.settings import RelaySettings
-from controllers.runtime import loop
-from controllers.worlds.kubernetes.client import ApiClient
-from controllers.worlds.kubernetes.credentials import Credentials, load_credentials
-from controllers.worlds.kubernetes.kubeconfig import Context
-from controllers.worlds.kubernetes.world import KubernetesWorld
+from swcctl.controllers.childapplication import CONTROLLER as CHILDREN
+from swcctl.controllers.childapplication.types import CHILD_APPLICATION, FINALIZER
+from swcctl.controllers.relaystatus import CONTROLLER as RELAYS
+from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.model.times import Duration
+from swcctl.runtime import workqueue
+from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.worlds.kubernetes.credentials import Credentials, load_credentials
+from swcctl.worlds.kubernetes.kubeconfig import Context
+from swcctl.worlds.kubernetes.world import KubernetesWorld
 from tests.faults.kit import just_before, reason, status, writes
 from tests.support.apps import child, network
 from tests.support.bodies import key_of, relay, relay_status
@@ -44,14 +44,16 @@ async def catch_up(cluster, run, marker):
 async def test_late_events_cause_no_second_write_and_no_step_back(cluster, lagging, proxy):
     cluster.apply(toy(), relay())
     async with running(lagging, controller()) as run:
-        view, held = run.manager.engine.view, []
-        view.subscribe(lambda _: held.append(view.peek(key_of(toy())).status()["phase"]))
+        cache, held = run.manager.engine.cache, []
+        cache.subscribe(lambda _: held.append(cache.peek(key_of(toy())).status()["phase"]))
         run.reports.clear()
         proxy.delay = 2
         # Each change is seen and acted on while the events of the earlier writes are on their way.
         for phase in "ABC":
-            before = view.peek(key_of(relay()))
-            view.advance(before, await lagging.write_status(before, {"phase": phase}, "test"))
+            before = cache.peek(key_of(relay()))
+            cache.stores[before.key.kind].advance(
+                before, await lagging.write_status(before, {"phase": phase}, "test")
+            )
             await eventually(lambda phase=phase: status(cluster, toy())["phase"] == phase)
         await catch_up(cluster, run, toy("marker"))
         passes = [(each.after.status()["phase"], each.error) for each in run.passes(toy())]
@@ -90,7 +92,7 @@ async def test_a_finalizer_removed_at_the_same_moment_stays_removed(cluster, clu
 
 
 async def test_an_ever_new_error_backs_off_though_each_write_comes_back(cluster, cluster_world, monkeypatch):
-    monkeypatch.setattr(loop, "FIRST_RETRY", 0.05)
+    monkeypatch.setattr(workqueue, "FIRST_RETRY", 0.05)
     cluster.apply(toy(fails=True))
     async with running(cluster_world, controller()) as run:
         await eventually(lambda: len(run.reports) >= 5)

@@ -1,10 +1,10 @@
 """Manifests around a ChildApplication, and around a cosmo Workspace."""
 
-from controllers.childapplication.types import CHILD_APPLICATION, HOST_PROCESS, MARKET_NETWORK
-from controllers.model import tenancy
-from controllers.model.components import COMPONENTS
-from controllers.model.pods import POD
-from controllers.workspacestatus.types import SERVICE, TEMPLATE, WORKSPACE
+from swcctl.controllers.childapplication.types import CHILD_APPLICATION, HOST_PROCESS, MARKET_NETWORK
+from swcctl.controllers.workspacestatus.types import SERVICE, TEMPLATE, WORKSPACE
+from swcctl.model import workspaces
+from swcctl.model.pods import POD
+from swcctl.model.socialweb import COMPONENTS
 from tests.support.bodies import manifest
 
 KINDS = {kind.name: kind for kind in COMPONENTS}
@@ -24,7 +24,7 @@ def network(app="shop", *, stopped=False, workspace="root", **reported):
 
 
 def child_workspace(name="shop", phase="Ready", **more):
-    return manifest(tenancy.WORKSPACE, name, status={"phase": phase}, **more)
+    return manifest(workspaces.WORKSPACE, name, status={"phase": phase}, **more)
 
 
 def core(name="core-shop-dev", phase="Running", spec=None, **more):

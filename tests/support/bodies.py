@@ -4,13 +4,13 @@ import json
 
 import yaml
 
-from controllers.model.components import RELAY
-from controllers.model.keys import PATH_ANNOTATION, ROOT, Key
-from controllers.model.kinds import guess_kind, split_api_version
-from controllers.model.objects import parse_object
-from controllers.registry import known_kinds
-from controllers.relaystatus.types import RELAY_STATUS
-from controllers.runtime.recorded import OBSERVATION
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.model.keys import PATH_ANNOTATION, ROOT, Key
+from swcctl.model.kinds import guess_kind, split_api_version
+from swcctl.model.objects import parse_object
+from swcctl.model.socialweb import RELAY
+from swcctl.registry import known_kinds
+from swcctl.runtime.observations import OBSERVATION
 
 DELETING = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
 

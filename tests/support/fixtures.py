@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from controllers.registry import all_controllers
-from controllers.runtime.schemas import definitions
-from controllers.worlds.kubernetes.client import ApiClient
-from controllers.worlds.kubernetes.credentials import load_credentials
-from controllers.worlds.kubernetes.world import KubernetesWorld
-from swcctl.cli import main
+from swcctl.cli.main import main
+from swcctl.registry import all_controllers
+from swcctl.runtime.crds import definitions
+from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.worlds.kubernetes.credentials import load_credentials
+from swcctl.worlds.kubernetes.world import KubernetesWorld
 from tests.support.command import Result, Service
 
 

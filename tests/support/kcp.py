@@ -10,17 +10,16 @@ import httpx
 import pytest
 import yaml
 
-from controllers.model.errors import WorldError
-from controllers.model.scope import Scope
-from controllers.model.tenancy import WORKSPACE, workspace_key
-from controllers.runtime.outside import Pending
-from controllers.runtime.watched import WatchedView
-from controllers.worlds.kcp.kinds import BINDING, OWNER_ANNOTATION, SLICE
-from controllers.worlds.kcp.publishing import PROVIDER_ROLE, TENANCY_ROLE
-from controllers.worlds.kcp.settings import KcpSettings
-from controllers.worlds.world import Selection
-from swcctl.connect import connect
-from swcctl.flags import Flags
+from swcctl.model.errors import Pending, WorldError
+from swcctl.model.selectors import Scope
+from swcctl.model.workspaces import WORKSPACE, workspace_key
+from swcctl.runtime.cache import Cache
+from swcctl.session.connect import connect
+from swcctl.session.flags import Flags
+from swcctl.worlds.kcp.publishing import PROVIDER_ROLE, TENANCY_ROLE
+from swcctl.worlds.kcp.server import BINDING, OWNER_ANNOTATION, SLICE
+from swcctl.worlds.kcp.settings import KcpSettings
+from swcctl.worlds.world import Selection
 from tests.support.bodies import key_of, manifest
 from tests.support.command import swcctl
 from tests.support.daemons import Daemon, free_ports
@@ -190,19 +189,19 @@ def world_at(kubeconfig, exports=EXPORTS):
 
 
 @asynccontextmanager
-async def view_of(world, *kinds):
-    view = WatchedView(world)
-    view.follow(map(Selection, kinds))
+async def cache_of(world, *kinds):
+    cache = Cache(world)
+    cache.watch(map(Selection, kinds))
     try:
-        yield view
+        yield cache
     finally:
-        await view.close()
+        await cache.close()
 
 
-def answer(view, key):
+def answer(cache, key):
     """What a read gives: "found", "absent", or the class of what it raises."""
     try:
-        return "found" if view.get(key) else "absent"
+        return "found" if cache.get(key) else "absent"
     except (Pending, WorldError) as error:
         return type(error)
 

@@ -14,10 +14,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import httpx
 import pytest
 
-from controllers.model.components import RELAY
-from controllers.model.keys import PATH_ANNOTATION
-from controllers.worlds.kcp.kinds import BINDING, LOGICAL_CLUSTER, SLICE
-from controllers.worlds.kcp.server import CLUSTER_ANNOTATION
+from swcctl.model.keys import PATH_ANNOTATION
+from swcctl.model.socialweb import RELAY
+from swcctl.worlds.kcp.server import BINDING, CLUSTER_ANNOTATION, LOGICAL_CLUSTER, SLICE
 from tests.support.bodies import key_of, manifest
 from tests.support.kcp import EXPORTS, trusting
 from tests.support.kube import kubeconfig_body

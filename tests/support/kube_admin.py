@@ -2,7 +2,7 @@
 
 import json
 
-from controllers.model.kinds import Kind, split_api_version
+from swcctl.model.kinds import Kind, split_api_version
 from tests.support.waiting import until
 
 RBAC = "rbac.authorization.k8s.io"

@@ -6,11 +6,12 @@ import threading
 from contextlib import asynccontextmanager, contextmanager
 from urllib.parse import parse_qs, urlsplit
 
-from controllers.model.times import Duration
-from controllers.relaystatus.settings import RelaySettings
-from controllers.relaystatus.source import RelaySource
-from controllers.runtime.outside import Environment, Pending
+from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.controllers.relaystatus.source import RelaySource
 from swcctl.demo.relay import SimulatedRelay, encode_frame
+from swcctl.model.errors import Pending
+from swcctl.model.times import Duration
+from swcctl.runtime.options import Environment
 from tests.support.waiting import eventually
 
 

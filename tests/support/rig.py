@@ -3,16 +3,14 @@
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
-from controllers.model.errors import NotServed
-from controllers.registry import known_kinds
-from controllers.runtime.engine import Engine
-from controllers.runtime.fetched import FetchedView
-from controllers.runtime.manager import Manager
-from controllers.runtime.outside import Environment
-from controllers.runtime.policy import Policy
-from controllers.runtime.watched import WatchedView
-from controllers.worlds.files.memory import MemoryWorld
-from controllers.worlds.world import Broken
+from swcctl.model.errors import NotServed
+from swcctl.registry import known_kinds
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.engine import Engine
+from swcctl.runtime.manager import Manager
+from swcctl.runtime.options import Environment, ManagerOptions
+from swcctl.worlds.files.memory import MemoryWorld
+from swcctl.worlds.world import Broken
 from tests.support.bodies import as_object, key_of
 from tests.support.waiting import eventually
 
@@ -81,7 +79,7 @@ def unserved(*kinds):
 async def one_shot(world, settings, **environment):
     """An engine as `explain` has it. `settings` maps each controller to its settings."""
     environment = Environment(**{"one_shot": True, "from_files": True, **environment})
-    engine = Engine(FetchedView(world), settings, environment, clock=lambda: NOW)
+    engine = Engine(Cache(world), settings, environment, clock=lambda: NOW)
     try:
         yield engine
     finally:
@@ -89,11 +87,11 @@ async def one_shot(world, settings, **environment):
 
 
 async def decide(controller, body, *others, settings=None, faults=None, function="decide", **environment):
-    """The trace of one reconcile of `body` among `others`; with function="judge", of its stored status."""
+    """The trace of one reconcile of `body` among `others`, or of another `function` of the reconciler."""
     world = Memory(body, *others, faults=faults)
     async with one_shot(world, {controller: settings or controller.settings()}, **environment) as engine:
         return await engine.settled(
-            getattr(engine.reconcilers[controller.owns], function), world.stored(body)
+            getattr(engine.reconcilers[controller.kind], function), world.stored(body)
         )
 
 
@@ -105,8 +103,8 @@ class Rig:
 
     async def settle(self):
         """Return once every watch has answered and no work is left, delays aside."""
-        view = self.manager.engine.view
-        await eventually(lambda: all(part.state != "unsynced" for _, _, part in view.parts()))
+        cache = self.manager.engine.cache
+        await eventually(lambda: all(part.state != "unsynced" for _, _, part in cache.parts()))
         await self.manager.settle()
 
     def passes(self, body):
@@ -120,11 +118,11 @@ class Rig:
 
 
 @asynccontextmanager
-async def running(world, settings, policy=None, **environment):
+async def running(world, settings, options=None, **environment):
     """A manager as `run` has it, already settled."""
     environment = Environment(**{"from_files": world.has_manifests, **environment})
-    engine = Engine(WatchedView(world), settings, environment)
-    rig = Rig(Manager(engine, policy or Policy()))
+    engine = Engine(Cache(world), settings, environment)
+    rig = Rig(Manager(engine, options or ManagerOptions()))
     try:
         await rig.manager.lead()
         await rig.settle()

@@ -1,8 +1,8 @@
 """Random objects of every kind that the controllers read, over so few names that they keep meeting."""
 
-from controllers.childapplication.types import APPLICATION_LABEL
-from controllers.exposurelocal.types import EXPOSURE, SERVICE
-from controllers.guestidentitygrant.types import GRANT
+from swcctl.controllers.childapplication.types import APPLICATION_LABEL
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
+from swcctl.controllers.guestidentitygrant.types import GRANT
 from tests.support import apps
 from tests.support.bodies import manifest, relay, relay_status
 

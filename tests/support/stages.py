@@ -2,12 +2,12 @@
 
 import pytest
 
-from controllers.registry import known_kinds
-from controllers.worlds.files.manifests import Input
-from controllers.worlds.files.world import FilesWorld
-from controllers.worlds.kubernetes.client import ApiClient
-from controllers.worlds.kubernetes.credentials import load_credentials
-from controllers.worlds.kubernetes.world import KubernetesWorld
+from swcctl.registry import known_kinds
+from swcctl.worlds.files.manifests import Input
+from swcctl.worlds.files.world import FilesWorld
+from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.worlds.kubernetes.credentials import load_credentials
+from swcctl.worlds.kubernetes.world import KubernetesWorld
 from tests.support.bodies import key_of, save
 from tests.support.kcp import ADMIN, INNER, PROVIDER, TEAM, TENANT, world_at
 

@@ -2,25 +2,20 @@
 
 import itertools
 
-import msgspec
-
-from controllers.model.components import RELAY
-from controllers.model.conditions import next_conditions
-from controllers.model.health import Health, Verdict
-from controllers.model.keys import Key
-from controllers.relaystatus.types import RELAY_STATUS, RelayStatus
-from controllers.runtime.controller import After, Controller, Decision, OnChange, Retry
-from controllers.runtime.outside import Sink
-from controllers.runtime.reads import by_label
-from controllers.worlds.world import Selection
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.model.conditions import next_conditions
+from swcctl.model.keys import Key
+from swcctl.model.socialweb import RELAY
+from swcctl.model.verdicts import Health, Verdict
+from swcctl.runtime.controller import After, Controller, Decision, OnChange, Retry
+from swcctl.runtime.external import External, Sink
+from swcctl.runtime.options import SettingsGroup
+from swcctl.runtime.store import by_label
+from swcctl.worlds.world import Selection
 from tests.support.bodies import manifest
 
 FINALIZER = "toy.test/hold"
 _attempts = itertools.count()
-
-
-class NoSettings(msgspec.Struct):
-    pass
 
 
 class Shelf(Sink):
@@ -56,15 +51,12 @@ def controller(**changes):
     """Ready for `running`: the controller with its settings."""
     fields = {
         "name": "toy",
-        "owns": RELAY_STATUS,
-        "shape": RelayStatus,
-        "columns": (),
-        "reads": (Selection(RELAY),),
-        "settings": NoSettings,
+        "kind": RELAY_STATUS,
+        "watches": (Selection(RELAY),),
+        "settings": SettingsGroup,
         "reconcile": reconcile,
-        "judge": lambda ctx, obj: Verdict(Health.READY, "Stored", ""),
+        "stored_verdict": lambda ctx, obj: Verdict(Health.READY, "Stored", ""),
         "failed_status": lambda ctx, obj, verdict: None,
-        "reasons": {},
-        "open_sink": lambda settings, environment, source, ledger: Shelf(ledger),
+        "external": External(open_sink=lambda settings, environment, source, effects: Shelf(effects)),
     }
-    return {Controller(**fields | changes): NoSettings()}
+    return {Controller(**fields | changes): SettingsGroup()}

@@ -1,6 +1,6 @@
 """Kinds that only the tests of the API client use."""
 
-from controllers.model.kinds import Kind
+from swcctl.model.kinds import Kind
 
 GROUP = "client.swcctl.test"
 WIDGET = Kind(GROUP, "Widget", "widgets", short_names=("wdg",))

@@ -9,9 +9,9 @@ import sys
 import time
 from typing import Any
 
-from controllers.worlds.kubernetes.client import ApiClient
-from controllers.worlds.kubernetes.credentials import load_credentials
-from controllers.worlds.kubernetes.errors import Action
+from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.worlds.kubernetes.credentials import load_credentials
+from swcctl.worlds.kubernetes.errors import Action
 
 _WRITERS = 8
 _MESSAGE = "/status/conditions/0/message"

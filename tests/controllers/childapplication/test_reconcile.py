@@ -2,11 +2,12 @@
 
 import pytest
 
-from controllers.childapplication import CONTROLLER
-from controllers.childapplication.types import APPLICATION_LABEL, FINALIZER, UNIT_ANNOTATION
-from controllers.model.components import COMPONENTS
-from controllers.model.errors import Forbidden, Unavailable
-from controllers.runtime.controller import Retry
+from swcctl.controllers.childapplication import CONTROLLER
+from swcctl.controllers.childapplication.reconcile import REASONS
+from swcctl.controllers.childapplication.types import APPLICATION_LABEL, FINALIZER, UNIT_ANNOTATION
+from swcctl.model.errors import Forbidden, Unavailable
+from swcctl.model.socialweb import COMPONENTS
+from swcctl.runtime.controller import Retry
 from tests.support import rig
 from tests.support.apps import KINDS, child, child_workspace, component, core, network
 from tests.support.bodies import DELETING, key_of
@@ -71,7 +72,7 @@ async def status(*bodies, **options):
 
 
 def test_the_rows_cover_every_reason():
-    assert {row[0] for row in ROWS} == set(CONTROLLER.reasons)
+    assert {row[0] for row in ROWS} == set(REASONS)
 
 
 @pytest.mark.parametrize(("reason", "true", "health", "bodies"), ROWS, ids=[row[0] for row in ROWS])
@@ -83,7 +84,9 @@ async def test_row(reason, true, health, bodies):
         for type_ in ("Failed", "Orphaned", "Progressing", "Ready")
     ]
     assert decision.release == (reason == "Deleting")
-    stored = (await decide(bodies[0] | {"status": decision.status}, function="judge")).decision.verdict
+    stored = (
+        await decide(bodies[0] | {"status": decision.status}, function="stored_verdict")
+    ).decision.verdict
     assert (stored.reason, stored.health) == (reason, health)
 
 

@@ -1,7 +1,7 @@
 """Wake-ups and the finalizer, under a running manager."""
 
-from controllers.childapplication import CONTROLLER
-from controllers.childapplication.types import APPLICATION_LABEL, CHILD_APPLICATION, FINALIZER
+from swcctl.controllers.childapplication import CONTROLLER
+from swcctl.controllers.childapplication.types import APPLICATION_LABEL, CHILD_APPLICATION, FINALIZER
 from tests.support.apps import KINDS, child, child_workspace, component, core, network
 from tests.support.bodies import key_of
 from tests.support.rig import Memory, running

@@ -2,7 +2,7 @@
 
 import pytest
 
-from controllers.childapplication.types import HOST_PROCESS, MARKET_NETWORK, UNIT_ANNOTATION
+from swcctl.controllers.childapplication.types import HOST_PROCESS, MARKET_NETWORK, UNIT_ANNOTATION
 from tests.support.apps import child, child_workspace, component, core
 from tests.support.bodies import manifest, save
 

@@ -2,8 +2,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from controllers.exposurelocal.handlers import REGISTERED
 from swcctl import handlers
+from swcctl.controllers.exposurelocal.handlers import REGISTERED
 from tests.controllers.exposurelocal.kit import PDS, serving, upstream
 
 

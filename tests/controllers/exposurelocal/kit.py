@@ -11,12 +11,12 @@ import httpx
 import uvicorn
 from websockets.asyncio.client import connect
 
-from controllers.exposurelocal import CONTROLLER
-from controllers.exposurelocal.addresses import BaseUrl, Origin
-from controllers.exposurelocal.asgi import CALLER_KEY, reply
-from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
-from controllers.exposurelocal.types import EXPOSURE, SERVICE
-from controllers.model.hosts import Listen
+from swcctl.controllers.exposurelocal import CONTROLLER
+from swcctl.controllers.exposurelocal.addresses import BaseUrl, Origin
+from swcctl.controllers.exposurelocal.asgi import CALLER_KEY, reply
+from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
+from swcctl.model.hosts import Listen
 from tests.support.bodies import manifest
 from tests.support.rig import Memory, Rig, running
 

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controllers.exposurelocal.addresses import Origin, listen_beside
-from controllers.exposurelocal.paths import is_plain, request_path, route_path, spelled_within
-from controllers.exposurelocal.routes import Route, Routes
-from controllers.exposurelocal.settings import ExposureSettings
-from controllers.model.errors import InputError
-from controllers.model.hosts import Listen
-from controllers.model.refs import Ref
-from swcctl.settings import Settings
+from swcctl.controllers.exposurelocal.addresses import Origin, listen_beside
+from swcctl.controllers.exposurelocal.paths import is_plain, request_path, route_path, spelled_within
+from swcctl.controllers.exposurelocal.routes import Route, Routes
+from swcctl.controllers.exposurelocal.settings import ExposureSettings
+from swcctl.model.errors import InputError
+from swcctl.model.hosts import Listen
+from swcctl.model.socialweb import Ref
+from swcctl.session.settings import Settings
 
 
 @pytest.mark.parametrize(

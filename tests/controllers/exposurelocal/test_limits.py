@@ -13,9 +13,9 @@ import uvicorn
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
-from controllers.exposurelocal import protocol
-from controllers.model import tasks
 from swcctl import handlers
+from swcctl.controllers.exposurelocal import protocol
+from swcctl.model import tasks
 from tests.controllers.exposurelocal.kit import (
     PDS,
     echo,

@@ -2,15 +2,15 @@
 
 import pytest
 
-from controllers.exposurelocal import CONTROLLER
-from controllers.exposurelocal.types import SERVICE
-from controllers.model.annotations import PAUSED
-from controllers.model.errors import Forbidden
-from controllers.model.scope import Scope
-from controllers.runtime.policy import Policy
-from controllers.runtime.watched import WatchedView
-from controllers.worlds.world import Broken
 from swcctl import handlers
+from swcctl.controllers.exposurelocal import CONTROLLER
+from swcctl.controllers.exposurelocal.types import SERVICE
+from swcctl.model.annotations import PAUSED
+from swcctl.model.errors import Forbidden
+from swcctl.model.selectors import Scope
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.options import ManagerOptions
+from swcctl.worlds.world import Broken
 from tests.controllers.exposurelocal.kit import PDS, born, exposure, saying, service, serving
 from tests.support.bodies import condition, key_of
 from tests.support.rig import decide
@@ -83,7 +83,7 @@ async def test_however_it_is_spelled_but_not_a_longer_route():
 
 
 async def test_one_that_is_not_selected_and_so_is_never_decided():
-    async with serving(*OPEN, admin(auth=AUTH), policy=Policy(Scope(labels="ours"))) as site:
+    async with serving(*OPEN, admin(auth=AUTH), options=ManagerOptions(Scope(labels="ours"))) as site:
         assert (await statuses(site), site.world.status(admin())) == ([404, 200], {})
 
 
@@ -105,8 +105,8 @@ async def test_it_follows_the_objects_with_no_reconcile_at_all():
 
 async def test_a_service_that_cannot_be_read_may_be_asking():
     async with serving(*OPEN) as site:
-        view: WatchedView = site.rig.manager.engine.view
-        view._take(SERVICE, Broken(Forbidden("no")))
+        cache: Cache = site.rig.manager.engine.cache
+        cache._take(SERVICE, Broken(Forbidden("no")))
         site.world.put(admin())
         assert await statuses(site) == [404, 200]
 
@@ -117,7 +117,7 @@ async def test_the_younger_side_of_a_conflict_closes_the_path_and_the_older_says
         assert await statuses(site, "/web") == [404]
         stored = site.world.status(OPEN[0])
         assert condition(stored)["reason"] == "Ready"
-        judged = await decide(CONTROLLER, exposure(status=stored), service(), function="judge")
+        judged = await decide(CONTROLLER, exposure(status=stored), service(), function="stored_verdict")
         assert str(key_of(younger)) in judged.decision.verdict.warnings[0].message
         site.world.remove(younger)
         assert await statuses(site, "/web") == [200]

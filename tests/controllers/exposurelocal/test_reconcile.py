@@ -2,14 +2,15 @@
 
 import pytest
 
-from controllers.exposurelocal import CONTROLLER
-from controllers.exposurelocal.routes import Route
-from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
-from controllers.exposurelocal.types import SERVICE
-from controllers.model.errors import Forbidden
-from controllers.model.health import Edit
-from controllers.model.objects import merge_patch
-from controllers.model.refs import Ref
+from swcctl.controllers.exposurelocal import CONTROLLER
+from swcctl.controllers.exposurelocal.faults import REASONS
+from swcctl.controllers.exposurelocal.routes import Route
+from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.controllers.exposurelocal.types import SERVICE
+from swcctl.model.errors import Forbidden
+from swcctl.model.objects import merge_patch
+from swcctl.model.socialweb import Ref
+from swcctl.model.verdicts import Edit
 from tests.controllers.exposurelocal.kit import PDS, born, exposure, service
 from tests.support import rig
 from tests.support.bodies import DELETING, condition, key_of, observation
@@ -118,7 +119,7 @@ def blamed(verdict):
 
 
 def test_every_reason_has_a_row():
-    assert {row[0] for row in ROWS} | {"Ready"} == set(CONTROLLER.reasons)
+    assert {row[0] for row in ROWS} | {"Ready"} == set(REASONS)
 
 
 @pytest.mark.parametrize(("reason", "phase", "health", "blame", "bodies"), ROWS)
@@ -131,7 +132,9 @@ async def test_a_row_that_is_not_ready(reason, phase, health, blame, bodies):
     assert (decision.verdict.health, blamed(decision.verdict), decision.effect) == (health, [blame], None)
     assert decision.verdict.causes[0].advice
 
-    stored = await decide(subject | {"status": decision.status}, *others, settings=None, function="judge")
+    stored = await decide(
+        subject | {"status": decision.status}, *others, settings=None, function="stored_verdict"
+    )
     assert (stored.verdict.health, stored.verdict.reason, blamed(stored.verdict)) == (health, reason, [blame])
 
 
@@ -270,10 +273,10 @@ def theirs(phase, status, reason):
     ],
 )
 async def test_another_controllers_status_is_taken_at_its_word(status, health):
-    verdict = (await decide(exposure(mode="ingress", status=status), function="judge")).verdict
+    verdict = (await decide(exposure(mode="ingress", status=status), function="stored_verdict")).verdict
     assert (verdict.health, verdict.causes) == (health, ())
 
 
 async def test_no_status_is_not_taken_for_another_controllers():
-    verdict = (await decide(exposure(mode="ingress"), function="judge")).verdict
+    verdict = (await decide(exposure(mode="ingress"), function="stored_verdict")).verdict
     assert (verdict.health, verdict.reason) == ("unknown", "NotReconciled")

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from controllers.exposurelocal.types import EXPOSURE
+from swcctl.controllers.exposurelocal.types import EXPOSURE
 from swcctl.demo.sample import FOLDER
 from tests.controllers.exposurelocal.kit import exposure, free_port, service
 from tests.support.bodies import condition, save

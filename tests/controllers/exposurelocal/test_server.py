@@ -10,12 +10,12 @@ import socket
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from controllers.exposurelocal import CONTROLLER
-from controllers.exposurelocal.handlers import REGISTERED
-from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
-from controllers.model.errors import InputError
-from controllers.model.hosts import Listen
 from swcctl import handlers
+from swcctl.controllers.exposurelocal import CONTROLLER
+from swcctl.controllers.exposurelocal.handlers import REGISTERED
+from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.model.errors import InputError
+from swcctl.model.hosts import Listen
 from tests.controllers.exposurelocal.kit import (
     PDS,
     echo,

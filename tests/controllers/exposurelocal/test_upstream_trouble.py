@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
-from controllers.exposurelocal import CONTROLLER, monitor
-from controllers.exposurelocal.addresses import BaseUrl
-from controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.controllers.exposurelocal import CONTROLLER, monitor
+from swcctl.controllers.exposurelocal.addresses import BaseUrl
+from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
 from tests.controllers.exposurelocal.kit import PDS, exposure, reply, saying, service, serving, upstream
 from tests.support.bodies import condition, observation, save
 from tests.support.rig import decide
@@ -47,7 +47,7 @@ async def test_an_upstream_that_is_down_and_comes_up(dead, monkeypatch):
     async with serving(url=url_of(dead)) as site:
         await eventually(lambda: message(site).endswith(REFUSED))
         stored = site.world.status(exposure())
-        assert (stored["phase"], await warnings(stored, function="judge")) == ("Ready", [REFUSED])
+        assert (stored["phase"], await warnings(stored, function="stored_verdict")) == ("Ready", [REFUSED])
         assert await warnings(stored) == [REFUSED]
         assert (await site.http.get("/web")).status_code == 502
         dead.listen(1024)

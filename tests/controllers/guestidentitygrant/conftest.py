@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from controllers.guestidentitygrant import CONTROLLER
-from controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.controllers.guestidentitygrant import CONTROLLER
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY
 from tests.support.rig import running
 from tests.support.servers import tool

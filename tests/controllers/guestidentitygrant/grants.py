@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from pathlib import Path
 
-from controllers.guestidentitygrant.types import GRANT
+from swcctl.controllers.guestidentitygrant.types import GRANT
 from tests.support.bodies import manifest
 
 MANUAL = (Path(__file__).parents[3] / "docs/controllers/guestidentitygrant.md").read_text()

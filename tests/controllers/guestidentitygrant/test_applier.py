@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from controllers.guestidentitygrant.client import REQUESTS_AT_ONCE
-from controllers.guestidentitygrant.types import GRANT
-from controllers.model.health import Run
-from controllers.runtime.policy import Policy
+from swcctl.controllers.guestidentitygrant.client import REQUESTS_AT_ONCE
+from swcctl.controllers.guestidentitygrant.types import GRANT
+from swcctl.model.verdicts import Run
+from swcctl.runtime.options import ManagerOptions
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, line, role_name
 from tests.support.bodies import condition
 from tests.support.rig import Memory
@@ -201,7 +201,7 @@ async def test_one_change_costs_the_same_among_few_grants_and_many(vault, applyi
 async def test_a_dry_run_reads_and_never_writes(vault, applying):
     async with applying(Memory(DB)):
         vault.requests()
-    async with applying(Memory(WEB), Policy(dry_run=True)) as run:
+    async with applying(Memory(WEB), ManagerOptions(dry_run=True)) as run:
         assert f"role {ROLE} is absent" in (await run.reaches(WEB, "Pending")).verdict.message
     assert {operation for operation, _ in vault.requests()} == {"read"}
 
@@ -214,7 +214,7 @@ async def test_once_stopped_it_starts_no_write(vault, applying):
         await run.manager.stop()
         vault.requests()
         # The source goes on reading, which gives a sink that had not stopped its time and its cue.
-        around = run.manager.engine.reconcilers[GRANT].around
-        await around.source.mirror(around.settings.openbao[0]).read(map(role_name, many))
+        reconciler = run.manager.engine.reconcilers[GRANT]
+        await reconciler.source.mirror(reconciler.settings.openbao[0]).read(map(role_name, many))
         assert len(vault.writes()) <= REQUESTS_AT_ONCE, "more than can have been on their way"
         assert len(vault.roles()) < len(many)

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from controllers.guestidentitygrant.checkup import check_servers
-from controllers.guestidentitygrant.remedies import least_policy
+from swcctl.controllers.guestidentitygrant.checkup import check_servers
+from swcctl.controllers.guestidentitygrant.remedies import least_policy
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY
 from tests.support.servers import tool
 from tests.support.vault import POLICIES, Vault

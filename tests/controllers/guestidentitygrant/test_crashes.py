@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
-from controllers.guestidentitygrant import CONTROLLER
-from controllers.guestidentitygrant.applier import Applier
-from controllers.guestidentitygrant.mirror import Mirror
-from controllers.guestidentitygrant.neighbours import Neighbours
-from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.model import tasks
-from controllers.model.annotations import HANDLED, REQUESTED
+from swcctl.controllers.guestidentitygrant import CONTROLLER
+from swcctl.controllers.guestidentitygrant.applier import Applier
+from swcctl.controllers.guestidentitygrant.mirror import Mirror
+from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.model import tasks
+from swcctl.model.annotations import HANDLED, REQUESTED
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
 from tests.support.bodies import save
 from tests.support.rig import Memory, running

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from controllers.guestidentitygrant.types import GRANT
-from controllers.worlds.files import settling
+from swcctl.controllers.guestidentitygrant.types import GRANT
+from swcctl.worlds.files import settling
 from tests.controllers.guestidentitygrant.grants import grant, role_name
 from tests.support.bodies import save
 from tests.support.waiting import until

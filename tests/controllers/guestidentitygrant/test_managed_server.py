@@ -2,7 +2,7 @@
 
 import pytest
 
-from controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER
+from swcctl.controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER
 from tests.controllers.guestidentitygrant.grants import grant, role_name
 from tests.support.bodies import condition, manifest, save
 from tests.support.kube_admin import CRD

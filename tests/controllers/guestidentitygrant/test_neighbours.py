@@ -6,13 +6,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from controllers.guestidentitygrant import CONTROLLER
-from controllers.guestidentitygrant.checkup import check_servers
-from controllers.guestidentitygrant.neighbours import Neighbours
-from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.guestidentitygrant.types import GRANT
-from controllers.runtime.once import reconcile_once
-from controllers.runtime.policy import Policy
+from swcctl.controllers.guestidentitygrant import CONTROLLER
+from swcctl.controllers.guestidentitygrant.checkup import check_servers
+from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.controllers.guestidentitygrant.types import GRANT
+from swcctl.runtime.options import ManagerOptions
+from swcctl.runtime.reconcile_once import reconcile_once
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
 from tests.support.rig import Memory, one_shot, running
 from tests.support.servers import tool
@@ -36,7 +36,7 @@ def beside(settings, token_file):
 
 async def once(settings, *bodies):
     async with one_shot(Memory(*bodies), settings, prune=True) as engine:
-        return await reconcile_once(engine, Policy(), [GRANT])
+        return await reconcile_once(engine, ManagerOptions(), [GRANT])
 
 
 @pytest.mark.parametrize(("host", "namespace"), [("localhost", ""), ("127.0.0.1", "ignored")])

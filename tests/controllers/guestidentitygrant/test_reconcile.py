@@ -5,12 +5,12 @@ import json
 import pytest
 import yaml
 
-from controllers.guestidentitygrant import CONTROLLER
-from controllers.guestidentitygrant.roles import Role
-from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.model.health import Edit, Health
-from controllers.model.objects import merge_patch
-from controllers.model.times import format_time
+from swcctl.controllers.guestidentitygrant import CONTROLLER
+from swcctl.controllers.guestidentitygrant.roles import Role
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.model.objects import merge_patch
+from swcctl.model.times import format_time
+from swcctl.model.verdicts import Edit, Health
 from tests.controllers.guestidentitygrant.grants import from_manual, grant, role_name
 from tests.support import rig
 from tests.support.bodies import DELETING, condition, observation
@@ -121,7 +121,7 @@ async def test_each_outcome(bodies, applied, rivalry, drifted, also, health):
     if "role" in also:
         assert (status["role"], status["audience"]) == (ROLE, AUDIENCE)
 
-    judged = (await decide({**bodies[0], "status": status}, function="judge")).verdict
+    judged = (await decide({**bodies[0], "status": status}, function="stored_verdict")).verdict
     assert (judged.health, judged.reason) == (health, decision.verdict.reason)
 
 

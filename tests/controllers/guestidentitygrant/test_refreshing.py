@@ -2,7 +2,7 @@
 
 import pytest
 
-from controllers.guestidentitygrant.types import GRANT
+from swcctl.controllers.guestidentitygrant.types import GRANT
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
 from tests.support.bodies import condition
 from tests.support.vault import ROLES

@@ -7,12 +7,12 @@ import random
 
 import pytest
 
-from controllers.guestidentitygrant import applier
-from controllers.guestidentitygrant.types import GRANT
-from controllers.model.annotations import PAUSED
-from controllers.model.errors import Forbidden
-from controllers.model.scope import Scope
-from controllers.runtime.policy import Policy
+from swcctl.controllers.guestidentitygrant import applier
+from swcctl.controllers.guestidentitygrant.types import GRANT
+from swcctl.model.annotations import PAUSED
+from swcctl.model.errors import Forbidden
+from swcctl.model.selectors import Scope
+from swcctl.runtime.options import ManagerOptions
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, line, role_name
 from tests.support.bodies import DELETING, held_by, key_of
 from tests.support.rig import Memory, unserved
@@ -124,9 +124,9 @@ async def test_roles_and_policies_that_are_not_ours_stay(vault, applying, grante
 
 
 PARTIAL = {
-    "labels": ([*ALL], {"policy": Policy(Scope(labels="a=b"))}, None),
-    "named": ([*ALL], {"policy": Policy(only=frozenset({key_of(WEB)}))}, None),
-    "another workspace": ([], {"policy": Policy(Scope(("root:team",)))}, None),
+    "labels": ([*ALL], {"policy": ManagerOptions(Scope(labels="a=b"))}, None),
+    "named": ([*ALL], {"policy": ManagerOptions(only=frozenset({key_of(WEB)}))}, None),
+    "another workspace": ([], {"policy": ManagerOptions(Scope(("root:team",)))}, None),
     "forbidden": ([], {}, {GRANT: Forbidden("no", "list")}),
     "unserved": ([], {}, unserved(GRANT)),
     "undecodable": ([WEB, grant("db", "db", api=7)], {}, None),
@@ -164,7 +164,7 @@ async def test_one_grant_of_another_writer_stops_every_write_until_taken_over(va
     async with applying(world):
         assert vault.writes() == []
         assert "another controller" in world.status(WEB)["lastError"]
-    async with applying(world, Policy(take_over=True)):
+    async with applying(world, ManagerOptions(take_over=True)):
         assert vault.roles() == {role_name(WEB), role_name(THEIRS)}
 
 
@@ -180,7 +180,7 @@ SIBLING_PATH = f"identity/oidc/token/{role_name(SIBLING)}"
 )
 async def test_adding_a_line_keeps_those_of_unseen_grants_however_spelled(vault, applying, granted, text):
     vault.write(f"{POLICIES}/guest-web", policy=text)
-    async with applying(Memory(*ALL), Policy(Scope(labels="a=b"))):
+    async with applying(Memory(*ALL), ManagerOptions(Scope(labels="a=b"))):
         guest = vault.log_in("guest-web")
         assert vault.mint(guest, role_name(WEB))
         assert vault.mint(guest, role_name(SIBLING))

@@ -1,8 +1,8 @@
 import pytest
 
-from controllers.guestidentitygrant.settings import GrantSettings, Server
-from controllers.model.errors import InputError
-from swcctl.settings import Settings
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.model.errors import InputError
+from swcctl.session.settings import Settings
 from tests.controllers.guestidentitygrant.grants import MANUAL
 
 TABLE = '[[openbao]]\naddress = "https://bao.invalid"\n'

@@ -2,10 +2,10 @@
 
 import pytest
 
-from controllers.model import tasks
-from controllers.relaystatus.follower import Follower
-from controllers.relaystatus.stream import Stream
-from controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.relaystatus.follower import Follower
+from swcctl.controllers.relaystatus.stream import Stream
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.model import tasks
 from tests.support.bodies import relay_status, save
 from tests.support.relay import FaultyRelay, reading, relay_in_thread
 from tests.support.waiting import eventually, until

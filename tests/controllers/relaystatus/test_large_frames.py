@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from websockets.asyncio.client import ClientConnection
 
-from controllers.relaystatus import stream
-from controllers.relaystatus.failures import RelayError
-from controllers.relaystatus.frames import LARGEST_FRAME, MalformedFrame, parse_frame
-from controllers.relaystatus.skimming import skim
-from controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.relaystatus import stream
+from swcctl.controllers.relaystatus.failures import RelayError
+from swcctl.controllers.relaystatus.frames import LARGEST_FRAME, MalformedFrame, parse_frame
+from swcctl.controllers.relaystatus.skimming import skim
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
 from swcctl.demo.relay import SimulatedRelay
 from tests.controllers.relaystatus.test_frames import damaged_frames
 from tests.support.bodies import condition, relay_status, save

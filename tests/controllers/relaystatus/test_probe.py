@@ -8,10 +8,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from controllers.model.times import utc_now
-from controllers.relaystatus import addresses, probe
-from controllers.relaystatus.failures import RelayError
-from controllers.relaystatus.probe import Probe
+from swcctl.controllers.relaystatus import addresses, probe
+from swcctl.controllers.relaystatus.failures import RelayError
+from swcctl.controllers.relaystatus.probe import Probe
+from swcctl.model.times import utc_now
 from tests.support.relay import FaultyRelay, reading, refusing_url
 
 

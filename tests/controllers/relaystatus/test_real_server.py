@@ -11,8 +11,8 @@ import secrets
 import httpx
 import pytest
 
-from controllers.model.times import format_time, parse_time, utc_now
-from controllers.relaystatus import stream
+from swcctl.controllers.relaystatus import stream
+from swcctl.model.times import format_time, parse_time, utc_now
 from tests.support.relay import reading
 from tests.support.waiting import eventually
 

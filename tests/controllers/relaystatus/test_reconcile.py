@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controllers.model.components import COMPONENTS, RELAY
-from controllers.model.errors import Forbidden
-from controllers.model.keys import Key
-from controllers.relaystatus import CONTROLLER
-from controllers.relaystatus.endpoint import clean_url
-from controllers.relaystatus.settings import RelaySettings
-from controllers.relaystatus.types import RELAY_STATUS
-from controllers.runtime.controller import After, OnChange, Retry
-from controllers.runtime.reads import Subject
+from swcctl.controllers.relaystatus import CONTROLLER
+from swcctl.controllers.relaystatus.endpoint import clean_url
+from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.model.errors import Forbidden
+from swcctl.model.keys import Key
+from swcctl.model.socialweb import COMPONENTS, RELAY
+from swcctl.runtime.controller import After, OnChange, Retry
+from swcctl.runtime.reads import Subject
 from tests.support import rig
 from tests.support.bodies import DELETING, condition, key_of, manifest, observation, relay, relay_status
 from tests.support.relay import FaultyRelay
@@ -201,7 +201,7 @@ async def test_the_transition_time_moves_only_with_the_status(was, kept):
 )
 async def test_the_health_of_a_stored_status(ready, reason, phase, others, health):
     status = {"phase": phase, "conditions": [{"type": "Ready", "status": ready, "reason": reason}]}
-    trace = await decide(relay_status(status=status), *others, function="judge")
+    trace = await decide(relay_status(status=status), *others, function="stored_verdict")
     assert trace.decision.verdict.health == health
 
 

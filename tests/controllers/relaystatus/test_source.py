@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from controllers.relaystatus import follower, source, stream
-from controllers.runtime.outside import Pending
+from swcctl.controllers.relaystatus import follower, source, stream
+from swcctl.model.errors import Pending
 from tests.support.relay import FaultyRelay, event_frame, reading
 from tests.support.waiting import PATIENCE, eventually
 
@@ -73,9 +73,10 @@ async def test_a_hung_relay_delays_no_other_and_close_leaves_no_task(hung, one_s
 def test_the_process_exits_while_a_lookup_hangs():
     program = """
 import asyncio, socket, threading
-from controllers.relaystatus.settings import RelaySettings
-from controllers.relaystatus.source import RelaySource
-from controllers.runtime.outside import Environment, Pending
+from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.controllers.relaystatus.source import RelaySource
+from swcctl.runtime.options import Environment
+from swcctl.model.errors import Pending
 
 asked = threading.Event()
 socket.getaddrinfo = lambda *_, **__: asked.set() or threading.Event().wait()

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from controllers.relaystatus import follower, stream
+from swcctl.controllers.relaystatus import follower, stream
 from swcctl.demo.relay import encode_frame
 from tests.support.relay import FaultyRelay, error_frame, event_frame, reading
 from tests.support.waiting import eventually

@@ -2,11 +2,11 @@
 
 import pytest
 
-from controllers.model.errors import Forbidden, Unavailable
-from controllers.model.pods import POD
-from controllers.runtime.controller import After, OnChange, Retry
-from controllers.workspacestatus import CONTROLLER
-from controllers.workspacestatus.types import INSTANCE, SERVICE, TEMPLATE
+from swcctl.controllers.workspacestatus import CONTROLLER
+from swcctl.controllers.workspacestatus.types import INSTANCE, SERVICE, TEMPLATE
+from swcctl.model.errors import Forbidden, Unavailable
+from swcctl.model.pods import POD
+from swcctl.runtime.controller import After, OnChange, Retry
 from tests.support import rig
 from tests.support.apps import cosmo_workspace, pod, service, template
 
@@ -73,7 +73,9 @@ async def test_a_bad_template_keeps_config_and_urls_but_not_the_phase(others, fa
     decision = await decide(workspace, pod(), *others, faults=faults)
     assert (decision.status, decision.then) == (OLD | {"phase": "Running"}, Retry())
     assert decision.verdict.reason == reason
-    stored = await decide(workspace | {"status": decision.status}, *others, faults=faults, function="judge")
+    stored = await decide(
+        workspace | {"status": decision.status}, *others, faults=faults, function="stored_verdict"
+    )
     assert (stored.verdict.reason, stored.verdict.health) == (reason, decision.verdict.health)
 
 

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from controllers.model.pods import POD
-from controllers.runtime.schemas import definitions
-from controllers.workspacestatus import CONTROLLER
-from controllers.workspacestatus.types import INSTANCE, SERVICE, WORKSPACE
+from swcctl.controllers.workspacestatus import CONTROLLER
+from swcctl.controllers.workspacestatus.types import INSTANCE, SERVICE, WORKSPACE
+from swcctl.model.pods import POD
+from swcctl.runtime.crds import definitions
 from tests.support.apps import cosmo_workspace, pod, service, template
 from tests.support.bodies import key_of, manifest
 from tests.support.corpus import corpus
@@ -55,8 +55,8 @@ async def test_only_labelled_pods_and_services_are_held(cluster, cluster_world):
     del plain["metadata"]["labels"]
     cluster.apply(cosmo_workspace(), template(), plain, pod(), service())
     async with running(cluster_world, SETTINGS) as rig:
-        view = rig.manager.engine.view
-        assert [obj.key for kind in (POD, SERVICE) for obj in view.held(kind)] == [
+        cache = rig.manager.engine.cache
+        assert [obj.key for kind in (POD, SERVICE) for obj in cache.held(kind)] == [
             key_of(pod()),
             key_of(service()),
         ]

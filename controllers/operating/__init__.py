@@ -1,1 +1,0 @@
-"""What running unattended takes: a Lease, Events, metrics, readiness and least privilege."""

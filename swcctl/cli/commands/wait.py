@@ -1,0 +1,108 @@
+import asyncio
+from contextlib import AsyncExitStack, suppress
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from swcctl.cli.exit_codes import Exit
+from swcctl.diagnose.explain import explain
+from swcctl.diagnose.tracking import HealthTable
+from swcctl.model.errors import Forbidden, InputError, Unavailable
+from swcctl.model.keys import Key
+from swcctl.model.verdicts import Health
+from swcctl.render.explanation import draw_answer
+from swcctl.render.inert import inert
+from swcctl.render.logs import log_as_tool
+from swcctl.render.terminal import show
+from swcctl.session.command_lines import CommandLines
+from swcctl.session.flags import Flags, seconds, with_flags
+from swcctl.session.in_memory import following
+from swcctl.session.lookup import Finder
+from swcctl.session.session import Session, open_session
+from swcctl.worlds.world import Selection
+
+EXAMPLES = """
+swcctl wait relaystatus/main exposure/web --timeout 2m
+swcctl wait childapplications -l team=shop
+"""
+_MOST_EXPLAINED = 5
+_LONGEST_EXPLAINING = 5
+_TICK = 0.05
+
+
+@with_flags
+def command(
+    flags: Flags,
+    words: Annotated[list[str], Argument(metavar="OBJECT...", help="Objects, or a kind for all of it.")],
+    timeout: Annotated[
+        str, Option(metavar="DURATION", help="Exit 3 after this long. 0 checks once.")
+    ] = "30s",
+) -> None:
+    """Wait until the objects are ready. If one fails, stop early and print its root cause."""
+    log_as_tool()
+    if not asyncio.run(_wait(flags, words, timeout)):
+        raise typer.Exit(Exit.UNHEALTHY)
+
+
+async def _wait(flags: Flags, words: list[str], timeout: str) -> bool:
+    limit, waiting, failed = seconds("--timeout", timeout), list[Key](), list[Key]()
+    async with AsyncExitStack() as stack:
+        try:
+            async with asyncio.timeout(limit):
+                session = await stack.enter_async_context(open_session(flags, watch=True))
+                waiting += [obj.key for obj in await Finder(session).many(words)]
+                if not waiting:
+                    raise InputError(f"there is nothing to wait for in {session.world.description}")
+                health_table = _health_table(session, frozenset(waiting))
+                await stack.enter_async_context(following(session, health_table))
+                while not (failed := _sift(health_table, waiting)) and waiting:
+                    if limit is None and health_table.complete:
+                        raise TimeoutError
+                    await asyncio.sleep(_TICK)
+        except TimeoutError:
+            if waiting:
+                await _print_causes(session, waiting)
+            names = ", ".join(key.in_full for key in waiting[:_MOST_EXPLAINED]) or "still connecting"
+            raise Unavailable(f"not ready after {timeout}: {names}") from None
+        await _print_causes(session, failed)
+    return not failed
+
+
+def _health_table(session: Session, keys: frozenset[Key]) -> HealthTable:
+    """It asks for no more than it must, since its user may be allowed little."""
+    shown = [
+        Selection(key.kind, key.workspace, key.namespace or None, name=key.name if len(keys) == 1 else None)
+        for key in keys
+    ]
+    return HealthTable(session.engine, set(shown), lambda obj: obj.key in keys)
+
+
+def _sift(health_table: HealthTable, waiting: list[Key]) -> list[Key]:
+    """Drop those that are ready, and return those that have failed."""
+    if not health_table.complete:
+        return []
+    for kind, _, part in health_table.cache.parts():
+        if isinstance(part.error, Forbidden) and any(key.kind == kind for key in waiting):
+            raise part.error
+    healths = {key: health_table.rows[key].verdict.health for key in waiting if key in health_table.rows}
+    for key in waiting:
+        if key not in healths and health_table.cache.is_current(key.kind, key.workspace):
+            raise InputError(f"{key.in_full} has been deleted meanwhile")
+        if healths.get(key) is Health.READY:
+            print(inert(f"{key.in_full} is ready"), flush=True)
+    waiting[:] = [key for key in waiting if healths.get(key) is not Health.READY]
+    return [key for key in waiting if healths.get(key) is Health.FAILED]
+
+
+async def _print_causes(session: Session, keys: list[Key]) -> None:
+    objects = filter(None, map(session.engine.cache.peek, keys[:_MOST_EXPLAINED]))
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LONGEST_EXPLAINING), session.afresh() as fresh:
+            for obj in objects:
+                show(
+                    draw_answer(
+                        await explain(fresh.engine, obj, trust_stored=not session.flags.overlay),
+                        CommandLines(fresh),
+                    )
+                )

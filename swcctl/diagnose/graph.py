@@ -1,0 +1,141 @@
+"""The reference graph: reads, drawn. On a cluster, no source is contacted."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from swcctl.diagnose.diagnosis import diagnose
+from swcctl.diagnose.health import health_of_each
+from swcctl.diagnose.root_causes import State, state_of
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object
+from swcctl.model.verdicts import Verdict
+from swcctl.runtime.engine import Engine
+from swcctl.runtime.reads import Read, Subject, Topic
+from swcctl.runtime.store import Query
+
+
+class Node(NamedTuple):
+    key: Key
+    state: State = State.PRESENT
+    verdict: Verdict | None = None
+
+
+class Edge(NamedTuple):
+    source: Key
+    target: Key
+    via: str
+    blamed: bool = False
+    """The source's verdict lays its fault on the target."""
+
+
+class Branch(NamedTuple):
+    """One line of the graph as a tree."""
+
+    node: Node
+    edge: Edge | None
+    trail: tuple[bool, ...]
+    """For each level down to this one, whether it is the last among its siblings."""
+    repeat: str = ""
+    """`cycle` or `shared`, where the node is not unfolded again."""
+
+
+@dataclass
+class Graph:
+    roots: list[Key] = field(default_factory=list)
+    nodes: dict[Key, Node] = field(default_factory=dict)
+    edges: list[Edge] = field(default_factory=list)
+    reverse: bool = False
+    topics: list[Topic] = field(default_factory=list)
+    """All that was read for it."""
+
+    def branches(self) -> Iterator[Branch]:
+        """Depth first, and without recursion, since a chain may be long."""
+        below: dict[Key, list[Edge]] = {}
+        for edge in self.edges:
+            below.setdefault(edge.target if self.reverse else edge.source, []).append(edge)
+        unfolded: set[Key] = set()
+        path: dict[Key, None] = {}
+        stack: list[tuple[Key, Edge | None, tuple[bool, ...]]] = [
+            (key, None, ()) for key in reversed(self.roots)
+        ]
+        while stack:
+            key, via, trail = stack.pop()
+            while len(path) > len(trail):
+                path.popitem()
+            repeat = "cycle" if key in path else "shared" if key in unfolded else ""
+            yield Branch(self.nodes[key], via, trail, repeat)
+            if not repeat:
+                unfolded.add(key)
+                path[key] = None
+                for index, edge in enumerate(reversed(below.get(key, ()))):
+                    stack.append((edge.source if self.reverse else edge.target, edge, (*trail, index == 0)))
+
+    def cycles(self) -> list[list[Key]]:
+        """Each as its members, in the order in which they are reached."""
+        path: list[Key] = []
+        found = []
+        for branch in self.branches():
+            del path[len(branch.trail) :]
+            if branch.repeat == "cycle":
+                found.append(path[path.index(branch.node.key) :])
+            path.append(branch.node.key)
+        return found
+
+
+async def references_of(engine: Engine, objects: Iterable[Object]) -> Graph:
+    """The objects, and all that can be reached from them."""
+    waiting = list(objects)
+    graph, seen = Graph([obj.key for obj in waiting]), {obj.key for obj in waiting}
+    for obj in waiting:
+        diagnosis = await diagnose(engine, obj, trust_stored=True)
+        (row,) = await health_of_each(engine, [obj], in_bulk=False)
+        graph.nodes[obj.key] = Node(obj.key, verdict=row.verdict)
+        graph.topics += [read.topic for read in diagnosis.reads]
+        for edge, state, target in edges_of(obj.key, diagnosis.verdict, diagnosis.reads):
+            graph.edges.append(edge)
+            graph.nodes.setdefault(edge.target, Node(edge.target, state))
+            if target and target.key not in seen:
+                seen.add(target.key)
+                waiting.append(target)
+    return graph
+
+
+def dependents_of(whole: Graph, keys: Iterable[Key]) -> Graph:
+    """The part of `whole` that leads to these."""
+    into: dict[Key, list[Edge]] = {}
+    for edge in whole.edges:
+        into.setdefault(edge.target, []).append(edge)
+    waiting = list(keys)
+    graph = Graph(list(waiting), {key: whole.nodes[key] for key in waiting}, reverse=True)
+    for key in waiting:
+        for edge in into.get(key, ()):
+            graph.edges.append(edge)
+            if edge.source not in graph.nodes:
+                graph.nodes[edge.source] = whole.nodes[edge.source]
+                waiting.append(edge.source)
+    return graph
+
+
+def edges_of(own: Key, verdict: Verdict, reads: Iterable[Read]) -> list[tuple[Edge, State, Object | None]]:
+    """Each edge, with how its target was found."""
+    blamed = {cause.key for cause in verdict.causes}
+    found: dict[Key, tuple[Edge, State, Object | None]] = {}
+    for read in reads:
+        topic = read.topic
+        if isinstance(topic, Subject):
+            continue
+        via = f"{read.via} of {read.holder}" if read.holder else read.via
+        targets: dict[Key, Object | None] = {obj.key: obj for obj in read.objects}
+        if isinstance(topic, Key):
+            targets.setdefault(topic, None)
+        elif state_of(read) in (State.FORBIDDEN, State.UNREADABLE):
+            targets[Key(topic.kind, "*", topic.workspace or own.workspace, topic.namespace or "")] = None
+        # Peers are read to settle a rivalry, and are no reference unless one has won.
+        among_peers = (isinstance(topic, Query) and topic.kind == own.kind) or (
+            read.holder is not None and read.holder.kind == own.kind
+        )
+        for key, target in targets.items():
+            if not among_peers or (key in blamed and key != own):
+                found.setdefault(key, (Edge(own, key, via, key in blamed), state_of(read), target))
+    return list(found.values())

@@ -1,0 +1,51 @@
+"""An object's health. Every table, graph and wait takes it from `health_of`.
+
+On a cluster it is what the stored status says, and no source is contacted. Manifests have no controller but
+this process, and an overlay outdates the stored statuses, so there it is what a reconcile says.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from swcctl.diagnose.conventions import conventional_verdict
+from swcctl.model.objects import Object
+from swcctl.model.verdicts import Verdict
+from swcctl.runtime import reasons
+from swcctl.runtime.engine import Engine, Waiting
+from swcctl.runtime.reads import Topic
+
+
+class ObjectHealth(NamedTuple):
+    object: Object
+    verdict: Verdict
+    managed_by: str | None = None
+
+
+def health_of(engine: Engine, obj: Object) -> tuple[ObjectHealth | Waiting, list[Topic]]:
+    """With what was read for it."""
+    reconciler = engine.reconcilers.get(obj.key.kind)
+    if reconciler is None:
+        return ObjectHealth(obj, conventional_verdict(obj)), []
+    writer = reconciler.other_writer(obj)
+    decided_here = engine.cache.world.has_manifests and not writer and not reasons.is_paused(obj)
+    trace = reconciler.decide(obj) if decided_here else reconciler.stored_verdict(obj)
+    if isinstance(trace, Waiting):
+        return trace, trace.topics
+    if decided_here and engine.environment.what_if:
+        obj = obj.with_status(reconciler.whole_status(obj, trace.decision))
+    return ObjectHealth(obj, trace.decision.verdict, writer), trace.topics
+
+
+async def health_of_each(engine: Engine, objects: Sequence[Object], *, in_bulk: bool) -> list[ObjectHealth]:
+    if in_bulk:
+        engine.prefer_lists(engine.reconcilers)
+
+    def look(obj: Object) -> ObjectHealth | Waiting:
+        return health_of(engine, obj)[0]
+
+    # A first look at all of them sets every fetch going at once.
+    first = [look(obj) for obj in objects]
+    return [
+        await engine.settled(look, obj) if isinstance(found, Waiting) else found
+        for obj, found in zip(objects, first, strict=True)
+    ]

@@ -1,0 +1,67 @@
+"""Status conditions, and when their transition time moves."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+
+from swcctl.model.objects import Json, Object, Shape, Undecodable
+from swcctl.model.times import format_time
+
+MAX_MESSAGE = 32768
+
+
+def doc(description: str) -> msgspec.Meta:
+    """A field's description, for the CRD that is generated from its shape."""
+    return msgspec.Meta(description=description)
+
+
+class Condition(Shape, frozen=True):
+    type: Annotated[str, doc("What the condition is about.")] = ""
+    status: Annotated[str, doc("True, False or Unknown.")] = ""
+    reason: Annotated[str, doc("Why, in one word that programs can rely on.")] = ""
+    message: Annotated[str, doc("Why, in a sentence.")] = ""
+    observed_generation: Annotated[int, doc("The generation that this describes.")] = 0
+    last_transition_time: Annotated[str, doc("When `status` last changed.")] = ""
+
+    @property
+    def holds(self) -> bool:
+        return self.status == "True"
+
+
+class _Status(Shape, frozen=True):
+    conditions: tuple[Condition, ...] = ()
+
+
+class _Conditioned(Shape, frozen=True):
+    status: _Status = _Status()
+
+
+def stored_conditions(obj: Object) -> dict[str, Condition]:
+    """By type. Malformed conditions count as none, so that a reconcile can replace them."""
+    try:
+        return {condition.type: condition for condition in obj.read(_Conditioned).status.conditions}
+    except Undecodable:
+        return {}
+
+
+def next_conditions(obj: Object, now: datetime, wanted: Iterable[tuple[str, bool, str, str]]) -> list[Json]:
+    """Conditions from (type, holds, reason, message), each keeping its time while its status stays."""
+    stored = stored_conditions(obj)
+    conditions = []
+    for type_, holds, reason, message in wanted:
+        status = "True" if holds else "False"
+        before = stored.get(type_)
+        since = before.last_transition_time if before and before.status == status else ""
+        conditions.append(
+            {
+                "type": type_,
+                "status": status,
+                "reason": reason,
+                "message": message[:MAX_MESSAGE],
+                "observedGeneration": obj.meta.generation,
+                "lastTransitionTime": since or format_time(now),
+            }
+        )
+    return conditions

@@ -1,0 +1,92 @@
+"""swcctl's verdict on an object: its health, what is at fault, and what to do. It is shown, never stored."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from swcctl.model.keys import Key
+from swcctl.model.objects import Json
+
+
+class Health(StrEnum):
+    """Worst first."""
+
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    UNKNOWN = "unknown"
+    PROGRESSING = "progressing"
+    SUSPENDED = "suspended"
+    READY = "ready"
+
+
+SEVERITY = {health: rank for rank, health in enumerate(Health)}
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A merge patch that would clear the fault."""
+
+    key: Key
+    patch: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Inspect:
+    """An object that is worth a look."""
+
+    key: Key
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A command that shows or mends the fault. It never deletes."""
+
+    argv: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """A next step. Its action is data, so that it can be spelled for the world in use, and tested."""
+
+    text: str
+    action: Edit | Inspect | Run | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """An object that a verdict blames: one that was read, present or not, or the judged object itself."""
+
+    key: Key
+    message: str
+    advice: tuple[Advice, ...] = ()
+    field: str = ""
+    """The field of that object which is at fault, such as `spec.mode`, if one is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    health: Health
+    reason: str
+    message: str
+    causes: tuple[Cause, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What a reader should know to weigh the verdict, such as a check that was skipped."""
+    lacks: str = ""
+    """What decided it that a running controller may have and this process not, such as its handlers."""
+    warnings: tuple[Cause, ...] = ()
+    """What is known to be broken although the health does not show it."""
+
+    @property
+    def summary(self) -> str:
+        """The message for a table's one line, in which a warning comes first."""
+        return f"warning: {self.warnings[0].message}" if self.warnings else self.message
+
+
+class Check(NamedTuple):
+    """One line of `swcctl doctor`."""
+
+    name: str
+    state: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str = ""
+    """The command that mends it."""

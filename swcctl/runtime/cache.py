@@ -1,0 +1,194 @@
+"""The cache answers a read at once from memory, or raises Pending and announces the answer later.
+
+A kind that is watched is kept current by an informer. Any other is fetched when it is first read, and only
+once, which suits a command that exits. The cache never calls an object absent without having looked for it.
+"""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from swcctl.model import selectors
+from swcctl.model.errors import InputError, NotServed, Pending, WorldError
+from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Object
+from swcctl.model.tasks import Tasks
+from swcctl.runtime.informer import Informer, Part
+from swcctl.runtime.reads import Notification
+from swcctl.runtime.store import Change, Query, Store
+from swcctl.worlds.world import Listing, Selection, World
+
+log = logging.getLogger(__name__)
+
+Listener = Callable[[Notification], None]
+
+
+class Cache:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.stores: defaultdict[Kind, Store] = defaultdict(partial(Store, self.notify))
+        self._tasks = Tasks()
+        self._listeners: list[Listener] = []
+        self._undelivered = 0
+        self._informers: dict[Kind, Informer] = {}
+        self._in_bulk: dict[Kind, Selection] = {}
+        self._fetching: set[Key | Query | Kind] = set()
+        self._listings: dict[Kind, Listing | WorldError] = {}
+        self._answered: dict[Key | Query, WorldError | None] = {}
+
+    # Reading
+
+    def get(self, key: Key) -> Object | None:
+        """Raises Pending, or the WorldError in the way."""
+        self._require(key)
+        return self.peek(key)
+
+    def select(self, query: Query) -> list[Object]:
+        """Raises as `get` does."""
+        self._require(query)
+        return self.peek_all(query)
+
+    def peek(self, key: Key) -> Object | None:
+        """What is held, without asking whether that is the whole truth."""
+        return self.stores[key.kind].objects.get(key)
+
+    def peek_all(self, query: Query) -> list[Object]:
+        return self.stores[query.kind].select(query)
+
+    def held(self, kind: Kind) -> Iterable[Object]:
+        return self.stores[kind].objects.values()
+
+    def is_current(self, kind: Kind, workspace: str | None) -> bool:
+        """Whether all of a workspace's objects of the kind are held, and not known to be out of date."""
+        if informer := self._informers.get(kind):
+            return informer.is_current(workspace)
+        listing = self._listings.get(kind)
+        return isinstance(listing, Listing) and listing.covers(workspace)
+
+    def doubt(self, kind: Kind) -> str:
+        """Why nothing may be deleted on the cache's word, even if the kind is current."""
+        return "a change has yet to be handled" if self._undelivered else self.world.doubt(kind)
+
+    # Watching
+
+    def watch(self, selections: Iterable[Selection]) -> None:
+        """Start an informer for each kind that has none. Two selections of one kind widen to all of it."""
+        wanted: dict[Kind, Selection] = {}
+        for each in selections:
+            wanted[each.kind] = each if wanted.get(each.kind, each) == each else Selection(each.kind)
+        for kind, selection in wanted.items():
+            if kind not in self._informers:
+                informer = self._informers[kind] = Informer(kind, self.stores[kind], self.notify)
+                watching = partial(self.world.watch, selection, informer.on_event)
+                self._tasks.keep(f"watch of {kind.resource}", watching, informer.on_failure)
+
+    def parts(self) -> Iterator[tuple[Kind, str, Part]]:
+        """The state of every list-and-watch."""
+        for kind, informer in self._informers.items():
+            for name, part in informer.parts.items():
+                yield kind, name, part
+
+    # Fetching
+
+    def prefer_lists(self, selections: Iterable[Selection]) -> None:
+        """Many objects will be looked at, so list each of these whole when it is first read."""
+        self._in_bulk = {selection.kind: selection for selection in selections}
+
+    async def load(self, selection: Selection) -> Listing:
+        """List now. If that takes in a whole kind, later reads of the kind are answered from it."""
+        listing = await self.world.list(selection)
+        for obj in listing.objects:
+            self.stores[selection.kind].put(obj)
+        if selection in (Selection(selection.kind), self._in_bulk.get(selection.kind)):
+            self._listings[selection.kind] = listing
+        return listing
+
+    def _require(self, topic: Key | Query) -> None:
+        if informer := self._informers.get(topic.kind):
+            informer.require(topic)
+            return
+        if self.is_current(topic.kind, topic.workspace) or (isinstance(topic, Key) and self.peek(topic)):
+            return
+        listing = self._listings.get(topic.kind)
+        if isinstance(listing, NotServed):
+            raise listing.with_traceback(None)
+        if topic in self._answered:
+            if error := self._answered[topic]:
+                raise error.with_traceback(None)
+            return
+        # Someone who may not list a kind everywhere may still be allowed the narrow read.
+        wanted = topic.kind if listing is None and topic.kind in self._in_bulk else topic
+        if wanted not in self._fetching:
+            self._fetching.add(wanted)
+            self._tasks.keep(f"read of {topic}", partial(self._fetch, wanted), partial(self._fail, wanted))
+        raise Pending
+
+    async def _fetch(self, wanted: Key | Query | Kind) -> None:
+        try:
+            if isinstance(wanted, Kind):
+                await self.load(self._in_bulk[wanted])
+            else:
+                for obj in await self._ask(wanted):
+                    self.stores[wanted.kind].put(obj)
+                self._answered[wanted] = None
+        except WorldError as error:
+            self._fail(wanted, error)
+        else:
+            self.notify(wanted)
+
+    async def _ask(self, topic: Key | Query) -> Iterable[Object]:
+        if isinstance(topic, Key):
+            return filter(None, [await self.world.get(topic)])
+        try:
+            selectors.matches(topic.selection.labels, {})
+        except InputError:
+            return ()  # No object can carry a label value that is not a valid one.
+        return (await self.world.list(topic.selection)).objects
+
+    def _fail(self, wanted: Key | Query | Kind, error: WorldError) -> None:
+        if isinstance(wanted, Kind):
+            self._listings[wanted] = error
+        else:
+            self._answered[wanted] = error
+        self.notify(wanted)
+
+    # Notifying
+
+    def subscribe(self, listener: Listener) -> None:
+        self._listeners.append(listener)
+
+    def unsubscribe(self, listener: Listener) -> None:
+        self._listeners = [each for each in self._listeners if each != listener]
+
+    def notify(self, notification: Notification) -> None:
+        for listener in self._listeners:
+            try:
+                listener(notification)
+            except Exception:
+                log.exception("a listener failed on %s, and is told again", notification)
+                self._undelivered += 1
+                self._tasks.keep("delivery of a change", partial(self._redeliver, listener, notification))
+
+    async def next_notification(self) -> None:
+        heard = asyncio.Event()
+
+        def listener(_: Notification) -> None:
+            heard.set()
+
+        self.subscribe(listener)
+        try:
+            await heard.wait()
+        finally:
+            self.unsubscribe(listener)
+
+    async def _redeliver(self, listener: Listener, notification: Notification) -> None:
+        if isinstance(notification, Change):
+            notification = notification._replace(after=self.peek(notification.key))
+        listener(notification)
+        self._undelivered -= 1
+
+    async def close(self) -> None:
+        await self._tasks.cancel()

@@ -1,0 +1,108 @@
+"""All that a reconciler may learn beyond its own object. Every read is recorded, whatever came of it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from swcctl.model.errors import Forbidden, NotServed, WorldError
+from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Object
+from swcctl.runtime import observations
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.external import Source
+from swcctl.runtime.options import Environment
+from swcctl.runtime.reads import Read, Result, Subject, T, Topic
+from swcctl.runtime.store import Index, Query
+
+S = TypeVar("S")
+
+
+@dataclass(slots=True)
+class Context(Generic[S]):
+    """It serves one pass over one object.
+
+    In each read, `via` is the field that names what is read, and `holder` is the object with that field, if
+    that is not the one being reconciled.
+    """
+
+    settings: S
+    environment: Environment
+    _cache: Cache
+    _clock: Callable[[], datetime]
+    _declared: Collection[Kind] | None = None
+    """The kinds that may be read. None allows any."""
+    _source: Source[Any] | None = None
+    reads: list[Read] = field(default_factory=list)
+    topics: list[Topic] = field(default_factory=list)
+    """What was asked for, answered or not. A change to any of it calls for another reconcile."""
+    moment: datetime | None = None
+    """What the clock said, if it was read."""
+
+    def now(self) -> datetime:
+        """The time stays the same throughout a pass, so that a recording can give it again."""
+        self.moment = self.moment or self._clock()
+        return self.moment
+
+    def get(self, key: Key, *, via: str = "", holder: Key | None = None) -> Object | None:
+        """None if the object is absent, or its kind is not served. Raises Forbidden or Unavailable."""
+        found = self._read(key, via, holder)
+        return found[0] if found else None
+
+    def list(
+        self,
+        kind: Kind,
+        *,
+        workspace: str | None,
+        namespace: str | None = None,
+        where: tuple[Index, str] | None = None,
+        via: str = "",
+        holder: Key | None = None,
+    ) -> tuple[Object, ...]:
+        """Sorted by workspace, namespace and name; empty if the kind is not served. Raises as `get` does."""
+        return self._read(Query(kind, workspace, namespace, *(where or ())), via, holder)
+
+    def observe(
+        self, observes: type[T], name: str, *, hint: Any = None, via: str = "", holder: Key | None = None
+    ) -> T | None:
+        """What a recording or else the source says of `name`; None if neither can say."""
+        subject = Subject(observes, name)
+        seen = self._recorded(subject, observes)
+        if seen is None and self._source:
+            self.topics.append(subject)
+            seen = self._source.observe(name, hint)
+        result, detail = seen.outcome() if seen else (Result.ERROR, "not observed from here")
+        self.reads.append(Read(subject, result, via, holder, observation=seen, detail=detail))
+        return seen
+
+    def _recorded(self, subject: Subject, observes: type[T]) -> T | None:
+        if not self._cache.world.has_manifests:
+            return None
+        query = observations.query_for(subject)
+        self.topics.append(query)
+        try:
+            documents = self._cache.select(query)
+        except NotServed:
+            return None
+        return observations.read_observation(documents[0], observes) if documents else None
+
+    def _read(self, topic: Key | Query, via: str, holder: Key | None) -> tuple[Object, ...]:
+        cache = self._cache
+        if self._declared is not None and topic.kind not in self._declared:
+            raise LookupError(
+                f"{topic.kind.name} is read but not declared: add it to the controller's `watches`"
+            )
+        self.topics.append(topic)
+        try:
+            found = tuple(filter(None, [cache.get(topic)]) if isinstance(topic, Key) else cache.select(topic))
+        except NotServed:
+            detail = f"{topic.kind.resource} is not served"
+            self.reads.append(Read(topic, Result.MISSING, via, holder, detail=detail, served=False))
+            return ()
+        except WorldError as error:
+            result = Result.FORBIDDEN if isinstance(error, Forbidden) else Result.ERROR
+            self.reads.append(Read(topic, result, via, holder, detail=str(error)))
+            raise
+        self.reads.append(Read(topic, Result.FOUND if found else Result.MISSING, via, holder, found))
+        return found

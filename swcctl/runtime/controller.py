@@ -1,0 +1,94 @@
+"""The contract between a controller and the runtime.
+
+A reconciler is a plain function of its object and what it reads through the context. It writes nothing,
+keeps no state, never waits, and never learns what woke it. It returns a Decision, and the runtime:
+
+- adds the finalizer if the decision holds it, before anything else;
+- hands the effect to the controller's sink;
+- writes the status, if it differs from the stored one;
+- runs the reconciler again when anything it read changes, and also as `then` says.
+
+If it raises, effect and finalizer stay, and it is retried. A forbidden or failed read writes nothing.
+Any other exception is stored, as `failed_status` spells it, so that the object stops looking ready.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Json, Object, Shape
+from swcctl.model.verdicts import Verdict
+from swcctl.runtime.context import Context
+from swcctl.runtime.external import External
+from swcctl.runtime.options import SettingsGroup
+from swcctl.worlds.world import Selection
+
+S = TypeVar("S", bound=SettingsGroup)
+
+
+@dataclass(frozen=True, slots=True)
+class OnChange:
+    """Wait until something that was read changes."""
+
+
+@dataclass(frozen=True, slots=True)
+class After:
+    """Return after this long at the latest."""
+
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Retry:
+    """Return after this object's backoff: 500 ms, doubling to 5 minutes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    verdict: Verdict
+    status: Json | None = None
+    """The controller's own fields, whole: one that is left out is removed. None writes nothing."""
+    then: OnChange | After | Retry = OnChange()
+    effect: Any = None
+    """What the controller's sink should keep in place for this object. Compared by value."""
+    release: bool = False
+    """Take the controller's finalizer off. Otherwise it is put on, or held."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Controller(Generic[S]):
+    name: str
+    kind: Kind
+    """The kind that it reconciles. The status fields of the kind's shape are the ones that it writes."""
+    watches: tuple[Selection, ...]
+    """Every other kind that it may read, narrowed by label where possible. RBAC follows from this."""
+    settings: type[S]
+    reconcile: Callable[[Context[S], Object], Decision]
+    stored_verdict: Callable[[Context[S], Object], Verdict | None]
+    """The verdict that the stored status gives, None if there is no status. It may read objects only."""
+    failed_status: Callable[[Context[S], Object, Verdict], Json | None]
+    """The status for a failure that the runtime found, such as an undecodable field. None writes nothing."""
+    finalizer: str = ""
+    claimed_by: str = "conditions"
+    """The status field whose field manager counts as the object's controller."""
+    external: External[S] = field(default_factory=External)
+
+    @property
+    def field_manager(self) -> str:
+        return f"swcctl/{self.name}"
+
+    @property
+    def all_watches(self) -> tuple[Selection, ...]:
+        return (Selection(self.kind), *self.watches)
+
+    @cached_property
+    def status_shape(self) -> type[Shape]:
+        assert self.kind.shape, "a controller's kind must have a shape"
+        shape: type[Shape] = type(self.kind.shape().status)
+        return shape
+
+    @cached_property
+    def status_fields(self) -> frozenset[str]:
+        return frozenset(self.status_shape.__struct_encode_fields__)

@@ -1,0 +1,204 @@
+"""Runs a controller's functions over the cache, and applies nothing. `run` and `explain` both use it."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from swcctl.model.errors import Pending, WorldError
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Json, Object, Undecodable
+from swcctl.model.times import utc_now
+from swcctl.model.verdicts import Health
+from swcctl.runtime import reasons
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.context import Context
+from swcctl.runtime.controller import Controller, Decision, OnChange, Retry
+from swcctl.runtime.external import Source
+from swcctl.runtime.field_managers import other_writer
+from swcctl.runtime.observations import OBSERVATION
+from swcctl.runtime.options import Environment
+from swcctl.runtime.reads import Read, Subject, Topic
+from swcctl.worlds.world import Selection
+
+R = TypeVar("R")
+
+MAX_STATUS_BYTES = 256 * 2**10
+"""etcd stores 1.5 MiB, which the status shares with the spec and with copies of the spec."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """One run of a function over one object."""
+
+    decision: Decision
+    reads: list[Read]
+    topics: list[Topic]
+    error: Exception | None = None
+    moment: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """A run that was dropped, because the last of these topics has no answer yet."""
+
+    topics: list[Topic]
+
+
+def trace(
+    function: Callable[[Context[Any], Object], Decision], context: Context[Any], obj: Object
+) -> Trace | Waiting:
+    try:
+        return Trace(function(context, obj), context.reads, context.topics, None, context.moment)
+    except Pending:
+        return Waiting(context.topics)
+    except Exception as error:
+        # An undecodable object stays so until it changes, and that wakes its readers.
+        then = OnChange() if isinstance(error, Undecodable) else Retry()
+        decision = Decision(reasons.of_error(obj, error, context.reads), then=then)
+        return Trace(decision, context.reads, context.topics, error)
+
+
+class Reconciler:
+    """A controller, bound to its settings, its source and the cache."""
+
+    def __init__(
+        self,
+        controller: Controller[Any],
+        settings: Any,
+        cache: Cache,
+        environment: Environment,
+        clock: Callable[[], datetime],
+    ) -> None:
+        self.controller, self.settings, self.cache = controller, settings, cache
+        self.environment, self._clock = environment, clock
+        unused = settings.unused_kinds()
+        self.watches = tuple(each for each in controller.all_watches if each.kind not in unused)
+        self._declared = frozenset(each.kind for each in self.watches)
+        self.source: Source[Any] | None = None
+        if not environment.replay:
+            self.source = controller.external.open_source(settings, environment, self._on_observation)
+
+    def decide(self, obj: Object) -> Trace | Waiting:
+        """What a reconcile would do now."""
+        return self._storable(obj, trace(self.controller.reconcile, self._context(), obj))
+
+    def decide_offline(self, obj: Object) -> Trace | Waiting:
+        """What a reconcile can tell from objects and recordings alone."""
+        offline = replace(self.environment, offline=True)
+        context = Context(self.settings, offline, self.cache, self._clock, self._declared)
+        return self._storable(obj, trace(self.controller.reconcile, context, obj))
+
+    def too_large(self, obj: Object, found: Trace) -> Trace:
+        """`found`, with a short status that says so. What it cannot report as served is not served."""
+        effect = None if self.controller.external.in_process else found.decision.effect
+        return self._failed(
+            obj, found, replace(found.decision, verdict=reasons.too_large(obj), effect=effect)
+        )
+
+    def stored_verdict(self, obj: Object) -> Trace | Waiting:
+        """What the stored status says. Contacts no source, and wants no write."""
+        return trace(self._stored, self._context(), obj)
+
+    def other_writer(self, obj: Object) -> str | None:
+        return other_writer(obj, self.controller.claimed_by, self.controller.field_manager)
+
+    def whole_status(self, obj: Object, decision: Decision) -> Json:
+        """The status after the decision: the controller's fields replaced, and any others kept."""
+        stored = obj.status()
+        if decision.status is None:
+            return stored
+        owned = self.controller.status_fields
+        return {name: value for name, value in stored.items() if name not in owned} | decision.status
+
+    def status_hash(self, status: Json) -> int:
+        """A hash of the controller's own fields."""
+        owned = {name: status[name] for name in self.controller.status_fields & status.keys()}
+        return hash(msgspec.json.encode(owned, order="sorted"))
+
+    def _context(self) -> Context[Any]:
+        return Context(self.settings, self.environment, self.cache, self._clock, self._declared, self.source)
+
+    def _on_observation(self, name: str) -> None:
+        observation = self.controller.external.observation
+        assert observation, "a controller with a source must say what it observes"
+        self.cache.notify(Subject(observation, name))
+
+    def _storable(self, obj: Object, found: Trace | Waiting) -> Trace | Waiting:
+        if isinstance(found, Waiting) or isinstance(found.error, WorldError):
+            return found
+        if found.error:
+            return self._failed(obj, found, found.decision)
+        is_too_large = len(msgspec.json.encode(found.decision.status)) > MAX_STATUS_BYTES
+        return self.too_large(obj, found) if is_too_large else found
+
+    def _failed(self, obj: Object, found: Trace, decision: Decision) -> Trace:
+        context = self._context()
+        context.moment = found.moment
+        status = None if obj.deleting else self.controller.failed_status(context, obj, decision.verdict)
+        return replace(found, decision=replace(decision, status=status), moment=context.moment)
+
+    def _stored(self, context: Context[Any], obj: Object) -> Decision:
+        if reasons.is_paused(obj):
+            return Decision(reasons.paused(obj))
+        if obj.deleting and self.controller.finalizer not in obj.meta.finalizers:
+            return Decision(reasons.deleting(obj))
+        verdict = self.controller.stored_verdict(context, obj)
+        if verdict is None:
+            return Decision(reasons.not_reconciled(obj))
+        if verdict.reason in reasons.STORED_FAILURES:
+            verdict = replace(verdict, health=Health.FAILED)
+        return Decision(reasons.stale(obj, verdict) or verdict)
+
+
+class Engine:
+    """Every controller of a process, over one cache."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        settings: Mapping[Controller[Any], Any],
+        environment: Environment,
+        clock: Callable[[], datetime] = utc_now,
+    ) -> None:
+        self.cache = cache
+        self.environment = environment
+        self.clock = clock
+        self._served: Sequence[Kind] | None = None
+        self.reconcilers = {
+            controller.kind: Reconciler(controller, its_settings, cache, environment, clock)
+            for controller, its_settings in settings.items()
+        }
+
+    def watches(self, kinds: Iterable[Kind]) -> list[Selection]:
+        """All that the controllers of these kinds may read."""
+        watches = [watch for kind in kinds for watch in self.reconcilers[kind].watches]
+        return [*watches, Selection(OBSERVATION)] if self.cache.world.has_manifests else watches
+
+    def shape_of(self, kind: Kind) -> type[Any] | None:
+        """The shape of a kind, if one of the controllers describes it."""
+        known = (watch.kind for each in self.reconcilers.values() for watch in each.controller.all_watches)
+        return next((each.shape for each in known if each == kind and each.shape), None)
+
+    async def served(self) -> Sequence[Kind]:
+        """The world's kinds, asked for once. Raises WorldError."""
+        if self._served is None:
+            self._served = await self.cache.world.kinds()
+        return self._served
+
+    def prefer_lists(self, kinds: Iterable[Kind]) -> None:
+        """Many objects of these kinds are about to be looked at, so fetch what they read in bulk."""
+        self.cache.prefer_lists(self.watches(kinds))
+
+    async def settled(self, function: Callable[[Object], R | Waiting], obj: Object) -> R:
+        """Run `function` until none of its reads is pending."""
+        while isinstance(result := function(obj), Waiting):
+            await self.cache.next_notification()
+        return result
+
+    async def close(self) -> None:
+        sources = filter(None, (reconciler.source for reconciler in self.reconcilers.values()))
+        await asyncio.gather(self.cache.close(), *(source.close() for source in sources))

@@ -1,0 +1,123 @@
+"""A Kubernetes Event for each change of reason. Events are a courtesy: excess and failures are dropped."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass, field
+from functools import partial
+
+from swcctl.model.conditions import stored_conditions
+from swcctl.model.keys import Key
+from swcctl.model.objects import Json, Object
+from swcctl.model.tasks import Tasks
+from swcctl.model.times import format_micro_time, utc_now
+from swcctl.model.verdicts import Health
+from swcctl.runtime.reads import Notification
+from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.store import Change
+from swcctl.worlds.events import EVENT, EVENT_NAMESPACE
+from swcctl.worlds.kubernetes.world import ClusterWorld
+
+log = logging.getLogger(__name__)
+
+_MAX_NOTE_BYTES, _MAX_WORD = 1024, 128
+_MOST_UNSENT = 200
+
+
+@dataclass(slots=True)
+class TokenBucket:
+    burst: int
+    per_second: float
+    _used: float = 0
+    _at: float = field(default_factory=time.monotonic)
+
+    def take(self) -> bool:
+        now = time.monotonic()
+        self._used, self._at = max(0, self._used - (now - self._at) * self.per_second), now
+        allowed = self._used + 1 <= self.burst
+        self._used += allowed
+        return allowed
+
+
+class EventRecorder:
+    """A listener for a manager's reports and, so as to forget gone objects, for the cache's notifications."""
+
+    def __init__(self, world: ClusterWorld, instance: str) -> None:
+        self.dropped = 0
+        self._world, self._instance = world, instance[:_MAX_WORD]
+        # One for each type, so that a flood of good news cannot crowd out a warning.
+        self._overall = {type_: TokenBucket(50, 2) for type_ in ("Normal", "Warning")}
+        self._by_object: dict[Key, TokenBucket] = {}
+        self._tasks = Tasks()
+        self._failing = False
+        # A burst would otherwise open a connection for each.
+        self._one_at_a_time = asyncio.Lock()
+        self._unsent = 0
+
+    def on_notification(self, notification: Notification) -> None:
+        if isinstance(notification, Change) and notification.after is None:
+            self._by_object.pop(notification.key, None)
+
+    def on_report(self, report: Report) -> None:
+        if report.managed_by or report.after is None or not _changed_reason(report):
+            return
+        bad = report.error or report.verdict.health in (Health.FAILED, Health.BLOCKED)
+        type_, own = (
+            "Warning" if bad else "Normal",
+            self._by_object.get(report.key) or TokenBucket(10, 1 / 60),
+        )
+        if self._unsent < _MOST_UNSENT and own.take() and self._overall[type_].take():
+            self._unsent += 1
+            self._by_object[report.key] = own
+            self._tasks.keep("Event sender", partial(self._send, report.key, self._event(report, type_)))
+        else:
+            self.dropped += 1
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+
+    def _event(self, report: Report, type_: str) -> Json:
+        key, verdict = report.key, report.verdict
+        regarding = {"apiVersion": key.kind.api_version, "kind": key.kind.name, "name": key.name}
+        return {
+            "eventTime": format_micro_time(utc_now()),
+            "type": type_,
+            "action": "Reconcile",
+            "reason": verdict.reason[:_MAX_WORD],
+            "note": verdict.message.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
+            "regarding": regarding | {"namespace": key.namespace, "uid": report.before.meta.uid},
+            "reportingController": report.controller.field_manager,
+            "reportingInstance": self._instance,
+        }
+
+    async def _send(self, key: Key, event: Json) -> None:
+        name = f"{key.name[:200].rstrip('.-')}.{time.time_ns():x}"
+        try:
+            async with self._one_at_a_time:
+                resources = await self._world.beside(key)
+                await resources.create(EVENT, key.namespace or EVENT_NAMESPACE, name, event)
+        except Exception as error:  # An Event is not worth a second try, whatever went wrong.
+            self.dropped += 1
+            if not self._failing:
+                log.warning("Events are being dropped: %s", error)
+            self._failing = True
+        else:
+            self._failing = False
+        finally:
+            self._unsent -= 1
+
+
+def _changed_reason(report: Report) -> bool:
+    if report.previous is not None:
+        return report.is_transition
+    # The first pass of this process: a restart must not announce again what is stored.
+    stored_anew = (
+        report.after is not None
+        and report.wrote
+        and _reasons_and_phase(report.before) != _reasons_and_phase(report.after)
+    )
+    return stored_anew or report.trace.error is not None
+
+
+def _reasons_and_phase(obj: Object) -> object:
+    return [each.reason for each in stored_conditions(obj).values()], obj.status().get("phase")

@@ -1,0 +1,119 @@
+"""Other writers of a status: finding them in managedFields, and backing off from one who keeps overwriting.
+
+That writer may be another controller under `--take-over`, or a second replica that runs without a Lease, as
+in a rolling update. Replicas share a field manager, so the only sign is a status that is not as we left it.
+"""
+
+import logging
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object, Shape, Undecodable
+from swcctl.model.tasks import doubling
+
+log = logging.getLogger(__name__)
+
+
+# Managers that stand for a person, or for fields that predate field management.
+_NOT_CONTROLLERS = ("kubectl", "before-first-apply")
+
+
+class _MetaFields(msgspec.Struct, frozen=True):
+    finalizers: dict[str, Any] = msgspec.field(default={}, name="f:finalizers")
+
+
+class _Fields(msgspec.Struct, frozen=True):
+    metadata: _MetaFields = msgspec.field(default=_MetaFields(), name="f:metadata")
+    status: dict[str, Any] = msgspec.field(default={}, name="f:status")
+
+
+class _Entry(Shape, frozen=True):
+    manager: str = ""
+    time: str = ""
+    fields_v1: _Fields = _Fields()
+
+
+class _Meta(Shape, frozen=True):
+    managed_fields: tuple[_Entry, ...] = ()
+
+
+class _Managed(Shape, frozen=True):
+    metadata: _Meta
+
+
+def other_writer(obj: Object, status_field: str, ours: str) -> str | None:
+    """The manager, other than `ours`, that holds `status_field`.
+
+    An update takes only the fields that it changes, so after a take-over both managers hold a part.
+    Then the later writer has it, and within the same second, the other one.
+    """
+    holders = [
+        entry
+        for entry in _entries(obj)
+        if f"f:{status_field}" in entry.fields_v1.status and not entry.manager.startswith(_NOT_CONTROLLERS)
+    ]
+    latest = max(holders, key=lambda entry: (entry.time, entry.manager != ours), default=None)
+    return latest.manager if latest and latest.manager != ours else None
+
+
+def finalizer_owner(obj: Object, finalizer: str) -> str | None:
+    """The manager that put the finalizer on."""
+    field = f'v:"{finalizer}"'
+    return next((each.manager for each in _entries(obj) if field in each.fields_v1.metadata.finalizers), None)
+
+
+def _entries(obj: Object) -> tuple[_Entry, ...]:
+    try:
+        return obj.read(_Managed).metadata.managed_fields
+    except Undecodable:
+        return ()
+
+
+FIRST_WAIT, LONGEST_WAIT = 1.0, 300.0
+_OVERWRITES_BEFORE_WARNING = 2
+
+
+@dataclass(slots=True)
+class LastWrite:
+    """How one object's status was left. Hashes are enough, and small."""
+
+    status: int | None = None
+    occasion: int = 0
+    """What it was written for. A new spec or verdict is written at once, contested or not."""
+    overwrites: int = 0
+    held_until: float = 0
+    holding: bool = False
+
+    def update(self, status: int, occasion: int) -> None:
+        self.status, self.occasion, self.holding = status, occasion, False
+
+
+class Contention:
+    """Shared by a process's controllers, so that it warns once of each other writer."""
+
+    def __init__(self) -> None:
+        self._warned_of: set[str | None] = set()
+
+    def wait(self, key: Key, last: LastWrite, stored: int, occasion: int, writer: str | None) -> float | None:
+        """How long to hold back a write that would replace `stored`. None means write now."""
+        if last.status in (None, stored):
+            return None
+        now = time.monotonic()
+        if not last.holding:
+            last.overwrites = 1 if now - last.held_until > 2 * LONGEST_WAIT else last.overwrites + 1
+            last.holding, last.held_until = True, now + doubling(last.overwrites, FIRST_WAIT, LONGEST_WAIT)
+            if last.overwrites >= _OVERWRITES_BEFORE_WARNING:
+                self._warn(key, writer)
+        return last.held_until - now if occasion == last.occasion and now < last.held_until else None
+
+    def _warn(self, key: Key, writer: str | None) -> None:
+        if writer not in self._warned_of:
+            self._warned_of.add(writer)
+            message = "another writer keeps writing this status back; backing off"
+            advice = "" if writer else ". If it is another `swcctl run`, give both --leader-elect"
+            fields = {"object": key.in_full} | ({"writer": writer} if writer else {})
+            log.warning("%s%s", message, advice, extra={"fields": fields})

@@ -1,0 +1,93 @@
+"""Verdicts that are the same for every controller."""
+
+from swcctl.model.annotations import PAUSED
+from swcctl.model.conditions import stored_conditions
+from swcctl.model.errors import Forbidden, WorldError
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object, Undecodable
+from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
+from swcctl.runtime.field_managers import finalizer_owner
+from swcctl.runtime.reads import Read, Subject
+
+REASONS = {
+    "Deleting": (Health.PROGRESSING,),
+    "Paused": (Health.SUSPENDED,),
+    "NotReconciled": (Health.UNKNOWN,),
+    "Stale": (Health.PROGRESSING,),
+    "Forbidden": (Health.UNKNOWN,),
+    "ReadFailed": (Health.UNKNOWN,),
+    "Undecodable": (Health.FAILED,),
+    "ReconcileError": (Health.FAILED,),
+    "StatusTooLarge": (Health.FAILED,),
+}
+STORED_FAILURES = ("Undecodable", "ReconcileError", "StatusTooLarge")
+"""The reasons that the runtime stores on a controller's behalf."""
+
+_DOCTOR = Run(("swcctl", "doctor"))
+
+
+def deleting(obj: Object) -> Verdict:
+    finalizers = obj.meta.finalizers
+    if not finalizers:
+        return Verdict(Health.PROGRESSING, "Deleting", f"{obj.key} is being deleted")
+    owners = {name: finalizer_owner(obj, name) for name in finalizers}
+    named = ", ".join(f"{name} (put there by {owner})" if owner else name for name, owner in owners.items())
+    message = f"{obj.key} is being deleted, and is held by finalizer {named}"
+    whom = ", ".join(dict.fromkeys(owner or f"the controller of {name}" for name, owner in owners.items()))
+    advice = Advice(f"Check that {whom} is running, and what it waits for", Inspect(obj.key))
+    cause = Cause(obj.key, message, (advice,), "metadata.finalizers")
+    return Verdict(Health.PROGRESSING, "Deleting", message, (cause,))
+
+
+def is_paused(obj: Object) -> bool:
+    return PAUSED in obj.meta.annotations and not obj.deleting
+
+
+def paused(obj: Object) -> Verdict:
+    why = obj.meta.annotations[PAUSED]
+    message = f"{obj.key} is paused: {why}" if why else f"{obj.key} is paused"
+    advice = Advice("Resume it", Edit(obj.key, {"metadata": {"annotations": {PAUSED: None}}}))
+    return Verdict(Health.SUSPENDED, "Paused", message, (Cause(obj.key, message, (advice,)),))
+
+
+def not_reconciled(obj: Object) -> Verdict:
+    message = f"no controller has written a status for {obj.key}"
+    advice = Advice("Check that `swcctl run` is running, and selects it")
+    return Verdict(Health.UNKNOWN, "NotReconciled", message, (Cause(obj.key, message, (advice,)),))
+
+
+def stale(obj: Object, stored: Verdict) -> Verdict | None:
+    """The verdict if the stored status describes an earlier generation."""
+    conditions = stored_conditions(obj).values()
+    described = max((condition.observed_generation for condition in conditions), default=0)
+    described = described or obj.status().get("observedGeneration", 0)
+    if not isinstance(described, int) or not 0 < described < obj.meta.generation:
+        return None
+    message = (
+        f"the status is stale: it says {stored.reason} of generation {described}, "
+        f"and {obj.key} is at generation {obj.meta.generation}"
+    )
+    advice = Advice("Check that its controller is running", Inspect(obj.key))
+    return Verdict(Health.PROGRESSING, "Stale", message, (Cause(obj.key, message, (advice,)),))
+
+
+def too_large(obj: Object) -> Verdict:
+    message = f"the status of {obj.key} would be too large to store"
+    advice = Advice("Shorten the fields of its spec that the status repeats", Inspect(obj.key))
+    return Verdict(Health.FAILED, "StatusTooLarge", message, (Cause(obj.key, message, (advice,)),))
+
+
+def of_error(obj: Object, error: Exception, reads: list[Read]) -> Verdict:
+    """The verdict on a reconcile that raised."""
+    if isinstance(error, Undecodable):
+        advice = Advice("Give that field the type that the message names", Inspect(error.key))
+        return Verdict(Health.FAILED, "Undecodable", str(error), (Cause(error.key, str(error), (advice,)),))
+    if isinstance(error, WorldError) and reads and not isinstance(topic := reads[-1].topic, Subject):
+        refused = isinstance(error, Forbidden)
+        message = f"reading {topic} {'is forbidden' if refused else 'failed'}: {error}"
+        advice = Advice("See which permission is missing" if refused else "Check the connection", _DOCTOR)
+        cause = Cause(topic if isinstance(topic, Key) else obj.key, message, (advice,))
+        return Verdict(Health.UNKNOWN, "Forbidden" if refused else "ReadFailed", message, (cause,))
+    message = f"the reconciler raised {type(error).__name__}: {error}"
+    advice = Advice("This is a fault in swcctl: `swcctl run` logs the traceback to report")
+    return Verdict(Health.FAILED, "ReconcileError", message, (Cause(obj.key, message, (advice,)),))

@@ -1,0 +1,300 @@
+"""One controller's reconcile loop: take a key from the work queue, reconcile it, apply the decision.
+
+All that is remembered of an object belongs to its uid, so one that is recreated under its name starts clean.
+Changes that an object's own pass causes do not wake it, or a failing object would never back off.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from swcctl.model.annotations import HANDLED, REQUESTED
+from swcctl.model.errors import Conflict, Throttled, TooLarge, WorldError
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object
+from swcctl.model.verdicts import Verdict
+from swcctl.runtime import pruned_fields, reasons
+from swcctl.runtime.controller import After, Controller, Decision, Retry
+from swcctl.runtime.effects import Effects
+from swcctl.runtime.engine import Reconciler, Trace, Waiting
+from swcctl.runtime.field_managers import Contention, LastWrite
+from swcctl.runtime.options import ManagerOptions
+from swcctl.runtime.reads import ReadIndex, Subject
+from swcctl.runtime.status_writer import StatusWriter
+from swcctl.runtime.store import Change
+from swcctl.runtime.workqueue import Wake, WorkQueue
+
+
+@dataclass(slots=True)
+class Report:
+    """What one pass over one object did. Logs, metrics, Events and CI output are made of these."""
+
+    controller: Controller[Any]
+    before: Object
+    after: Object | None
+    """As the pass left it, or in a dry run would have. None if it went, with its last finalizer."""
+    trace: Trace
+    woke: str
+    queued: float
+    """Seconds between the wake-up and the pass."""
+    previous: Verdict | None
+    """The verdict of this object's last pass in this process."""
+    managed_by: str | None = None
+    """The other controller that the object was left to."""
+    error: Exception | None = None
+    duration: float = 0
+    next_in: float | None = None
+    retrying: bool = False
+
+    @property
+    def key(self) -> Key:
+        return self.before.key
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.trace.decision.verdict
+
+    @property
+    def wrote(self) -> bool:
+        return self.after is not self.before
+
+    @property
+    def is_transition(self) -> bool:
+        """Whether the health or the reason differs from the last pass."""
+        last, now = self.previous, self.verdict
+        return last is None or (last.health, last.reason) != (now.health, now.reason)
+
+
+PROMPT_CONFLICT_RETRIES = 3
+
+
+@dataclass(slots=True)
+class _ObjectState:
+    uid: str
+    verdict: Verdict | None = None
+    failures: int = 0
+    conflicts: int = 0
+    last_write: LastWrite = field(default_factory=LastWrite)
+    request: str | None = None
+    """The last request to reconcile that was seen."""
+
+
+class ReconcileLoop:
+    def __init__(
+        self,
+        reconciler: Reconciler,
+        options: ManagerOptions,
+        read_index: ReadIndex,
+        contention: Contention,
+        publish: Callable[[Report], None],
+    ) -> None:
+        self.reconciler = reconciler
+        self.controller = reconciler.controller
+        self.queue = WorkQueue[Key]()
+        self.effects = Effects(self.controller.kind, reconciler.cache, options)
+        self.waiting: set[Key] = set()
+        """Objects whose last pass was dropped for a pending read."""
+        self.writes = False
+        """False on a standby, which only keeps the effects that live in its own process."""
+        self._cache = reconciler.cache
+        self._options, self._read_index, self._publish = options, read_index, publish
+        self._writer = StatusWriter(self.controller, self._cache, dry_run=options.dry_run)
+        self._contention = contention
+        self._states: dict[Key, _ObjectState] = {}
+
+    @property
+    def idle(self) -> bool:
+        return self.queue.idle and not self.waiting
+
+    def verdicts(self) -> list[Verdict]:
+        return [state.verdict for state in self._states.values() if state.verdict]
+
+    def wake_all(self, why: str) -> None:
+        for key in self._states:
+            self.queue.add(key, why)
+
+    def on_change(self, change: Change) -> None:
+        """One of the controller's own objects changed."""
+        key, obj = change.key, change.after
+        # Whether or not it is selected, another's object warns the sink off its workspace.
+        foreign = obj is not None and not self._options.take_over and self.reconciler.other_writer(obj)
+        self.effects.mark_foreign(key, bool(foreign))
+        selected = obj if obj and self._options.selects(obj) else None
+        state = self._states.get(key)
+        if state and (selected is None or selected.meta.uid != state.uid):
+            self._forget(key)
+        if selected is None:
+            return
+        if key not in self._states:
+            self._states[key] = _ObjectState(selected.meta.uid)
+        elif key in self.queue.running:
+            if change.before and change.before.meta.generation != selected.meta.generation:
+                self.effects.mark_undecided(key)
+            return  # The pass in progress checks, as it ends, whether this was its own write.
+        self.wake(key, str(change))
+
+    async def work(self) -> None:
+        while True:
+            key, wake = await self.queue.take()
+            try:
+                await self._reconcile(key, wake)
+            except Exception:
+                self._retry_after_crash(key)
+                raise
+            finally:
+                self.queue.done(key)
+            # A pass that writes nothing never awaits, and watches must get their turn.
+            await asyncio.sleep(0)
+
+    def _retry_after_crash(self, key: Key) -> None:
+        if state := self._states.get(key):
+            state.failures += 1
+            self.waiting.discard(key)
+            self.effects.mark_undecided(key)
+            self.queue.retry(key, state.failures)
+
+    def wake(self, key: Key, why: str) -> None:
+        """Something that the object's effect rests on has changed."""
+        self.effects.mark_undecided(key)
+        self.queue.add(key, why)
+
+    def _forget(self, key: Key) -> None:
+        del self._states[key]
+        self.waiting.discard(key)
+        self.queue.cancel_delay(key)
+        self._read_index.replace(key, ())
+        self.effects.decide(key, None)
+
+    async def _reconcile(self, key: Key, wake: Wake) -> None:
+        obj, state, started = self._cache.peek(key), self._states.get(key), time.monotonic()
+        if obj is None or state is None:
+            return
+        other_writer = self.reconciler.other_writer(obj)
+        managed_by = None if self._options.take_over else other_writer
+        hands_off = managed_by is not None or reasons.is_paused(obj)
+        if self.writes and not hands_off:
+            self._refresh_if_requested(obj, state)
+        trace = self._leave_alone(obj, managed_by) if hands_off else self.reconciler.decide(obj)
+        if isinstance(trace, Waiting):
+            # Earlier reads are kept, so that a source is not stopped only to be started again.
+            self._read_index.extend(key, trace.topics)
+            self.waiting.add(key)
+            self.effects.mark_undecided(key)
+            return
+        self.waiting.discard(key)
+        self._read_index.replace(key, trace.topics)
+        report = Report(
+            self.controller,
+            obj,
+            obj,
+            trace,
+            wake.why,
+            started - wake.at,
+            state.verdict,
+            managed_by,
+            trace.error,
+        )
+        if managed_by:
+            self.effects.decide(key, None)
+        elif not hands_off:
+            await self._apply(report, state, other_writer)
+        report.duration = time.monotonic() - started
+        if self._states.get(key) is state:
+            self._schedule(report, state)
+        if self.writes and not 0 < state.conflicts <= PROMPT_CONFLICT_RETRIES:
+            state.verdict = Verdict(report.verdict.health, report.verdict.reason, "")
+            self._publish(report)
+
+    def _refresh_if_requested(self, obj: Object, state: _ObjectState) -> None:
+        """Whoever asks for a reconcile wants to know how things are now, not at the last resync."""
+        request, source = obj.meta.annotations.get(REQUESTED), self.reconciler.source
+        if source and request not in (None, state.request, obj.meta.annotations.get(HANDLED)):
+            state.request = request
+            for topic in self._read_index.read_by(obj.key):
+                if isinstance(topic, Subject):
+                    source.refresh(topic.name)
+
+    def _leave_alone(self, obj: Object, managed_by: str | None) -> Trace | Waiting:
+        if managed_by or not self.controller.external.in_process:
+            return self.reconciler.stored_verdict(obj)
+        # What a paused object has outside stays there, but what it has in this process would go at a restart.
+        trace = self.reconciler.decide(obj)
+        if isinstance(trace, Waiting):
+            return trace
+        self._keep_effect(obj.key, self._states[obj.key], trace)
+        return Trace(Decision(reasons.paused(obj)), trace.reads, trace.topics)
+
+    async def _apply(self, report: Report, state: _ObjectState, other_writer: str | None) -> None:
+        trace, key = report.trace, report.key
+        if not self.writes:
+            self._keep_effect(key, state, trace)
+            return
+        obj, decision = report.before, trace.decision
+        try:
+            if not trace.error:
+                report.after = obj = obj if decision.release else await self._writer.add_finalizer(obj)
+                self._keep_effect(key, state, trace)
+            if decision.status is not None:
+                report.after = obj = await self._store_status(obj, report, state, other_writer)
+            report.after = obj = await self._writer.acknowledge_request(obj)
+            if decision.release:
+                report.after = await self._writer.remove_finalizer(obj)
+        except Conflict as error:
+            report.error = error
+            with suppress(WorldError):
+                self._cache.stores[key.kind].advance(obj, await self._cache.world.get(key))
+        except Exception as error:
+            report.error = error
+
+    async def _store_status(
+        self, obj: Object, report: Report, state: _ObjectState, other_writer: str | None
+    ) -> Object:
+        reconciler, stored = self.reconciler, obj.status()
+        status = reconciler.whole_status(obj, report.trace.decision)
+        occasion = hash((obj.meta.generation, report.verdict.reason, state.request))
+        if pruned_fields.as_stored(obj, status) != stored:
+            found = reconciler.status_hash(stored)
+            report.next_in = self._contention.wait(obj.key, state.last_write, found, occasion, other_writer)
+            if report.next_in is not None:
+                return obj
+            try:
+                obj = await self._writer.set_status(obj, status)
+            except TooLarge:
+                report.trace = reconciler.too_large(obj, report.trace)
+                self._keep_effect(obj.key, state, report.trace)
+                obj = await self._writer.set_status(obj, reconciler.whole_status(obj, report.trace.decision))
+            stored = obj.status()
+        if not self._options.dry_run:
+            state.last_write.update(reconciler.status_hash(stored), occasion)
+        return obj
+
+    def _keep_effect(self, key: Key, state: _ObjectState, trace: Trace) -> None:
+        if not trace.error and self._states.get(key) is state:
+            self.effects.decide(key, trace.decision.effect)
+
+    def _schedule(self, report: Report, state: _ObjectState) -> None:
+        key, then = report.key, report.trace.decision.then
+        one_shot = self.reconciler.environment.one_shot
+        state.conflicts = state.conflicts + 1 if isinstance(report.error, Conflict) else 0
+        if 0 < state.conflicts <= PROMPT_CONFLICT_RETRIES:
+            self.wake(key, "a write conflict")
+            return
+        report.retrying = isinstance(then, Retry) or report.error is not report.trace.error
+        state.failures = state.failures + 1 if report.retrying else 0
+        held, known = self._cache.peek(key), report.before if self._options.dry_run else report.after
+        if held and known and held.version > known.version and not state.conflicts:
+            self.wake(key, f"{key} changed")
+        if one_shot:
+            if state.failures == 1:
+                self.queue.add(key, "a retry")
+        elif report.retrying:
+            asked = report.error.seconds if isinstance(report.error, Throttled) else 0
+            report.next_in = self.queue.retry(key, state.failures, at_least=asked)
+        elif report.next_in is not None:
+            self.queue.add_after(key, report.next_in, "the end of a wait for another writer")
+        elif isinstance(then, After):
+            report.next_in = then.seconds
+            self.queue.add_after(key, then.seconds, "its refresh")

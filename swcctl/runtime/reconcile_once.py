@@ -1,0 +1,99 @@
+"""Reconcile until nothing changes."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from swcctl.model import tasks
+from swcctl.model.errors import Conflict, Forbidden, NotServed, Rejected, Unavailable, WorldError
+from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.engine import Engine
+from swcctl.runtime.manager import Manager
+from swcctl.runtime.options import ManagerOptions
+from swcctl.runtime.reconcile_loop import Report
+from swcctl.worlds.world import Selection
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Outcome:
+    reports: dict[Key, Report] = field(default_factory=dict)
+    """Each object's last pass, with `before` as the object was at the start."""
+    refusals: list[WorldError] = field(default_factory=list)
+    """Why some objects could not be listed, or some effects not withdrawn."""
+    unsettled: list[Key] = field(default_factory=list)
+    timed_out: bool = False
+    total: int = 0
+    withdrawals: int = 0
+    """Effects that no object wants which were taken away, or in a dry run would be."""
+
+    def in_order(self) -> list[Report]:
+        return sorted(self.reports.values(), key=lambda report: report.key.order)
+
+    def take(self, report: Report) -> None:
+        first = self.reports.get(report.key)
+        self.reports[report.key] = replace(report, before=first.before) if first else report
+
+
+async def reconcile_once(
+    engine: Engine,
+    options: ManagerOptions,
+    kinds: Iterable[Kind],
+    timeout: float | None = None,
+    outcome: Outcome | None = None,
+) -> Outcome:
+    """Objects named in `options.only` must be in the cache already; otherwise the kinds are listed.
+
+    An `outcome` that is passed in is filled as the run goes, and so shows its progress.
+    """
+    cache, outcome, kinds = engine.cache, outcome or Outcome(), list(kinds)
+    manager = Manager(engine, options, kinds)
+    manager.listeners.append(outcome.take)
+    try:
+        async with asyncio.timeout(timeout):
+            if options.only is None:
+                engine.prefer_lists(kinds)
+                await asyncio.gather(*(_list_owned(cache, kind, options, outcome) for kind in kinds))
+            outcome.total = sum(options.selects(obj) for kind in kinds for obj in cache.held(kind))
+            # Manifests with nothing to reconcile are a mistake, and must not be a reason to prune.
+            if outcome.total or not engine.environment.from_files:
+                await manager.lead()
+                await manager.settle()
+                if options.dry_run and options.effects:
+                    await _foresee_withdrawals(manager, outcome)
+            outcome.withdrawals += sum(sink.withdrawals() for sink in manager.sinks)
+            outcome.refusals += [Rejected(problem) for sink in manager.sinks for problem in sink.undone()]
+            outcome.refusals += map(Unavailable, tasks.broken())
+    except TimeoutError:
+        outcome.timed_out, outcome.unsettled = True, manager.unsettled()
+    finally:
+        await manager.stop()
+    outcome.unsettled += [
+        key for key, report in outcome.reports.items() if isinstance(report.error, Conflict)
+    ]
+    return outcome
+
+
+async def _foresee_withdrawals(manager: Manager, outcome: Outcome) -> None:
+    for loop in manager.loops.values():
+        if source := loop.reconciler.source:
+            for words in await source.foresee_withdrawals(loop.effects):
+                outcome.withdrawals += 1
+                log.info("%s", words)
+
+
+async def _list_owned(cache: Cache, kind: Kind, options: ManagerOptions, outcome: Outcome) -> None:
+    try:
+        listing = await cache.load(
+            Selection(kind, namespace=options.scope.namespace if kind.namespaced else None)
+        )
+    except NotServed:
+        return
+    except Forbidden as error:
+        outcome.refusals.append(error)
+        return
+    outcome.refusals += [error for path, error in listing.gaps.items() if path in options.scope.workspaces]

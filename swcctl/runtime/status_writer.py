@@ -1,0 +1,77 @@
+"""Writes a decision to the world: the status, the finalizer, and the answer to `swcctl reconcile`."""
+
+import logging
+from typing import Any
+
+import msgspec
+
+from swcctl.model.annotations import HANDLED, REQUESTED
+from swcctl.model.objects import Json, Object, merge_patch, parse_object
+from swcctl.runtime import pruned_fields
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.controller import Controller
+
+log = logging.getLogger(__name__)
+
+
+class StatusWriter:
+    """Each method returns the object as it then is: the very same one if there was nothing to write."""
+
+    def __init__(self, controller: Controller[Any], cache: Cache, *, dry_run: bool) -> None:
+        self._finalizer = controller.finalizer
+        self._manager = controller.field_manager
+        self._world, self._store = cache.world, cache.stores[controller.kind]
+        self._dry_run = dry_run
+        self._warned_of: set[tuple[str, ...]] = set()
+
+    async def add_finalizer(self, obj: Object) -> Object:
+        # A server refuses a new finalizer once deletion has begun.
+        if not self._finalizer or self._finalizer in obj.meta.finalizers or obj.deleting:
+            return obj
+        return await self._patch(obj, {"finalizers": [*obj.meta.finalizers, self._finalizer]}) or obj
+
+    async def remove_finalizer(self, obj: Object) -> Object | None:
+        if self._finalizer not in obj.meta.finalizers:
+            return obj
+        others = [name for name in obj.meta.finalizers if name != self._finalizer]
+        return await self._patch(obj, {"finalizers": others or None})
+
+    async def acknowledge_request(self, obj: Object) -> Object:
+        request = obj.meta.annotations.get(REQUESTED)
+        if request is None or request == obj.meta.annotations.get(HANDLED):
+            return obj
+        return await self._patch(obj, {"annotations": {HANDLED: request}}) or obj
+
+    async def set_status(self, obj: Object, status: Json) -> Object:
+        expected = pruned_fields.as_stored(obj, status)
+        if expected == obj.status():
+            return obj
+        if self._dry_run:
+            return obj.with_status(expected)
+        sent = pruned_fields.with_note(status, pruned_fields.noted_fields(obj))
+        obj = await self._write_status(obj, sent)
+        dropped = pruned_fields.dropped_fields(sent, obj.status())
+        if dropped and dropped not in self._warned_of:
+            self._warned_of.add(dropped)
+            log.warning("the schema of %s drops %s", obj.key.kind.resource, ", ".join(dropped))
+        truthful = pruned_fields.with_note(status, dropped)
+        return obj if truthful == sent else await self._write_status(obj, truthful)
+
+    async def _write_status(self, obj: Object, status: Json) -> Object:
+        written = await self._world.write_status(obj, status, self._manager)
+        self._store.advance(obj, written)
+        return written
+
+    async def _patch(self, obj: Object, metadata: Json) -> Object | None:
+        patch = {"metadata": metadata}
+        if self._dry_run:
+            raw = msgspec.json.encode(merge_patch(obj.body(), patch))
+            patched = parse_object(obj.key.kind, raw, obj.key.workspace)
+            gone = obj.deleting and obj.meta.finalizers and not patched.meta.finalizers
+            return None if gone else msgspec.structs.replace(patched, origin=obj.origin)
+        written = await self._world.patch(obj, patch, self._manager)
+        if written is None:
+            self._store.drop_released(obj)
+        else:
+            self._store.advance(obj, written)
+        return written

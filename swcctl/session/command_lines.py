@@ -1,0 +1,96 @@
+"""Advice, spelled as commands for the world in use. Every word is quoted, so a pasted name cannot run."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from swcctl.model.keys import ROOT, Key
+from swcctl.model.verdicts import Advice, Edit, Inspect, Run
+from swcctl.registry import known_kinds
+from swcctl.session.session import Session
+
+
+class Step(NamedTuple):
+    text: str
+    command: str = ""
+
+
+class CommandLines:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def step(self, advice: Advice) -> Step:
+        match advice.action:
+            case Run(("swcctl", *words)):
+                return Step(advice.text, self.swcctl(*words))
+            case Run(argv):
+                return Step(advice.text, shlex.join(argv))
+            case Inspect(key) if self._is_on_cluster(key):
+                return Step(advice.text, self._kubectl("describe", key))
+            case Inspect(key):
+                return Step(advice.text, self.about("get", key, "-o", "yaml"))
+            case Edit(key, patch) if self._is_on_cluster(key):
+                merge = json.dumps(patch, separators=(",", ":"))
+                return Step(advice.text, self._kubectl("patch", key, "--type", "merge", "-p", merge))
+            case Edit() as edit:
+                return self._edit_in_file(advice.text, edit)
+        return Step(advice.text)
+
+    def about(self, verb: str, key: Key, *more: str) -> str:
+        """A swcctl command on one object."""
+        shared = any(kind != key.kind and kind.name == key.kind.name for kind in known_kinds())
+        name = (
+            f"{key.kind.name.lower()}.{key.kind.group or key.kind.version}/{key.name}" if shared else str(key)
+        )
+        place = ["-n", key.namespace] if key.namespace else []
+        if key.workspace != ROOT:
+            place += ["--workspace", key.workspace]
+        return self.swcctl(verb, name, *place, *more)
+
+    def swcctl(self, *words: str) -> str:
+        flags = self._session.flags
+        world = _repeated("-f", flags.filename) + _repeated("--kustomize", flags.kustomize)
+        world = world or self.cluster_flags()
+        world += _repeated("--overlay", flags.overlay) + _repeated("--exclude", flags.exclude)
+        config = ["--config", flags.config] if flags.config else []
+        for name, value in flags.settings().items():
+            for each in value if isinstance(value, list) else [value]:
+                config += [f"--{name.replace('_', '-')}", each]
+        return shlex.join(["swcctl", *words, *world, *config, *(["--offline"] if flags.offline else [])])
+
+    def _is_on_cluster(self, key: Key) -> bool:
+        """An overlaid object is to be mended in its file."""
+        obj = self._session.engine.cache.peek(key)
+        return bool(self._session.cluster) and not (obj and obj.origin)
+
+    def _kubectl(self, verb: str, key: Key, *more: str) -> str:
+        namespace = ["-n", key.namespace] if key.namespace else []
+        server = self._session.cluster and self._session.cluster.server_for(key.workspace)
+        where = [*namespace, *self.cluster_flags(), *(["--server", server] if server else [])]
+        return shlex.join(["kubectl", verb, f"{key.kind.resource}/{key.name}", *where, *more])
+
+    def cluster_flags(self) -> list[str]:
+        flags = self._session.flags
+        given = {"--kubeconfig": flags.kubeconfig, "--context": flags.context}
+        return [word for flag, value in given.items() if value for word in (flag, value)]
+
+    def _edit_in_file(self, text: str, edit: Edit) -> Step:
+        text = f"{text} ({', '.join(_assignments('', edit.patch))})"
+        obj = self._session.engine.cache.peek(edit.key)
+        flags = self._session.flags
+        if not (obj and obj.origin and (flags.filename or flags.overlay)) or obj.origin.path.startswith("<"):
+            return Step(text)
+        return Step(text, f"${{EDITOR:-vi}} +{obj.origin.line} {shlex.quote(obj.origin.path)}")
+
+
+def _repeated(flag: str, values: list[str] | None) -> list[str]:
+    return [word for value in values or () for word in (flag, value)]
+
+
+def _assignments(path: str, patch: Any) -> Iterator[str]:
+    if isinstance(patch, dict):
+        for name, value in patch.items():
+            yield from _assignments(f"{path}.{name}" if path else name, value)
+    else:
+        yield f"remove {path}" if patch is None else f"set {path} to {json.dumps(patch)}"

@@ -1,0 +1,77 @@
+"""From flags to a cluster's world. It is imported only when a cluster is used, since that takes a while."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
+from swcctl.model.keys import ROOT
+from swcctl.model.selectors import DESCENDANTS, Scope
+from swcctl.registry import known_kinds
+from swcctl.session.flags import Flags
+from swcctl.worlds.kcp.server import Server
+from swcctl.worlds.kcp.settings import KcpSettings
+from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.worlds.kubernetes.credentials import load_credentials
+from swcctl.worlds.kubernetes.errors import Action, NotFound
+from swcctl.worlds.kubernetes.world import ClusterWorld, KubernetesWorld
+
+
+@asynccontextmanager
+async def connect(
+    flags: Flags, settings: KcpSettings, scope: Scope, *, busy: bool
+) -> AsyncIterator[ClusterWorld]:
+    client = ApiClient(load_credentials(flags.kubeconfig, flags.context), busy=busy)
+    try:
+        server = Server(client)
+        yield await _kcp_world(server, settings, scope) if await _is_kcp(server) else KubernetesWorld(client)
+    finally:
+        await client.close()
+
+
+async def _is_kcp(server: Server) -> bool:
+    """Usually in one round trip, which also shows that the server is there and takes the credentials."""
+    if server.named:
+        try:
+            await server.probe(server.named)
+            return True
+        except NotFound as error:
+            raise Unavailable(f"the kubeconfig's workspace {server.named} does not exist") from error
+        except (Forbidden, NotServed):
+            pass  # A closed workspace, or one of the proxies that put /clusters/ in a URL of Kubernetes.
+    is_kcp, failure = await asyncio.gather(_has_root(server), _api_failure(server.client))
+    if failure and not is_kcp:
+        raise failure
+    return is_kcp
+
+
+async def _has_root(server: Server) -> bool:
+    with suppress(WorldError):
+        await server.probe(ROOT)
+        return True
+    return False
+
+
+async def _api_failure(client: ApiClient) -> WorldError | None:
+    try:
+        await client.request("GET", "/api", Action("discover", "API groups"))
+    except WorldError as error:
+        return error
+    return None
+
+
+async def _kcp_world(server: Server, settings: KcpSettings, scope: Scope) -> ClusterWorld:
+    from swcctl.worlds.kcp.world import KcpWorld
+
+    current = server.named or ROOT
+    if current.partition(":")[0] != ROOT:
+        current = await server.path_of(current) or current
+    named = [pattern.removesuffix(DESCENDANTS) for pattern in scope.workspaces]
+    return KcpWorld(
+        server,
+        settings.export_workspace,
+        known_kinds(),
+        lease_workspace=settings.home,
+        current=current,
+        named=named,
+    )

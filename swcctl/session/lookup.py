@@ -1,0 +1,170 @@
+"""From what people type (`relaystatus/foo`, `relays a b`) to objects. Nothing ambiguous is guessed."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from swcctl.model.errors import Forbidden, InputError, NotServed, WorldError, did_you_mean
+from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Object
+from swcctl.model.selectors import DESCENDANTS
+from swcctl.registry import known_kinds
+from swcctl.session.session import Session
+from swcctl.worlds.world import Listing, Selection
+
+log = logging.getLogger(__name__)
+
+
+class Named(NamedTuple):
+    kind: str
+    name: str | None
+
+
+def parse_names(words: Sequence[str]) -> list[Named]:
+    """`kind/name…`, `kind name…`, or a bare `kind`, which may be several with commas."""
+    if odd := next((word for word in words if not word.isprintable()), None):
+        raise InputError(f"{odd!a} is not an object's name: it has characters that cannot be printed")
+    if words and "/" not in words[0]:
+        if any("/" in word for word in words[1:]):
+            raise InputError("name objects as kind/name, or as kind and names, but not both ways at once")
+        names: Sequence[str | None] = words[1:] or [None]
+        return [Named(kind, name) for kind in words[0].split(",") for name in names]
+    for word in words:
+        if word.count("/") != 1 or not all(word.split("/")):
+            raise InputError(f"{word!r} is not an object's name; write kind/name, such as relaystatus/foo")
+    return [Named(*word.split("/")) for word in words]
+
+
+class Finder:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._served: list[Kind] | None = None
+
+    async def served(self) -> list[Kind]:
+        """The world's kinds. One that a controller knows keeps its version and gains the server's aliases."""
+        if self._served is None:
+            known = {kind: kind for kind in known_kinds()}
+            try:
+                found = await self._session.engine.served()
+            except Forbidden:
+                found = known_kinds()
+            self._served = [
+                replace(known[kind], short_names=(*known[kind].short_names, *kind.short_names))
+                if kind in known
+                else kind
+                for kind in found
+            ]
+        return self._served
+
+    async def kinds(self, text: str) -> list[Kind]:
+        """Every served kind that answers to `text`: at least one."""
+        served = await self.served()
+        if kinds := [kind for kind in served if kind.answers_to(text)]:
+            # The two groups of Events are one set of objects.
+            return [kind for kind in kinds if kind.group != "events.k8s.io"] or kinds
+        if unserved := [kind for kind in known_kinds() if kind.answers_to(text)]:
+            raise InputError(self._session.world.description + await self.unserved_hint(unserved[:1]))
+        aliases = [alias for kind in (*served, *known_kinds()) for alias in kind.aliases]
+        raise InputError(f"no kind is called {text}{did_you_mean(text.lower(), aliases)}")
+
+    async def unserved_hint(self, kinds: Iterable[Kind]) -> str:
+        """To follow the world's name in a message; nothing if it serves them all."""
+        served = await self.served()
+        if not (missing := ", ".join(kind.resource for kind in kinds if kind not in served)):
+            return ""
+        return f": it does not serve {missing}; on a fresh cluster: {self._session.installing}"
+
+    async def one(self, words: Sequence[str]) -> Object:
+        names = parse_names(words)
+        if len(names) != 1 or names[0].name is None:
+            raise InputError("name one object, as kind/name")
+        return await self._named(names[0].kind, names[0].name)
+
+    async def at(self, key: Key) -> Sequence[Object]:
+        """The object, if it is there."""
+        return (
+            await self._load(Selection(key.kind, key.workspace, key.namespace or None, name=key.name))
+        ).objects
+
+    async def many(self, words: Sequence[str]) -> list[Object]:
+        """The named objects, and for a bare kind all that are in scope."""
+        found: list[Object] = []
+        for text, name in parse_names(words):
+            found += [await self._named(text, name)] if name else await self.every(await self.kinds(text))
+        return list({obj.key: obj for obj in found}.values())
+
+    async def every(self, kinds: Iterable[Kind]) -> list[Object]:
+        """Objects in scope. A kind that is refused is an error only if nothing else is found."""
+        found, refusals = await self._search(kinds, None, self._session.home_namespace)
+        if refusals and not found:
+            raise refusals[0]
+        for refusal in refusals:
+            log.warning("%s", refusal)
+        return sorted(found, key=lambda obj: obj.key.order)
+
+    async def _named(self, text: str, name: str) -> Object:
+        kinds = await self.kinds(text)
+        found, refusals = await self._search(kinds, name, self._session.home_namespace)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = "; ".join(
+                _spelled(obj, len(kinds) > 1) for obj in sorted(found, key=lambda o: o.key.order)
+            )
+            raise InputError(f"{text}/{name} fits several objects; name one of: {choices}")
+        if refusals:
+            raise refusals[0]
+        raise InputError(f"{text}/{name} does not exist{await self._near_miss(kinds, name)}")
+
+    async def _search(
+        self, kinds: Iterable[Kind], name: str | None, namespace: str | None
+    ) -> tuple[list[Object], list[WorldError]]:
+        scope, refusals = self._session.scope, list[WorldError]()
+        exact = bool(scope.workspaces) and not any(path.endswith(DESCENDANTS) for path in scope.workspaces)
+
+        async def objects(kind: Kind, workspace: str | None) -> Sequence[Object]:
+            selection = Selection(kind, workspace, namespace if kind.namespaced else None, scope.labels, name)
+            try:
+                return (await self._load(selection)).objects
+            except Forbidden as error:
+                refusals.append(error)
+            except NotServed:
+                pass
+            return ()
+
+        workspaces: Iterable[str | None] = dict.fromkeys(scope.workspaces) if exact else [None]
+        batches = await asyncio.gather(*(objects(kind, path) for kind in kinds for path in workspaces))
+        return [obj for batch in batches for obj in batch if scope.has(obj)], refusals
+
+    async def _load(self, selection: Selection) -> Listing:
+        engine = self._session.engine
+        # In a long-running command, only informers may fill the cache, or it would never be updated.
+        return await (engine.cache.load if engine.environment.one_shot else self._session.world.list)(
+            selection
+        )
+
+    async def _near_miss(self, kinds: list[Kind], name: str) -> str:
+        others: list[Object] = []
+        for kind in kinds:
+            with suppress(WorldError):
+                others += (await self._session.world.list(Selection(kind))).objects
+        if elsewhere := next((obj for obj in others if obj.key.name == name), None):
+            return f" in what was selected; did you mean {_spelled(elsewhere, len(kinds) > 1)}?"
+        return did_you_mean(name, (obj.key.name for obj in others))
+
+
+def _spelled(obj: Object, with_group: bool) -> str:
+    """The arguments that name just this object."""
+    key = obj.key
+    kind = (
+        f"{key.kind.name.lower()}.{key.kind.group or key.kind.version}"
+        if with_group
+        else key.kind.name.lower()
+    )
+    return f"{kind}/{key.name} --workspace {key.workspace}" + (
+        f" -n {key.namespace}" if key.namespace else ""
+    )

@@ -1,0 +1,229 @@
+"""From flags to a world, settings and an engine."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from swcctl.diagnose.recording import Recording, ReplayWorld, recording_among
+from swcctl.model.errors import InputError, did_you_mean
+from swcctl.model.kinds import Kind
+from swcctl.model.selectors import Scope
+from swcctl.model.times import parse_time, utc_now
+from swcctl.registry import NAMES, all_controllers, known_kinds
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.engine import Engine
+from swcctl.runtime.observations import OBSERVATION
+from swcctl.runtime.options import Environment, ManagerOptions, ServiceSettings
+from swcctl.session.flags import Flags
+from swcctl.session.lint import check_file
+from swcctl.session.settings import Settings
+from swcctl.worlds.files.manifests import Input, Manifests
+from swcctl.worlds.files.world import FilesWorld
+from swcctl.worlds.kcp.settings import KcpSettings
+from swcctl.worlds.kubernetes.kubeconfig import is_configured
+from swcctl.worlds.overlay import OverlayWorld
+from swcctl.worlds.world import World
+
+if TYPE_CHECKING:
+    from swcctl.demo.sample import SampleWorld
+    from swcctl.worlds.kubernetes.world import ClusterWorld
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Session:
+    flags: Flags
+    engine: Engine
+    scope: Scope
+    """Every namespace, unless one was named."""
+    kinds: tuple[Kind, ...]
+    """Those of the chosen controllers."""
+    settings: Settings
+    cluster: "ClusterWorld | None"
+    files: FilesWorld | None
+    sample: "SampleWorld | None"
+    """Of these three, the one that the world stands on is set."""
+    recording: Recording | None
+    overlay: Manifests | None
+    beneath: World
+    """The world without the overlay."""
+
+    @property
+    def world(self) -> World:
+        return self.engine.cache.world
+
+    @property
+    def home_namespace(self) -> str | None:
+        """Where to look for a namespaced object, as kubectl would. None is everywhere."""
+        if self.flags.all_namespaces or self.scope.namespace or not self.cluster:
+            return self.scope.namespace
+        return self.cluster.client.credentials.namespace
+
+    @property
+    def installing(self) -> str:
+        """The command that has a fresh cluster serve the controllers' kinds."""
+        return f"swcctl manifests {self.cluster.manifests if self.cluster else 'crds'} | kubectl create -f -"
+
+    def manager_options(self, **choices: Any) -> ManagerOptions:
+        """For the session's scope. Under an overlay it is always a dry run."""
+        options = ManagerOptions(self.scope, **choices)
+        return replace(options, dry_run=True) if self.flags.overlay else options
+
+    @asynccontextmanager
+    async def afresh(self, world: World | None = None) -> AsyncIterator["Session"]:
+        """The same world unless another is given, with an engine that fetches what it reads now."""
+        bound = {each.controller: each.settings for each in self.engine.reconcilers.values()}
+        environment = replace(self.engine.environment, one_shot=True)
+        engine = Engine(Cache(world or self.world), bound, environment, self.engine.clock)
+        try:
+            yield replace(self, engine=engine)
+        finally:
+            await engine.close()
+
+
+@asynccontextmanager
+async def open_session(
+    flags: Flags,
+    *,
+    watch: bool = False,
+    busy: bool = False,
+    sample: bool = False,
+    only_sample: bool = False,
+    prune: bool = False,
+    more_settings: Mapping[str, Any] | None = None,
+) -> AsyncIterator[Session]:
+    """`watch` is for a long-running command, `busy` for one that makes many requests, and `sample` for one
+    that may fall back on the sample world. With `only_sample`, no cluster is looked for.
+    """
+    kinds = chosen_kinds(flags.controller)
+    namespace = None if flags.all_namespaces else flags.namespace
+    scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "")
+    inputs = [*_inputs(flags.filename, flags), *_inputs(flags.kustomize, flags, kustomize=True)]
+    if flags.exclude and not (flags.filename or flags.overlay):
+        raise InputError("--exclude needs a folder to leave things out of, given with -f or --overlay")
+    files = FilesWorld(inputs, known_kinds(), check_file) if inputs else None
+    if files and prune and not watch:
+        await files.settle()
+    overlaid = Manifests(_inputs(flags.overlay, flags), known_kinds(), check_file) if flags.overlay else None
+    overlay = overlaid.read() if overlaid else None
+    if overlay == {}:
+        raise InputError(f"--overlay: there is no object in {', '.join(flags.overlay or ())}")
+    recording = recording_among(files.loaded.values()) if files else None
+    on_cluster = not (files or only_sample) and bool(flags.kubeconfig or flags.context or is_configured())
+    on_sample = (sample or only_sample) and not (files or on_cluster or flags.config)
+    settings = _settings(flags, more_settings or {}, _defaults(recording, on_sample=on_sample, listens=watch))
+    bound = {controller: settings.read(controller.settings) for controller in all_controllers()}
+    async with AsyncExitStack() as stack:
+        world: World
+        cluster = samples = None
+        if files:
+            world = ReplayWorld(files, recording) if recording else files
+        elif on_cluster:
+            from swcctl.session.connect import connect
+
+            connecting = connect(flags, settings.read(KcpSettings), scope, busy=busy or watch)
+            world = cluster = await stack.enter_async_context(connecting)
+        elif on_sample:
+            from swcctl.demo.sample import sample_world
+
+            world = samples = await stack.enter_async_context(sample_world())
+            log.info(samples.notice)
+        else:
+            raise InputError("no cluster is configured: pass --kubeconfig, or manifests with -f")
+        beneath = world
+        if overlay:
+            world = OverlayWorld(world, overlay, OBSERVATION, ", ".join(flags.overlay or ()))
+        environment = Environment(not watch, flags.offline, not cluster, prune, what_if=bool(overlay))
+        environment, clock = _as_recorded(environment, recording) if recording else (environment, utc_now)
+        engine = Engine(Cache(world), bound, environment, clock)
+        stack.push_async_callback(engine.close)
+        yield Session(
+            flags,
+            engine,
+            scope,
+            _possible(kinds, engine),
+            settings,
+            cluster,
+            files,
+            samples,
+            recording,
+            overlaid,
+            beneath,
+        )
+
+
+def chosen_names(names: list[str] | None) -> list[str] | None:
+    """What `--controller` asks for, in the registry's order; None for all."""
+    chosen = {name.strip().lower() for given in names or NAMES for name in given.split(",")}
+    for name in sorted(chosen - set(NAMES)):
+        hint = did_you_mean(name, NAMES) or f"; choose from {', '.join(NAMES)}"
+        raise InputError(f"no controller is called {name}{hint}")
+    return None if chosen == set(NAMES) else [name for name in NAMES if name in chosen]
+
+
+def chosen_kinds(names: list[str] | None) -> tuple[Kind, ...]:
+    chosen = chosen_names(names) or NAMES
+    return tuple(controller.kind for controller in all_controllers() if controller.name in chosen)
+
+
+def _inputs(arguments: list[str] | None, flags: Flags, *, kustomize: bool = False) -> list[Input]:
+    exclude = tuple(flags.exclude or ())
+    for pattern in exclude:
+        if not PurePath(pattern).name:
+            raise InputError(f"--exclude: {pattern!r} names no file or folder")
+    return [replace(Input.parse(each), kustomize=kustomize, exclude=exclude) for each in arguments or ()]
+
+
+def _settings(flags: Flags, more: Mapping[str, Any], defaults: Mapping[str, Any]) -> Settings:
+    given = flags.settings() | {name: value for name, value in more.items() if value is not None}
+    groups: list[type[Any]] = [
+        KcpSettings,
+        ServiceSettings,
+        *(controller.settings for controller in all_controllers()),
+    ]
+    return Settings(flags.config, given, groups, defaults)
+
+
+def _defaults(recording: Recording | None, *, on_sample: bool, listens: bool) -> Mapping[str, Any]:
+    if on_sample:
+        from swcctl.demo.sample import sample_settings
+
+        return sample_settings(listens=listens)
+    # A recording may come from anyone, so it sets nothing but what a status depends on.
+    allowed = {name for controller in all_controllers() for name in controller.settings.recorded}
+    return {name: value for name, value in recording.settings.items() if name in allowed} if recording else {}
+
+
+def _as_recorded(
+    environment: Environment, recording: Recording
+) -> tuple[Environment, Callable[[], datetime]]:
+    moment = parse_time(recording.at)
+    assert moment
+    return replace(
+        environment,
+        offline=recording.offline,
+        from_files=recording.world == "files",
+        what_if=recording.what_if or environment.what_if,
+        replay=True,
+    ), lambda: moment
+
+
+def _possible(kinds: tuple[Kind, ...], engine: Engine) -> tuple[Kind, ...]:
+    """Without those of controllers that read a kind which this world can never have."""
+    world, possible = engine.cache.world, []
+    for kind in kinds:
+        controller = engine.reconcilers[kind].controller
+        if lacked := next(
+            (watch.kind for watch in controller.watches if not world.can_hold(watch.kind)), None
+        ):
+            log.info(
+                "%s is off: it needs %s, and this cluster has no such kind", controller.name, lacked.plural
+            )
+        else:
+            possible.append(kind)
+    return tuple(possible)

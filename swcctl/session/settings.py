@@ -1,0 +1,144 @@
+"""Settings: flags beat SWCCTL_* variables, which beat the file.
+
+Each group of settings is a msgspec Struct whose fields are top-level keys of the file.
+"""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+
+from swcctl.model.errors import Clash, InputError, did_you_mean
+from swcctl.model.objects import field_problem, without_nulls
+from swcctl.model.times import Duration, parse_duration
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+MAX_FILE_BYTES = 16 * 2**20
+
+
+class Settings:
+    def __init__(
+        self,
+        path: str | None,
+        flags: Mapping[str, Any],
+        groups: Iterable[type[Any]],
+        defaults: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Raises InputError if the file is bad, or has a key that none of `groups` knows."""
+        self._path, self._flags, self._defaults = path, flags, defaults or {}
+        self._text = _read(path) if path else ""
+        try:
+            written = tomllib.loads(self._text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{path}: bad TOML: {error}") from error
+        self._file = {name.replace("-", "_"): value for name, value in written.items()}
+        for name in written:
+            if "-" in name and (twin := name.replace("-", "_")) in written:
+                raise InputError(f"{self._place(twin)} and {self._place(twin, 1)}: {twin} is set twice")
+        known = [name for group in groups for name in group.__struct_fields__]
+        for name in self._file:
+            if name not in known:
+                raise InputError(
+                    f"{self._place(name)}: no setting is called {name}{did_you_mean(name, known)}"
+                )
+
+    def read(self, group: type[S]) -> S:
+        values = {}
+        for field in msgspec.structs.fields(group):
+            if given := self._given(field.name, field.type):
+                where, value = given
+                try:
+                    values[field.name] = msgspec.convert(
+                        value, field.type, strict=False, dec_hook=self._special
+                    )
+                except msgspec.ValidationError as error:
+                    raise InputError(self._complaint(where, field, error)) from error
+        try:
+            return group(**values)
+        except ValueError as error:
+            place = self._path
+            if place and isinstance(error, Clash):
+                place = " and ".join(self._place(error.setting, entry) for entry in error.entries)
+            raise InputError(f"{place}: {error}" if place else str(error)) from error
+
+    def _given(self, name: str, wanted: Any) -> tuple[str, Any] | None:
+        """Where the winning value comes from (blank for the file), and the value."""
+        if name in self._flags:
+            return f"--{name.replace('_', '-')}", self._flags[name]
+        variable = f"SWCCTL_{name.upper()}"
+        if text := os.environ.get(variable):
+            return variable, text.replace(",", " ").split() if get_origin(wanted) is tuple else text
+        if name in self._file:
+            return "", self._file[name]
+        return (f"the recorded {name}", self._defaults[name]) if name in self._defaults else None
+
+    def _special(self, wanted: type, value: Any) -> Any:
+        if wanted is Duration:
+            if not (seconds := parse_duration(str(value))):
+                raise ValueError("it must be longer than zero")
+            return Duration(seconds)
+        if issubclass(wanted, Path) and isinstance(value, str):
+            return Path(self._path or ".").absolute().parent / Path(value).expanduser()
+        if hasattr(wanted, "parse") and isinstance(value, str):
+            return wanted.parse(value)
+        raise TypeError("expected text")
+
+    def _complaint(self, where: str, field: msgspec.structs.FieldInfo, error: msgspec.ValidationError) -> str:
+        problem = field_problem(error)
+        if get_origin(field.type) is Literal:
+            problem += f"; choose from {', '.join(get_args(field.type))}"
+        if where:
+            return f"{where}: {problem}"
+        entry = re.match(r"\[(\d+)\](?:\.(\w+))?", problem)
+        unknown = re.search(r"unknown field (\S+)", problem)
+        if entry and unknown and (known := getattr(get_args(field.type)[0], "__struct_encode_fields__", ())):
+            problem += did_you_mean(unknown[1], known)
+        inner = unknown[1] if unknown else entry[2] if entry else None
+        place = self._place(field.name, int(entry[1]) if entry else 0, inner)
+        return f"{place}: {field.name}{'' if entry else ': '}{problem}"
+
+    def _place(self, name: str, entry: int = 0, inner: str | None = None) -> str:
+        """`file:line` of a key, or of a key inside one of its tables. tomllib keeps no positions."""
+        starts = [found.end() for found in _key_pattern(name).finditer(self._text)]
+        if not starts:
+            return str(self._path)
+        position = starts[min(entry, len(starts) - 1)]
+        if inner and (found := _key_pattern(inner).search(self._text, position)):
+            position = found.end()
+        return f"{self._path}:{self._text.count(chr(10), 0, position) + 1}"
+
+
+def as_written(group: msgspec.Struct, names: Iterable[str]) -> dict[str, Any]:
+    """Those settings as a file would give them, less any path of this machine."""
+
+    def plain(value: Any) -> Any:
+        return None if isinstance(value, Path) else float(value) if isinstance(value, float) else f"{value}"
+
+    written = {name: msgspec.to_builtins(getattr(group, name), enc_hook=plain) for name in names}
+    return {
+        name: without_nulls(msgspec.json.decode(msgspec.json.encode(value)))
+        for name, value in written.items()
+        if value
+    }
+
+
+def _key_pattern(name: str) -> re.Pattern[str]:
+    return re.compile(rf"^[ \t\[\"']*{re.escape(name).replace('_', '[-_]')}\b", re.MULTILINE)
+
+
+def _read(path: str) -> str:
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8, which TOML requires; save it as UTF-8") from error
+    if len(text) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB")
+    return text

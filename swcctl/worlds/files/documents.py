@@ -1,0 +1,175 @@
+"""From a file's bytes to its YAML or JSON documents, with the line of each document and of any field."""
+
+import json
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import yaml
+
+from swcctl.model.errors import InputError
+from swcctl.model.objects import Origin
+from swcctl.worlds.files import yaml_dialect, yaml_scalars
+from swcctl.worlds.files.yaml_dialect import Loader, PastLimit, as_utf8, entry
+
+_VALUE_START = re.compile(r"[^ \t\r\n]")
+
+
+def json_values(text: str) -> Iterator[tuple[int, Any]]:
+    """Each value with its line, within the limits on YAML. Raises JSONDecodeError."""
+    line, end, decoder = 1, 0, json.JSONDecoder(parse_constant=str)
+    while found := _VALUE_START.search(text, end):
+        begin = found.start()
+        line += text.count("\n", end, begin)
+        try:
+            value, end = decoder.raw_decode(text, begin)
+            value = _as_go_reads(value, 1, count(1))
+        except json.JSONDecodeError:
+            raise
+        except RecursionError:
+            problem = f"nested more than {yaml_dialect.MAX_DEPTH} levels deep"
+            raise json.JSONDecodeError(problem, text, begin) from None
+        except _TooManyNodes:
+            problem = f"one value has more than {yaml_dialect.MAX_NODES:,} nodes; split it"
+            raise json.JSONDecodeError(problem, text, begin) from None
+        except (ValueError, OverflowError):
+            raise json.JSONDecodeError("a number is too large", text, begin) from None
+        yield line, value
+        line += text.count("\n", begin, end)
+
+
+class _TooManyNodes(Exception):
+    pass
+
+
+def _as_go_reads(value: Any, depth: int, nodes: Iterator[int]) -> Any:
+    if depth > yaml_dialect.MAX_DEPTH:
+        raise RecursionError
+    if next(nodes) > yaml_dialect.MAX_NODES:
+        raise _TooManyNodes
+    if isinstance(value, dict):
+        return {
+            _as_go_reads(name, depth + 1, nodes): _as_go_reads(item, depth + 1, nodes)
+            for name, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_as_go_reads(item, depth + 1, nodes) for item in value]
+    return yaml_scalars.well_formed(value) if isinstance(value, str) else yaml_scalars.as_value(value)
+
+
+_JSON_OPENING = re.compile(rb'\s*\{\s*"')
+_YAML_LINE_BREAKS = tuple(each.encode() for each in "\x85\u2028\u2029")
+"""In a JSON string, these are characters like any other."""
+
+
+def documents(data: bytes, label: str) -> list[tuple[Origin, Any]]:
+    """Each document and List item that is not empty."""
+    data = tidied(data)
+    like_json = bool(_JSON_OPENING.match(data))
+    if like_json and any(each in data for each in _YAML_LINE_BREAKS):
+        with suppress(ValueError):
+            return _from_json(data, label)
+    try:
+        # JSON too is read as YAML where it can be, since that gives each item of a List its line.
+        return [each for node, body in Loader(data).documents() for each in _items(label, node, body, 1)]
+    except yaml.YAMLError as error:
+        problem = _describe(label, data, error)
+        named_json = label.lower().endswith(".json") and data.lstrip().startswith((b"{", b"["))
+        if isinstance(error, PastLimit) or not (like_json or named_json):
+            raise InputError(problem) from error
+    try:
+        return _from_json(data, label)
+    except json.JSONDecodeError as error:
+        if not error.doc.startswith("---", error.pos):
+            # The end of a file that was cut short is on its last line, not after it.
+            line = min(error.lineno, error.doc.rstrip().count("\n") + 1)
+            complaint = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+            problem = f"{label}:{line}: bad JSON: {complaint}"
+    except UnicodeError:
+        pass
+    raise InputError(problem)
+
+
+def tidied(data: bytes) -> bytes:
+    """As kubectl's parser is given it: each document may have a byte-order mark, and every line ends."""
+    data = as_utf8(data)
+    if BOM_UTF8 in data:
+        data = re.sub(rb"(?m)^(---.*\n)" + BOM_UTF8, rb"\1", data)
+    return data if data.endswith(b"\n") else data + b"\n"
+
+
+def _from_json(data: bytes, label: str) -> list[tuple[Origin, Any]]:
+    return [each for line, body in json_values(data.decode()) for each in _items(label, None, body, line)]
+
+
+def _items(label: str, node: yaml.Node | None, body: Any, line: int) -> Iterator[tuple[Origin, Any]]:
+    line = node.start_mark.line + 1 if node else line
+    kind = body.get("kind") if isinstance(body, dict) else None
+    if not (
+        isinstance(kind, str) and kind.endswith("List") and isinstance(body.get("items", 0), list | None)
+    ):
+        if body is not None:
+            yield Origin(label, line), body
+        return
+    items = body["items"] or []
+    nodes = found[1].value if node and (found := entry(node, "items")) else None
+    for item, item_node in zip(items, nodes or [None] * len(items), strict=False):
+        if kind != "List" and isinstance(item, dict):
+            item = {"apiVersion": body.get("apiVersion"), "kind": kind.removesuffix("List"), **item}
+        yield from _items(label, item_node, item, line)
+
+
+def _describe(label: str, data: bytes, error: yaml.YAMLError) -> str:
+    """The parser's complaint without its excerpt of the file, which may be a Secret."""
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        start = error.context_mark
+        context = f" ({error.context} from line {start.line + 1})" if error.context and start else ""
+        language = "JSON" if isinstance(error, PastLimit) and _JSON_OPENING.match(data) else "YAML"
+        return f"{label}:{error.problem_mark.line + 1}: bad {language}: {error.problem}{context}"
+    if isinstance(error, yaml.reader.ReaderError):
+        line = data.count(b"\n", 0, error.position) + 1
+        return f"{label}:{line}: not UTF-8 or UTF-16 text: {error.reason}"
+    return f"{label}: bad YAML"
+
+
+FieldPath = Sequence[str | int]
+
+
+def place_fields(fields: Sequence[tuple[Origin, FieldPath]], data: bytes) -> list[Origin]:
+    """For manifests in `data`. Where a field cannot be found again, the manifest's own line serves."""
+    places = [origin for origin, _ in fields]
+    with suppress(yaml.YAMLError):
+        for document, _ in Loader(tidied(data)).documents() if fields else ():
+            by_line = {node.start_mark.line + 1: node for node in _manifests(document)}
+            for index, (origin, path) in enumerate(fields):
+                if node := by_line.get(origin.line):
+                    places[index] = Origin(origin.path, _line_of(node, path))
+    return places
+
+
+def _manifests(node: yaml.Node) -> Iterator[yaml.Node]:
+    yield node
+    items = _child(node, "items")
+    if items and isinstance(items[1], yaml.SequenceNode):
+        yield from items[1].value
+
+
+def _line_of(node: yaml.Node, path: FieldPath) -> int:
+    named = node
+    for step in path:
+        if (child := _child(node, step)) is None:
+            break
+        named, node = child
+    return named.start_mark.line + 1
+
+
+def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
+    """The node that names it, and its value."""
+    if isinstance(step, str):
+        return entry(node, step)
+    if isinstance(node, yaml.SequenceNode) and step < len(node.value):
+        return node.value[step], node.value[step]
+    return None

@@ -1,0 +1,100 @@
+"""The files world: manifests loaded into memory, and loaded again as they are edited."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from swcctl.model.errors import InputError
+from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Object
+from swcctl.model.tasks import TaskFailed, Tasks
+from swcctl.worlds.files.manifests import Check, Input, Manifests, is_pipe
+from swcctl.worlds.files.memory import MemoryWorld
+from swcctl.worlds.files.settling import Settling, last_modified
+
+log = logging.getLogger(__name__)
+
+_RESCAN_MS = 1000
+_SETTLE_POLL = 0.25
+
+
+class FilesWorld(MemoryWorld):
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        known: Sequence[Kind],
+        check: Check | None = None,
+    ) -> None:
+        """Raises InputError if any file is bad."""
+        super().__init__(known, ", ".join(source.path for source in inputs))
+        self.manifests = Manifests(inputs, known, check)
+        self.problem = ""
+        """Why the files on disk are not the ones in use."""
+        self.loaded: dict[Key, Object] = {}
+        """The objects as the files give them, but for removals that have yet to settle."""
+        self._adopt(self.manifests.read())
+        self._paths = [source.path for source in inputs if not is_pipe(source.path)]
+        # A kustomization may build on files anywhere, so it counts as just saved.
+        rendered = any(source.kustomize for source in inputs)
+        self._settling = Settling(self.loaded, time.time() if rendered else last_modified(self._paths))
+
+    @property
+    def misunderstood(self) -> str:
+        """The first warning about something that may have been meant as an object, or a field of one."""
+        return next((str(each) for each in self.manifests.warnings if each.hides_object), "")
+
+    def doubt(self, kind: Kind) -> str:
+        if problem := self.problem or self.misunderstood:
+            return f"the manifests are not wholly understood ({problem})"
+        return "the manifests are still changing" if self._settling.unsettled(kind) else ""
+
+    async def settle(self) -> None:
+        """Return once the files have been still for a few seconds. Raises InputError if any is bad."""
+        while self._settling.unsettled():
+            await asyncio.sleep(_SETTLE_POLL)
+            self._adopt(self._settling.believe(self.loaded, await asyncio.to_thread(self.manifests.read)))
+
+    async def reload(self) -> None:
+        """Take in the files as they are now or, if any is broken, none of them."""
+        try:
+            manifests = await asyncio.to_thread(self.manifests.read)
+        except InputError as error:
+            if str(error) != self.problem:
+                log.error("%s (keeping the last good state)", error)
+            self.problem = str(error)
+            return
+        if self.problem:
+            log.info("the manifests are good again")
+        self.problem = ""
+        self._adopt(self._settling.believe(self.loaded, manifests))
+
+    def follow_edits(self, tasks: Tasks) -> None:
+        def lose(error: TaskFailed) -> None:
+            self.problem = str(error)
+
+        tasks.keep("watch of the manifests", self._follow_edits, lose)
+
+    async def _follow_edits(self) -> None:
+        import watchfiles
+
+        paths = [Path(path).absolute() for path in self._paths]
+        if not paths:
+            return
+        # Editors replace a file, so its folder is watched. Subfolders, and folders that are themselves
+        # replaced (as a mounted ConfigMap's is), are caught by the rescan.
+        folders = {path if path.is_dir() else path.parent for path in paths}
+        async for _ in watchfiles.awatch(
+            *folders, watch_filter=None, recursive=False, rust_timeout=_RESCAN_MS, yield_on_timeout=True
+        ):
+            await self.reload()
+
+    def _adopt(self, manifests: dict[Key, Object]) -> None:
+        last, self.loaded = self.loaded, manifests
+        for key in last.keys() - manifests.keys():
+            self.delete(key)
+        for key, manifest in manifests.items():
+            if manifest != last.get(key):
+                self.apply(manifest, last.get(key))

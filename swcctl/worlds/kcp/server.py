@@ -1,0 +1,107 @@
+"""kcp's own kinds, and the URLs through which one kcp serves workspaces and exports."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from urllib.parse import quote, urlsplit
+
+from msgspec.structs import replace
+
+from swcctl.model.errors import Forbidden, NotServed, WorldError
+from swcctl.model.hosts import is_loopback
+from swcctl.model.keys import PATH_ANNOTATION, ROOT
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Object, parse_object
+from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.worlds.kubernetes.errors import Action, NotFound
+from swcctl.worlds.kubernetes.resources import Resources
+
+APIS = "apis.kcp.io"
+EXPORT = Kind(APIS, "APIExport", "apiexports")
+SLICE = Kind(APIS, "APIExportEndpointSlice", "apiexportendpointslices")
+BINDING = Kind(APIS, "APIBinding", "apibindings", "v1alpha2")
+LOGICAL_CLUSTER = Kind("core.kcp.io", "LogicalCluster", "logicalclusters")
+
+TENANCY_EXPORT = "tenancy.kcp.io"
+"""It is in `root`."""
+
+OWNER_ANNOTATION = "experimental.tenancy.kcp.io/owner"
+"""kcp sets it on a new Workspace, except for system:masters, whose Workspace never opens without it."""
+
+
+CLUSTER_ANNOTATION = "kcp.io/cluster"
+
+_IN_WORKSPACE = re.compile(r"(.+)/clusters/([^/]+)")
+
+
+class Server:
+    def __init__(self, client: ApiClient) -> None:
+        self.client = client
+        named = _IN_WORKSPACE.fullmatch(client.server)
+        self.base = named[1] if named else client.server
+        self.named = named[2] if named else None
+        """The kubeconfig's workspace, which may be given by path or by id."""
+
+    def url(self, workspace: str) -> str:
+        return f"{self.base}/clusters/{quote(workspace, safe=':')}"
+
+    def workspace(self, path: str) -> Resources:
+        return Resources(self.client, self.url(path), partial(parse_object, workspace=path))
+
+    def consumer(self, endpoint: str, cluster: str, path: str) -> Resources:
+        """One workspace as its provider sees it. An endpoint takes only ids."""
+        url = f"{endpoint}/clusters/{quote(cluster, safe=':')}"
+        return Resources(self.client, url, partial(parse_object, workspace=path))
+
+    def consumers(self, endpoint: str) -> Resources:
+        """Every workspace behind an endpoint. Keys hold an id for a workspace until they are `placed`."""
+        return Resources(self.client, f"{endpoint}/clusters/*", _parse_by_cluster)
+
+    def reachable(self, endpoint: str) -> str:
+        """A kcp that advertises loopback is reached as the kubeconfig says, through a tunnel perhaps."""
+        url, ours = urlsplit(endpoint.rstrip("/")), urlsplit(self.base)
+        if is_loopback(url.hostname or ""):
+            url = url._replace(scheme=ours.scheme, netloc=ours.netloc)
+        return url.geturl()
+
+    async def probe(self, workspace: str) -> None:
+        """Return if this is a workspace of a kcp. Raises NotFound if kcp has none of that path."""
+        url = f"{self.url(workspace)}/apis/{LOGICAL_CLUSTER.api_version}"
+        await self.client.request("GET", url, Action("discover", "API groups"))
+
+    async def path_of(self, cluster: str) -> str | None:
+        """What a cluster says its path is, or None if it will not say."""
+        if cluster == ROOT:
+            return ROOT
+        try:
+            itself = await self.workspace(cluster).get(LOGICAL_CLUSTER, "", "cluster")
+        except WorldError:
+            return None
+        return itself.meta.annotations.get(PATH_ANNOTATION) if itself else None
+
+
+def placed(obj: Object, path: str) -> Object:
+    return replace(obj, key=replace(obj.key, workspace=path))
+
+
+def in_workspace(path: str, error: WorldError) -> WorldError:
+    """The error of a request to one workspace, saying which. One that is absent serves no kind."""
+    if isinstance(error, Forbidden):
+        return Forbidden(f"workspace {path}: {error}", error.verb)
+    if isinstance(error, NotFound):
+        return NotServed(f"workspace {path} does not exist")
+    return NotServed(f"workspace {path}: {error}") if isinstance(error, NotServed) else error
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (Forbidden, NotFound, NotServed) as error:
+        raise in_workspace(path, error) from error
+
+
+def _parse_by_cluster(kind: Kind, raw: bytes) -> Object:
+    obj = parse_object(kind, raw, ROOT)
+    return placed(obj, obj.meta.annotations.get(CLUSTER_ANNOTATION, ""))

@@ -1,0 +1,133 @@
+"""Finding workspaces as an ordinary user must: by listing the children of each, downward."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from typing import NamedTuple, TypeVar
+
+from swcctl.model.errors import NotServed, WorldError
+from swcctl.model.objects import Json, Object, Shape
+from swcctl.model.workspaces import WORKSPACE, WorkspaceStatus, path_of
+from swcctl.worlds.kcp.server import Server, in_workspace, naming
+from swcctl.worlds.kcp.shared_informers import Reflector, SharedInformer, SingleFlight
+from swcctl.worlds.kubernetes.watch import Timings
+from swcctl.worlds.world import Listing, Selection
+
+T = TypeVar("T")
+
+_AT_ONCE = 16
+_UNOPENED = ("", "Scheduling", "Initializing")
+
+
+class _Spec(Shape, frozen=True):
+    mount: Json | None = None
+
+
+class _Workspace(Shape, frozen=True):
+    spec: _Spec = _Spec()
+    status: WorkspaceStatus = WorkspaceStatus()
+
+
+class Walk(NamedTuple):
+    paths: list[str]
+    hidden: dict[str, WorldError]
+    """Why the children of some could not be listed."""
+
+
+def _path_to_enter(workspace: Object) -> str | None:
+    """None for a mount, which is another cluster, and for a workspace that is still being made."""
+    read = workspace.read(_Workspace)
+    return None if read.spec.mount is not None or read.status.phase in _UNOPENED else path_of(workspace)
+
+
+class Tree:
+    def __init__(self, server: Server, starts: Iterable[str]) -> None:
+        """A start is entered even if its parent cannot be listed."""
+        self.server = server
+        self.starts = list(dict.fromkeys(starts))
+        self.walk = SingleFlight(self._walk)
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def listing(self, selection: Selection) -> Listing:
+        """From every workspace that can be found."""
+        paths, hidden = await self.walk()
+        found, gaps = await self.each(paths, lambda path: self.server.workspace(path).list(selection))
+        objects = [obj for snapshot in found.values() for obj in snapshot.objects if selection.has(obj)]
+        gaps |= {f"{path}:*": error for path, error in hidden.items() if path not in gaps}
+        return Listing(objects, frozenset(found), gaps)
+
+    async def each(
+        self, paths: Iterable[str], ask: Callable[[str], Awaitable[T]]
+    ) -> tuple[dict[str, T], dict[str, WorldError]]:
+        """Answers and errors by workspace. One that is absent, or lacks the kind, is in neither."""
+
+        async def answer(path: str) -> tuple[str, T | WorldError]:
+            try:
+                async with self._turns:
+                    with naming(path):
+                        return path, await ask(path)
+            except WorldError as error:
+                return path, error
+
+        answers, errors = {}, {}
+        for path, result in await asyncio.gather(*map(answer, paths)):
+            if not isinstance(result, WorldError):
+                answers[path] = result
+            elif not isinstance(result, NotServed):
+                errors[path] = result
+        return answers, errors
+
+    async def _walk(self) -> Walk:
+        seen, hidden = dict[str, None](), dict[str, WorldError]()
+        level = self.starts
+        while level:
+            seen |= dict.fromkeys(level)
+            found, errors = await self.each(
+                level, lambda path: self.server.workspace(path).list(Selection(WORKSPACE))
+            )
+            hidden |= errors
+            children = (_path_to_enter(obj) for snapshot in found.values() for obj in snapshot.objects)
+            level = [path for path in children if path and path not in seen]
+        return Walk(list(seen), hidden)
+
+
+class TreeInformer(SharedInformer):
+    def __init__(self, tree: Tree, timings: Timings, *, descend: bool = True) -> None:
+        """Without `descend`, it is only the starts."""
+        super().__init__()
+        self.server, self._starts, self._timings = tree.server, tree.starts, timings
+        self.paths: Collection[str] = () if descend else tree.starts
+        self._descend = descend
+        self._children: dict[str, Reflector[str | None]] = {}
+        self.unsettled: dict[str, WorldError | None] = {}
+        """Those whose children are not being followed: why not, or None if it is too soon to say."""
+
+    def _start(self) -> None:
+        if self._descend:
+            self._update()
+
+    def _stop(self) -> None:
+        while self._children:
+            self._children.popitem()[1].stop()
+
+    def _update(self) -> None:
+        before, self._children = self._children, {}
+        paths = list(self._starts)
+        for path in paths:
+            if path not in self._children:
+                reflector = self._children[path] = before.get(path) or self._follow(path)
+                paths += filter(None, reflector.items.values())
+        self.paths = self._children.keys()
+        for path in before.keys() - self._children.keys():
+            before[path].stop()
+        unsettled = {}
+        for path, reflector in self._children.items():
+            error = reflector.error and in_workspace(path, reflector.error)
+            if (error or not reflector.listed) and not isinstance(error, NotServed):
+                unsettled[path] = error
+        if unsettled or self.unsettled or before.keys() != self._children.keys():
+            self.unsettled = unsettled
+            self._notify()
+
+    def _follow(self, path: str) -> Reflector[str | None]:
+        resources = self.server.workspace(path)
+        return Reflector(resources, Selection(WORKSPACE), _path_to_enter, self._update, self._timings)

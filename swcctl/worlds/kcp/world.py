@@ -1,0 +1,233 @@
+"""kcp, where each workspace is a cluster of its own.
+
+There are two ways to an object. A provider goes through the kind's export, which spans workspaces and
+needs no rights in any of them. Anyone else goes to each workspace. Whichever is open is used.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from swcctl.model.errors import Forbidden, NotServed, Unavailable
+from swcctl.model.keys import ROOT, Key, is_workspace_path
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Json, Object
+from swcctl.model.workspaces import WORKSPACE, workspace_key
+from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Export, ExportInformer
+from swcctl.worlds.kcp.server import CLUSTER_ANNOTATION, TENANCY_EXPORT, Server, naming
+from swcctl.worlds.kcp.tree import Tree, TreeInformer
+from swcctl.worlds.kcp.watch import follow
+from swcctl.worlds.kubernetes.discovery import discover
+from swcctl.worlds.kubernetes.errors import NotFound
+from swcctl.worlds.kubernetes.resources import Resources
+from swcctl.worlds.kubernetes.watch import Timings
+from swcctl.worlds.kubernetes.world import ClusterWorld
+from swcctl.worlds.world import Emit, Listing, Selection
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_WORKLOADS = {Kind("", "Pod", "pods"), Kind("", "Service", "services"), Kind("", "Node", "nodes")}
+_NAMED_GAPS = 5
+
+
+class KcpWorld(ClusterWorld):
+    manifests = "kcp"
+
+    def __init__(
+        self,
+        server: Server,
+        export_workspace: str,
+        known: Iterable[Kind],
+        *,
+        lease_workspace: str = "",
+        current: str = ROOT,
+        named: Iterable[str] = (),
+        timings: Timings | None = None,
+    ) -> None:
+        """`known` kinds bring their exports. `current` is the kubeconfig's workspace, and `named` are others
+        that the user has spoken of: a walk of the tree starts at those too.
+        """
+        self.client, self.server = server.client, server
+        self.description = f"context {self.client.credentials.context} (kcp at {server.base})"
+        self.export_workspace = export_workspace
+        self.lease_workspace = lease_workspace or export_workspace
+        self._current = current
+        self._timings = timings or Timings()
+        published = [kind for kind in known if kind.export]
+        by_name = {kind.export: Export(server, export_workspace, kind.export) for kind in published}
+        self.exports = {kind: by_name[kind.export] for kind in published}
+        self.exports[WORKSPACE] = Export(server, ROOT, TENANCY_EXPORT)
+        self.tree = Tree(server, filter(self._can_exist, [ROOT, current, *named]))
+        self._followed = {
+            each: ExportInformer(each, self._timings, self._warn) for each in self.exports.values()
+        }
+        self._followed_tree = TreeInformer(self.tree, self._timings)
+        self._said: set[str] = set()
+
+    def can_hold(self, kind: Kind) -> bool:
+        return kind not in _WORKLOADS
+
+    def server_for(self, workspace: str) -> str | None:
+        return None if workspace == self.server.named else self.server.url(workspace)
+
+    async def kinds(self) -> Sequence[Kind]:
+        """Those of the exports, and of the workspaces where a walk starts."""
+        exports = list(self._followed)
+        (found, complete), slices = await asyncio.gather(
+            self._discover(self.tree.starts), asyncio.gather(*map(self._has_slice, exports))
+        )
+        sliced = {export for export, has_slice in zip(exports, slices, strict=True) if has_slice}
+        found |= {kind for kind, export in self.exports.items() if export in sliced}
+        if complete and self.exports.keys() - found:
+            walk = await self.tree.walk()
+            deeper, complete = await self._discover(set(walk.paths) - set(self.tree.starts))
+            found, complete = found | deeper, complete and not walk.hidden
+        # A workspace that is closed to this user may serve any exported kind.
+        return sorted(found if complete else found | self.exports.keys(), key=lambda kind: kind.resource)
+
+    async def get(self, key: Key) -> Object | None:
+        if not self._can_exist(key.workspace):
+            return None
+        return await self._read(key.kind, key.workspace, lambda at: at.get(key.kind, key.namespace, key.name))
+
+    async def list(self, selection: Selection) -> Listing:
+        if selection.workspace is not None:
+            return await self._list_in(selection.workspace, selection)
+        if export := self.exports.get(selection.kind):
+            with suppress(*OUT_OF_SIGHT):
+                if listing := await export.listing(selection):
+                    return self._qualified(listing, selection)
+        listing = await self.tree.listing(selection)
+        if not listing.covered and not listing.gaps:
+            raise NotServed(f"no workspace of {self.server.base} serves {selection.kind.resource}")
+        return self._qualified(listing, selection)
+
+    async def watch(self, selection: Selection, emit: Emit) -> None:
+        export = self.exports.get(selection.kind)
+        tree = self._followed_tree
+        if selection.workspace is not None:
+            alone = Tree(self.server, filter(self._can_exist, [selection.workspace]))
+            tree = TreeInformer(alone, self._timings, descend=False)
+        await follow(self._followed[export] if export else None, tree, selection, emit, self._timings)
+
+    async def write_status(self, obj: Object, status: Json, manager: str) -> Object:
+        return await self._write(obj, lambda at: at.write_status(obj, status, manager))
+
+    async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
+        return await self._write(obj, lambda at: at.patch(obj, patch, manager))
+
+    async def home(self) -> Resources:
+        """Settings alone decide it, so that all replicas agree, whenever and however they start."""
+        if await self.lacks(self.lease_workspace):
+            raise Unavailable(
+                f"the Lease's workspace {self.lease_workspace} does not exist; create it, or give every "
+                "replica another as lease_workspace (SWCCTL_LEASE_WORKSPACE)"
+            )
+        return self.server.workspace(self.lease_workspace)
+
+    async def lacks(self, path: str) -> bool:
+        """Whether there is proof that a workspace does not exist."""
+        if not self._can_exist(path):
+            return True
+        try:
+            await self.server.probe(path)
+        except (NotFound, NotServed):
+            return True
+        except Forbidden:
+            # A front proxy says this of an absent workspace too.
+            with suppress(Forbidden, NotServed):
+                return ":" in path and await self.get(workspace_key(path)) is None
+        return False
+
+    async def beside(self, key: Key) -> Resources:
+        export = self.exports.get(key.kind)
+        if export and (consumer := export.known.get(key.workspace)) and consumer.takes_events:
+            return export.resources(consumer)
+        return self.server.workspace(key.workspace)
+
+    def _can_exist(self, path: str) -> bool:
+        """kcp would take a lone name for an id, and `*` for every workspace."""
+        return path in (ROOT, self._current) or (":" in path and is_workspace_path(path))
+
+    async def _write(self, obj: Object, write: Callable[[Resources], Awaitable[T]]) -> T:
+        """By the export if it is known to have the workspace, and otherwise directly."""
+        path, export = obj.key.workspace, self.exports.get(obj.key.kind)
+        consumer = export.known.get(path) if export else None
+        with naming(path):
+            if not (export and consumer and consumer.cluster == obj.meta.annotations.get(CLUSTER_ANNOTATION)):
+                return await write(self.server.workspace(path))
+            try:
+                return await write(export.resources(consumer))
+            except Forbidden:
+                # Someone who may only read an export may have more rights in a workspace.
+                with suppress(Forbidden):
+                    return await write(self.server.workspace(path))
+                raise
+
+    async def _read(self, kind: Kind, path: str, read: Callable[[Resources], Awaitable[T]]) -> T:
+        """By the way that is known to be open; else directly, which takes one request; else by the export."""
+        export = self.exports.get(kind)
+        with naming(path):
+            if export and (consumer := export.known.get(path)):
+                with suppress(Forbidden):  # The binding may have gone since.
+                    return await export.read(consumer, kind, read)
+            try:
+                return await read(self.server.workspace(path))
+            except Forbidden:
+                consumers = None
+                with suppress(*OUT_OF_SIGHT):
+                    consumers = await export.consumers() if export else None
+                if export and (
+                    consumer := next((each for each in consumers or () if each.path == path), None)
+                ):
+                    return await export.read(consumer, kind, read)
+                if consumers is None or not all(each.path for each in consumers):
+                    raise
+                raise NotServed(f"it does not bind {export}") from None
+
+    async def _list_in(self, path: str, selection: Selection) -> Listing:
+        kind, namespace, name = selection.kind, selection.namespace, selection.name
+        objects: Sequence[Object] = ()
+        if name is not None and (namespace is not None or not kind.namespaced):
+            objects = list(filter(None, [await self.get(Key(kind, name, path, namespace or ""))]))
+        elif self._can_exist(path):
+            objects = (await self._read(kind, path, lambda at: at.list(selection))).objects
+        return Listing([obj for obj in objects if selection.has(obj)], frozenset([path]))
+
+    def _qualified(self, listing: Listing, selection: Selection) -> Listing:
+        """A list with gaps says so. One that could only mislead is an error."""
+        if not listing.gaps:
+            return listing
+        paths = sorted(listing.gaps)
+        where = ", ".join(paths[:_NAMED_GAPS])
+        where += f" and {len(paths) - _NAMED_GAPS} more" if paths[_NAMED_GAPS:] else ""
+        fault = next((error for error in listing.gaps.values() if not isinstance(error, Forbidden)), None)
+        if not listing.covered:
+            raise fault or listing.gaps[paths[0]]
+        if selection.name is not None and not listing.objects:
+            missed = f"{selection.kind.name.lower()}/{selection.name} is in no workspace that you may read"
+            raise fault or Forbidden(f"{missed}; listing is forbidden in {where}", "list")
+        if fault:
+            self._warn(f"some workspaces are left out: {fault}")
+        elif selection.name is None:
+            self._warn(f"left out, since listing is forbidden there: {where}")
+        return listing
+
+    async def _discover(self, paths: Iterable[str]) -> tuple[set[Kind], bool]:
+        """The kinds of these workspaces, and whether every one answered."""
+        found, errors = await self.tree.each(paths, lambda path: discover(self.server.workspace(path)))
+        return {kind for kinds in found.values() for kind in kinds}, not errors
+
+    async def _has_slice(self, export: Export) -> bool:
+        with suppress(*OUT_OF_SIGHT):
+            return await export.endpoints() is not None
+        return False
+
+    def _warn(self, message: str) -> None:
+        """Once, however many kinds run into it."""
+        if message not in self._said:
+            self._said.add(message)
+            log.warning("%s", message)

@@ -1,0 +1,95 @@
+"""What an API server's refusals mean, each as one sentence."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from swcctl.model.errors import (
+    Conflict,
+    Forbidden,
+    NotServed,
+    Rejected,
+    Throttled,
+    TooLarge,
+    Unavailable,
+    WorldError,
+)
+
+_MAX_DETAIL = 400
+# etcd's refusals come through as internal errors.
+_TOO_LARGE = ("request is too large", "message larger than max")
+
+
+class Unauthenticated(WorldError):
+    """There are no credentials that the server accepts."""
+
+
+class NotFound(WorldError):
+    """The kind is served, and has no object of that name."""
+
+
+class Expired(Unavailable):
+    """The server cannot go on from that resourceVersion or page. A new list is needed."""
+
+
+class Action(NamedTuple):
+    """What a request does, in RBAC's words."""
+
+    verb: str
+    resource: str
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.resource}"
+
+
+class _Cause(msgspec.Struct, frozen=True):
+    reason: str = ""
+
+
+class _Details(msgspec.Struct, frozen=True, rename="camel"):
+    name: str = ""
+    causes: tuple[_Cause, ...] = ()
+    retry_after_seconds: int | None = None
+
+
+class _Status(msgspec.Struct, frozen=True):
+    code: int = 500
+    message: str = ""
+    details: _Details = _Details()
+
+
+def refusal(
+    server: str, action: Action, body: bytes, code: int | None = None, retry_after: str = ""
+) -> WorldError:
+    """The error for a failed answer, or without `code` for the Status in a watch's ERROR event."""
+    try:
+        status = msgspec.json.decode(body, type=_Status)
+    except ValueError:
+        status = _Status(message=body.decode(errors="replace"))
+    code = code or status.code
+    detail = one_line(status.message) or "no reason given"
+    message = f"cannot {action} on {server}: {detail} (HTTP {code})"
+
+    if code == 401:
+        return Unauthenticated(f"cannot {action} on {server}: it does not accept the credentials (HTTP 401)")
+    if code == 403:
+        return Forbidden(message, action.verb)
+    if code == 404 and status.details.name:
+        return NotFound(message)
+    if code == 404:
+        return NotServed(f"cannot {action}: {server} does not serve it")
+    if code == 409:
+        return Conflict(message)
+    if code == 410 or any(cause.reason == "ResourceVersionTooLarge" for cause in status.details.causes):
+        return Expired(message)
+    if code == 413 or (code == 500 and any(words in detail for words in _TOO_LARGE)):
+        return TooLarge(message)
+    if code == 429 or code >= 500:
+        seconds = int(retry_after) if retry_after.isdecimal() else status.details.retry_after_seconds
+        return Unavailable(message) if seconds is None else Throttled(message, seconds)
+    return Rejected(message) if code >= 400 and code != 408 else Unavailable(message)
+
+
+def one_line(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _MAX_DETAIL else text[:_MAX_DETAIL] + "…"

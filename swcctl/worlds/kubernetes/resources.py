@@ -1,0 +1,202 @@
+"""Reading and writing objects under one base URL."""
+
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from swcctl.model.errors import Conflict, NotServed, Rejected, Unavailable
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Json, Object, Shape, merge_patch, parse_object
+from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.worlds.kubernetes.errors import Action, Expired, NotFound
+from swcctl.worlds.world import Selection
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+PAGE_SIZE = 500
+UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_MAX_NAME = 1024
+
+
+class _ListMeta(Shape, frozen=True):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(Shape, frozen=True):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class _Grace(Shape, frozen=True):
+    deletion_grace_period_seconds: int = 0
+
+
+class _Deleting(Shape, frozen=True):
+    metadata: _Grace
+
+
+class Snapshot(NamedTuple):
+    objects: list[Object]
+    version: str
+    """Where a watch takes over."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Selections are narrowed by the server, which knows nothing of their `workspace`."""
+
+    client: ApiClient
+    base: str = ""
+    """An absolute URL, or a path under the client's server."""
+    parse: Callable[[Kind, bytes], Object] = parse_object
+    """Wraps an object's JSON, and so decides its workspace."""
+    page_size: int = PAGE_SIZE
+
+    @property
+    def server(self) -> str:
+        return self.client.server_of(self.base + "/")
+
+    def url(self, kind: Kind, namespace: str | None = None, name: str | None = None) -> str:
+        segments = ["apis", kind.group] if kind.group else ["api"]
+        segments.append(kind.version)
+        if kind.namespaced and namespace:
+            segments += ["namespaces", namespace]
+        segments += [kind.plural, name] if name else [kind.plural]
+        return "/".join([self.base, *(quote(segment, safe="") for segment in segments)])
+
+    def query(self, selection: Selection) -> tuple[str, dict[str, str | int]]:
+        """The URL and parameters that list or watch `selection`."""
+        namespace = selection.namespace if selection.kind.namespaced else None
+        fields = {} if selection.name is None else {"metadata.name": selection.name}
+        if namespace is not None and not is_path_segment(namespace):
+            fields["metadata.namespace"], namespace = namespace, None
+        params: dict[str, str | int] = {}
+        if fields:
+            params["fieldSelector"] = ",".join(f"{name}={_escaped(text)}" for name, text in fields.items())
+        if selection.labels:
+            params["labelSelector"] = selection.labels
+        return self.url(selection.kind, namespace), params
+
+    async def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
+        """None if absent. Raises NotServed if the kind is."""
+        if not is_path_segment(name) or (kind.namespaced and not is_path_segment(namespace)):
+            return None
+        action = Action("get", kind.resource)
+        try:
+            answer = await self.client.request("GET", self.url(kind, namespace, name), action)
+        except NotFound:
+            return None
+        return self._object(kind, answer, action)
+
+    async def list(self, selection: Selection) -> Snapshot:
+        url, params = self.query(selection)
+        with suppress(Expired):
+            return await self._pages(selection.kind, url, {**params, "limit": self.page_size})
+        # The pages outlived their snapshot, and might again. One answer cannot.
+        return await self._pages(selection.kind, url, params)
+
+    async def create(self, kind: Kind, namespace: str, name: str, fields: Json) -> None:
+        """Raises Conflict if the name is taken."""
+        body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, **fields}
+        await self.client.request(
+            "POST", self.url(kind, namespace), Action("create", kind.resource), body=body
+        )
+
+    async def update(self, obj: Object, body: Json) -> None:
+        """`body` carries the version that was read, and that guards the write."""
+        key = obj.key
+        url = self.url(key.kind, key.namespace, key.name)
+        await self.client.request("PUT", url, Action("update", key.kind.resource), body=body)
+
+    async def write_status(self, obj: Object, status: Json, manager: str) -> Object:
+        """A PUT, since an apply ignores the uid and, through kcp, never removes a field."""
+        key = obj.key
+        body = obj.body()
+        body["status"] = status
+        body["metadata"].pop("managedFields", None)
+        action = Action("update", f"{key.kind.resource}/status")
+        url = self.url(key.kind, key.namespace, key.name) + "/status"
+        try:
+            answer = await self.client.request("PUT", url, action, params=_managed(manager), body=body)
+        except (NotFound, NotServed) as error:
+            with suppress(NotServed):
+                present = await self.get(key.kind, key.namespace, key.name)
+                if present and present.meta.uid == obj.meta.uid:
+                    problem = f"cannot {action} on {self.server}: the kind has no status subresource"
+                    raise Rejected(problem) from error
+            raise Conflict(f"{key.in_full} is gone") from error
+        return self._object(key.kind, answer, action)
+
+    async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
+        """None if the object went with its last finalizer."""
+        key = obj.key
+        guard = {"uid": obj.meta.uid, "resourceVersion": obj.meta.resource_version}
+        action = Action("patch", key.kind.resource)
+        try:
+            answer = await self.client.request(
+                "PATCH",
+                self.url(key.kind, key.namespace, key.name),
+                action,
+                params=_managed(manager),
+                body={**patch, "metadata": merge_patch(patch.get("metadata"), guard)},
+                content_type="application/merge-patch+json",
+            )
+        except (NotFound, NotServed) as error:
+            raise Conflict(f"{key.in_full} is gone") from error
+        patched = self._object(key.kind, answer, action)
+        released = patched.deleting and not patched.meta.finalizers
+        # A Pod stays for its grace period even without finalizers.
+        if released and not patched.read(_Deleting).metadata.deletion_grace_period_seconds:
+            return None
+        return patched
+
+    def decode(self, answer: bytes, shape: type[T], action: Action) -> T:
+        try:
+            return msgspec.json.decode(answer, type=shape)
+        except UNDECODABLE as error:
+            raise self._garbled(action) from error
+
+    async def _pages(self, kind: Kind, url: str, params: dict[str, str | int]) -> Snapshot:
+        action = Action("list", kind.resource)
+        objects = []
+        while True:
+            page = self.decode(await self.client.request("GET", url, action, params=params), _Page, action)
+            for item in page.items or ():
+                try:
+                    objects.append(self.parse(kind, bytes(item)))
+                except UNDECODABLE as error:
+                    log.warning("skipped one of %s that cannot be read: %s", kind.resource, error)
+            if not page.metadata.next_page:
+                return Snapshot(objects, page.metadata.resource_version)
+            params = {**params, "continue": page.metadata.next_page}
+
+    def _object(self, kind: Kind, answer: bytes, action: Action) -> Object:
+        try:
+            return self.parse(kind, answer)
+        except UNDECODABLE as error:
+            raise self._garbled(action) from error
+
+    def _garbled(self, action: Action) -> Unavailable:
+        return Unavailable(f"cannot {action} on {self.server}: the answer is not a Kubernetes API's")
+
+
+def is_path_segment(name: str) -> bool:
+    """Whether an object can have this name. Any other would change the meaning of its URL."""
+    return name not in ("", ".", "..") and "/" not in name and "%" not in name and len(name) <= _MAX_NAME
+
+
+def _escaped(value: str) -> str:
+    return re.sub(r"[\\,=]", r"\\\g<0>", value)
+
+
+def _managed(manager: str) -> dict[str, str]:
+    # Nobody reads the warnings about unknown fields, and the server decodes faster without looking for any.
+    return {"fieldManager": manager, "fieldValidation": "Ignore"}

@@ -1,0 +1,156 @@
+"""The seam between the runtime and wherever objects live.
+
+Objects are addressed by workspace path. A world that names workspaces otherwise translates.
+Every method raises only WorldError and its subclasses.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from swcctl.model import selectors
+from swcctl.model.errors import WorldError
+from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Json, Object
+
+
+class Selection(NamedTuple):
+    """Objects of one kind. None means any."""
+
+    kind: Kind
+    workspace: str | None = None
+    namespace: str | None = None
+    labels: str = ""
+    name: str | None = None
+
+    def has(self, obj: Object) -> bool:
+        key = obj.key
+        return (
+            key.kind == self.kind
+            and self.workspace in (None, key.workspace)
+            and (self.namespace is None or key.namespace in ("", self.namespace))
+            and self.name in (None, key.name)
+            and selectors.matches(self.labels, obj.meta.labels)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    objects: Sequence[Object]
+    covered: frozenset[str] | None = None
+    """The workspaces that were listed whole; None means all. Elsewhere, absence proves nothing."""
+    gaps: Mapping[str, WorldError] = field(default_factory=dict)
+    """Workspaces that could not be listed. `path:*` stands for whatever is hidden below one."""
+
+    def covers(self, workspace: str | None) -> bool:
+        return self.covered is None or workspace in self.covered
+
+
+# A watch is made of *parts*, each with a list and a stream of its own, such as one for each kcp shard.
+# Until it says otherwise, it has the single part "".
+
+
+class Location(NamedTuple):
+    """Where a watch would have the objects of one workspace."""
+
+    parts: Collection[str]
+    """Those that must have been listed before anything there is called absent."""
+    followed: bool
+    """False if the watch does not reach the workspace. It may hold objects that no part will ever have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """The watch now has exactly these parts. Objects of any other are gone."""
+
+    names: frozenset[str]
+    locate: Callable[[str], Location] | None = None
+    """Answers as of the moment it is called. Without it, any part may hold any workspace."""
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """The whole content of a part."""
+
+    objects: Sequence[Object]
+    part: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Changed:
+    object: Object
+    part: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Deleted:
+    """The object, in its last state, has gone or left the selection."""
+
+    object: Object
+    part: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Alive:
+    """The stream is open and the server was just heard from."""
+
+    part: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Broken:
+    """The part is not being followed. The world keeps trying."""
+
+    error: WorldError
+    part: str = ""
+
+
+WatchEvent = Parts | Listed | Changed | Deleted | Alive | Broken
+Emit = Callable[[WatchEvent], None]
+
+
+class World(ABC):
+    description: str
+    """For people: the files, or the context and server."""
+    has_manifests = False
+    """Some objects come from the user's files, which alone may hold recorded observations."""
+
+    def can_hold(self, kind: Kind) -> bool:
+        """False if the kind can never be served here, as Pods cannot on kcp."""
+        return True
+
+    def doubt(self, kind: Kind) -> str:
+        """Why the absence of an object of this kind proves nothing just now. Blank if it does."""
+        return ""
+
+    @abstractmethod
+    async def kinds(self) -> Sequence[Kind]:
+        """The kinds that can be listed here."""
+
+    @abstractmethod
+    async def get(self, key: Key) -> Object | None:
+        """The object, or None if it is absent. Raises NotServed if its kind is."""
+
+    @abstractmethod
+    async def list(self, selection: Selection) -> Listing:
+        """Every selected object, as of now."""
+
+    @abstractmethod
+    async def watch(self, selection: Selection, emit: Emit) -> None:
+        """Emit the selected objects and then their changes, until cancelled. Failures are emitted too."""
+
+    @abstractmethod
+    async def write_status(self, obj: Object, status: Json, manager: str) -> Object:
+        """Replace the whole status. Raises Conflict unless the object is still exactly `obj`."""
+
+    @abstractmethod
+    async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
+        """Merge-patch anything but the status, guarded like `write_status`.
+
+        None means that the object went, with its last finalizer.
+        """
+
+    async def close(self) -> None:  # noqa: B027
+        """Let go of connections."""

@@ -1,0 +1,132 @@
+"""Shards, races and refusals that one kcp process cannot be made to show. None of it is about kcp."""
+
+from collections import Counter
+
+import pytest
+
+from swcctl.model.errors import Forbidden, Pending, Unavailable
+from swcctl.model.keys import Key
+from swcctl.model.socialweb import RELAY
+from swcctl.model.workspaces import WORKSPACE
+from swcctl.worlds.kcp.server import LOGICAL_CLUSTER
+from swcctl.worlds.world import Selection
+from tests.support.apps import KINDS, child_workspace
+from tests.support.bodies import key_of, manifest, relay
+from tests.support.kcp import answer, cache_of, world_at
+from tests.support.waiting import eventually
+
+ONE, TWO = relay("one", workspace="root:one"), relay("two", workspace="root:two")
+NO_EXPORTS = "apiexportendpointslices"
+
+
+@pytest.fixture
+async def world(kcp_double):
+    async with world_at(kcp_double.kubeconfig) as world:
+        yield world
+
+
+async def test_a_second_shard_comes_and_goes(kcp_double, world):
+    kcp_double.bind("root:one", "a")
+    kcp_double.bind("root:two", "b")
+    kcp_double.put(ONE, TWO)
+    async with cache_of(world, RELAY) as cache:
+        for shards in ("a", "ab", "b", "", "a"):
+            kcp_double.advertise(*shards)
+            wanted = [(("absent", "found")[shard in shards], shard in shards) for shard in "ab"]
+            await eventually(
+                lambda wanted=wanted: (
+                    [
+                        (answer(cache, key), cache.is_current(RELAY, key.workspace))
+                        for key in map(key_of, (ONE, TWO))
+                    ]
+                    == wanted
+                )
+            )
+
+
+async def test_there_is_one_watch_for_each_endpoint_and_kind(kcp_double, world):
+    for number in range(6):
+        kcp_double.bind(f"root:w{number}", "ab"[number % 2])
+    kcp_double.advertise("a", "b")
+    async with cache_of(world, RELAY, KINDS["Pds"]):
+        await eventually(lambda: len(kcp_double.watched) >= 7)
+    watched = Counter(path.rpartition("/")[2] for path in kcp_double.watched)
+    assert watched == {"apiexportendpointslices": 1, "apibindings": 2, "relays": 2, "pds": 2}
+
+
+async def test_a_forbidden_shard_spoils_only_what_it_might_hold(kcp_double, world):
+    kcp_double.bind("root:one", "a")
+    kcp_double.advertise("a")
+    async with cache_of(world, RELAY) as cache:
+        await eventually(lambda: cache.is_current(RELAY, "root:one"))
+        kcp_double.forbidden.append("/shards/b/")
+        kcp_double.advertise("a", "b")
+        await eventually(lambda: answer(cache, key_of(TWO)) is Forbidden)
+        assert answer(cache, key_of(ONE)) == "absent"
+        assert [cache.is_current(RELAY, path) for path in ("root:one", "root:two", None)] == [
+            True,
+            False,
+            False,
+        ]
+
+
+async def test_a_404_for_a_kind_that_is_bound_is_not_absence(kcp_double, world):
+    kcp_double.bind("root:one")
+    kcp_double.advertise("a")
+    kcp_double.unserved += ["/relays", "/pds"]
+    with pytest.raises(Unavailable):
+        await world.list(Selection(RELAY))
+    with pytest.raises(Unavailable):
+        await world.get(key_of(ONE))
+    async with cache_of(world, RELAY, KINDS["Pds"]) as cache:
+        await eventually(lambda: answer(cache, key_of(ONE)) is Unavailable)
+        await eventually(lambda: answer(cache, Key(KINDS["Pds"], "a", "root:one")) == "absent")
+
+
+async def test_an_object_waits_until_its_path_is_known(kcp_double, world):
+    kcp_double.bind("root:one", with_path=False)
+    kcp_double.bind("root:two")
+    kcp_double.put(ONE, TWO)
+    kcp_double.advertise("a")
+    listing = await world.list(Selection(RELAY))
+    assert ([obj.key for obj in listing.objects], listing.covered) == ([key_of(TWO)], {"root:two"})
+    async with cache_of(world, RELAY) as cache:
+        await eventually(lambda: answer(cache, key_of(TWO)) == "found")
+        assert (answer(cache, key_of(ONE)), cache.is_current(RELAY, None)) == (Pending, False)
+        kcp_double.bind("root:one")
+        await eventually(lambda: answer(cache, key_of(ONE)) == "found" and cache.is_current(RELAY, None))
+
+
+async def test_a_path_that_a_binding_lacks_is_asked_of_the_cluster(kcp_double, world):
+    kcp_double.bind("root:one", with_path=False)
+    kcp_double.put(ONE, manifest(LOGICAL_CLUSTER, "cluster", workspace="root:one"))
+    kcp_double.advertise("a")
+    assert [obj.key for obj in (await world.list(Selection(RELAY))).objects] == [key_of(ONE)]
+    async with cache_of(world, RELAY) as cache:
+        await eventually(lambda: answer(cache, key_of(ONE)) == "found")
+
+
+async def test_a_walk_skips_mounts_and_names_what_is_closed(kcp_double, world):
+    mount = manifest(WORKSPACE, "two", {"mount": {"ref": {"name": "edge"}}}, {"phase": "Ready"})
+    kcp_double.put(child_workspace("one"), mount, child_workspace("shut"), ONE, TWO)
+    kcp_double.forbidden += [NO_EXPORTS, "/clusters/root:shut/"]
+    listing = await world.list(Selection(RELAY))
+    assert [obj.key for obj in listing.objects] == [key_of(ONE)]
+    assert (listing.covered, set(listing.gaps)) == ({"root", "root:one"}, {"root:shut"})
+    async with cache_of(world, RELAY) as cache:
+        await eventually(lambda: answer(cache, key_of(ONE)) == "found")
+        await eventually(lambda: answer(cache, Key(RELAY, "x", "root:shut:below")) is Forbidden)
+        assert answer(cache, key_of(TWO)) == "absent"
+        assert not cache.is_current(RELAY, "root:two")
+    assert not [path for path in kcp_double.watched if "root:two" in path]
+
+
+async def test_a_watch_moves_to_the_export_once_that_is_granted(kcp_double, world):
+    kcp_double.bind("root:one")
+    kcp_double.put(ONE)
+    kcp_double.advertise("a")
+    kcp_double.forbidden += [NO_EXPORTS, "/workspaces"]
+    async with cache_of(world, RELAY) as cache:
+        await eventually(lambda: answer(cache, key_of(ONE)) is Forbidden)
+        kcp_double.forbidden.remove(NO_EXPORTS)
+        await eventually(lambda: answer(cache, key_of(ONE)) == "found" and cache.is_current(RELAY, None))

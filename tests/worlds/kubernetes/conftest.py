@@ -1,0 +1,71 @@
+import pytest
+
+from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.worlds.kubernetes.credentials import Credentials, load_credentials
+from swcctl.worlds.kubernetes.kubeconfig import Context
+from swcctl.worlds.kubernetes.watch import Timings
+from swcctl.worlds.kubernetes.world import KubernetesWorld
+from tests.support.kube_admin import crd_for
+from tests.support.kube_doubles import ScriptedServer
+from tests.support.proxy import Proxy
+from tests.support.widgets import GADGET, WIDGET
+
+QUICK_RETRIES = {"first_backoff": 0.02, "longest_backoff": 0.2, "unserved_poll": 0.1}
+
+
+@pytest.fixture(scope="session")
+def widget_server(api_server):
+    api_server.install_crds([crd_for(WIDGET), crd_for(GADGET)])
+    yield api_server
+    api_server.start()
+    for kind in (WIDGET, GADGET):
+        api_server.remove_crd(kind)
+
+
+@pytest.fixture
+def cluster(widget_server):
+    yield widget_server
+    widget_server.start()
+    widget_server.wipe()
+
+
+@pytest.fixture
+def proxy(cluster):
+    with Proxy(cluster.port) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def busy():
+    return True
+
+
+@pytest.fixture
+async def connect(busy):
+    """Makes worlds from a kubeconfig's path or from credentials, and closes them."""
+    worlds = []
+
+    def connect(source, timeouts=None, **timings):
+        credentials = source if isinstance(source, Credentials) else load_credentials(str(source), None)
+        client = ApiClient(credentials, busy=busy, timeouts=timeouts)
+        worlds.append(KubernetesWorld(client, Timings(**QUICK_RETRIES | timings)))
+        return worlds[-1]
+
+    yield connect
+    for world in worlds:
+        await world.close()
+
+
+@pytest.fixture
+def scripted(connect):
+    """Makes a double that gives these answers, and a world on it."""
+    servers = []
+
+    def scripted(*answers, path="", **options):
+        servers.append(server := ScriptedServer(*answers))
+        context = Context("double", "default", {"server": server.url + path}, {"token": "hush"})
+        return server, connect(Credentials(context), **options)
+
+    yield scripted
+    for server in servers:
+        server.close()

@@ -1,0 +1,98 @@
+import pytest
+
+from swcctl.model.errors import Forbidden, Throttled, Unavailable
+from swcctl.model.keys import Key
+from swcctl.worlds.kubernetes.client import Timeouts
+from swcctl.worlds.kubernetes.errors import Action
+from swcctl.worlds.world import Selection
+from tests.support.daemons import free_ports
+from tests.support.kube_doubles import HANG, answer
+from tests.support.widgets import WIDGET, widget
+
+pytestmark = pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
+
+ACTION = Action("get", "things")
+KEY = Key(WIDGET, "a")
+
+
+async def test_a_refused_connection_names_server_verb_and_resource(api_server, connect):
+    url = f"https://127.0.0.1:{free_ports(1)[0]}"
+    with pytest.raises(Unavailable) as caught:
+        await connect(api_server.kubeconfig_for("admin", url)).get(KEY)
+    assert str(caught.value) == f"cannot get {WIDGET.resource} on {url}: connection refused"
+
+
+async def test_a_server_that_never_shakes_hands_times_out(cluster, proxy, connect):
+    proxy.freeze(new_too=True)
+    with pytest.raises(Unavailable, match="no answer in time"):
+        await connect(cluster.kubeconfig_for("admin", proxy.url), Timeouts(connect=0.2)).get(KEY)
+
+
+async def test_a_server_that_never_answers_times_out(scripted):
+    _, world = scripted(HANG, timeouts=Timeouts(first=0.2))
+    with pytest.raises(Unavailable, match="no answer in time"):
+        await world.get(KEY)
+
+
+@pytest.mark.parametrize("fault", ["cut", "freeze"])
+async def test_a_write_survives_a_stale_connection(cluster, proxy, connect, fault):
+    cluster.apply(widget("a"))
+    world = connect(cluster.kubeconfig_for("admin", proxy.url), Timeouts(reused=1))
+    obj = await world.get(KEY)
+    getattr(proxy, fault)()
+    assert (await world.write_status(obj, {"n": 1}, "test")).status() == {"n": 1}
+
+
+async def test_connections_are_reused_and_requests_counted(cluster, proxy, connect):
+    cluster.apply(widget("a"))
+    world = connect(cluster.kubeconfig_for("admin", proxy.url))
+    for name in "aab":
+        await world.get(Key(WIDGET, name))
+    assert world.client.requests == {("GET", 200): 2, ("GET", 404): 1}
+    assert proxy.accepted == 1
+
+
+async def test_forbidden_names_the_verb(cluster, connect):
+    with pytest.raises(Forbidden, match=f"cannot get {WIDGET.resource} on {cluster.url}") as caught:
+        await connect(cluster.kubeconfig_for("carol")).get(KEY)
+    assert caught.value.verb == "get"
+
+
+async def test_retry_after_is_obeyed(scripted):
+    busy, down = answer(b"slow down", code=429, Retry_After=1), answer(b"<html>", code=503, Retry_After=0)
+    server, world = scripted(busy, down, answer(b"fine"))
+    assert await world.client.request("GET", "/x", ACTION) == b"fine\n"
+    assert server.seen[1].at - server.seen[0].at >= 1
+
+
+@pytest.mark.parametrize(("seconds", "requests"), [(0, 11), (3600, 1)])
+async def test_throttling_is_not_waited_out_for_ever(scripted, seconds, requests):
+    server, world = scripted(*[answer(b"slow down", code=429, Retry_After=seconds)] * 20)
+    with pytest.raises(Throttled, match="slow down"):
+        await world.client.request("GET", "/x", ACTION)
+    assert len(server.seen) == requests
+
+
+@pytest.mark.parametrize(
+    ("given", "complaint"),
+    [
+        (answer(b"bad\n\xffgateway", code=502), r"bad .gateway \(HTTP 502\)"),
+        (answer(code=302, Location="/elsewhere"), "HTTP 302"),
+        (answer(b"<html>"), "not a Kubernetes API"),
+        (answer(b"{", Content_Length=100), "connection was lost"),
+    ],
+)
+async def test_strange_answers_are_one_sentence(scripted, given, complaint):
+    server, world = scripted(given)
+    with pytest.raises(Unavailable, match=complaint):
+        await world.list(Selection(WIDGET))
+    assert len(server.seen) == 1
+
+
+async def test_paths_extend_the_server_url_and_no_token_goes_in_the_clear(scripted):
+    server, world = scripted(answer(), answer(), path="/clusters/root")
+    await world.client.request("GET", "/x", ACTION)
+    await world.client.request("GET", f"{server.url}/clusters/*/y", ACTION)
+    assert [seen.path for seen in server.seen] == ["/clusters/root/x", "/clusters/*/y"]
+    assert server.seen[0].headers["User-Agent"] == "swcctl"
+    assert "Authorization" not in server.seen[0].headers

@@ -1,0 +1,224 @@
+import asyncio
+import base64
+import json
+from contextlib import closing, suppress
+
+import pytest
+from kubernetes.config import incluster_config
+
+from swcctl.model.errors import Unavailable
+from swcctl.worlds.kubernetes import credentials
+from swcctl.worlds.kubernetes.credentials import load_credentials
+from swcctl.worlds.kubernetes.errors import Action, Unauthenticated
+from tests.support.certificates import SERVER_NAME, Authority
+from tests.support.kube import kubeconfig_body
+
+EXEC_VERSION = "client.authentication.k8s.io/v1"
+PAST, FUTURE = "2001-01-01T00:00:00Z", "2999-01-01T00:00:00Z"
+both_transports = pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
+
+
+async def who(world):
+    path, action = "/apis/authentication.k8s.io/v1/selfsubjectreviews", Action("create", "selfsubjectreviews")
+    review = await world.client.request("POST", path, action, body={})
+    return json.loads(review)["status"]["userInfo"]["username"]
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+@pytest.fixture
+def sign_in(api_server, connect, tmp_path):
+    def sign_in(user, cluster=None):
+        trusted = {"server": api_server.url, "certificate-authority": str(api_server.ca_file)}
+        (tmp_path / "config").write_text(json.dumps(kubeconfig_body(trusted | (cluster or {}), user)))
+        return connect(tmp_path / "config")
+
+    return sign_in
+
+
+class Plugin:
+    def __init__(self, folder):
+        self.user = {"exec": {"apiVersion": EXEC_VERSION, "command": "./plugin", "args": [str(folder)]}}
+        self._folder = folder
+        self.script('echo >> "$1/runs"; cat "$1/answer"')
+
+    def script(self, text):
+        (self._folder / "plugin").write_text(f"#!/bin/sh\n{text}\n")
+        (self._folder / "plugin").chmod(0o755)
+
+    def gives(self, **status):
+        answer = {"apiVersion": EXEC_VERSION, "kind": "ExecCredential", "status": status}
+        (self._folder / "answer").write_text(json.dumps(answer))
+
+    @property
+    def runs(self):
+        return len((self._folder / "runs").read_text())
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    return Plugin(tmp_path)
+
+
+@both_transports
+async def test_a_client_certificate_signs_in(api_server, sign_in):
+    pair = api_server.authority.client("dana")
+    user = {"client-certificate-data": encoded(pair.certificate), "client-key-data": encoded(pair.key)}
+    assert await who(sign_in(user)) == "dana"
+
+
+async def test_relative_paths_start_at_the_file_that_holds_them(api_server, connect, tmp_path, monkeypatch):
+    pair = api_server.authority.client("dana")
+    whole = kubeconfig_body(
+        {"server": api_server.url, "certificate-authority": "ca.crt"},
+        {"client-certificate": "dana.crt", "client-key": "../b/dana.key"},
+    )
+    files = {
+        "a/config": json.dumps(whole | {"users": []}),
+        "a/ca.crt": api_server.authority.certificate,
+        "b/config": json.dumps({"users": whole["users"], "current-context": "other"}),
+        "b/dana.crt": pair.certificate,
+        "b/dana.key": pair.key,
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KUBECONFIG", "a/config:b/config")
+
+    assert await who(connect(load_credentials(None, None))) == "dana"
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+async def test_a_wrong_token_is_not_mistaken_for_missing_permission(sign_in):
+    with pytest.raises(Unauthenticated, match="does not accept the credentials") as caught:
+        await who(sign_in({"token": "hush"}))
+    assert "hush" not in str(caught.value)
+
+
+async def test_a_token_file_is_reread_when_its_token_is_refused(api_server, sign_in, tmp_path):
+    (tmp_path / "token").write_text("revoked\n")
+    world = sign_in({"tokenFile": "token"})
+    (tmp_path / "token").write_text(api_server.tokens["bob"] + "\n")
+    assert await who(world) == "bob"
+
+
+async def test_a_token_file_is_reread_in_time_and_may_vanish(api_server, sign_in, tmp_path, monkeypatch):
+    monkeypatch.setattr(credentials, "REREAD_SECONDS", 0)
+    (tmp_path / "token").write_text(api_server.tokens["alice"])
+    world = sign_in({"tokenFile": "token"})
+    (tmp_path / "token").unlink()
+    assert await who(world) == "alice"
+    (tmp_path / "token").write_text(api_server.tokens["bob"])
+    assert await who(world) == "bob"
+
+
+async def test_a_plugin_runs_once_while_its_token_lasts(api_server, sign_in, plugin):
+    plugin.gives(token=api_server.tokens["alice"], expirationTimestamp=FUTURE)
+    world = sign_in(plugin.user)
+    assert await asyncio.gather(*(who(world) for _ in range(5))) == ["alice"] * 5
+    assert await who(world) == "alice"
+    assert plugin.runs == 1
+
+
+async def test_a_plugin_runs_again_when_its_token_expires(api_server, sign_in, plugin):
+    plugin.gives(token=api_server.tokens["alice"], expirationTimestamp=PAST)
+    world = sign_in(plugin.user)
+    assert await who(world) == "alice"
+    plugin.gives(token=api_server.tokens["bob"])
+    assert await who(world) == "bob"
+
+
+async def test_a_plugin_runs_again_when_its_token_is_refused(api_server, sign_in, plugin):
+    plugin.gives(token="revoked")
+    world = sign_in(plugin.user)
+    with pytest.raises(Unauthenticated):
+        await who(world)
+    plugin.gives(token=api_server.tokens["bob"])
+    assert await who(world) == "bob"
+
+
+@both_transports
+async def test_a_plugins_new_certificate_gets_new_connections(api_server, sign_in, plugin):
+    world = sign_in(plugin.user)
+    for name in ("dana", "erin", "fay"):
+        pair = api_server.authority.client(name)
+        plugin.gives(clientCertificateData=pair.certificate, clientKeyData=pair.key, expirationTimestamp=PAST)
+        assert await who(world) == name
+
+
+@pytest.mark.parametrize(
+    ("script", "complaint"),
+    [
+        ("echo log in first >&2; exit 7", "failed: process returned 7"),
+        ("echo hush", "failed: failed to decode"),
+        ('cat "$1/answer"', "neither a token nor a certificate"),
+    ],
+)
+async def test_a_failing_plugin_is_a_clear_error(sign_in, plugin, script, complaint):
+    plugin.gives()
+    plugin.script(script)
+    with pytest.raises(Unauthenticated, match=complaint) as caught:
+        await who(sign_in(plugin.user))
+    assert "hush" not in str(caught.value)
+
+
+async def test_a_hung_plugin_blocks_nothing_else(sign_in, plugin, monkeypatch):
+    monkeypatch.setattr(credentials, "PLUGIN_SECONDS", 0.1)
+    plugin.script("sleep 2")
+    with pytest.raises(Unauthenticated, match="hangs"):
+        await who(sign_in(plugin.user))
+
+
+async def test_a_pod_uses_its_service_account(api_server, connect, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text(api_server.tokens["carol"])
+    (tmp_path / "namespace").write_text("operators")
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(api_server.ca_file))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(api_server.port))
+    found = load_credentials(None, None)
+    assert found.namespace == "operators"
+    assert await who(connect(found)) == "carol"
+
+
+@both_transports
+async def test_the_server_must_prove_who_it_is(api_server, sign_in):
+    alice = {"token": api_server.tokens["alice"]}
+    for cluster in (
+        {"certificate-authority-data": encoded(Authority().certificate)},
+        {"certificate-authority": ""},
+        {"tls-server-name": "other.swcctl.test"},
+    ):
+        with pytest.raises(Unavailable, match="TLS certificate is not trusted"):
+            await who(sign_in(alice, cluster))
+    assert await who(sign_in(alice, {"tls-server-name": SERVER_NAME})) == "alice"
+    unchecked = {"certificate-authority": "", "insecure-skip-tls-verify": True}
+    assert await who(sign_in(alice, unchecked)) == "alice"
+
+
+@both_transports
+@pytest.mark.parametrize("server_name", ["", SERVER_NAME])
+async def test_proxy_url_is_used(api_server, sign_in, server_name):
+    asked = []
+
+    async def copy(source, sink):
+        with closing(sink), suppress(OSError):
+            while data := await source.read(65536):
+                sink.write(data)
+
+    async def tunnel(reader, writer):
+        asked.append((await reader.readuntil(b"\r\n\r\n")).decode().split()[:2])
+        upstream_reader, upstream = await asyncio.open_connection("127.0.0.1", api_server.port)
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(copy(reader, upstream), copy(upstream_reader, writer))
+
+    # The certificate does not name localhost, so that address works only with the server name.
+    host = f"{'localhost' if server_name else '127.0.0.1'}:{api_server.port}"
+    with closing(await asyncio.start_server(tunnel, "127.0.0.1", 0)) as proxy:
+        url = f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+        cluster = {"server": f"https://{host}", "proxy-url": url, "tls-server-name": server_name}
+        assert await who(sign_in({"token": api_server.tokens["alice"]}, cluster)) == "alice"
+    assert asked == [["CONNECT", host]]
