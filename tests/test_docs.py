@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from swcctl.model.health_rules import HealthSettings
 from swcctl.registry import all_controllers
 from swcctl.runtime import reasons
 from swcctl.runtime.options import ServiceSettings
@@ -53,7 +54,12 @@ def test_the_reasons_of_every_controller():
 
 
 def test_every_setting_is_documented():
-    groups = [KcpSettings, ServiceSettings, *(controller.settings for controller in all_controllers())]
+    groups = [
+        KcpSettings,
+        ServiceSettings,
+        HealthSettings,
+        *(controller.settings for controller in all_controllers()),
+    ]
     documented = {row[0].strip("`") for row in table_under("Keys", ROOT / "docs" / "settings.md")}
     assert documented == {name for group in groups for name in group.__struct_fields__}
 

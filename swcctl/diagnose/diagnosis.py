@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from swcctl.diagnose.conventions import conventional_verdict
 from swcctl.diagnose.links import survey
+from swcctl.diagnose.rules.verdict import verdict_from_status
 from swcctl.model.annotations import SUSPEND_REASON
 from swcctl.model.errors import WorldError
 from swcctl.model.kinds import Kind
@@ -49,7 +49,7 @@ async def diagnose(engine: Engine, obj: Object, *, trust_stored: bool = False) -
         verdict = seen.decision.verdict
         if engine.shape_of(obj.key.kind):
             # A controller knows what this kind's references mean, and convention may not hold for them.
-            verdict = conventional_verdict(obj)
+            verdict = verdict_from_status(obj, engine.environment.health_rules)
         note = f"swcctl does not reconcile {obj.key.kind.name}: this is from its status and its references."
         return Diagnosis(obj, verdict, seen.reads, obj.status(), notes=(note, *verdict.notes))
     trust_stored = trust_stored and not engine.cache.world.has_manifests

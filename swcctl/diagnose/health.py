@@ -7,7 +7,7 @@ this process, and an overlay outdates the stored statuses, so there it is what a
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from swcctl.diagnose.conventions import conventional_verdict
+from swcctl.diagnose.rules.verdict import verdict_from_status
 from swcctl.model.objects import Object
 from swcctl.model.verdicts import Verdict
 from swcctl.runtime import reasons
@@ -25,7 +25,7 @@ def health_of(engine: Engine, obj: Object) -> tuple[ObjectHealth | Waiting, list
     """With what was read for it."""
     reconciler = engine.reconcilers.get(obj.key.kind)
     if reconciler is None:
-        return ObjectHealth(obj, conventional_verdict(obj)), []
+        return ObjectHealth(obj, verdict_from_status(obj, engine.environment.health_rules)), []
     writer = reconciler.other_writer(obj)
     decided_here = engine.cache.world.has_manifests and not writer and not reasons.is_paused(obj)
     trace = reconciler.decide(obj) if decided_here else reconciler.stored_verdict(obj)

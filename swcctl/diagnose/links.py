@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from swcctl.diagnose.conventions import conventional_verdict
+from swcctl.diagnose.rules.verdict import verdict_from_status
 from swcctl.model.errors import WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind, split_api_version
@@ -30,7 +30,7 @@ class Reference(NamedTuple):
 
 def survey(ctx: Context[Collection[Kind]], obj: Object) -> Decision:
     """The stand-in reconciler of other kinds. Its settings are the served kinds, and it wants no write."""
-    verdict, causes, untold = conventional_verdict(obj), [], []
+    verdict, causes, untold = verdict_from_status(obj, ctx.environment.health_rules), [], []
     found = list(references(obj, ctx.settings))
     for field, key, needed in found[:MOST_REFERENCES]:
         if key is None:
@@ -41,10 +41,12 @@ def survey(ctx: Context[Collection[Kind]], obj: Object) -> Decision:
             if needed and referent is None:
                 advice = Advice(f"Create {key.in_full}, or name another in {field}")
                 causes.append(Cause(key, f"{key.in_full} does not exist", (advice,)))
-            elif needed and referent and _is_ailing(referent):
+            elif needed and referent and _is_ailing(ctx, referent):
                 causes.append(_ailing(referent))
     with suppress(WorldError):
-        causes += [_ailing(pod) for pod in _selected_pods(ctx, obj) if _is_ailing(pod)][:_MOST_BLAMED_PODS]
+        causes += [_ailing(pod) for pod in _selected_pods(ctx, obj) if _is_ailing(ctx, pod)][
+            :_MOST_BLAMED_PODS
+        ]
     notes = (
         [f"The kind that {', '.join(untold)} names is not known here, so it was not read."] if untold else []
     )
@@ -137,8 +139,8 @@ def _selected_pods(ctx: Context[Collection[Kind]], obj: Object) -> list[Object]:
     return [pod for pod in pods if labels.items() <= pod.meta.labels.items()]
 
 
-def _is_ailing(obj: Object) -> bool:
-    return conventional_verdict(obj).health not in (Health.READY, Health.UNKNOWN)
+def _is_ailing(ctx: Context[Collection[Kind]], obj: Object) -> bool:
+    return verdict_from_status(obj, ctx.environment.health_rules).health not in (Health.READY, Health.UNKNOWN)
 
 
 def _ailing(obj: Object) -> Cause:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from enum import StrEnum
 
-from swcctl.diagnose.conventions import NO_STATUS
 from swcctl.diagnose.diagnosis import Diagnosis
+from swcctl.diagnose.rules.verdict import NO_STATUS
 from swcctl.model.errors import WorldError
 from swcctl.model.keys import Key
 from swcctl.model.objects import SECRET, Json, Object

@@ -75,6 +75,8 @@ class Verdict:
     """What decided it that a running controller may have and this process not, such as its handlers."""
     warnings: tuple[Cause, ...] = ()
     """What is known to be broken although the health does not show it."""
+    rule: str = ""
+    """Which rule decided, in words that complete "Decided by". It is empty in a controller's verdict."""
 
     @property
     def summary(self) -> str:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import msgspec
 
+from swcctl.model.health_rules import HealthRule
 from swcctl.model.hosts import Listen
 from swcctl.model.keys import Key, is_dns_label
 from swcctl.model.kinds import Kind
@@ -31,6 +32,8 @@ class Environment:
     """An overlay has changed the objects, so their stored statuses describe another world."""
     replay: bool = False
     """The world is a recording, which stands in for every source."""
+    health_rules: tuple[HealthRule, ...] = ()
+    """The user's rules for kinds that swcctl does not reconcile."""
 
 
 class SettingsGroup(msgspec.Struct, frozen=True):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from swcctl.diagnose.recording import Recording, ReplayWorld, recording_among
 from swcctl.model.errors import InputError, did_you_mean
+from swcctl.model.health_rules import HealthSettings
 from swcctl.model.kinds import Kind
 from swcctl.model.selectors import Scope
 from swcctl.model.times import parse_time, utc_now
@@ -118,6 +119,7 @@ async def open_session(
     on_sample = (sample or only_sample) and not (files or on_cluster or flags.config)
     settings = _settings(flags, more_settings or {}, _defaults(recording, on_sample=on_sample, listens=watch))
     bound = {controller: settings.read(controller.settings) for controller in all_controllers()}
+    health_rules = settings.read(HealthSettings).health
     async with AsyncExitStack() as stack:
         world: World
         cluster = samples = None
@@ -138,7 +140,9 @@ async def open_session(
         beneath = world
         if overlay:
             world = OverlayWorld(world, overlay, OBSERVATION, ", ".join(flags.overlay or ()))
-        environment = Environment(not watch, flags.offline, not cluster, prune, what_if=bool(overlay))
+        environment = Environment(
+            not watch, flags.offline, not cluster, prune, what_if=bool(overlay), health_rules=health_rules
+        )
         environment, clock = _as_recorded(environment, recording) if recording else (environment, utc_now)
         engine = Engine(Cache(world), bound, environment, clock)
         stack.push_async_callback(engine.close)
@@ -184,6 +188,7 @@ def _settings(flags: Flags, more: Mapping[str, Any], defaults: Mapping[str, Any]
     groups: list[type[Any]] = [
         KcpSettings,
         ServiceSettings,
+        HealthSettings,
         *(controller.settings for controller in all_controllers()),
     ]
     return Settings(flags.config, given, groups, defaults)
@@ -196,6 +201,7 @@ def _defaults(recording: Recording | None, *, on_sample: bool, listens: bool) ->
         return sample_settings(listens=listens)
     # A recording may come from anyone, so it sets nothing but what a status depends on.
     allowed = {name for controller in all_controllers() for name in controller.settings.recorded}
+    allowed.update(HealthSettings.__struct_fields__)
     return {name: value for name, value in recording.settings.items() if name in allowed} if recording else {}
 
 

@@ -6,7 +6,9 @@ Each group of settings is a msgspec Struct whose fields are top-level keys of th
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from enum import EnumType
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -90,27 +92,32 @@ class Settings:
 
     def _complaint(self, where: str, field: msgspec.structs.FieldInfo, error: msgspec.ValidationError) -> str:
         problem = field_problem(error)
-        if get_origin(field.type) is Literal:
-            problem += f"; choose from {', '.join(get_args(field.type))}"
+        steps = re.findall(r"\w+", str(error).partition(" - at `$")[2])
+        wanted = _type_at(field.type, steps)
+        if get_origin(wanted) is Literal or isinstance(wanted, EnumType):
+            problem += f"; choose from {', '.join(get_args(wanted) or wanted)}"
         if where:
             return f"{where}: {problem}"
-        entry = re.match(r"\[(\d+)\](?:\.(\w+))?", problem)
-        unknown = re.search(r"unknown field (\S+)", problem)
-        if entry and unknown and (known := getattr(get_args(field.type)[0], "__struct_encode_fields__", ())):
-            problem += did_you_mean(unknown[1], known)
-        inner = unknown[1] if unknown else entry[2] if entry else None
-        place = self._place(field.name, int(entry[1]) if entry else 0, inner)
-        return f"{place}: {field.name}{'' if entry else ': '}{problem}"
+        if unknown := re.search(r"unknown field (\S+)", problem):
+            problem += did_you_mean(unknown[1], getattr(wanted, "__struct_encode_fields__", ()))
+            steps.append(unknown[1])
+        in_entry = problem.startswith("[")
+        place = self._place(field.name, int(steps[0]), steps[1:]) if in_entry else self._place(field.name)
+        return f"{place}: {field.name}{'' if in_entry else ': '}{problem}"
 
-    def _place(self, name: str, entry: int = 0, inner: str | None = None) -> str:
-        """`file:line` of a key, or of a key inside one of its tables. tomllib keeps no positions."""
-        starts = [found.end() for found in _key_pattern(name).finditer(self._text)]
+    def _place(self, name: str, entry: int = 0, inner: Sequence[str] = ()) -> str:
+        """`file:line` of a key, or of `inner` within one of its tables. tomllib keeps no positions."""
+        headers = re.finditer(rf"^[ \t]*\[\[ *{name.replace('_', '[-_]')} *\]\]", self._text, re.MULTILINE)
+        starts = [found.end() for found in list(headers) or _key_pattern(name).finditer(self._text)]
         if not starts:
             return str(self._path)
         position = starts[min(entry, len(starts) - 1)]
-        if inner and (found := _key_pattern(inner).search(self._text, position)):
-            position = found.end()
-        return f"{self._path}:{self._text.count(chr(10), 0, position) + 1}"
+        found = _key_pattern(inner[0]).search(self._text, position) if inner else None
+        if inner[1:] and inner[1].isdigit():
+            # An entry of a list of tables, which is written inline or under a header of its own.
+            tables = re.compile(rf"^[^#\n]*?(\{{|\[\[{name}\.{re.escape(inner[0])}\]\])", re.MULTILINE)
+            found = next(islice(tables.finditer(self._text, position), int(inner[1]), None), found)
+        return f"{self._path}:{self._text.count(chr(10), 0, found.end() if found else position) + 1}"
 
 
 def as_written(group: msgspec.Struct, names: Iterable[str]) -> dict[str, Any]:
@@ -125,6 +132,18 @@ def as_written(group: msgspec.Struct, names: Iterable[str]) -> dict[str, Any]:
         for name, value in written.items()
         if value
     }
+
+
+def _type_at(wanted: Any, steps: Iterable[str]) -> Any:
+    """The type that the indexes and field names lead to, or None."""
+    for step in steps:
+        if get_origin(wanted) is tuple:
+            wanted = get_args(wanted)[0]
+        elif hasattr(wanted, "__struct_fields__"):
+            wanted = {each.encode_name: each.type for each in msgspec.structs.fields(wanted)}.get(step)
+        else:
+            return None
+    return wanted
 
 
 def _key_pattern(name: str) -> re.Pattern[str]:

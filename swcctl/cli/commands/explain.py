@@ -8,6 +8,7 @@ from typer import Option
 from swcctl.cli.saving import require_replaceable, save
 from swcctl.diagnose.explain import Explanation, explain
 from swcctl.diagnose.recording import record
+from swcctl.model.health_rules import HealthSettings
 from swcctl.render.documents import as_yaml, print_json
 from swcctl.render.explanation_json import explanation_json
 from swcctl.render.logs import log_as_tool
@@ -66,6 +67,10 @@ def _record(session: Session, explanation: Explanation, path: Path) -> None:
     for controller in filter(None, (diagnosis.controller for diagnosis in explanation.diagnoses)):
         bound = session.engine.reconcilers[controller.kind].settings
         settings |= as_written(bound, controller.settings.recorded)
+    kinds = [explanation.diagnosis.object.key.kind]
+    kinds += (obj.key.kind for each in explanation.diagnoses for read in each.reads for obj in read.objects)
+    rules = HealthSettings(session.engine.environment.health_rules).for_kinds(kinds)
+    settings |= as_written(rules, rules.__struct_fields__)
     documents = record(explanation, session.engine.environment, settings)
     heading = f"{_OPENING} Replay it with -f. Whatever looked like a credential is left out.\n"
     save(path, heading + as_yaml(*documents))

@@ -7,8 +7,6 @@ from swcctl.model.pods import POD, pod_health, pod_state
 from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime import reasons
 
-NO_STATUS = "NoStatus"
-"""Many kinds never have one, so it is no fault."""
 _GOOD_WHEN_TRUE = ("Ready", "Available", "Established", "Complete", "Succeeded", "Synced", "Healthy")
 _BAD_WHEN_TRUE = ("Failed", "Stalled", "Degraded", "ReplicaFailure")
 _HEALTH_OF_PHASE = {
@@ -71,7 +69,7 @@ def _from_status(obj: Object) -> Verdict:
         return counted
     if phase:
         return Verdict(by_phase or Health.UNKNOWN, phase, message or f"phase {phase}")
-    return Verdict(Health.UNKNOWN, NO_STATUS, message or "it reports no phase and no summary condition")
+    return Verdict(Health.UNKNOWN, "NoStatus", message or "it reports no phase and no summary condition")
 
 
 def _of_counts(kind: Kind, spec: Json, status: Json) -> Verdict | None:

@@ -1,0 +1,91 @@
+"""A health rule: ordered cases, each of which matches a condition or a field and gives a health.
+
+The rules in the settings file and the built-in ones have this one format.
+"""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+import msgspec
+
+from swcctl.model.kinds import Kind
+from swcctl.model.verdicts import Health
+
+T = TypeVar("T")
+
+Words = str | tuple[str, ...]
+"""One word, or several of which any may match. In a word, `*` stands for any text."""
+Value = str | bool | int
+
+_KIND = re.compile(r"[A-Z*][A-Za-z0-9*]*(\.[a-z0-9*-]+)*")
+_PATH = re.compile(r"[\w/-]+(\[\])?(\.[\w/-]+(\[\])?)*")
+
+
+def one_or_many(given: T | tuple[T, ...]) -> tuple[T, ...]:
+    return given if isinstance(given, tuple) else (given,)
+
+
+class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """With both a condition and a field, both must match. With neither, the case always matches."""
+
+    health: Health
+    condition: Words = ()
+    status: str | bool | tuple[str, ...] = "True"
+    reason: Words = ()
+    field: str = ""
+    """A dotted path, such as `status.phase`. `status.nodes[].state` is that field of any entry."""
+    value: Value | tuple[Value, ...] = msgspec.field(default=(), name="is")
+    """Without it, the field must be set: not absent, empty, false or zero."""
+    message_from: str = ""
+    """The path of the field that says why."""
+
+    def __post_init__(self) -> None:
+        if not self.condition and (self.reason or self.status != "True"):
+            raise ValueError("status and reason belong to a condition, and this case names none")
+        if not self.field and self.value != ():
+            raise ValueError('"is" belongs to a field, and this case names none')
+        if not set(self.statuses) <= {"True", "False", "Unknown"}:
+            raise ValueError('the status of a condition is "True", "False" or "Unknown"')
+        for path in (self.field, self.message_from):
+            if path and not _PATH.fullmatch(path):
+                raise ValueError(f"{path} is not a path such as status.phase or status.nodes[].state")
+
+    @property
+    def statuses(self) -> tuple[str, ...]:
+        return self.status if isinstance(self.status, tuple) else (str(self.status),)
+
+
+class HealthRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    kind: Words
+    """As `Kind.group`, or `Kind` alone for the core group."""
+    cases: tuple[Case, ...]
+
+    def __post_init__(self) -> None:
+        if not self.kind or not self.cases:
+            raise ValueError("a rule needs a kind and at least one case")
+        for name in self.kinds:
+            if not _KIND.fullmatch(name):
+                raise ValueError(f"write the kind with its group, such as Widget.example.com, not {name}")
+        if not all(case.condition or case.field for case in self.cases[:-1]):
+            raise ValueError("a case with no condition and no field always matches, so it must come last")
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return self.kind if isinstance(self.kind, tuple) else (self.kind,)
+
+    def is_for(self, kind: Kind) -> bool:
+        return any(fnmatchcase(qualified_name(kind), name) for name in self.kinds)
+
+
+class HealthSettings(msgspec.Struct, frozen=True):
+    health: tuple[HealthRule, ...] = ()
+
+    def for_kinds(self, kinds: Iterable[Kind]) -> "HealthSettings":
+        wanted = set(kinds)
+        return HealthSettings(tuple(rule for rule in self.health if any(map(rule.is_for, wanted))))
+
+
+def qualified_name(kind: Kind) -> str:
+    return f"{kind.name}.{kind.group}" if kind.group else kind.name
