@@ -11,11 +11,18 @@ from tests.support.bodies import relay_status, save
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def test_the_deployment_meets_the_restricted_pod_security_standard(cluster):
+def test_the_deployment_meets_the_restricted_pod_security_standard(cluster, tmp_path):
     labels = {"pod-security.kubernetes.io/warn": "restricted"}
-    cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "swcctl", "labels": labels}})
+    cluster.apply(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "restricted", "labels": labels}}
+    )
+    # This server never finishes deleting a namespace, and another test must be the one to create `swcctl`.
+    moved = tmp_path / "deployment.yaml"
+    moved.write_text(
+        (EXAMPLES / "deployment.yaml").read_text().replace("namespace: swcctl", "namespace: restricted")
+    )
     said = cluster.kubectl(
-        "create", "-f", EXAMPLES / "deployment.yaml", "--dry-run=server", "--warnings-as-errors"
+        "create", "-n", "restricted", "-f", moved, "--dry-run=server", "--warnings-as-errors"
     )
     assert "deployment.apps/swcctl created" in said
 
@@ -24,7 +31,7 @@ def test_their_arguments_are_runs():
     (container,) = yaml.safe_load((EXAMPLES / "deployment.yaml").read_text())["spec"]["template"]["spec"][
         "containers"
     ]
-    unit = (EXAMPLES / "swcctl.service.service").read_text().replace("\\\n", "")
+    unit = (EXAMPLES / "swcctl.service").read_text().replace("\\\n", "")
     (start,) = (line for line in unit.splitlines() if line.startswith("ExecStart="))
     for name, *args in (container["args"], shlex.split(start)[1:]):
         assert load_command(name).make_context(name, args).params["leader_elect"] is True

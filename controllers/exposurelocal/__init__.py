@@ -23,9 +23,9 @@ def _open_source(
 
 
 def _open_sink(
-    settings: ExposureSettings, environment: Environment, table: HandlerTable, effects: Effects
+    settings: ExposureSettings, environment: Environment, table: HandlerTable | None, effects: Effects
 ) -> Sink | None:
-    if environment.one_shot:
+    if environment.one_shot or table is None:
         return None
     from swcctl.controllers.exposurelocal.server import ExposureServer
 

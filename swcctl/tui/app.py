@@ -219,8 +219,8 @@ async def dashboard(
     """The app, not yet running, with all that feeds it. Raises whatever ended its controllers."""
     # Manifests have no other controller. Under an overlay, each row is worked out with none.
     hosted = (run or not session.cluster) and not session.flags.overlay
-    policy = session.manager_options(take_over=take_over, effects=not readonly)
-    live = Live(session, Service(session, policy) if hosted else None, readonly=readonly)
+    options = session.manager_options(take_over=take_over, effects=not readonly)
+    live = Live(session, Service(session, options) if hosted else None, readonly=readonly)
     handlers, logging.root.handlers = logging.root.handlers, [live.history]
     try:
         async with live.running():

@@ -49,7 +49,7 @@ def quick_restarts(monkeypatch):
     ("owner", "method", "named"),
     [
         (Watch, "_deliver", "watch of relaystatuses"),
-        (ReconcileLoop, "_pass", "worker of relaystatus"),
+        (ReconcileLoop, "_reconcile", "worker of relaystatus"),
         (ReconcileLoop, "on_change", "delivery of a change"),
         (Manager, "_review", "review of outside effects"),
     ],
@@ -69,7 +69,7 @@ async def test_run_is_not_ready_while_a_task_is_down_and_then_catches_up(
 
 
 @pytest.mark.parametrize(
-    ("owner", "method"), [(Watch, "_deliver"), (ReconcileLoop, "_pass"), (ReconcileLoop, "on_change")]
+    ("owner", "method"), [(Watch, "_deliver"), (ReconcileLoop, "_reconcile"), (ReconcileLoop, "on_change")]
 )
 async def test_nothing_is_pruned_on_the_word_of_a_task_that_is_down(
     cluster, cluster_world, monkeypatch, owner, method
@@ -117,7 +117,7 @@ async def test_the_watch_of_the_manifests_is_restarted(tmp_path, monkeypatch):
         await background.cancel()
 
 
-@pytest.mark.parametrize(("owner", "method"), [(ReconcileLoop, "_pass"), (MemoryWorld, "get")])
+@pytest.mark.parametrize(("owner", "method"), [(ReconcileLoop, "_reconcile"), (MemoryWorld, "get")])
 def test_a_command_whose_task_raises_fails_and_does_not_hang(cli, tmp_path, monkeypatch, owner, method):
     Fault(monkeypatch, owner, method).on = True
     file = save(tmp_path / "a.yaml", relay_status(), relay())

@@ -22,7 +22,7 @@ def record(cluster, election):
 async def test_of_many_candidates_one_wins(cluster, candidate):
     candidates = {name: candidate(name) for name in "abcde"}
     _, waiting = await asyncio.wait(
-        [asyncio.create_task(each.win()) for each in candidates.values()], return_when="FIRST_COMPLETED"
+        [asyncio.create_task(each.acquire()) for each in candidates.values()], return_when="FIRST_COMPLETED"
     )
     await asyncio.wait(waiting, timeout=0.5)
     assert [name for name, each in candidates.items() if each.leading] == [
@@ -36,8 +36,8 @@ async def test_a_resignation_hands_over_without_waiting_for_the_next_try(cluster
     caplog.set_level("INFO")
     # At this duration a standby tries only every 80 s, so its watch must have told it.
     first, second = candidate("first"), candidate("second")
-    await first.win()
-    waiting = asyncio.create_task(second.win())
+    await first.acquire()
+    waiting = asyncio.create_task(second.acquire())
     await eventually(lambda: "standing by" in caplog.text)
     await asyncio.sleep(0.3)
     await first.release()
@@ -50,7 +50,7 @@ async def test_a_resignation_hands_over_without_waiting_for_the_next_try(cluster
 
 @pytest.mark.parametrize("renew_time", ["2001-01-01T00:00:00.000000Z", "2201-01-01T00:00:00.000000Z"])
 async def test_expiry_is_timed_here_whatever_the_holders_clock_says(cluster, candidate, renew_time):
-    await candidate("dead", 2).win()
+    await candidate("dead", 2).acquire()
     standby = candidate("standby", 2)
     cluster.patch(LEASE, standby.name, {"spec": {"renewTime": renew_time}})
     began = asyncio.get_running_loop().time()

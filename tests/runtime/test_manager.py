@@ -168,7 +168,7 @@ async def test_an_undecodable_object_is_named_and_harms_no_other():
 
 
 async def test_reading_an_undeclared_kind_says_how_to_mend_it():
-    async with running(Memory(toy()), controller(reads=())) as run:
+    async with running(Memory(toy()), controller(watches=())) as run:
         assert "add it to the controller's `reads`" in run.reports[0].verdict.message
 
 

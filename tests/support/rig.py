@@ -122,6 +122,7 @@ async def running(world, settings, options=None, **environment):
     """A manager as `run` has it, already settled."""
     environment = Environment(**{"from_files": world.has_manifests, **environment})
     engine = Engine(Cache(world), settings, environment)
+    engine.cache.watch(engine.watches(engine.reconcilers))
     rig = Rig(Manager(engine, options or ManagerOptions()))
     try:
         await rig.manager.lead()

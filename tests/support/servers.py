@@ -8,9 +8,27 @@ import pytest
 from tests.support.kube import ApiServer
 from tests.support.tools import ToolUnavailable, find_tool
 
+_quick = False
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="Leave out slow tests, and those that need a server."
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    global _quick
+    if _quick := config.getoption("quick"):
+        items[:] = [
+            item for item in items if not item.get_closest_marker("slow") and "start" not in item.fixturenames
+        ]
+
 
 def tool(name):
     """The path of a pinned program. Without it the test is skipped, or in CI fails."""
+    if _quick:
+        pytest.skip("--quick starts no server")
     try:
         return find_tool(name)
     except ToolUnavailable as error:

@@ -109,7 +109,7 @@ class Site:
 
 
 @asynccontextmanager
-async def serving(*bodies, url=None, origin=None, policy=None):
+async def serving(*bodies, url=None, origin=None, options=None):
     """The controller as `run` has it; by default with exposure/web. `url` is the handler of Pds/main."""
     port, world = free_port(), Memory(*(bodies or (exposure(), service())))
     base = f"http://127.0.0.1:{port}"
@@ -119,7 +119,7 @@ async def serving(*bodies, url=None, origin=None, policy=None):
         (HandlerEntry(**PDS, url=BaseUrl.parse(url)),) if url else (),
     )
     async with (
-        running(world, {CONTROLLER: settings}, policy) as rig,
+        running(world, {CONTROLLER: settings}, options) as rig,
         httpx.AsyncClient(base_url=base, trust_env=False, timeout=45) as http,
     ):
         yield Site(port, world, rig, http)

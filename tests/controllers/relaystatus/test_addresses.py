@@ -70,7 +70,7 @@ def test_invalid_urls(url):
 
 
 @pytest.mark.parametrize("spelling", ["2130706433", "0x7f.1"])
-async def test_an_address_is_vetted_as_resolved_not_as_spelled(command_lines, monkeypatch):
+async def test_an_address_is_vetted_as_resolved_not_as_spelled(spelling, monkeypatch):
     vetted = []
     monkeypatch.setattr("swcctl.controllers.relaystatus.addresses.vet", vetted.extend)
-    assert await Resolver(()).resolve(command_lines) == vetted == ["127.0.0.1"]
+    assert await Resolver(()).resolve(spelling) == vetted == ["127.0.0.1"]
