@@ -1,5 +1,10 @@
-"""The commands that the README and the manual show are run, as they are printed."""
+"""The commands that the README and the manual show are run, as they are printed.
 
+An `sh` block must succeed. In a `console` block, each `$` command must print what follows it, where `...`
+stands for any text. A block right after a file's name is saved as that file. Other blocks are not run.
+"""
+
+import doctest
 import os
 import re
 import shutil
@@ -31,10 +36,29 @@ swcctl() {
     rm run.log
 }
 """
+BLOCK = re.compile(r"^(?:`(?P<file>\S+)`\n\n)?```(?P<language>\w+)\n(?P<body>.*?)^```", re.M | re.S)
+EXCHANGE = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+VARYING = re.compile(r"(?<=127\.0\.0\.1:)\d+|\d{4}-\d\d-\d\dT[\d:.]+Z|This is the built-in sample world.*\n")
 
 
-def blocks(text, language="sh"):
-    return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+def follow(text, folder, **env):
+    """Do as the text says, and check what it shows. Returns what its `sh` blocks printed."""
+    script, shown = "", []
+    for block in BLOCK.finditer(text):
+        if block["file"]:
+            (folder / block["file"]).write_text(block["body"])
+        elif block["language"] == "sh":
+            script += block["body"]
+        elif block["language"] == "console":
+            for command, output in EXCHANGE.findall(block["body"]):
+                script += f"{{ {command}\n}} >.printed-{len(shown)} 2>&1 || true\n"
+                shown.append((command, output))
+    rest = run(script, folder, **env)
+    for number, (command, output) in enumerate(shown):
+        printed = (folder / f".printed-{number}").read_text()
+        wanted, got = VARYING.sub("", output), VARYING.sub("", printed)
+        assert doctest.OutputChecker().check_output(wanted, got, doctest.ELLIPSIS), f"$ {command}\n{printed}"
+    return rest
 
 
 def run(script, folder, **env):
@@ -52,24 +76,20 @@ def run(script, folder, **env):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page.name not in APART and blocks(page.read_text())],
+    [page for page in PAGES if page.name not in APART and re.search("```(sh|console)", page.read_text())],
     ids=lambda page: page.name,
 )
 def test_page(page, tmp_path):
     alone, _, with_cluster = page.read_text().partition(ON_A_CLUSTER)
-    run(blocks(alone), tmp_path)
+    follow(alone, tmp_path)
     if with_cluster:
         with ApiServer(tmp_path / "cluster", tool) as cluster:
             if "manifests crds" not in with_cluster:
                 cluster.kubectl("create", "-f", "-", stdin=swcctl("manifests", "crds").out)
-            run(
-                blocks(with_cluster),
-                tmp_path,
-                KUBECONFIG=cluster.kubeconfig,
-                PATH=with_commands(tool("kubectl")),
-            )
+            follow(with_cluster, tmp_path, KUBECONFIG=cluster.kubeconfig, PATH=with_commands(tool("kubectl")))
 
 
 @pytest.mark.timeout(400)
@@ -77,25 +97,25 @@ def test_from_an_empty_kcp(tmp_path):
     kcp = Kcp(tmp_path, shutil.which("kcp") or pytest.skip("no kcp is on PATH"))
     kcp.start()
     try:
-        script = blocks((ROOT / "docs" / "kcp.md").read_text())
-        script = script.replace(":6443", f":{kcp.port}").replace(".kcp/", "data/")
-        assert "NetworkMissing" in run(script, tmp_path, PATH=with_commands(tool("kubectl")))
+        page = (ROOT / "docs" / "kcp.md").read_text()
+        page = page.replace(":6443", f":{kcp.port}").replace(".kcp/", "data/")
+        assert "NetworkMissing" in follow(page, tmp_path, PATH=with_commands(tool("kubectl")))
     finally:
         kcp.close()
 
 
-def test_the_readmes_explanation_is_what_is_printed():
-    command, *shown = blocks((ROOT / "README.md").read_text(), "console").splitlines()
-    assert swcctl(*command.split()[2:]).out.splitlines() == shown
-
-
+@pytest.mark.slow
 def test_the_walk_through_makes_a_working_controller(tmp_path):
-    page = (ROOT / "docs" / "adding-a-controller.md").read_text()
-    shutil.copytree(ROOT / "controllers", tmp_path / "controllers")
+    for package in ("swcctl", "controllers"):
+        shutil.copytree(ROOT / package, tmp_path / package, symlinks=True)
     (tmp_path / "controllers" / "beacon").mkdir()
-    for name, code in re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
-        (tmp_path / name).write_text(code)
-    registry = tmp_path / "controllers" / "registry.py"
+    registry = tmp_path / "swcctl" / "registry.py"
     registry.write_text(registry.read_text().replace("NAMES = (", 'NAMES = ("beacon", '))
-    printed = run(blocks(page), tmp_path, PYTHONPATH=tmp_path)
-    assert "Did you mean relay/main?" in printed and "beacons/status" in printed
+    follow((ROOT / "docs" / "adding-a-controller.md").read_text(), tmp_path, PYTHONPATH=tmp_path)
+
+
+def test_output_that_differs_from_the_page_is_noticed(tmp_path):
+    page = "```console\n$ echo one; echo two\none\n{}\n```"
+    follow(page.format("t..."), tmp_path)
+    with pytest.raises(AssertionError, match="echo two"):
+        follow(page.format("three"), tmp_path)
