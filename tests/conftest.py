@@ -7,6 +7,7 @@ from swcctl.worlds.files import settling
 
 pytest_plugins = [
     "tests.support.servers",
+    "tests.support.control_plane",
     "tests.support.fixtures",
     "tests.support.kcp",
     "tests.support.kcp_double",

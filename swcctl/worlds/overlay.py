@@ -45,7 +45,9 @@ class OverlayWorld(World, FindsEvents):
         return self._base.doubt(kind)
 
     async def kinds(self) -> Sequence[Kind]:
-        return list(dict.fromkeys([*await self._base.kinds(), *(key.kind for key in self._manifests)]))
+        served = await self._base.kinds()
+        self.undiscovered = self._base.undiscovered
+        return list(dict.fromkeys([*served, *(key.kind for key in self._manifests)]))
 
     async def get(self, key: Key) -> Object | None:
         if key not in self._manifests:
@@ -74,6 +76,9 @@ class OverlayWorld(World, FindsEvents):
 
     async def events(self, about: Key) -> Sequence[Object]:
         return await events_about(self._base, about)
+
+    async def logs(self, key: Key, container: str, *, previous: bool, lines: int) -> str:
+        return await self._base.logs(key, container, previous=previous, lines=lines)
 
     async def watch(self, selection: Selection, emit: Emit) -> None:
         ours = {obj.key: obj for obj in self._selected(selection)}

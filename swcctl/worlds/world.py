@@ -7,10 +7,11 @@ Every method raises only WorldError and its subclasses.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple
 
 from swcctl.model import selectors
-from swcctl.model.errors import WorldError
+from swcctl.model.errors import Unavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Object
@@ -116,6 +117,8 @@ class World(ABC):
     """For people: the files, or the context and server."""
     has_manifests = False
     """Some objects come from the user's files, which alone may hold recorded observations."""
+    undiscovered: Mapping[str, WorldError] = MappingProxyType({})
+    """The API versions, such as `metrics.k8s.io/v1beta1`, whose kinds the last `kinds` could not learn."""
 
     def can_hold(self, kind: Kind) -> bool:
         """False if the kind can never be served here, as Pods cannot on kcp."""
@@ -127,7 +130,7 @@ class World(ABC):
 
     @abstractmethod
     async def kinds(self) -> Sequence[Kind]:
-        """The kinds that can be listed here."""
+        """Each kind that can be listed here, once, in its preferred version. It fills `undiscovered`."""
 
     @abstractmethod
     async def get(self, key: Key) -> Object | None:
@@ -151,6 +154,13 @@ class World(ABC):
 
         None means that the object went, with its last finalizer.
         """
+
+    async def logs(self, key: Key, container: str, *, previous: bool, lines: int) -> str:
+        """The last lines that a Pod's container printed, or with `previous`, before its last restart.
+
+        The text is as the container wrote it, control characters included.
+        """
+        raise Unavailable(f"there are no logs in {self.description}; only a Kubernetes cluster has them")
 
     async def close(self) -> None:  # noqa: B027
         """Let go of connections."""

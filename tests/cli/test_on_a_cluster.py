@@ -90,4 +90,4 @@ def test_a_secret_is_listed_without_its_values(cli, cluster):
         {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"a": "hunter2"}}
     )
     (item,) = cli("get", "secret/s", "--kubeconfig", cluster.kubeconfig, "-o", "json").json["items"]
-    assert item["data"] == {"a": "<redacted>"}
+    assert (item["kind"], item.keys()) == ("Secret", {"apiVersion", "kind", "metadata"})

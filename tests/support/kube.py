@@ -21,6 +21,9 @@ USERS = ("alice", "bob", "carol")
 class ApiServer(Admin):
     """Use it in a `with`, or call `start` and at last `close`."""
 
+    # No controller manager runs here to give each namespace its default account.
+    admission = ("--disable-admission-plugins=ServiceAccount",)
+
     def __init__(self, folder, tool=find_tool):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -140,8 +143,9 @@ class ApiServer(Admin):
             f"--service-account-signing-key-file={key}",
             "--service-cluster-ip-range=10.0.0.0/16",
             "--endpoint-reconciler-type=none",
-            # No controller manager runs here to give each namespace its default account.
-            "--disable-admission-plugins=ServiceAccount",
+            # A list of these would probe two fixed ports, which are not this server's own.
+            "--runtime-config=/v1/componentstatuses=false",
+            *self.admission,
         ]
 
 

@@ -120,8 +120,8 @@ class Admin:
             self.delete(kind, name, namespace)
             self.patch(kind, name, {"metadata": {"finalizers": None}}, namespace)
 
-    def _may(self, user, verb, kind):
-        attributes = {"verb": verb, "group": kind.group, "resource": kind.plural}
+    def _may(self, user, verb, kind, namespace=""):
+        attributes = {"verb": verb, "group": kind.group, "resource": kind.plural, "namespace": namespace}
         review = {"spec": {"user": user, "resourceAttributes": attributes}}
         answer = self.http.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", json=review)
         return _checked(answer)["status"]["allowed"]

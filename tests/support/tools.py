@@ -15,6 +15,8 @@ PACKAGES = {
     "etcd": ("etcd", "3.4.16"),
     "k9s": ("k9s", "0.50.18"),
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
+    "kube-controller-manager": ("kubernetes-server", "1.34.3"),
+    "kube-scheduler": ("kubernetes-server", "1.34.3"),
     "kubectl": ("kubernetes-client", "1.34.3"),
     "vault": ("vault", "2.0.1"),
 }

@@ -76,6 +76,7 @@ class KcpWorld(ClusterWorld):
     async def kinds(self) -> Sequence[Kind]:
         """Those of the exports, and of the workspaces where a walk starts."""
         exports = list(self._followed)
+        self.undiscovered = {}
         (found, complete), slices = await asyncio.gather(
             self._discover(self.tree.starts), asyncio.gather(*map(self._has_slice, exports))
         )
@@ -219,7 +220,9 @@ class KcpWorld(ClusterWorld):
     async def _discover(self, paths: Iterable[str]) -> tuple[set[Kind], bool]:
         """The kinds of these workspaces, and whether every one answered."""
         found, errors = await self.tree.each(paths, lambda path: discover(self.server.workspace(path)))
-        return {kind for kinds in found.values() for kind in kinds}, not errors
+        for each in found.values():
+            self.undiscovered = {**each.failures, **self.undiscovered}
+        return {kind for each in found.values() for kind in each.kinds}, not errors
 
     async def _has_slice(self, export: Export) -> bool:
         with suppress(*OUT_OF_SIGHT):

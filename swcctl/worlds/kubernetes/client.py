@@ -48,6 +48,12 @@ class Timeouts:
     """One exchange, however steadily its bytes trickle."""
     throttled: float = 30
     """All the waits that one request spends on Retry-After."""
+    suspicious: float = 2
+    """A read that takes this long may be waiting for an extension server that is down."""
+    probe: float = 3
+    """A question that a sound server answers at once."""
+    logs: float = 10
+    """Silence from a kubelet, which the server would wait much longer for."""
 
 
 class _Pools(NamedTuple):
@@ -69,7 +75,7 @@ class ApiClient:
         self.server = credentials.server
         self.requests: Counter[tuple[str, int]] = Counter()
         self._busy = busy
-        self._timeouts = timeouts or Timeouts()
+        self.timeouts = timeouts or Timeouts()
         self._pools: list[_Pools] = []
         self._has_answered = False
 
@@ -97,19 +103,26 @@ class ApiClient:
                 return (await self._send(request, action))[1]
             except Throttled as error:
                 retries, waited = retries + 1, waited + error.seconds
-                if retries > MAX_RETRIES or waited > self._timeouts.throttled:
+                if retries > MAX_RETRIES or waited > self.timeouts.throttled:
                     raise
                 await asyncio.sleep(error.seconds)
 
+    async def get_once(
+        self, url: str, action: Action, *, silence: float, params: Params | None = None
+    ) -> bytes:
+        """One try, on a new connection, so that silence is the server's and not that of a dead link."""
+        async with self.stream(url, action, params=params or {}, silence=silence) as chunks:
+            return b"".join([chunk async for chunk in chunks])
+
     @asynccontextmanager
     async def stream(
-        self, url: str, action: Action, *, params: Params, silence: float
+        self, url: str, action: Action, *, params: Params, silence: float, accept: str = JSON
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """The chunks of a long answer, which fails after `silence` seconds without one.
 
         Throttled is raised at once, so that the caller can say that it is not following.
         """
-        request = self._build("GET", url, params, {"Accept": JSON}, None)
+        request = self._build("GET", url, params, {"Accept": accept}, None)
         answer, _ = await self._send(request, action, stream_silence=silence)
 
         async def chunks() -> AsyncIterator[bytes]:
@@ -160,7 +173,7 @@ class ApiClient:
         # As with kubectl, a token never travels in the clear.
         if proof.authorization and request.url.startswith("https://"):
             request.headers["Authorization"] = proof.authorization
-        pools, timeouts = await self._pools_for(proof.ssl_context), self._timeouts
+        pools, timeouts = await self._pools_for(proof.ssl_context), self.timeouts
         if stream_silence is None:
             if not self._has_answered:
                 return await self._exchange(pools.kept, request, action, timeouts.first)
@@ -175,7 +188,7 @@ class ApiClient:
     ) -> _Reply:
         body = b""
         try:
-            async with asyncio.timeout(self._timeouts.whole):
+            async with asyncio.timeout(self.timeouts.whole):
                 answer = await transport.send(request, silence)
                 if not (streaming and answer.code in _SUCCESS):
                     try:
@@ -204,7 +217,7 @@ class ApiClient:
 
     def _transport(self, ssl_context: ssl.SSLContext) -> Transport:
         credentials = self.credentials
-        route = Route(ssl_context, credentials.tls_server_name, credentials.proxy_url, self._timeouts.connect)
+        route = Route(ssl_context, credentials.tls_server_name, credentials.proxy_url, self.timeouts.connect)
         # Through a proxy, httpx ignores the TLS server name.
         if not self._busy and not (route.proxy and route.server_name):
             return HttpxTransport(route)

@@ -1,17 +1,17 @@
 """Asking a server which kinds it can list."""
 
 import asyncio
-import logging
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
 
-from swcctl.model.errors import NotServed, WorldError
+from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Shape
 from swcctl.worlds.kubernetes.client import JSON
 from swcctl.worlds.kubernetes.errors import Action
+from swcctl.worlds.kubernetes.extensions import read_api_service
 from swcctl.worlds.kubernetes.resources import Resources
-
-log = logging.getLogger(__name__)
 
 AGGREGATED = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,{JSON}"
 _DISCOVER = Action("discover", "API groups")
@@ -36,6 +36,8 @@ class _Resource(Shape, frozen=True):
 class _Version(Shape, frozen=True):
     version: str
     resources: tuple[_Resource, ...] = ()
+    freshness: str = "Current"
+    """`Stale` if the extension server behind it did not answer."""
 
 
 class _AggregatedGroup(Shape, frozen=True):
@@ -69,52 +71,78 @@ class _PlainResources(Shape, frozen=True):
     resources: tuple[_PlainResource, ...] | None = None
 
 
-async def discover(resources: Resources, accept: str = AGGREGATED) -> list[Kind]:
+class Discovered(NamedTuple):
+    kinds: list[Kind]
+    failures: dict[str, WorldError]
+    """By API version. One broken extension server must not hide every other group."""
+
+
+_Found = dict[str, list[Kind] | WorldError]
+"""By API version, with each group's preferred one first."""
+
+
+async def discover(resources: Resources, accept: str = AGGREGATED) -> Discovered:
     """Each listable kind once, in the most preferred version that has it."""
-    kinds = await _kinds_under(resources, "/apis", accept)
-    try:
-        core = await _kinds_under(resources, "/api", accept)
-    except NotServed:
-        core = []
+    found = await _under(resources, "/apis", accept)
+    with suppress(NotServed):
+        found = await _under(resources, "/api", accept) | found
+    kinds = (kind for each in found.values() if isinstance(each, list) for kind in each)
+    failures = {version: each for version, each in found.items() if isinstance(each, WorldError)}
     # Kinds are equal across versions, and a dict keeps the first of equal keys.
-    return list(dict.fromkeys(core + kinds))
+    return Discovered(list(dict.fromkeys(kinds)), failures)
 
 
-async def _kinds_under(resources: Resources, root: str, accept: str) -> list[Kind]:
+async def _under(resources: Resources, root: str, accept: str) -> _Found:
     answer = await resources.client.request("GET", resources.base + root, _DISCOVER, accept=accept)
     index = resources.decode(answer, _Index, _DISCOVER)
     if index.items is not None:
-        return [kind for group in index.items for kind in _aggregated_kinds(group)]
-    versions = [("", version) for version in index.versions or ()]
-    for group in index.groups or ():
-        preferred_first = sorted(group.versions, key=lambda version: version != group.preferred_version)
-        versions += [(group.name, version.version) for version in preferred_first]
-    found = await asyncio.gather(*(_version_kinds(resources, *version) for version in versions))
-    return [kind for kinds in found for kind in kinds]
+        versions = [(group.metadata.name, version) for group in index.items for version in group.versions]
+        look = _as_aggregated
+    else:
+        versions = [("", _Version(version)) for version in index.versions or ()]
+        for group in index.groups or ():
+            preferred_first = sorted(group.versions, key=lambda version: version != group.preferred_version)
+            versions += [(group.name, version) for version in preferred_first]
+        look = _one_by_one
+    found = await asyncio.gather(*(look(resources, *each) for each in versions))
+    return dict(zip((_api_version(*each) for each in versions), found, strict=True))
 
 
-def _aggregated_kinds(group: _AggregatedGroup) -> Iterable[Kind]:
-    for version in group.versions:
-        for each in version.resources:
-            if each.response_kind and "list" in (each.verbs or ()):
-                name, namespaced = each.response_kind.kind, each.scope == "Namespaced"
-                yield Kind(
-                    group.metadata.name, name, each.resource, version.version, namespaced, each.short_names
-                )
+def _api_version(group: str, version: _Version) -> str:
+    return f"{group}/{version.version}" if group else version.version
 
 
-async def _version_kinds(resources: Resources, group: str, version: str) -> list[Kind]:
-    path = f"/apis/{group}/{version}" if group else f"/api/{version}"
-    action = Action("discover", path)
+async def _as_aggregated(resources: Resources, group: str, version: _Version) -> list[Kind] | WorldError:
+    if version.freshness != "Stale":
+        return list(_aggregated_kinds(group, version))
+    service = await read_api_service(resources, group, version.version)
+    why = f": {service.problem}" if service and service.problem else ""
+    return Unavailable(
+        f"cannot discover {_api_version(group, version)} on {resources.server}: its APIService is down{why}"
+    )
+
+
+def _aggregated_kinds(group: str, version: _Version) -> Iterable[Kind]:
+    for each in version.resources:
+        if each.response_kind and "list" in (each.verbs or ()):
+            name, namespaced = each.response_kind.kind, each.scope == "Namespaced"
+            yield Kind(group, name, each.resource, version.version, namespaced, each.short_names)
+
+
+async def _one_by_one(resources: Resources, group: str, version: _Version) -> list[Kind] | WorldError:
+    """For a server without aggregated discovery."""
+    action = Action("discover", _api_version(group, version))
+    url = f"{resources.base}/{'apis' if group else 'api'}/{action.resource}"
     try:
-        answer = await resources.client.request("GET", resources.base + path, action)
+        async with asyncio.timeout(resources.client.timeouts.reused):
+            answer = await resources.client.request("GET", url, action)
         listed = resources.decode(answer, _PlainResources, action).resources or ()
+    except TimeoutError:
+        return Unavailable(f"cannot {action} on {resources.server}: no answer in time")
     except WorldError as error:
-        # One broken extension server must not hide every other group.
-        log.warning("%s", error)
-        return []
+        return error if isinstance(error, Forbidden) else Unavailable(str(error))
     return [
-        Kind(group, each.kind, each.name, version, each.namespaced, each.short_names)
+        Kind(group, each.kind, each.name, version.version, each.namespaced, each.short_names)
         for each in listed
         if "/" not in each.name and "list" in (each.verbs or ())
     ]

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
@@ -12,8 +12,8 @@ import msgspec
 
 from swcctl.model.errors import Conflict, NotServed, Rejected, Unavailable
 from swcctl.model.kinds import Kind
-from swcctl.model.objects import Json, Object, Shape, merge_patch, parse_object
-from swcctl.worlds.kubernetes.client import ApiClient
+from swcctl.model.objects import SECRET, Json, Object, Shape, merge_patch, parse_object
+from swcctl.worlds.kubernetes.client import JSON, ApiClient, Params
 from swcctl.worlds.kubernetes.errors import Action, Expired, NotFound
 from swcctl.worlds.world import Selection
 
@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 PAGE_SIZE = 500
+FIRST_PAGE_SIZE = 100
+"""Until it is known how large the objects are. One can be over a megabyte."""
+PAGE_BYTES = 8 * 2**20
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MAX_NAME = 1024
 
@@ -43,6 +46,10 @@ class _Deleting(Shape, frozen=True):
     metadata: _Grace
 
 
+class _Partial(msgspec.Struct):
+    metadata: msgspec.Raw
+
+
 class Snapshot(NamedTuple):
     objects: list[Object]
     version: str
@@ -59,6 +66,8 @@ class Resources:
     parse: Callable[[Kind, bytes], Object] = parse_object
     """Wraps an object's JSON, and so decides its workspace."""
     page_size: int = PAGE_SIZE
+    guard: Callable[[Kind, Action], AbstractAsyncContextManager[None]] = lambda *_: nullcontext()
+    """Surrounds each read, and may cut it short."""
 
     @property
     def server(self) -> str:
@@ -91,7 +100,7 @@ class Resources:
             return None
         action = Action("get", kind.resource)
         try:
-            answer = await self.client.request("GET", self.url(kind, namespace, name), action)
+            answer = await self._read(kind, self.url(kind, namespace, name), action)
         except NotFound:
             return None
         return self._object(kind, answer, action)
@@ -99,7 +108,9 @@ class Resources:
     async def list(self, selection: Selection) -> Snapshot:
         url, params = self.query(selection)
         with suppress(Expired):
-            return await self._pages(selection.kind, url, {**params, "limit": self.page_size})
+            return await self._pages(
+                selection.kind, url, {**params, "limit": min(FIRST_PAGE_SIZE, self.page_size)}
+            )
         # The pages outlived their snapshot, and might again. One answer cannot.
         return await self._pages(selection.kind, url, params)
 
@@ -148,6 +159,7 @@ class Resources:
                 params=_managed(manager),
                 body={**patch, "metadata": merge_patch(patch.get("metadata"), guard)},
                 content_type="application/merge-patch+json",
+                accept=media_type(key.kind),
             )
         except (NotFound, NotServed) as error:
             raise Conflict(f"{key.in_full} is gone") from error
@@ -158,34 +170,56 @@ class Resources:
             return None
         return patched
 
+    def wrap(self, kind: Kind, raw: bytes) -> Object:
+        """An object as it was sent. Raises one of UNDECODABLE."""
+        if kind == SECRET:
+            # Its own type is PartialObjectMetadata.
+            raw = msgspec.json.encode(msgspec.json.decode(raw, type=_Partial))
+        return self.parse(kind, raw)
+
     def decode(self, answer: bytes, shape: type[T], action: Action) -> T:
         try:
             return msgspec.json.decode(answer, type=shape)
         except UNDECODABLE as error:
             raise self._garbled(action) from error
 
+    async def _read(self, kind: Kind, url: str, action: Action, params: Params | None = None) -> bytes:
+        accept = media_type(kind, listed=action.verb == "list")
+        async with self.guard(kind, action):
+            return await self.client.request("GET", url, action, params=params, accept=accept)
+
     async def _pages(self, kind: Kind, url: str, params: dict[str, str | int]) -> Snapshot:
         action = Action("list", kind.resource)
         objects = []
         while True:
-            page = self.decode(await self.client.request("GET", url, action, params=params), _Page, action)
+            answer = await self._read(kind, url, action, params)
+            page = self.decode(answer, _Page, action)
             for item in page.items or ():
                 try:
-                    objects.append(self.parse(kind, bytes(item)))
+                    objects.append(self.wrap(kind, bytes(item)))
                 except UNDECODABLE as error:
                     log.warning("skipped one of %s that cannot be read: %s", kind.resource, error)
             if not page.metadata.next_page:
                 return Snapshot(objects, page.metadata.resource_version)
-            params = {**params, "continue": page.metadata.next_page}
+            # With a selector, a page may be empty.
+            fitting = PAGE_BYTES * len(page.items or ()) // len(answer) or FIRST_PAGE_SIZE
+            params = {**params, "limit": min(fitting, self.page_size), "continue": page.metadata.next_page}
 
     def _object(self, kind: Kind, answer: bytes, action: Action) -> Object:
         try:
-            return self.parse(kind, answer)
+            return self.wrap(kind, answer)
         except UNDECODABLE as error:
             raise self._garbled(action) from error
 
     def _garbled(self, action: Action) -> Unavailable:
         return Unavailable(f"cannot {action} on {self.server}: the answer is not a Kubernetes API's")
+
+
+def media_type(kind: Kind, *, listed: bool = False) -> str:
+    """Secrets are asked for as metadata, with no second choice, so that the server never sends their data."""
+    if kind != SECRET:
+        return JSON
+    return f"{JSON};as=PartialObjectMetadata{'List' if listed else ''};g=meta.k8s.io;v=v1"
 
 
 def is_path_segment(name: str) -> bool:

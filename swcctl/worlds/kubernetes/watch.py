@@ -19,7 +19,7 @@ from swcctl.model.errors import Forbidden, NotServed, Throttled, Unavailable, Wo
 from swcctl.model.objects import Shape
 from swcctl.model.tasks import doubling, supervise
 from swcctl.worlds.kubernetes.errors import Action, Expired, NotFound, refusal
-from swcctl.worlds.kubernetes.resources import UNDECODABLE, Resources
+from swcctl.worlds.kubernetes.resources import UNDECODABLE, Resources, media_type
 from swcctl.worlds.world import Alive, Broken, Changed, Deleted, Emit, Listed, Selection
 
 log = logging.getLogger(__name__)
@@ -140,8 +140,9 @@ class Watch:
             "timeoutSeconds": seconds,
         }
         started, start_version = time.monotonic(), state.version
+        accept = media_type(self._selection.kind)
         stream = self._resources.client.stream(
-            url, self._action, params=params, silence=seconds + timings.grace
+            url, self._action, params=params, silence=seconds + timings.grace, accept=accept
         )
         async with stream as chunks:
             self._emit(Alive(self._part))
@@ -168,7 +169,7 @@ class Watch:
                 version = msgspec.json.decode(sent.object, type=_Bookmark).metadata.resource_version
                 event = Alive(self._part)
             else:
-                obj = self._resources.parse(kind, bytes(sent.object))
+                obj = self._resources.wrap(kind, bytes(sent.object))
                 version = obj.meta.resource_version
                 event = Deleted(obj, self._part) if sent.type == "DELETED" else Changed(obj, self._part)
         except UNDECODABLE as error:

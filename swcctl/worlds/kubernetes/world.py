@@ -1,19 +1,23 @@
 """The world on a Kubernetes API server. A workspace is only an annotation there."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from swcctl.model.errors import NotServed, Unavailable
 from swcctl.model.keys import Key
-from swcctl.model.kinds import Kind
+from swcctl.model.kinds import Kind, split_api_version
 from swcctl.model.objects import Json, Object, parse_object
 from swcctl.worlds.events import CORE_EVENT, FindsEvents, events_beside
 from swcctl.worlds.kubernetes.client import ApiClient
 from swcctl.worlds.kubernetes.discovery import discover
 from swcctl.worlds.kubernetes.errors import Action
+from swcctl.worlds.kubernetes.extensions import unless_down
+from swcctl.worlds.kubernetes.logs import last_lines
 from swcctl.worlds.kubernetes.resources import Resources
 from swcctl.worlds.kubernetes.watch import Timings, Watch
 from swcctl.worlds.world import Changed, Deleted, Emit, Listed, Listing, Selection, WatchEvent, World
@@ -82,11 +86,12 @@ class KubernetesWorld(ClusterWorld):
     def __init__(self, client: ApiClient, timings: Timings | None = None) -> None:
         self.client = client
         self.description = f"context {client.credentials.context} ({client.server})"
-        self._resources = Resources(client)
+        self._resources = Resources(client, guard=self._guard)
         self._timings = timings
 
     async def kinds(self) -> Sequence[Kind]:
-        return await discover(self._resources)
+        kinds, self.undiscovered = await discover(self._resources)
+        return kinds
 
     async def get(self, key: Key) -> Object | None:
         obj = await self._resources.get(key.kind, key.namespace, key.name)
@@ -111,11 +116,26 @@ class KubernetesWorld(ClusterWorld):
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
         return await self._resources.patch(obj, patch, manager)
 
+    async def logs(self, key: Key, container: str, *, previous: bool, lines: int) -> str:
+        return await last_lines(self._resources, key, container, previous, lines)
+
     async def home(self) -> Resources:
         return self._resources
 
     async def beside(self, key: Key) -> Resources:
         return self._resources
+
+    @asynccontextmanager
+    async def _guard(self, kind: Kind, action: Action) -> AsyncIterator[None]:
+        """An extension server that is down is not waited for, and its 404 proves nothing."""
+        try:
+            async with unless_down(self._resources, kind, action):
+                yield
+        except NotServed as error:
+            for api_version, why in self.undiscovered.items():
+                if split_api_version(api_version)[0] == kind.group:
+                    raise Unavailable(str(why)) from error
+            raise
 
 
 class _Placement:

@@ -3,6 +3,7 @@ import pytest
 from swcctl.model.errors import Conflict, NotServed, Rejected
 from swcctl.model.keys import PATH_ANNOTATION, Key
 from swcctl.model.kinds import Kind
+from swcctl.worlds.kubernetes import resources
 from swcctl.worlds.kubernetes.client import JSON
 from swcctl.worlds.kubernetes.discovery import discover
 from swcctl.worlds.kubernetes.resources import Resources
@@ -68,6 +69,17 @@ async def test_a_list_comes_in_pages_of_what_the_server_selected(cluster, world)
     assert world.client.requests["GET", 200] >= 3
 
 
+async def test_large_objects_come_in_smaller_pages(cluster, world, monkeypatch):
+    monkeypatch.setattr(resources, "FIRST_PAGE_SIZE", 2)
+    monkeypatch.setattr(resources, "PAGE_BYTES", 350_000)
+    cluster.apply(*(widget(name, spec={"text": "x" * 100_000}) for name in "abcdefghi"))
+    cluster.apply(*(widget(name, GADGET) for name in "abcdefghi"))
+    for kind, pages in ((WIDGET, 4), (GADGET, 2)):
+        world.client.requests.clear()
+        assert names(await world.list(Selection(kind))) == list("abcdefghi")
+        assert world.client.requests["GET", 200] == pages
+
+
 async def test_a_named_list_needs_only_get(cluster, connect):
     cluster.apply(widget("a"), widget("b"))
     cluster.grant("alice", ["get"], WIDGET)
@@ -82,7 +94,7 @@ async def test_expired_pages_are_dropped_for_one_whole_list(scripted):
     )
     assert names(await world.list(Selection(WIDGET))) == ["a", "b"]
     assert [seen.path.partition("?")[2] for seen in server.seen] == [
-        "limit=500",
+        "limit=100",
         "limit=500&continue=next",
         "",
     ]
@@ -136,7 +148,8 @@ async def test_an_invalid_patch_is_rejected(cluster, world):
 
 @pytest.mark.parametrize("aggregated", [True, False])
 async def test_discovery_finds_listable_kinds_in_their_preferred_version(world, aggregated):
-    kinds = await (world.kinds() if aggregated else discover(Resources(world.client), accept=JSON))
+    kinds = await world.kinds() if aggregated else (await discover(Resources(world.client), JSON)).kinds
+    assert not world.undiscovered
     found = {kind.resource: (kind.name, kind.version, kind.namespaced, kind.short_names) for kind in kinds}
     assert len(found) == len(kinds)
     assert found["pods"] == ("Pod", "v1", True, ("po",))
