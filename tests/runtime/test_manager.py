@@ -169,7 +169,7 @@ async def test_an_undecodable_object_is_named_and_harms_no_other():
 
 async def test_reading_an_undeclared_kind_says_how_to_mend_it():
     async with running(Memory(toy()), controller(watches=())) as run:
-        assert "add it to the controller's `reads`" in run.reports[0].verdict.message
+        assert "add it to the controller's `watches`" in run.reports[0].verdict.message
 
 
 async def test_a_forbidden_read_writes_nothing():

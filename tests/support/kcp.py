@@ -25,6 +25,7 @@ from tests.support.command import swcctl
 from tests.support.daemons import Daemon, free_ports
 from tests.support.kube import kubeconfig_body
 from tests.support.kube_admin import RBAC, Admin
+from tests.support.servers import refuse_if_quick
 from tests.support.waiting import until
 
 EXPORTS = KcpSettings().export_workspace
@@ -208,6 +209,7 @@ def answer(cache, key):
 
 @pytest.fixture(scope="session")
 def _kcp(tmp_path_factory):
+    refuse_if_quick()
     if not (program := shutil.which("kcp")):
         pytest.skip("no kcp is on PATH, and no package provides one: see docs/kcp.md")
     server = Kcp(tmp_path_factory.mktemp("kcp"), program)

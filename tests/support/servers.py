@@ -25,10 +25,14 @@ def pytest_collection_modifyitems(config, items):
         ]
 
 
-def tool(name):
-    """The path of a pinned program. Without it the test is skipped, or in CI fails."""
+def refuse_if_quick():
     if _quick:
         pytest.skip("--quick starts no server")
+
+
+def tool(name):
+    """The path of a pinned program. Without it the test is skipped, or in CI fails."""
+    refuse_if_quick()
     try:
         return find_tool(name)
     except ToolUnavailable as error:
