@@ -10,8 +10,14 @@ A module that the settings name under `app` can use this too, since `swcctl run`
 that handler. Apps run on swcctl's event loop, so they must not block.
 """
 
-from swcctl.controllers.exposurelocal.asgi import CALLER_KEY, App, Scope
-from swcctl.controllers.exposurelocal.handlers import DEFAULT_HANDLER, REGISTERED, checked_id
+from swcctl.controllers.exposurelocal.handlers import (
+    CALLER_KEY,
+    DEFAULT_HANDLER,
+    REGISTERED,
+    App,
+    Scope,
+    checked_id,
+)
 from swcctl.model.keys import ROOT
 from swcctl.model.socialweb import Ref
 

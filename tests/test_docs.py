@@ -13,7 +13,6 @@ from swcctl.runtime.options import ServiceSettings
 from swcctl.worlds.kcp.settings import KcpSettings
 
 ROOT = Path(__file__).parents[1]
-REASONS_IN = {"exposurelocal": "swcctl.controllers.exposurelocal.faults"}
 each_controller = pytest.mark.parametrize("controller", all_controllers(), ids=lambda each: each.name)
 
 
@@ -31,7 +30,7 @@ def page_of(controller):
 @each_controller
 def test_the_table_of_reasons_is_the_controllers(controller):
     rows = table_under("Reasons", page_of(controller))
-    its_reasons = import_module(REASONS_IN.get(controller.name, controller.reconcile.__module__)).REASONS
+    its_reasons = import_module(controller.reconcile.__module__).REASONS
     documented = {reason.strip("`"): set(healths.split(", ")) for reason, healths, *_ in rows}
     assert documented == {reason: set(healths) for reason, healths in its_reasons.items()}
     assert all(len(row) == 4 and all(row) for row in rows)

@@ -1,4 +1,4 @@
-"""Everything that is read about one app. It goes on past a missing link, so the graph keeps every edge."""
+"""Reads the objects of one app. It reads on past a missing one, so that the graph shows all of them."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -36,8 +36,8 @@ class Core(NamedTuple):
     phase: str
 
 
-class Member(NamedTuple):
-    """A component. It has no key when only the network's report of it was read."""
+class Component(NamedTuple):
+    """It has no key when it is known only from the network's status."""
 
     kind: str
     name: str
@@ -60,8 +60,8 @@ class App:
     path: str = ""
     workspace: Object | None = None
     core: Core | None = None
-    members: tuple[Member, ...] = ()
-    gaps: tuple[str, ...] = ()
+    components: tuple[Component, ...] = ()
+    notes: tuple[str, ...] = ()
     """What could not be listed, in words."""
 
     @property
@@ -96,7 +96,7 @@ def observe(ctx: Context[Any], obj: Object) -> App:
     _find_workspace(ctx, obj.key, spec, app)
     if not app.invalid:
         app.core = _find_core(ctx, app)
-        _find_members(ctx, app)
+        _find_components(ctx, app)
     return app
 
 
@@ -173,22 +173,24 @@ def _find_core(ctx: Context[Any], app: App) -> Core | None:
     return None
 
 
-def _find_members(ctx: Context[Any], app: App) -> None:
+def _find_components(ctx: Context[Any], app: App) -> None:
     if app.workspace_ready:
         try:
-            app.members = _listed_members(ctx, app)
+            app.components = _listed_components(ctx, app)
             return
         except WorldError:
             if app.reported is None:
                 raise
-            app.gaps = (f"The components could not be listed, so they are as {app.network} reports them.",)
+            app.notes = (f"The components could not be listed, so they are as {app.network} reports them.",)
     part = app.reported_components
     reported = part.read(list[ReportedComponent], []) if part else []
-    app.members = tuple(sorted(Member(each.kind, each.name, each.phase, each.ready) for each in reported))
+    app.components = tuple(
+        sorted(Component(each.kind, each.name, each.phase, each.ready) for each in reported)
+    )
 
 
-def _listed_members(ctx: Context[Any], app: App) -> tuple[Member, ...]:
-    members, refused = [], []
+def _listed_components(ctx: Context[Any], app: App) -> tuple[Component, ...]:
+    components, refused = [], []
     for kind in sorted(COMPONENTS, key=lambda kind: kind.name):
         try:
             found = ctx.list(kind, workspace=f"{app.path}:app", via="status.components")
@@ -197,7 +199,7 @@ def _listed_members(ctx: Context[Any], app: App) -> tuple[Member, ...]:
             continue
         for obj in found:
             status = obj.read(ListedComponent).status
-            members.append(Member(kind.name, obj.key.name, status.phase, status.ready, obj.key))
+            components.append(Component(kind.name, obj.key.name, status.phase, status.ready, obj.key))
     if refused:
-        app.gaps = (f"Listing {', '.join(refused)} in {app.path}:app is forbidden, which counts as none.",)
-    return tuple(members)
+        app.notes = (f"Listing {', '.join(refused)} in {app.path}:app is forbidden, which counts as none.",)
+    return tuple(components)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from swcctl.controllers.childapplication.observe import CORE_NAME, App, Member, observe
+from swcctl.controllers.childapplication.observe import CORE_NAME, App, Component, observe
 from swcctl.controllers.childapplication.types import FINALIZER, HOST_PROCESS
 from swcctl.model.conditions import next_conditions, stored_conditions
 from swcctl.model.errors import did_you_mean
@@ -47,10 +47,10 @@ def reconcile(ctx: Context[Any], obj: Object) -> Decision:
         or _network(app)
         or _workspace(app)
         or _core(app)
-        or _members(obj, app)
+        or _components(obj, app)
         or _ready(app)
     )
-    notes = app.gaps
+    notes = app.notes
     if app.reported and app.reported.message:
         notes += (f"{app.network} says of {app.name}: {app.reported.message}",)
     status = _status(ctx, obj, app, verdict)
@@ -130,17 +130,17 @@ def _core(app: App) -> Verdict | None:
     return _waiting(reason, app.core.key, f"core {app.core.ref} {_in_phase(app.core.phase)}")
 
 
-def _members(obj: Object, app: App) -> Verdict | None:
-    if failed := [member for member in app.members if member.phase == "Failed"]:
+def _components(obj: Object, app: App) -> Verdict | None:
+    if failed := [component for component in app.components if component.phase == "Failed"]:
         return _verdict(
             "ComponentFailed",
             f"{_named(failed)} {'have' if failed[1:] else 'has'} failed",
-            *_blame(app, failed, "has failed"),
+            *_causes(app, failed, "has failed"),
         )
-    if unready := [member for member in app.members if not member.ready]:
-        causes = _blame(app, unready, "is not ready")
+    if unready := [component for component in app.components if not component.ready]:
+        causes = _causes(app, unready, "is not ready")
         return _verdict("WaitingForComponents", f"waiting for {_named(unready)}", *causes)
-    if not app.members:
+    if not app.components:
         message = f"{app.path}:app has no components"
         advice = Advice("The network's controller creates them: see what it reports", Inspect(app.network))
         return _verdict("WaitingForComponents", message, Cause(obj.key, message, (advice,)))
@@ -148,7 +148,7 @@ def _members(obj: Object, app: App) -> Verdict | None:
 
 
 def _ready(app: App) -> Verdict:
-    return _verdict("Ready", f"every component of {app.name} is ready ({len(app.members)})")
+    return _verdict("Ready", f"every component of {app.name} is ready ({len(app.components)})")
 
 
 def _verdict(reason: str, message: str, *causes: Cause) -> Verdict:
@@ -159,18 +159,18 @@ def _waiting(reason: str, key: Key, message: str) -> Verdict:
     return _verdict(reason, message, Cause(key, message, (Advice(f"Look at {key}", Inspect(key)),)))
 
 
-def _blame(app: App, members: Sequence[Member], state: str) -> list[Cause]:
+def _causes(app: App, components: Sequence[Component], state: str) -> list[Cause]:
     causes = []
-    for member in members:
-        key, field = (member.key, "") if member.key else (app.network, app.report_field("components"))
+    for component in components:
+        key, field = (component.key, "") if component.key else (app.network, app.report_field("components"))
         advice = Advice(f"Look at {key}", Inspect(key))
-        causes.append(Cause(key, f"{_named([member])} {state}", (advice,), field))
+        causes.append(Cause(key, f"{_named([component])} {state}", (advice,), field))
     return causes
 
 
-def _named(members: Sequence[Member]) -> str:
-    names = ", ".join(f"{member.kind.lower()}/{member.name}" for member in members[:_MOST_NAMED])
-    return f"{names} and {len(members) - _MOST_NAMED} more" if members[_MOST_NAMED:] else names
+def _named(components: Sequence[Component]) -> str:
+    names = ", ".join(f"{component.kind.lower()}/{component.name}" for component in components[:_MOST_NAMED])
+    return f"{names} and {len(components) - _MOST_NAMED} more" if components[_MOST_NAMED:] else names
 
 
 def _in_phase(phase: str) -> str:
@@ -184,7 +184,9 @@ def _status(ctx: Context[Any], obj: Object, app: App, verdict: Verdict) -> Json:
         "observedGeneration": obj.meta.generation,
         "workspace": app.path,
         "coreRef": app.core and app.core.ref,
-        "components": [{"kind": each.kind, "name": each.name, "ready": each.ready} for each in app.members],
+        "components": [
+            {"kind": each.kind, "name": each.name, "ready": each.ready} for each in app.components
+        ],
         "conditions": next_conditions(obj, ctx.now(), wanted),
     }
     return {name: value for name, value in status.items() if value}

@@ -1,16 +1,40 @@
-"""Handlers' names, and the ones that this process's own code has registered."""
+"""Handlers, which are ASGI apps: their types, their ids, and those that are registered at run time."""
 
 import threading
-from collections.abc import Callable
-from typing import ClassVar, Literal
+from collections.abc import Awaitable, Callable, MutableMapping, Sequence
+from typing import Any, ClassVar, Literal
 
-from swcctl.controllers.exposurelocal.asgi import App
 from swcctl.model.keys import is_workspace_path
 from swcctl.runtime.reads import Observation, Result
 
+Scope = MutableMapping[str, Any]
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+App = Callable[[Scope, Receive, Send], Awaitable[None]]
+Headers = list[tuple[bytes, bytes]]
+
+CALLER_KEY = "swcctl.caller"
+"""Where a request's scope holds the Service's target. Nothing that a client sends can set it."""
+CALLER_HEADER = b"swcctl-caller"
+
 DEFAULT_HANDLER = "http"
 UNREACHABLE, FAILING = "cannot be reached", "is failing"
-"""How the words for an upstream's trouble begin."""
+"""How `HandlerObservation.trouble` begins."""
+
+
+async def reply(
+    scope: Scope, send: Send, status: int, body: bytes, headers: Sequence[tuple[bytes, bytes]]
+) -> None:
+    """A whole response to a request, or to a WebSocket handshake."""
+    kind = "http.response" if scope["type"] == "http" else "websocket.http.response"
+    length = (b"content-length", b"%d" % len(body))
+    await send({"type": f"{kind}.start", "status": status, "headers": [*headers, length]})
+    await send({"type": f"{kind}.body", "body": body})
+
+
+async def refuse(scope: Scope, send: Send, status: int, why: str) -> None:
+    await reply(scope, send, status, f"{why}\n".encode(), [(b"content-type", b"text/plain; charset=utf-8")])
 
 
 def handler_id(workspace: str, kind: str, name: str, handler: str) -> str:
@@ -46,7 +70,7 @@ class HandlerObservation(Observation, frozen=True, forbid_unknown_fields=True):
 
 
 class Registry:
-    """Safe from any thread. Listeners are called with an id, in the thread that changed it."""
+    """Apps by handler id, safe to use from any thread. Listeners are called in the changing thread."""
 
     def __init__(self) -> None:
         self.apps: dict[str, App] = {}

@@ -1,14 +1,14 @@
 """Paths that ask for authentication, which no other route may serve.
 
-This goes by the objects and not by their verdicts, so it holds whichever row decides an Exposure, before any
-does, and for one that is paused, not selected, or left to another controller.
+Protection follows from the objects and not from their verdicts. So it holds for an Exposure that has any
+other fault, is not yet reconciled, is paused, is not selected, or is left to another controller.
 """
 
 import re
 from collections.abc import Callable
 from typing import Any
 
-from swcctl.controllers.exposurelocal.paths import route_path
+from swcctl.controllers.exposurelocal.routes import route_path
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, ExposureAuth, ServiceAuth
 from swcctl.model.errors import Pending, WorldError
 from swcctl.model.keys import Key
@@ -20,7 +20,7 @@ from swcctl.runtime.store import Change, Index, Query
 _PARAMETERS = re.compile(r"[;\x00][^/]*")
 
 
-class _Asks(Shape, frozen=True):
+class _ExposureSpec(Shape, frozen=True):
     """Only what decides protection, so that no other mistyped field has a say in it."""
 
     service_ref: str = ""
@@ -28,16 +28,16 @@ class _Asks(Shape, frozen=True):
 
 
 class _Exposure(Shape, frozen=True):
-    spec: _Asks = _Asks()
+    spec: _ExposureSpec = _ExposureSpec()
 
 
-class _ServiceAsks(Shape, frozen=True):
+class _ServiceSpec(Shape, frozen=True):
     protocol: Any = ""
     auth: ServiceAuth = ServiceAuth()
 
 
 class _Service(Shape, frozen=True):
-    spec: _ServiceAsks = _ServiceAsks()
+    spec: _ServiceSpec = _ServiceSpec()
 
 
 class _Path(Shape, frozen=True):
@@ -60,11 +60,11 @@ _BY_SERVICE = Index("service", _service_name)
 
 
 def is_protected(exposure: Object, get: Callable[[Key], Object | None]) -> bool:
-    """Whether it or its Service asks for authentication. What cannot be read may be asking, so it counts."""
+    """Whether it or its Service asks for authentication. One that cannot be read counts as asking."""
     try:
         own, name = exposure.read(_Exposure).spec, _service_name(exposure)
         referent = get(Key(SERVICE, name, exposure.key.workspace)) if name else None
-        service = referent.read(_Service).spec if referent else _ServiceAsks()
+        service = referent.read(_Service).spec if referent else _ServiceSpec()
     except (Undecodable, WorldError):
         return True
     has_paths = str(service.protocol).strip().lower() not in ("tcp", "ssh")
@@ -105,7 +105,7 @@ def _loosely(path: str) -> str:
 
 
 class ProtectionWatch:
-    """Keeps `paths` in step with the view. It hears of a change before any request can be served."""
+    """Keeps `paths` in step with the cache. It hears of a change before any request can be served."""
 
     def __init__(self, cache: Cache, paths: ProtectedPaths) -> None:
         self._cache, self._paths = cache, paths

@@ -2,30 +2,38 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
-from swcctl.controllers.exposurelocal import caveats, faults
+from swcctl.controllers.exposurelocal import verdicts
 from swcctl.controllers.exposurelocal.handlers import HandlerObservation, handler_id
-from swcctl.controllers.exposurelocal.holders import exposures_at, older_holder, protector, service_key
-from swcctl.controllers.exposurelocal.paths import route_path, url_path
-from swcctl.controllers.exposurelocal.routes import Route
+from swcctl.controllers.exposurelocal.protection import is_protected, path_of
+from swcctl.controllers.exposurelocal.routes import Route, route_path, url_path
 from swcctl.controllers.exposurelocal.settings import ExposureSettings
-from swcctl.controllers.exposurelocal.types import Desired, Service
+from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, Desired, Placed, Service
+from swcctl.controllers.exposurelocal.verdicts import REASONS as REASONS
 from swcctl.model.conditions import next_conditions, stored_conditions
 from swcctl.model.errors import WorldError
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object, Undecodable
+from swcctl.model.times import parse_time
 from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime import reasons
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import Decision
+from swcctl.runtime.store import Index
 
 _VIA = "spec.serviceRef"
 _HEALTH_OF_PHASE = {"Ready": Health.READY, "Pending": Health.PROGRESSING, "Failed": Health.FAILED}
 
+_NEWEST = datetime.max.replace(tzinfo=UTC)
+_BY_PATH = Index("path", path_of)
+
 
 @dataclass(frozen=True, slots=True)
-class _Sound:
-    """An Exposure with which no object is at fault."""
+class _Servable:
+    """An Exposure whose own spec, Service and path are all in order."""
 
     service: Key
     protocol: str
@@ -40,7 +48,7 @@ class _Sound:
 def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
     if obj.deleting:
         with suppress(Undecodable):
-            _keep_edge(ctx, obj)
+            _read_service_for_graph(ctx, obj)
         return Decision(reasons.deleting(obj))
     found = _examine(ctx, obj)
     if isinstance(found, Verdict):
@@ -58,12 +66,12 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
         )
         if seen is None:
             note = "No handlers are configured here (see --config), so the check for one was skipped."
-            verdict = replace(verdict, notes=(note,), lacks=faults.HANDLERS)
+            verdict = replace(verdict, notes=(note,), lacks=verdicts.HANDLERS)
         elif not seen.served_by:
-            verdict = faults.handler_missing(found.service, found.route.handler)
+            verdict = verdicts.handler_missing(found.service, found.route.handler)
             return Decision(verdict, _status(ctx, obj, verdict))
-        caveat = caveats.current(obj, found.route.handler, seen, found.closed_by)
-        verdict = caveats.with_warning(verdict, obj.key, caveat)
+        warning = verdicts.current_warning(obj, found.route.handler, seen, found.closed_by)
+        verdict = verdicts.with_warning(verdict, obj.key, warning)
     if ctx.environment.one_shot and (stored := obj.status().get("address", address)) != address:
         note = f"The stored address is {stored}. If the running controller has another origin, pass --origin."
         verdict = replace(verdict, notes=(*verdict.notes, note))
@@ -77,10 +85,10 @@ def stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | Non
         return None
     with suppress(WorldError):
         found = _examine(ctx, obj)
-        if isinstance(found, _Sound):
+        if isinstance(found, _Servable):
             if found.route is None or verdict.reason != "HandlerMissing":
                 return verdict
-            found = faults.handler_missing(found.service, found.route.handler)
+            found = verdicts.handler_missing(found.service, found.route.handler)
         if found.reason == verdict.reason:
             return replace(verdict, causes=found.causes)
     return verdict
@@ -90,60 +98,64 @@ def failed_status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict)
     return _status(ctx, obj, verdict)
 
 
-def _examine(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Sound:
-    """Every row that objects alone decide."""
+def _examine(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Servable:
+    """The checks that need only objects, and no handler."""
     try:
         return _examine_specs(ctx, obj)
     except Undecodable as error:
         # Raising would keep the route, and the field may be the very one that was meant to close it.
-        return faults.undecodable(error)
+        return verdicts.undecodable(error)
 
 
-def _examine_specs(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Sound:
+def _examine_specs(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Servable:
     spec = obj.read(Desired).spec
     if spec.suspend or spec.mode != "local":
-        _keep_edge(ctx, obj)
+        _read_service_for_graph(ctx, obj)
         return (
-            faults.suspended("Suspended", obj.key) if spec.suspend else faults.not_local(obj.key, spec.mode)
+            verdicts.suspended("Suspended", obj.key)
+            if spec.suspend
+            else verdicts.not_local(obj.key, spec.mode)
         )
-    key = service_key(obj)
+    key = _service_key(obj)
     referent = ctx.get(key, via=_VIA) if key else None
     if key is None or referent is None:
-        return faults.service_missing(obj.key, key)
+        return verdicts.service_missing(obj.key, key)
     service = referent.read(Service).spec
     if service.suspend:
-        return faults.suspended("ServiceSuspended", key)
+        return verdicts.suspended("ServiceSuspended", key)
     target = service.target_ref.resolved(key.workspace)
     if not (target.kind and target.name):
-        return faults.invalid_target(key, target)
+        return verdicts.invalid_target(key, target)
     path = route_path(spec.path)
     if (in_url := url_path(path)) is None:
-        return faults.invalid_path(obj.key, path)
+        return verdicts.invalid_path(obj.key, path)
     if not service.is_web:
-        return _Sound(key, service.protocol, path, in_url, None)
+        return _Servable(key, service.protocol, path, in_url, None)
     auths = ((obj.key, spec.auth), (key, service.auth))
-    if asking := [owner for owner, auth in auths if auth.required or auth.allowed]:
-        return faults.auth_unsupported(asking)
-    rivals = [each for each in exposures_at(ctx, path, "spec.path") if each.key != obj.key]
-    if holder := older_holder(ctx, obj, rivals):
+    if asking := [each for each, auth in auths if auth.required or auth.allowed]:
+        return verdicts.auth_unsupported(asking)
+    others = [each for each in _exposures_at(ctx, path, "spec.path") if each.key != obj.key]
+    if owner := _path_owner(ctx, obj, others):
         own_path = route_path(f"{path}/{obj.key.name}")
-        return faults.route_conflict(
-            obj.key, path, holder.key, None if exposures_at(ctx, own_path) else own_path
+        return verdicts.route_conflict(
+            obj.key, path, owner.key, None if _exposures_at(ctx, own_path) else own_path
         )
     handler = handler_id(target.workspace, target.kind, target.name, service.handler)
-    return _Sound(key, service.protocol, path, in_url, Route(path, handler, target), protector(ctx, rivals))
+    return _Servable(
+        key, service.protocol, path, in_url, Route(path, handler, target), _first_protected(ctx, others)
+    )
 
 
-def _keep_edge(ctx: Context[ExposureSettings], obj: Object) -> None:
+def _read_service_for_graph(ctx: Context[ExposureSettings], obj: Object) -> None:
     """Read the Service for the graph alone. A failure must not keep a route that is being withdrawn."""
-    if key := service_key(obj):
+    if key := _service_key(obj):
         with suppress(WorldError):
             ctx.get(key, via=_VIA)
 
 
 def _status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Json:
     phase = {Health.READY: "Ready", Health.FAILED: "Failed"}.get(verdict.health, "Pending")
-    ready = ("Ready", verdict.health is Health.READY, verdict.reason, caveats.message_of(verdict))
+    ready = ("Ready", verdict.health is Health.READY, verdict.reason, verdicts.message_of(verdict))
     return {"phase": phase, "conditions": next_conditions(obj, ctx.now(), [ready])}
 
 
@@ -154,10 +166,59 @@ def _stored_verdict(obj: Object) -> Verdict | None:
     if ready is None:
         return Verdict(health, phase, f"phase {phase}") if phase else None
     if ready.holds:
-        message, caveat = caveats.split(ready.message)
-        return caveats.with_warning(Verdict(Health.READY, ready.reason, message), obj.key, caveat)
-    if ready.reason in faults.REASONS and ready.reason != "Ready":
-        health = faults.REASONS[ready.reason][0]
+        message, warning = verdicts.split_message(ready.message)
+        return verdicts.with_warning(Verdict(Health.READY, ready.reason, message), obj.key, warning)
+    if ready.reason in REASONS and ready.reason != "Ready":
+        health = REASONS[ready.reason][0]
     elif health is Health.READY:
         health = Health.PROGRESSING
     return Verdict(health, ready.reason, ready.message)
+
+
+def _service_key(exposure: Object) -> Key | None:
+    name = exposure.read(Placed).spec.service_ref.rpartition("/")[2]
+    return Key(SERVICE, name, exposure.key.workspace) if name else None
+
+
+def _exposures_at(ctx: Context[Any], path: str, via: str = "") -> tuple[Object, ...]:
+    return ctx.list(EXPOSURE, workspace=None, where=(_BY_PATH, path), via=via)
+
+
+def _path_owner(ctx: Context[Any], exposure: Object, others: list[Object]) -> Object | None:
+    """The Exposure that has the path, if that is another. The oldest one that claims it wins."""
+    own = _creation_order(exposure)
+    older = sorted(
+        (other for other in others if _claims_path(other) and _creation_order(other) < own),
+        key=_creation_order,
+    )
+    return next((other for other in older if _may_be_web(ctx, other)), None)
+
+
+def _first_protected(ctx: Context[Any], others: list[Object]) -> Key | None:
+    """The first of the other Exposures at a path that asks for authentication."""
+    for other in others:
+        if is_protected(other, partial(ctx.get, via="spec.serviceRef", holder=other.key)):
+            return other.key
+    return None
+
+
+def _claims_path(exposure: Object) -> bool:
+    try:
+        spec = exposure.read(Placed).spec
+    except Undecodable:
+        return False
+    return not exposure.deleting and not spec.suspend and spec.mode == "local"
+
+
+def _creation_order(exposure: Object) -> tuple[datetime, str]:
+    key = exposure.key
+    return parse_time(exposure.meta.creation_timestamp) or _NEWEST, f"{key.workspace}/{key.name}"
+
+
+def _may_be_web(ctx: Context[Any], claimant: Object) -> bool:
+    key = _service_key(claimant)
+    service = ctx.get(key, via="spec.serviceRef", holder=claimant.key) if key else None
+    try:
+        return service is None or service.read(Service).spec.is_web
+    except Undecodable:
+        return True  # It is not known to have another protocol.

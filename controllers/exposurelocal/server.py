@@ -1,23 +1,32 @@
-"""The sink: the routes, and uvicorn serving them on the manager's own event loop."""
+"""The sink: uvicorn on the manager's event loop, and the router that hands each request to its handler."""
 
 import asyncio
 import logging
 import pkgutil
 import socket
 import sys
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 import uvicorn
 
-from swcctl.controllers.exposurelocal.addresses import listen_beside
-from swcctl.controllers.exposurelocal.asgi import App
+from swcctl.controllers.exposurelocal.handlers import (
+    CALLER_HEADER,
+    CALLER_KEY,
+    REGISTERED,
+    App,
+    Receive,
+    Scope,
+    Send,
+    refuse,
+)
 from swcctl.controllers.exposurelocal.protection import ProtectedPaths, ProtectionWatch
 from swcctl.controllers.exposurelocal.protocol import HttpProtocol, WebSocketProtocol
-from swcctl.controllers.exposurelocal.router import Router
-from swcctl.controllers.exposurelocal.routes import Route, Routes
-from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.controllers.exposurelocal.routes import Route, Routes, is_plain, request_path, spelled_within
+from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry, Origin, listen_beside
 from swcctl.controllers.exposurelocal.source import HandlerTable
 from swcctl.model.errors import InputError
 from swcctl.model.hosts import join
@@ -32,6 +41,10 @@ STOP_GRACE = 2.0
 """How long requests in flight get to finish. The manager waits a second longer."""
 _TICKS_A_SECOND = 10
 _ADVICE = "Choose another address with --origin or --listen, or leave exposurelocal out with --controller"
+
+# CGI and WSGI read an underscore in a header's name as a hyphen.
+_LOOKED_AT = frozenset({b"host", CALLER_HEADER, CALLER_HEADER.replace(b"-", b"_")})
+_SECURE = {"http": "https", "websocket": "wss"}
 
 
 class _Uvicorn(uvicorn.Server):
@@ -100,8 +113,7 @@ class ExposureServer(Sink):
         entries = self._settings.handlers
         apps = {entry.id: _import_app(entry) for entry in entries if entry.app}
         if self._monitors:
-            from swcctl.controllers.exposurelocal.client import open_client
-            from swcctl.controllers.exposurelocal.proxy import Proxy
+            from swcctl.controllers.exposurelocal.proxy import Proxy, open_client
 
             client = open_client()
             stack.push_async_callback(client.close)
@@ -112,7 +124,7 @@ class ExposureServer(Sink):
         return apps
 
 
-async def _stop(server: uvicorn.Server, serving: asyncio.Task[None], router: Router) -> None:
+async def _stop(server: uvicorn.Server, serving: asyncio.Task[None], router: "Router") -> None:
     server.should_exit = True
     await asyncio.wait([serving], timeout=STOP_GRACE)
     router.stopping = server.force_exit = True
@@ -136,3 +148,58 @@ def _import_app(entry: HandlerEntry) -> App:
     if not callable(app):
         raise InputError(f"handler {entry.id}: {entry.app} is a {type(app).__name__}, not an ASGI app")
     return app
+
+
+class Router:
+    """An ASGI app. Every request runs it, so keep it thin."""
+
+    def __init__(
+        self, origin: Origin, routes: Routes, protected: ProtectedPaths, configured: Mapping[str, App]
+    ) -> None:
+        self._origin, self._routes, self._protected, self._configured = origin, routes, protected, configured
+        self._usual_host = origin.authority.encode()
+        self._behind_tls = origin.scheme == "https"
+        self.stopping = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # A copy, because uvicorn appends a request's trailers to its own list later.
+        headers, host = [], None
+        for header in scope["headers"]:
+            if header[0] in _LOOKED_AT:
+                if header[0] != b"host":
+                    continue
+                if host is not None:
+                    return await refuse(scope, send, 400, "The request has more than one Host.")
+                host = header[1]
+            headers.append(header)
+        if host != self._usual_host and not (host and self._origin.is_named_by(host.decode("latin-1"))):
+            return await refuse(scope, send, 404, f"Only {self._origin} is served here.")
+
+        raw = scope["raw_path"]
+        plain = is_plain(raw)
+        path = scope["path"] if plain else request_path(raw)
+        if not path:
+            return await refuse(scope, send, 400, "The path is ambiguous.")
+        route = self._routes.find(path)
+        if route is None or (self._protected.by_exposure and self._protected.closes(path, route.path)):
+            return await refuse(scope, send, 404, "No Exposure serves this path.")
+        app = REGISTERED.apps.get(route.handler)
+        if app is None and (app := self._configured.get(route.handler)) is None:
+            return await refuse(scope, send, 503, "The handler of this path has gone.")
+
+        if not plain:
+            scope["raw_path"] = spelled_within(route.path, raw)
+            scope["path"] = unquote(scope["raw_path"])
+        if self._behind_tls:
+            scope["scheme"] = _SECURE[scope["type"]]
+        scope["headers"], scope[CALLER_KEY] = headers, route.caller
+        try:
+            await app(scope, receive, send)
+        except asyncio.CancelledError:
+            if not self.stopping:  # Else uvicorn would log each request that was cut as a handler's fault.
+                raise
+        except Exception as error:
+            # uvicorn logs it, and answers 500 or else drops the connection.
+            error.add_note(f"raised by the handler {route.handler}, at {route.path}")
+            raise
+        return None

@@ -11,12 +11,12 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.frames import CloseCode
 from websockets.http11 import Response
 
-from swcctl.controllers.exposurelocal.addresses import BaseUrl
-from swcctl.controllers.exposurelocal.asgi import Headers, Receive, Scope, Send, reply
-from swcctl.controllers.exposurelocal.headers import for_client
+from swcctl.controllers.exposurelocal.handlers import Headers, Receive, Scope, Send, reply
+from swcctl.controllers.exposurelocal.settings import BaseUrl
 from swcctl.controllers.exposurelocal.upstream import (
     CONNECT_TIMEOUT,
     Unreachable,
+    for_client,
     in_brief,
     request_target,
     until_first_ends,

@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from swcctl.controllers.relaystatus.failures import RelayError
-from swcctl.controllers.relaystatus.observation import RelayObservation
+from swcctl.controllers.relaystatus.observation import RelayError, RelayObservation
 from swcctl.controllers.relaystatus.probe import Probe, Route
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.stream import Stream
@@ -43,7 +42,7 @@ class Follower:
         self._stream_news = asyncio.Event()
 
     def expect(self, stored_cursor: int) -> None:
-        """Take in a reader's stored cursor. Only those that arrive before anything is known matter."""
+        """Note the cursor in an object's status. It matters only until the first event is seen."""
         if stored_cursor > 0 and not self._stream.events:
             self._stream.expect(stored_cursor)
             self._resuming = self._resuming or self._announced is None
@@ -59,7 +58,7 @@ class Follower:
             self._check_now.set()
 
     def crashed(self, failure: TaskFailed) -> None:
-        """Nothing that was seen is vouched for until the next health check."""
+        """Report the crash in place of what was seen, until the next health check."""
         self._error, self._route, self._down = str(failure), None, True
         self._reachable.clear()
         self._stream_news.clear()
@@ -68,7 +67,7 @@ class Follower:
         self._notify()
 
     def observation(self) -> RelayObservation | None:
-        """None until there has been something to announce."""
+        """None until the first health check has been announced."""
         if self._announced is None:
             return None
         if self._error:

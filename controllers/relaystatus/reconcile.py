@@ -1,16 +1,22 @@
-"""The relaystatus decision table. The first match wins."""
+"""The relaystatus decision table, in which the first match wins, and how `spec.relayRef` leads to a URL."""
 
+import re
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlsplit
 
-from swcctl.controllers.relaystatus.endpoint import FIELD, Target, relay_ref, resolve
 from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.settings import RelaySettings
+from swcctl.controllers.relaystatus.types import Desired
 from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.errors import WorldError
+from swcctl.model.errors import WorldError, did_you_mean
+from swcctl.model.fields import Part
+from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
+from swcctl.model.socialweb import COMPONENTS, RELAY, Ref
 from swcctl.model.times import format_time, parse_time
-from swcctl.model.verdicts import Advice, Cause, Health, Run, Verdict
+from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
 from swcctl.runtime import reasons
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import After, Decision, OnChange, Retry
@@ -24,33 +30,54 @@ REASONS = {
 _HEALTH_OF_PHASE = {"Running": Health.READY, "Failed": Health.FAILED}
 _A_ROUTE = "a route to the relay"
 
+FIELD = "spec.relayRef"
+
+_KINDS = {kind.name: kind for kind in COMPONENTS}
+_USERINFO = re.compile(r"(?<=://)[^/?#]*@")
+# A password may hold any character, and in a malformed URL nothing marks its start.
+_UP_TO_LAST_AT = re.compile(r"(?<=://).*@|^[^/]*@", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """Either a URL, or the reason why there is none."""
+
+    url: str = ""
+    fault: Cause | None = None
+    referent: Object | None = None
+    field: str = FIELD
+    """Where the URL came from: a field of the referent if there is one."""
+    missing: bool = False
+
 
 def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
     ref = relay_ref(obj)
-    target = resolve(ctx, obj, ref) if ref.name else None
+    endpoint = resolve(ctx, obj, ref) if ref.name else None
     if obj.deleting:
         return Decision(reasons.deleting(obj))
-    if target is None:
+    if endpoint is None:
         message = f"{FIELD} names no relay"
         cause = Cause(obj.key, message, (Advice(f"Set {FIELD}.name to a Relay, or to a URL"),), FIELD)
         return _unobserved(ctx, obj, Verdict(Health.BLOCKED, "Waiting", message, (cause,)))
     if ctx.settings.relay_source == "none":
         return _unobserved(ctx, obj, _no_source(obj, "--relay-source none"))
 
-    seen = _observe(ctx, obj, target) if target.url else None
-    if seen is None and (target.url or (ctx.environment.offline and target.referent)):
+    seen = _observe(ctx, obj, endpoint) if endpoint.url else None
+    if seen is None and (endpoint.url or (ctx.environment.offline and endpoint.referent)):
         return _unobserved(ctx, obj, _no_source(obj, "--offline"))
     if seen is None:
-        assert target.fault
-        health = Health.BLOCKED if target.missing else Health.FAILED
+        assert endpoint.fault
+        health = Health.BLOCKED if endpoint.missing else Health.FAILED
         return _unobserved(
-            ctx, obj, Verdict(health, "SourceError", target.fault.message, (target.fault,)), Retry()
+            ctx, obj, Verdict(health, "SourceError", endpoint.fault.message, (endpoint.fault,)), Retry()
         )
     if seen.error:
-        message = f"no reply from {target.url}: {seen.error}"
-        verdict = Verdict(Health.FAILED, "SourceError", message, _blame(obj, target, message), lacks=_A_ROUTE)
+        message = f"no reply from {endpoint.url}: {seen.error}"
+        verdict = Verdict(
+            Health.FAILED, "SourceError", message, _causes(obj, endpoint, message), lacks=_A_ROUTE
+        )
         return _unobserved(ctx, obj, verdict, Retry())
-    return _observed(ctx, obj, target, seen)
+    return _observed(ctx, obj, endpoint, seen)
 
 
 def stored_verdict(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
@@ -64,11 +91,11 @@ def stored_verdict(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
     verdict = Verdict(health, ready.reason, ready.message)
     if health in (Health.FAILED, Health.PROGRESSING) and (ref := relay_ref(obj)).name:
         with suppress(WorldError):
-            target = resolve(ctx, obj, ref)
-            if target.missing and ready.reason == "SourceError":
+            endpoint = resolve(ctx, obj, ref)
+            if endpoint.missing and ready.reason == "SourceError":
                 verdict = replace(verdict, health=Health.BLOCKED)
             return replace(
-                verdict, causes=(target.fault,) if target.fault else _blame(obj, target, ready.message)
+                verdict, causes=(endpoint.fault,) if endpoint.fault else _causes(obj, endpoint, ready.message)
             )
     return verdict
 
@@ -77,21 +104,23 @@ def failed_status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict) ->
     return _status(ctx, obj, verdict, ready=False)
 
 
-def _observe(ctx: Context[RelaySettings], obj: Object, target: Target) -> RelayObservation | None:
-    holder = target.referent.key if target.referent else None
+def _observe(ctx: Context[RelaySettings], obj: Object, endpoint: Endpoint) -> RelayObservation | None:
+    holder = endpoint.referent.key if endpoint.referent else None
     cursor = _stored_number(obj, "cursor")
-    return ctx.observe(RelayObservation, target.url, hint=cursor, via=target.field, holder=holder)
+    return ctx.observe(RelayObservation, endpoint.url, hint=cursor, via=endpoint.field, holder=holder)
 
 
-def _observed(ctx: Context[RelaySettings], obj: Object, target: Target, seen: RelayObservation) -> Decision:
+def _observed(
+    ctx: Context[RelaySettings], obj: Object, endpoint: Endpoint, seen: RelayObservation
+) -> Decision:
     if not seen.healthy:
-        message = f"{target.url} answers its health check with HTTP {seen.reply}"
-        verdict = Verdict(Health.FAILED, "Observed", message, _blame(obj, target, message))
+        message = f"{endpoint.url} answers its health check with HTTP {seen.reply}"
+        verdict = Verdict(Health.FAILED, "Observed", message, _causes(obj, endpoint, message))
     elif seen.stream_error:
-        message = f"{target.url} is healthy, but its event stream is not open: {seen.stream_error}"
+        message = f"{endpoint.url} is healthy, but its event stream is not open: {seen.stream_error}"
         verdict = Verdict(Health.READY, "Observed", message)
     else:
-        verdict = Verdict(Health.READY, "Observed", f"{target.url} is healthy")
+        verdict = Verdict(Health.READY, "Observed", f"{endpoint.url} is healthy")
     last_event = parse_time(seen.last_event_at)
     observed = {
         "phase": "Running" if seen.healthy else "Failed",
@@ -122,14 +151,88 @@ def _no_source(obj: Object, flag: str) -> Verdict:
     return Verdict(Health.UNKNOWN, "SourceUnavailable", message, (cause,), lacks=_A_ROUTE)
 
 
-def _blame(obj: Object, target: Target, message: str) -> tuple[Cause, ...]:
+def _causes(obj: Object, endpoint: Endpoint, message: str) -> tuple[Cause, ...]:
     """The relay's own object is at fault if there is one, and otherwise the URL."""
-    advice = (Advice("Ask the relay yourself", Run(("curl", "-gi", f"{target.url}/xrpc/_health"))),)
-    if target.referent:
-        return (Cause(target.referent.key, message, advice),)
+    advice = (Advice("Ask the relay yourself", Run(("curl", "-gi", f"{endpoint.url}/xrpc/_health"))),)
+    if endpoint.referent:
+        return (Cause(endpoint.referent.key, message, advice),)
     return (Cause(obj.key, message, advice, FIELD),)
 
 
 def _stored_number(obj: Object, name: str) -> int:
     value = obj.status().get(name)
     return max(value, 0) if isinstance(value, int) else 0
+
+
+def relay_ref(obj: Object) -> Ref:
+    ref = obj.read(Desired).spec.relay_ref
+    if isinstance(ref, str):
+        kind, _, name = ("", "", ref) if "://" in ref else ref.rpartition("/")
+        ref = Ref(kind=kind, name=name)
+    return ref.resolved(obj.key.workspace)
+
+
+def resolve(ctx: Context[Any], obj: Object, ref: Ref) -> Endpoint:
+    if "://" in ref.name:
+        return _checked(ref.name, obj.key, FIELD, None)
+    kind = _KINDS.get(ref.kind or RELAY.name)
+    if kind is None or ref.group not in ("", kind.group):
+        named = f"{ref.kind or RELAY.name}.{ref.group}" if ref.group else ref.kind
+        message = f"{FIELD} names the kind {named}, which is not a component{did_you_mean(named, _KINDS)}"
+        patch = {"spec": {"relayRef": {"group": None, "kind": RELAY.name, "name": ref.name}}}
+        advice = Advice("Name a Relay, or another component", Edit(obj.key, patch))
+        return Endpoint(fault=Cause(obj.key, message, (advice,), FIELD))
+    key = Key(kind, ref.name, ref.workspace)
+    referent = ctx.get(key, via=FIELD)
+    if referent is None:
+        advice = Advice(f"Create {key.in_full}, or name another relay in {FIELD}")
+        return Endpoint(fault=Cause(key, f"{key.in_full} does not exist", (advice,)), missing=True)
+    url, field = _published_url(referent)
+    if not url:
+        advice = Advice(f"See why {key} has not published an endpoint", Inspect(key))
+        return Endpoint(
+            fault=Cause(key, f"{key} has no endpoint in its status", (advice,)), referent=referent
+        )
+    return _checked(url, key, field, referent)
+
+
+def clean_url(text: str) -> str:
+    """Without trailing slashes, or credentials, which would end up in statuses. Raises ValueError."""
+    if "?" in text or "#" in text:
+        raise ValueError("it has a query or a fragment")
+    if not text.isprintable() or " " in text:
+        raise ValueError("it has a space or a control character")
+    text = _USERINFO.sub("", text, count=1)
+    if "@" in text:
+        raise ValueError("it has an @ beyond its host, as when a password is not percent-encoded")
+    try:
+        parts = urlsplit(text)
+        parts.port  # noqa: B018
+    except ValueError as error:
+        raise ValueError("its host or port is malformed") from error
+    if parts.scheme not in ("http", "https"):
+        raise ValueError("it is not http or https")
+    if not parts.hostname:
+        raise ValueError("it has no host")
+    return parts.geturl().rstrip("/")
+
+
+def _published_url(referent: Object) -> tuple[str, str]:
+    status = Part.of(referent).at("status")
+    for name, entry in status.at("endpoints").entries():
+        if name == "http":
+            if url := entry.at("url").read(str, ""):
+                return url, "status.endpoints"
+            if address := entry.at("address").read(str, ""):
+                return f"http://{address}", "status.endpoints"
+    return status.at("endpoint").read(str, ""), "status.endpoint"
+
+
+def _checked(url: str, key: Key, field: str, referent: Object | None) -> Endpoint:
+    try:
+        return Endpoint(clean_url(url), referent=referent, field=field)
+    except ValueError as problem:
+        shown = re.split("[?#]", _UP_TO_LAST_AT.sub("", url))[0][:200]
+        message = f"{field} of {key} is {shown!r}, which cannot be used: {problem}"
+        advice = Advice(f"Make {field} an http(s) URL with no query or fragment", Inspect(key))
+        return Endpoint(fault=Cause(key, message, (advice,), field), referent=referent)

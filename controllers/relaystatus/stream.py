@@ -15,16 +15,16 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.frames import CloseCode
 
-from swcctl.controllers.relaystatus.failures import describe
 from swcctl.controllers.relaystatus.frames import (
     LARGEST_FRAME,
     LARGEST_SEQ,
     FutureCursor,
     event_time,
     parse_frame,
+    skim,
 )
+from swcctl.controllers.relaystatus.observation import describe
 from swcctl.controllers.relaystatus.probe import Route
-from swcctl.controllers.relaystatus.skimming import skim
 
 SILENCE = 1.0
 """How long a new connection may bring no event before the relay counts as quiet."""
@@ -73,7 +73,7 @@ class Stream:
         return event_time(self._time)
 
     def expect(self, stored_cursor: int) -> None:
-        """Some status says that the relay had this event. The newest such is where a replay starts."""
+        """Note a cursor from a stored status. A replay starts from the highest of them."""
         if stored_cursor <= LARGEST_SEQ:
             self._stored_cursor = max(self._stored_cursor, stored_cursor)
 

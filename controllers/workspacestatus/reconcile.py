@@ -1,4 +1,4 @@
-"""The workspacestatus decision. Phase, config and URLs are found apart, so one fault freezes no other."""
+"""The workspacestatus decision. Phase, config and URLs are computed apart: one may fail alone."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -41,7 +41,7 @@ _LABEL_FIELD = f"label {INSTANCE_LABEL}"
 
 
 class _Template(NamedTuple):
-    """Neither is set when it could not be read."""
+    """What a Template gives, or what is wrong with it. Neither is set if it could not be read."""
 
     config: dict[str, str] | None = None
     fault: Verdict | None = None
@@ -80,7 +80,7 @@ def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
     spec = obj.read(Desired).spec
     if (fault := _read_template(ctx, obj, spec).fault) or not phase:
         return fault
-    # The status holds a word and no more. While the Pods bear it out, they say why.
+    # The status holds only the phase. If the Pods still give that phase, they also give its cause.
     now = _phase(ctx, obj, spec)
     return now if now.reason == phase else Verdict(health_of(phase), phase, f"its phase is {phase}")
 
@@ -127,7 +127,7 @@ def _children(ctx: Context[Any], obj: Object, kind: Kind) -> tuple[Object, ...]:
 
 
 def _phase(ctx: Context[Any], obj: Object, spec: Spec) -> Verdict:
-    """Its reason is the phase."""
+    """A verdict whose reason is the phase."""
     instance = Key(INSTANCE, obj.key.name, obj.key.workspace, obj.key.namespace)
     instance_absent = False
     with suppress(WorldError):

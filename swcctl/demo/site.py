@@ -1,6 +1,6 @@
 """The sample world's handler. It says what it was asked, and echoes a WebSocket's messages."""
 
-from swcctl.controllers.exposurelocal.asgi import CALLER_KEY, Receive, Scope, Send, reply
+from swcctl.controllers.exposurelocal.handlers import CALLER_KEY, Receive, Scope, Send, reply
 
 
 async def app(scope: Scope, receive: Receive, send: Send) -> None:

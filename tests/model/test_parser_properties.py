@@ -3,9 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swcctl.controllers.exposurelocal.addresses import Origin
-from swcctl.controllers.exposurelocal.paths import route_path
-from swcctl.controllers.relaystatus.endpoint import relay_ref
+from swcctl.controllers.exposurelocal.routes import route_path
+from swcctl.controllers.exposurelocal.settings import Origin
+from swcctl.controllers.relaystatus.reconcile import relay_ref
 from swcctl.diagnose.links import references
 from swcctl.diagnose.scrubbing import scrubbed
 from swcctl.model import selectors

@@ -12,9 +12,8 @@ import uvicorn
 from websockets.asyncio.client import connect
 
 from swcctl.controllers.exposurelocal import CONTROLLER
-from swcctl.controllers.exposurelocal.addresses import BaseUrl, Origin
-from swcctl.controllers.exposurelocal.asgi import CALLER_KEY, reply
-from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.controllers.exposurelocal.handlers import CALLER_KEY, reply
+from swcctl.controllers.exposurelocal.settings import BaseUrl, ExposureSettings, HandlerEntry, Origin
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
 from swcctl.model.hosts import Listen
 from tests.support.bodies import manifest

@@ -8,10 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from swcctl.controllers.exposurelocal.addresses import Origin, listen_beside
-from swcctl.controllers.exposurelocal.paths import is_plain, request_path, route_path, spelled_within
-from swcctl.controllers.exposurelocal.routes import Route, Routes
-from swcctl.controllers.exposurelocal.settings import ExposureSettings
+from swcctl.controllers.exposurelocal.routes import (
+    Route,
+    Routes,
+    is_plain,
+    request_path,
+    route_path,
+    spelled_within,
+)
+from swcctl.controllers.exposurelocal.settings import ExposureSettings, Origin, listen_beside
 from swcctl.model.errors import InputError
 from swcctl.model.hosts import Listen
 from swcctl.model.socialweb import Ref

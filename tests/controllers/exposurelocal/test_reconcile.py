@@ -3,7 +3,7 @@
 import pytest
 
 from swcctl.controllers.exposurelocal import CONTROLLER
-from swcctl.controllers.exposurelocal.faults import REASONS
+from swcctl.controllers.exposurelocal.reconcile import REASONS
 from swcctl.controllers.exposurelocal.routes import Route
 from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
 from swcctl.controllers.exposurelocal.types import SERVICE

@@ -4,9 +4,8 @@ import socket
 
 import pytest
 
-from swcctl.controllers.exposurelocal import CONTROLLER, monitor
-from swcctl.controllers.exposurelocal.addresses import BaseUrl
-from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
+from swcctl.controllers.exposurelocal import CONTROLLER, source
+from swcctl.controllers.exposurelocal.settings import BaseUrl, ExposureSettings, HandlerEntry
 from tests.controllers.exposurelocal.kit import PDS, exposure, reply, saying, service, serving, upstream
 from tests.support.bodies import condition, observation, save
 from tests.support.rig import decide
@@ -43,7 +42,7 @@ async def warnings(status, *others, url=None, **options):
 
 
 async def test_an_upstream_that_is_down_and_comes_up(dead, monkeypatch):
-    monkeypatch.setattr(monitor, "ROUND", 0.02)
+    monkeypatch.setattr(source, "ROUND", 0.02)
     async with serving(url=url_of(dead)) as site:
         await eventually(lambda: message(site).endswith(REFUSED))
         stored = site.world.status(exposure())
@@ -56,7 +55,7 @@ async def test_an_upstream_that_is_down_and_comes_up(dead, monkeypatch):
 
 
 async def test_an_upstream_that_answers_502_costs_one_write(monkeypatch):
-    monkeypatch.setattr(monitor, "ROUND", 0.02)
+    monkeypatch.setattr(source, "ROUND", 0.02)
     status = 502
 
     async def app(scope, receive, send):
@@ -79,7 +78,7 @@ async def test_an_upstream_that_answers_502_costs_one_write(monkeypatch):
 async def test_an_upstream_that_comes_and_goes_is_reported_ever_more_steadily():
     changes = []
     async with upstream(saying("")) as url:
-        watched = monitor.UpstreamMonitor(BaseUrl.parse(url), lambda: changes.append(watched.trouble))
+        watched = source.UpstreamMonitor(BaseUrl.parse(url), lambda: changes.append(watched.trouble))
         for status in (502, 200, 200, 200, 200, 200) * 50:
             watched.answered(status)
             await watched.check()

@@ -1,7 +1,7 @@
 import pytest
 
-from swcctl.controllers.relaystatus.addresses import Resolver, Target, is_allowed, vet
-from swcctl.controllers.relaystatus.failures import RelayError
+from swcctl.controllers.relaystatus.observation import RelayError
+from swcctl.controllers.relaystatus.probe import Resolver, Target, is_allowed, vet
 
 
 @pytest.mark.parametrize(
@@ -72,5 +72,5 @@ def test_invalid_urls(url):
 @pytest.mark.parametrize("spelling", ["2130706433", "0x7f.1"])
 async def test_an_address_is_vetted_as_resolved_not_as_spelled(spelling, monkeypatch):
     vetted = []
-    monkeypatch.setattr("swcctl.controllers.relaystatus.addresses.vet", vetted.extend)
+    monkeypatch.setattr("swcctl.controllers.relaystatus.probe.vet", vetted.extend)
     assert await Resolver(()).resolve(spelling) == vetted == ["127.0.0.1"]

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swcctl.controllers.relaystatus.failures import RelayError
 from swcctl.controllers.relaystatus.frames import FutureCursor, MalformedFrame, event_time, parse_frame
+from swcctl.controllers.relaystatus.observation import RelayError
 from swcctl.demo.relay import encode_frame
 from tests.support.corpus import corpus
 from tests.support.relay import error_frame, event_frame

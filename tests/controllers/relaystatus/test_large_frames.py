@@ -10,9 +10,8 @@ from hypothesis import given
 from websockets.asyncio.client import ClientConnection
 
 from swcctl.controllers.relaystatus import stream
-from swcctl.controllers.relaystatus.failures import RelayError
-from swcctl.controllers.relaystatus.frames import LARGEST_FRAME, MalformedFrame, parse_frame
-from swcctl.controllers.relaystatus.skimming import skim
+from swcctl.controllers.relaystatus.frames import LARGEST_FRAME, MalformedFrame, parse_frame, skim
+from swcctl.controllers.relaystatus.observation import RelayError
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
 from swcctl.demo.relay import SimulatedRelay
 from tests.controllers.relaystatus.test_frames import damaged_frames

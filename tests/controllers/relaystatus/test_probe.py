@@ -8,8 +8,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from swcctl.controllers.relaystatus import addresses, probe
-from swcctl.controllers.relaystatus.failures import RelayError
+from swcctl.controllers.relaystatus import probe
+from swcctl.controllers.relaystatus.observation import RelayError
 from swcctl.controllers.relaystatus.probe import Probe
 from swcctl.model.times import utc_now
 from tests.support.relay import FaultyRelay, reading, refusing_url
@@ -126,7 +126,7 @@ async def test_an_address_that_fails_vetting_is_not_contacted(monkeypatch):
     def refuse(_):
         raise RelayError("refused by the guard")
 
-    monkeypatch.setattr(addresses, "vet", refuse)
+    monkeypatch.setattr(probe, "vet", refuse)
     async with FaultyRelay() as relay:
         assert await failure(relay.url) == "refused by the guard"
         assert relay.checks == []

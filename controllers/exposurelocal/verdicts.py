@@ -1,7 +1,14 @@
-"""The verdict of each row that is not Ready: what is to blame, and what would mend it."""
+"""The verdicts on an Exposure that is not Ready, and the warnings on one that is.
 
+A warning is stored at the end of the condition's message, since an installed schema would drop a new field.
+"""
+
+from dataclasses import replace
+
+from swcctl.controllers.exposurelocal.handlers import UNREACHABLE, HandlerObservation
+from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
-from swcctl.model.objects import Undecodable
+from swcctl.model.objects import Object, Undecodable
 from swcctl.model.socialweb import Ref
 from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Verdict
 
@@ -20,6 +27,9 @@ REASONS = {
     "Ready": (Health.READY,),
 }
 HANDLERS = "its handlers"
+"""What a running controller may have that this process lacks."""
+
+_BUT, _UPSTREAM, _CLOSED = ", but ", "its upstream ", "its path is closed"
 
 
 def undecodable(error: Undecodable) -> Verdict:
@@ -80,11 +90,11 @@ def auth_unsupported(asking: list[Key]) -> Verdict:
     return _fault("AuthUnsupported", *causes)
 
 
-def route_conflict(key: Key, path: str, holder: Key, free_path: str | None) -> Verdict:
+def route_conflict(key: Key, path: str, owner: Key, free_path: str | None) -> Verdict:
     move = Edit(key, {"spec": {"path": free_path}}) if free_path else None
-    advice = (Advice(f"Give {key} a path of its own", move), Advice(f"Or move {holder}", Inspect(holder)))
-    message = f"the path {path} is held by {holder.in_full}, which came first"
-    return _fault("RouteConflict", Cause(holder, message, advice, "spec.path"))
+    advice = (Advice(f"Give {key} a path of its own", move), Advice(f"Or move {owner}", Inspect(owner)))
+    message = f"the path {path} is held by {owner.in_full}, which came first"
+    return _fault("RouteConflict", Cause(owner, message, advice, "spec.path"))
 
 
 def handler_missing(service: Key, handler: str) -> Verdict:
@@ -101,3 +111,38 @@ def handler_missing(service: Key, handler: str) -> Verdict:
 def _fault(reason: str, *causes: Cause, lacks: str = "") -> Verdict:
     message = "; ".join(cause.message for cause in causes)
     return Verdict(REASONS[reason][0], reason, message, causes, lacks=lacks)
+
+
+def current_warning(obj: Object, handler: str, seen: HandlerObservation | None, closed_by: Key | None) -> str:
+    """The warning that this process finds. Failing that, the stored one, unless it is known to be over."""
+    if closed_by:
+        return f"{_CLOSED}, since {closed_by.in_full} asks for authentication there, or may"
+    if seen and seen.trouble:
+        return _UPSTREAM + seen.trouble
+    ready = stored_conditions(obj).get("Ready")
+    message, stored = split_message(ready.message if ready else "")
+    checked = seen.checked if seen else ""
+    is_over = checked == "requests" or (
+        checked == "connection" and stored.startswith(_UPSTREAM + UNREACHABLE)
+    )
+    return stored if stored.startswith(_UPSTREAM) and message.endswith(f" {handler}") and not is_over else ""
+
+
+def with_warning(verdict: Verdict, key: Key, text: str) -> Verdict:
+    if not text:
+        return verdict
+    if text.startswith(_CLOSED):
+        advice = Advice("Give one of the two Exposures a path of its own")
+    else:
+        advice = Advice("Check the server at the handler's url, under [[handlers]] in the --config file")
+    return replace(verdict, warnings=(Cause(key, text, (advice,)),))
+
+
+def message_of(verdict: Verdict) -> str:
+    return _BUT.join([verdict.message, *(warning.message for warning in verdict.warnings)])
+
+
+def split_message(message: str) -> tuple[str, str]:
+    """Undoes `message_of`. Another controller's message is left whole."""
+    before, but, warning = message.partition(_BUT)
+    return (before, warning) if but and warning.startswith((_UPSTREAM, _CLOSED)) else (message, "")
