@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 
-from swcctl.controllers.guestidentitygrant.observation import RoleObservation
 from swcctl.controllers.guestidentitygrant.reconcile import failed_status, reconcile, stored_verdict
+from swcctl.controllers.guestidentitygrant.roles import RoleObservation
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings
 from swcctl.controllers.guestidentitygrant.source import BaoSource
+from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers
 from swcctl.controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER
-from swcctl.model.verdicts import Check
-from swcctl.runtime.cache import Cache
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.effects import Effects
 from swcctl.runtime.external import External, Sink
@@ -27,15 +26,9 @@ def _open_sink(
 ) -> Sink | None:
     if source is None:
         return None
-    from swcctl.controllers.guestidentitygrant.sink import BaoSink
+    from swcctl.controllers.guestidentitygrant.applier import BaoSink
 
     return BaoSink(settings, environment, source, effects)
-
-
-async def _checkup(settings: GrantSettings, cache: Cache) -> list[Check]:
-    from swcctl.controllers.guestidentitygrant.checkup import check_servers
-
-    return [checkup.check for checkup in await check_servers(settings)]
 
 
 CONTROLLER = Controller(
@@ -50,6 +43,6 @@ CONTROLLER = Controller(
         observation=RoleObservation,
         open_source=_open_source,
         open_sink=_open_sink,
-        check=_checkup,
+        check=check_servers,
     ),
 )

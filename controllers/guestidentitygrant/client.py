@@ -1,20 +1,28 @@
-"""The few OpenBao calls that grants need, through hvac and off the event loop."""
+"""The few OpenBao calls that grants need."""
 
 import asyncio
+import os
 import re
-import threading
+import ssl
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import closing
+from contextlib import aclosing
+from itertools import count
+from pathlib import Path
+from socket import gaierror
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+import httpx
 import msgspec
-from hvac.adapters import RawAdapter
 
-from swcctl.controllers.guestidentitygrant.observation import StoredKey, StoredRole, Trouble, wanted_key
-from swcctl.controllers.guestidentitygrant.policies import Policy
-from swcctl.controllers.guestidentitygrant.roles import Role
+from swcctl.controllers.guestidentitygrant.roles import (
+    Policy,
+    Role,
+    StoredKey,
+    StoredRole,
+    Trouble,
+    wanted_key,
+)
 from swcctl.controllers.guestidentitygrant.settings import Server, variable
 from swcctl.model.objects import Json, without_nulls
 from swcctl.model.tasks import doubling
@@ -24,6 +32,7 @@ Stored = TypeVar("Stored", StoredKey, StoredRole)
 
 REQUESTS_AT_ONCE = 8
 _LONGEST_COMPLAINT = 300
+_FIRST_PAUSE = 0.1
 _ROLES, _KEYS, _POLICIES = "identity/oidc/role", "identity/oidc/key", "sys/policies/acl"
 
 
@@ -32,7 +41,7 @@ def retry_delay(failures: int, server: Server) -> float:
 
 
 class BaoError(Exception):
-    """Its text holds no token, and is the same each time that the same thing goes wrong."""
+    """Its message holds no token, and is the same on every retry, so that a status can store it."""
 
     def __init__(self, trouble: Trouble, message: str) -> None:
         super().__init__(message)
@@ -53,22 +62,17 @@ class _Reply(msgspec.Struct):
 
 
 class Client:
-    """Every call raises BaoError, and ends within the server's `timeout` once it has its turn."""
+    """Every call raises BaoError. Each request ends within the server's `timeout` once it has its turn.
+
+    A request is sent again only after a 429, by which the server says that it did not carry it out.
+    """
 
     def __init__(self, server: Server) -> None:
         self.server = server
         self._slots = asyncio.Semaphore(REQUESTS_AT_ONCE)
         self._last_silence: BaoError | None = None
-        # hvac.Client, proxy variables and redirects could each send the token to another address.
-        self._http = RawAdapter(
-            base_uri=server.address,
-            verify=str(server.ca_file or variable("CACERT")) or True,
-            timeout=server.timeout,
-            namespace=server.namespace_in_use,
-            allow_redirects=False,
-            ignore_exceptions=True,
-        )
-        self._http.session.trust_env = False
+        self._transports: dict[int, httpx.AsyncHTTPTransport] = {}
+        """By the time at which the CA file was changed, so that a replaced one takes effect."""
 
     async def key(self) -> StoredKey | None:
         return await self._read(f"{_KEYS}/{self.server.key}", StoredKey)
@@ -85,7 +89,7 @@ class Client:
     async def identity(self) -> tuple[str, str]:
         """The cluster's id, and the path of its token issuer, which names the namespace that is in effect."""
         # Only the root namespace has sys/health.
-        with closing(Client(msgspec.structs.replace(self.server, namespace=""))) as root:
+        async with aclosing(Client(msgspec.structs.replace(self.server, namespace=""))) as root:
             health = await root._call("GET", "sys/health?standbyok=true&perfstandbyok=true") or {}
         discovery = await self._call("GET", "identity/oidc/.well-known/openid-configuration") or {}
         if not (health.get("cluster_id") and discovery.get("issuer")):
@@ -116,8 +120,9 @@ class Client:
         method, body = ("PUT", {"policy": text}) if text else ("DELETE", None)
         await self._call(method, f"{_POLICIES}/{name}", body, allowed)
 
-    def close(self) -> None:
-        self._http.close()
+    async def aclose(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
 
     async def _call(
         self, method: str, path: str, body: Json | None = None, allowed: Callable[[], bool] = lambda: True
@@ -125,24 +130,50 @@ class Client:
         """The reply's data, if any. Raises Withdrawn unless `allowed` still holds when its turn comes."""
         silence = self._last_silence
         async with self._slots:
-            # Those who queued behind a request that got no reply do not each wait for their own.
+            # Requests that queued behind one that got no reply do not each wait for a timeout of their own.
             if self._last_silence and self._last_silence is not silence:
                 raise BaoError("unreachable", str(self._last_silence))
-            if not allowed():
-                raise Withdrawn
-            try:
-                async with asyncio.timeout(self.server.timeout):
-                    return await _in_thread(lambda: self._exchange(method, path, body))
-            except OSError as error:
-                self._last_silence = BaoError("unreachable", self._no_reply(error))
-                raise self._last_silence from None
+            paused = 0.0
+            for attempt in count(1):
+                if not allowed():
+                    raise Withdrawn
+                token = self._token()
+                response = await self._send(method, path, body, token)
+                paused += (pause := _pause_before_retry(response, attempt))
+                if response.status_code != 429 or paused > self.server.timeout:
+                    break
+                await asyncio.sleep(pause)
+        return self._data_of(response, method, path, token)
 
-    def _exchange(self, method: str, path: str, body: Json | None) -> Json | None:
-        token, address = self._token(), self.server.address
+    async def _send(self, method: str, path: str, body: Json | None, token: str) -> httpx.Response:
+        headers = {"X-Vault-Token": token, "X-Vault-Request": "true"}
+        if namespace := self.server.namespace_in_use:
+            headers["X-Vault-Namespace"] = namespace
+        url = f"{self.server.address.rstrip('/')}/v1/{path}"
         try:
-            response = self._http.request(method, f"/v1/{path}", {"X-Vault-Token": token}, json=body)
-        except ValueError as error:
-            raise OSError(str(error)) from error
+            async with asyncio.timeout(self.server.timeout):
+                request = httpx.Request(method, url, headers=headers, json=body)
+                async with aclosing(await self._transport().handle_async_request(request)) as response:
+                    await response.aread()
+                    return response
+        except (OSError, ValueError, httpx.HTTPError, httpx.InvalidURL) as error:
+            self._last_silence = BaoError("unreachable", self._no_reply(error))
+            raise self._last_silence from None
+
+    def _transport(self) -> httpx.AsyncHTTPTransport:
+        """A bare transport uses no proxy and follows no redirect. Either could send the token elsewhere."""
+        secure = urlsplit(self.server.address).scheme == "https"
+        ca = (self.server.ca_file or variable("CACERT")) if secure else None
+        try:
+            version = Path(ca).stat().st_mtime_ns if ca else 0
+            if version not in self._transports:
+                self._transports[version] = httpx.AsyncHTTPTransport(verify=_tls_context(ca, secure=secure))
+        except OSError as error:
+            raise BaoError("unreachable", f"cannot read the CA file {ca}: {error.strerror}") from None
+        return self._transports[version]
+
+    def _data_of(self, response: httpx.Response, method: str, path: str, token: str) -> Json | None:
+        address = self.server.address
         code = response.status_code
         try:
             reply = msgspec.json.decode(response.content, type=_Reply)
@@ -185,13 +216,9 @@ class Client:
         return token
 
     def _no_reply(self, error: BaseException) -> str:
-        """The innermost error's words: the outer ones hold memory addresses."""
-        while not isinstance(error, TimeoutError) and (inner := error.__cause__ or error.__context__):
-            error = inner
         if isinstance(error, TimeoutError):
             return f"no reply from {self.server.address} within {self.server.timeout:g}s"
-        why = getattr(error, "strerror", None) or str(error)
-        return f"no reply from {self.server.address}: {why[:_LONGEST_COMPLAINT]}"
+        return f"no reply from {self.server.address}: {_first_cause(error)[:_LONGEST_COMPLAINT]}"
 
     async def _names(self, path: str) -> list[str]:
         data = await self._call("GET", f"{path}?list=true") or {}
@@ -211,16 +238,29 @@ class Client:
             raise BaoError("refused", f"{self.server.address} gave an unusable reply: {error}") from None
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
-    """`asyncio.to_thread`, on a daemon thread: the exit waits for an executor's threads, hung or not."""
-    future: Future[T] = Future()
+def _tls_context(ca: Path | str | None, *, secure: bool) -> ssl.SSLContext:
+    if not secure:  # Given no context, the transport would load every root certificate for plain HTTP.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not ca:
+        return httpx.create_ssl_context(trust_env=False)
+    return (
+        ssl.create_default_context(capath=ca) if Path(ca).is_dir() else ssl.create_default_context(cafile=ca)
+    )
 
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(error)
 
-    threading.Thread(target=run, name="openbao", daemon=True).start()
-    return await asyncio.wrap_future(future)
+def _pause_before_retry(response: httpx.Response, attempt: int) -> float:
+    asked = response.headers.get("Retry-After", "")
+    return max(float(asked) if asked.isdecimal() else 0, doubling(attempt, _FIRST_PAUSE, 1))
+
+
+def _first_cause(error: BaseException) -> str:
+    """The words of the error that began it. Those wrapped around it vary, or say nothing."""
+    match error:
+        case ssl.SSLError() | gaierror():
+            return error.strerror or str(error)
+        case OSError(errno=int(number)):
+            return os.strerror(number)
+        case ExceptionGroup():  # One for each of the host's addresses.
+            return _first_cause(error.exceptions[0])
+    inner = error.__cause__ or error.__context__
+    return _first_cause(inner) if inner else str(error) or "the connection was closed"

@@ -9,23 +9,25 @@ from typing import NamedTuple
 
 from swcctl.controllers.guestidentitygrant.settings import Server, endpoint
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, OpenBaoServer
-from swcctl.model.errors import Forbidden, NotServed, WorldError
+from swcctl.model.errors import Forbidden, NotServed, Pending, WorldError
 from swcctl.model.hosts import is_loopback
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object, Undecodable
 from swcctl.model.verdicts import Advice, Inspect, Run
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.store import Query
 
 
-class Bar(NamedTuple):
-    """Why nothing may be written."""
+class WriteBlock(NamedTuple):
+    """Why nothing may be written to a server."""
 
     why: str
     advice: Advice
     manager: Key | None = None
-    """None while it cannot be told whether there is one."""
+    """The OpenBaoServer. None while it is unknown whether there is one."""
 
 
-def find_bar(server: Server, openbao_servers: Callable[[], Iterable[Object]]) -> Bar | None:
+def find_block(server: Server, openbao_servers: Callable[[], Iterable[Object]]) -> WriteBlock | None:
     """`openbao_servers` lists those of the server's workspace. Raises Pending if that does."""
     unknown = f"it is unknown whether an OpenBaoServer manages {server.address}"
     doctor = Run(("swcctl", "doctor"))
@@ -36,22 +38,39 @@ def find_bar(server: Server, openbao_servers: Callable[[], Iterable[Object]]) ->
     except Forbidden:
         rights = f"get, list and watch on {OPENBAO_SERVER.resource} in workspace {server.workspace}"
         advice = Advice("Grant those rights; `swcctl manifests rbac` prints a role that has them", doctor)
-        return Bar(f"{unknown}: swcctl needs {rights}", advice)
+        return WriteBlock(f"{unknown}: swcctl needs {rights}", advice)
     except WorldError as error:
-        return Bar(f"{unknown}: {error}", Advice("Check the connection", doctor))
+        return WriteBlock(f"{unknown}: {error}", Advice("Check the connection", doctor))
 
     doubt = None
     for obj in candidates:
         try:
             address = obj.read(OpenBaoServer).status.address.strip()
             if address and _socket(address) == _socket(server.address):
-                text = "Leave these grants to that controller, or give swcctl a server of its own"
+                text = (
+                    "Give swcctl a server of its own, or remove the [[openbao]] table "
+                    "and leave these grants to that controller"
+                )
                 why = f"{obj.key} manages {server.address}, and deletes every policy that it does not declare"
-                return Bar(why, Advice(text, Inspect(obj.key)), obj.key)
+                return WriteBlock(why, Advice(text, Inspect(obj.key)), obj.key)
         except (Undecodable, ValueError):
             advice = Advice(f"Make status.address of {obj.key} a URL", Inspect(obj.key))
-            doubt = Bar(f"{unknown}: status.address of {obj.key} is not a URL", advice)
+            doubt = WriteBlock(f"{unknown}: status.address of {obj.key} is not a URL", advice)
     return doubt
+
+
+def cached_block(server: Server, cache: Cache) -> WriteBlock | None:
+    """Raises Pending until the workspace's OpenBaoServers have been listed."""
+    return find_block(server, lambda: cache.select(Query(OPENBAO_SERVER, server.workspace)))
+
+
+async def wait_for_block(server: Server, cache: Cache) -> WriteBlock | None:
+    """As `cached_block`, but it waits for the list."""
+    while True:
+        try:
+            return cached_block(server, cache)
+        except Pending:
+            await cache.next_notification()
 
 
 def _socket(address: str) -> tuple[str, int]:

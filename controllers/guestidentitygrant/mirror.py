@@ -1,58 +1,62 @@
-"""What one server holds for the roles that grants read, kept fresh. It never writes."""
+"""Reads the servers: the roles that each one holds, kept fresh, and whether two of them are the same."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 
 from msgspec.structs import replace
 
 from swcctl.controllers.guestidentitygrant.client import BaoError, Client, retry_delay
-from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
-from swcctl.controllers.guestidentitygrant.observation import RoleObservation, StoredKey
-from swcctl.controllers.guestidentitygrant.roles import Role, policy_of
+from swcctl.controllers.guestidentitygrant.roles import Role, RoleObservation, StoredKey, policy_of
 from swcctl.controllers.guestidentitygrant.settings import Server
 from swcctl.model.errors import Pending
 from swcctl.model.tasks import TaskFailed, Tasks, Work, broken
+from swcctl.runtime.workqueue import WorkQueue
 
 BATCH = 64
-"""Roles read in one turn, so that a resync does not keep a new grant waiting."""
+"""How many roles are read or written in one turn, so that a resync does not keep a new grant waiting."""
 
 
 class Mirror:
+    """A cache of what one server holds for the roles that grants want. It never writes."""
+
     def __init__(
-        self, server: Server, neighbours: Neighbours, notify: Callable[[str], None], *, one_shot: bool
+        self, server: Server, identities: "ServerIdentities", notify: Callable[[str], None], *, one_shot: bool
     ) -> None:
         """`notify` is called with the name of each role whose observation changes."""
-        self.client, self.neighbours = Client(server), neighbours
+        self.client, self.identities = Client(server), identities
         self.seen: dict[str, RoleObservation | None] = {}
         """By role name, for each role that is followed. None until it has been read."""
         self.on_read: Callable[[str], None] = lambda name: None
-        self.mend: Callable[[str], Awaitable[None]] | None = None
+        self.repair: Callable[[str], Awaitable[None]] | None = None
         """Tries to put a role right, before a refresh is answered."""
         self._notify, self._one_shot = notify, one_shot
         self._write_errors: dict[str, tuple[Role, BaoError]] = {}
         self._left_alone = False
-        self._unread: list[str] = []
-        self._failing: set[str] = set()
-        self._retrying = False
-        self._refreshes: dict[str, asyncio.Task[None]] = {}
+        self._reads: WorkQueue[str] = WorkQueue()
+        """Roles that are new, or whose last read failed."""
+        self._failures: Counter[str] = Counter()
+        self._refreshes: WorkQueue[str] = WorkQueue()
+        self._refreshing: set[str] = set()
         self._crashes: set[str] = set()
         # Reads take turns, so that an older one is never published after a newer one.
         self._turn = asyncio.Lock()
         self._tasks = Tasks()
+        self._keep("read", self._keep_reading)
+        self._keep("refresh", self._keep_refreshing)
         if not one_shot:
             self._keep("resync", self._resync)
 
     def observe(self, role: Role) -> RoleObservation:
         if role.name not in self.seen:
             self.seen[role.name] = None
-            if not self._unread:
-                self._keep("read", self._read_new)
-            self._unread.append(role.name)
+            self._reads.add(role.name)
         seen = self.seen[role.name]
-        if seen is None or role.name in self._refreshes:
+        if seen is None or role.name in self._refreshing:
             raise Pending
-        if clash := self.neighbours.clash(self.client.server):
+        if clash := self.identities.clash(self.client.server):
             return _failure(clash)
         tried, error = self._write_errors.get(role.name, (None, None))
         if error and tried == role and not seen.error:
@@ -61,21 +65,21 @@ class Mirror:
 
     def refresh(self, name: str) -> None:
         if name in self.seen:
-            if earlier := self._refreshes.get(name):
-                earlier.cancel()  # It may have read before this request was made.
-            self._refreshes[name] = self._keep("refresh", partial(self._refresh, name))
+            self._refreshing.add(name)
+            self._refreshes.add(name)
 
     def doubt(self) -> str:
-        """Set while a task that keeps it fresh is broken."""
+        """Why the cache may be out of date, if one of its tasks has crashed."""
         return next(filter(self._crashes.__contains__, broken()), "")
 
     def release(self, name: str) -> None:
         self.seen.pop(name, None)
         self._write_errors.pop(name, None)
-        self._failing.discard(name)
+        self._failures.pop(name, None)
+        self._reads.cancel_delay(name)
 
     def note_write(self, role: Role, error: BaoError | None) -> None:
-        """How the applier fared with exactly this role."""
+        """Record how a write ended. Its error is shown only while the grant wants that very role."""
         _, before = self._write_errors.pop(role.name, (None, None))
         if error and role.name in self.seen:
             self._write_errors[role.name] = role, error
@@ -106,25 +110,18 @@ class Mirror:
 
     async def close(self) -> None:
         await self._tasks.cancel()
-        self.client.close()
+        self._reads.shut_down()
+        await self.client.aclose()
 
-    def _keep(self, job: str, work: Work) -> asyncio.Task[None]:
-        return self._tasks.keep(f"OpenBao {job} of {self.client.server.workspace}", work, self._crashed)
+    def _keep(self, job: str, work: Work) -> None:
+        self._tasks.keep(f"OpenBao {job} of {self.client.server.workspace}", work, self._crashed)
 
     def _crashed(self, failure: TaskFailed) -> None:
-        """Nothing that was seen is vouched for until it has been read again."""
+        """Report the crash for every role, until it has been read again."""
         self._crashes.add(str(failure))
-        self._refreshes.clear()
+        self._refreshing.clear()
         self.notify_all()
         self._publish(list(self.seen), _failure(BaoError("crashed", str(failure))))
-
-    async def _refresh(self, name: str) -> None:
-        await self.read([name])
-        if self.mend:
-            await self.mend(name)
-        if self._refreshes.get(name) is asyncio.current_task():
-            del self._refreshes[name]
-            self._notify(name)
 
     async def _read_entity(self, key: StoredKey | None, policy_name: str, names: list[str]) -> None:
         try:
@@ -146,35 +143,60 @@ class Mirror:
     def _publish(self, names: list[str], seen: RoleObservation) -> None:
         names = [name for name in names if name in self.seen]
         for name in names:
-            (self._failing.add if seen.error else self._failing.discard)(name)
+            if not seen.error:
+                self._failures.pop(name, None)
+                self._reads.cancel_delay(name)
+            elif not self._one_shot:
+                self._failures[name] += 1
+                self._reads.add_after(name, retry_delay(self._failures[name], self.client.server))
             if self.seen[name] != seen:
                 self.seen[name] = seen
                 self._notify(name)
-        if self._failing and not (self._retrying or self._one_shot):
-            self._retrying = True
-            self._keep("retry", self._retry)
         for name in names:
             self.on_read(name)
 
-    async def _read_new(self) -> None:
-        if self._one_shot:  # It has no later chance to take back what it said.
-            await self.neighbours.asked()
-        while names := self._unread[:]:
-            await self.read(names)
-            del self._unread[: len(names)]
+    async def _keep_reading(self) -> None:
+        if self._one_shot:  # It could not take an answer back if two tables proved to share a server.
+            await self.identities.asked()
+        while True:
+            async with next_batch(self._reads) as names:
+                await self.read(names)
 
-    async def _retry(self) -> None:
-        failures = 0
-        while self._failing:
-            failures += 1
-            await asyncio.sleep(retry_delay(failures, self.client.server))
-            await self.read(self._failing)
-        self._retrying = False
+    async def _keep_refreshing(self) -> None:
+        while True:
+            async with next_batch(self._refreshes) as names:
+                await self.read(names)
+                if self.repair:
+                    await asyncio.gather(*map(self.repair, names))
+            # A role that was asked for again meanwhile may have been read too early for that request.
+            for name in set(names) - self._refreshes.unfinished():
+                self._refreshing.discard(name)
+                self._notify(name)
 
     async def _resync(self) -> None:
         while True:
             await asyncio.sleep(self.client.server.resync)
             await self.read(self.seen)
+
+
+@asynccontextmanager
+async def next_batch(queue: WorkQueue[str], most: int | None = None) -> AsyncIterator[list[str]]:
+    """For a queue's only worker: wait for a key, and take the others that are ready with it.
+
+    If the work raises, they are queued again.
+    """
+    keys = [(await queue.take())[0]]
+    while queue.depth and len(keys) != most:
+        keys.append((await queue.take())[0])
+    try:
+        yield keys
+    except Exception:
+        for key in keys:
+            queue.add(key)
+        raise
+    finally:
+        for key in keys:
+            queue.done(key)
 
 
 def by_policy(names: Iterable[str]) -> dict[str, list[str]]:
@@ -186,3 +208,85 @@ def by_policy(names: Iterable[str]) -> dict[str, list[str]]:
 
 def _failure(error: BaoError) -> RoleObservation:
     return RoleObservation(error=str(error), trouble=error.trouble)
+
+
+class ServerIdentities:
+    """Finds `[[openbao]]` tables that lead to one store, where each workspace would revoke the other's roles.
+
+    Their addresses cannot tell: a server has many names, and one without namespaces ignores the header.
+    """
+
+    def __init__(self, servers: Sequence[Server], on_change: Callable[[], None], *, one_shot: bool) -> None:
+        """Starts asking each server for its identity, unless there is only one."""
+        self._servers = servers if len(servers) > 1 else ()
+        self._on_change, self._one_shot = on_change, one_shot
+        self._known: dict[str, tuple[str, str]] = {}
+        """By workspace. The last answer is kept during an outage, which so holds up no other server."""
+        self._errors: dict[str, BaoError] = {}
+        self._crashes: dict[str, TaskFailed] = {}
+        self._asked = {server.workspace: asyncio.Event() for server in self._servers}
+        self._tasks = Tasks()
+        for server in self._servers:
+            name = f"OpenBao identity check of {server.workspace}"
+            self._tasks.keep(name, partial(self._keep_asking, server), partial(self._crashed, server))
+
+    async def asked(self) -> None:
+        """Return once each server has answered or failed to."""
+        for asked in self._asked.values():
+            await asked.wait()
+
+    def clash(self, server: Server) -> BaoError | None:
+        """The error to report, if another table is known to lead to the same store."""
+        own = self._known.get(server.workspace)
+        for other in self._servers if own else ():
+            if other.workspace != server.workspace and self._known.get(other.workspace) == own:
+                return BaoError(
+                    "shared",
+                    f"workspaces {server.workspace} ({server.address}) and {other.workspace} "
+                    f"({other.address}) have the same server and namespace, where their roles would collide",
+                )
+        return None
+
+    def doubt(self, server: Server) -> str:
+        """Why some of this server's roles may be another workspace's. Blank if none can be."""
+        if clash := self.clash(server):
+            return str(clash)
+        for other in self._servers:
+            why: object = self._crashes.get(other.workspace)
+            if not why and other.workspace not in self._known:
+                why = self._errors.get(other.workspace, "it has not answered yet")
+            if why:
+                return f"the server of workspace {other.workspace} cannot be told from the others: {why}"
+        return ""
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+
+    def _crashed(self, server: Server, failure: TaskFailed) -> None:
+        self._crashes[server.workspace] = failure
+        self._asked[server.workspace].set()
+
+    async def _keep_asking(self, server: Server) -> None:
+        failures = 0
+        while True:
+            failures = 0 if await self._ask(server) else failures + 1
+            self._crashes.pop(server.workspace, None)
+            self._asked[server.workspace].set()
+            if self._one_shot:
+                return
+            await asyncio.sleep(retry_delay(failures, server) if failures else server.resync)
+
+    async def _ask(self, server: Server) -> bool:
+        """Whether it answered."""
+        client = Client(server)
+        try:
+            identity = await client.identity()
+        except BaoError as error:
+            self._errors[server.workspace] = error
+            return False
+        finally:
+            await client.aclose()
+        if identity != self._known.get(server.workspace):
+            self._known[server.workspace] = identity
+            self._on_change()
+        return True

@@ -2,14 +2,19 @@
 
 from dataclasses import replace
 
-from swcctl.controllers.guestidentitygrant.conflicts import conflict
-from swcctl.controllers.guestidentitygrant.management import Bar, find_bar
-from swcctl.controllers.guestidentitygrant.observation import Inquiry, RoleObservation, differences
-from swcctl.controllers.guestidentitygrant.remedies import remedy
-from swcctl.controllers.guestidentitygrant.roles import Role, policy_of, role_of
+from swcctl.controllers.guestidentitygrant.management import WriteBlock, find_block
+from swcctl.controllers.guestidentitygrant.roles import (
+    Hint,
+    Role,
+    RoleObservation,
+    differences,
+    policy_of,
+    role_of,
+)
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.controllers.guestidentitygrant.troubleshooting import remedy
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
-from swcctl.controllers.guestidentitygrant.validation import faults
+from swcctl.controllers.guestidentitygrant.validation import conflict, faults
 from swcctl.model.conditions import MAX_MESSAGE, next_conditions, stored_conditions
 from swcctl.model.objects import Json, Object
 from swcctl.model.times import format_time, parse_time
@@ -66,9 +71,9 @@ def _decide(ctx: Ctx, obj: Object, server: Server | None) -> Decision:
         verdict = Verdict(Health.FAILED, "RoleConflict", cause.message, (cause,))
         return replace(_outcome(ctx, obj, verdict), effect=effect)
 
-    bar = server and find_bar(server, lambda: ctx.list(OPENBAO_SERVER, workspace=obj.key.workspace))
-    inquiry = Inquiry(role, bar.why if bar and bar.manager else "")
-    seen = ctx.observe(RoleObservation, f"{obj.key.workspace}/{role.name}", hint=inquiry, via="status.role")
+    block = server and find_block(server, lambda: ctx.list(OPENBAO_SERVER, workspace=obj.key.workspace))
+    hint = Hint(role, block.why if block and block.manager else "")
+    seen = ctx.observe(RoleObservation, f"{obj.key.workspace}/{role.name}", hint=hint, via="status.role")
     if seen is None:
         return _unobserved(ctx, obj, role)
     if seen.error:
@@ -79,12 +84,12 @@ def _decide(ctx: Ctx, obj: Object, server: Server | None) -> Decision:
     if not drift:
         message = f"{spec.entity} may mint tokens for {role.audience}"
         applied = Verdict(Health.READY, "Applied", message)
-        if bar:
-            warning = f"swcctl neither repairs nor revokes this role while {bar.why}"
-            applied = replace(applied, warnings=(Cause(obj.key, warning, (bar.advice,)),))
+        if block:
+            warning = f"swcctl neither repairs nor revokes this role while {block.why}"
+            applied = replace(applied, warnings=(Cause(obj.key, warning, (block.advice,)),))
         return _outcome(ctx, obj, applied, role, drifted="InSync")
-    if bar:
-        return _barred(ctx, obj, role, bar, "; ".join(drift))
+    if block:
+        return _blocked(ctx, obj, role, block, "; ".join(drift))
     if seen.write_error:
         return _sync_failed(ctx, obj, role, server, seen)
     return _differing(ctx, obj, role, seen, "; ".join(drift))
@@ -111,10 +116,10 @@ def _sync_failed(ctx: Ctx, obj: Object, role: Role, server: Server | None, seen:
     return _outcome(ctx, obj, Verdict(Health.FAILED, "SyncFailed", message, (cause,), lacks=lacks), role)
 
 
-def _barred(ctx: Ctx, obj: Object, role: Role, bar: Bar, drift: str) -> Decision:
-    message = f"nothing is written while {bar.why}; {drift}"
-    cause = Cause(obj.key, message, (bar.advice,))
-    lacks = "" if bar.manager else "sight of the workspace's OpenBaoServers"
+def _blocked(ctx: Ctx, obj: Object, role: Role, block: WriteBlock, drift: str) -> Decision:
+    message = f"nothing is written while {block.why}; {drift}"
+    cause = Cause(obj.key, message, (block.advice,))
+    lacks = "" if block.manager else "sight of the workspace's OpenBaoServers"
     return _outcome(ctx, obj, Verdict(Health.FAILED, "SyncFailed", message, (cause,), lacks=lacks), role)
 
 
@@ -141,11 +146,11 @@ def _outcome(
     status: Json = {"observedGeneration": obj.meta.generation, "applied": applied}
     if role:
         status |= {"role": role.name, "audience": role.audience}
-        rivalry = "NoConflict", f"this grant holds role {role.name}"
+        conflict_state = "NoConflict", f"this grant holds role {role.name}"
     elif verdict.reason == "RoleConflict":
-        rivalry = "RoleConflict", message
+        conflict_state = "RoleConflict", message
     else:
-        rivalry = "NotEvaluated", "an invalid grant has no role"
+        conflict_state = "NotEvaluated", "an invalid grant has no role"
     if applied:
         status["appliedAt"] = _applied_since(obj, status) or format_time(ctx.now())
     elif verdict.health is Health.FAILED or drifted == "CorrectiveWrite":
@@ -157,7 +162,7 @@ def _outcome(
     }
     conditions = [
         ("Applied", applied, verdict.reason, message),
-        ("RoleConflict", verdict.reason == "RoleConflict", *rivalry),
+        ("RoleConflict", verdict.reason == "RoleConflict", *conflict_state),
         ("Drifted", drifted == "CorrectiveWrite", drifted, comparison[drifted]),
     ]
     return Decision(

@@ -1,15 +1,34 @@
-"""The OpenBao role that a valid grant stands for."""
+"""The OpenBao role and policy that a grant stands for, what a server holds of them, and the difference."""
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import Any, ClassVar, Literal, NamedTuple
 
+import msgspec
+
+from swcctl.controllers.guestidentitygrant.settings import Server
 from swcctl.controllers.guestidentitygrant.types import Spec
-from swcctl.controllers.guestidentitygrant.validation import VM_NAME
+from swcctl.model.objects import Shape
+from swcctl.runtime.reads import Observation, Result
 
+# The server refuses any path with two dots in a row.
+VM_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_-]|\.(?!\.)){0,200}")
 ENTITY_NAME = re.compile(f"guest-{VM_NAME.pattern}")
 ROLE_NAME = re.compile(rf"{ENTITY_NAME.pattern}-[0-9a-f]{{16}}")
+
+# Strings are matched whole, so that the /* of a glob starts no comment.
+_PIECE = re.compile(
+    rf'path\s*"identity/oidc/token/(?P<role>{ROLE_NAME.pattern})"'
+    r'\s*\{\s*capabilities\s*=\s*\[\s*"read"\s*(?:,\s*)?\]\s*\}\n?'
+    r"|(?P<comment>(?:#|//)[^\n]*|/\*.*?\*/)"
+    r'|"(?:[^"\\]|\\.)*"',
+    re.DOTALL,
+)
+
+Trouble = Literal["unreachable", "sealed", "token", "denied", "refused", "shared", "crashed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +47,13 @@ class Role:
 
 
 @dataclass(frozen=True, slots=True)
-class InLine:
-    """The effect of a grant whose role another holds: if that one goes, the role stays to be taken over."""
+class Standby:
+    """The effect of a grant that lost its role to another. If that one goes, the role stays for it."""
 
     name: str
 
 
-Wish = Role | InLine
+Effect = Role | Standby
 
 
 def role_of(spec: Spec) -> Role:
@@ -50,3 +69,136 @@ def role_of(spec: Spec) -> Role:
 def policy_of(role_name: str) -> str:
     """The entity, in lower case as the server keeps policy names."""
     return role_name.rpartition("-")[0].lower()
+
+
+class _JsonPolicy(msgspec.Struct, forbid_unknown_fields=True):
+    path: dict[str, dict[str, Any]]
+
+
+class Policy:
+    """An entity's ACL policy: a *line* for each of its roles, and perhaps other rules that no grant gives."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self._name, self._text = name, _as_hcl(text)
+        self.roles = frozenset(filter(None, map(self._role, _PIECE.finditer(self._text))))
+        rest = _PIECE.sub(lambda piece: "" if piece["comment"] or self._role(piece) else piece[0], self._text)
+        self.has_other_rules = bool(rest.strip())
+
+    def rewritten(self, roles: Collection[str], *, keep_other_rules: bool) -> str:
+        """The text with lines for exactly `roles`. Blank if no rule is left."""
+        if not (keep_other_rules and self.has_other_rules):
+            return _lines(roles)
+        dropped = self.roles.difference(roles)
+        kept = _PIECE.sub(lambda piece: "" if self._role(piece) in dropped else piece[0], self._text)
+        return f"{kept.rstrip()}\n{_lines(set(roles) - self.roles)}"
+
+    def _role(self, piece: re.Match[str]) -> str | None:
+        return piece["role"] if piece["role"] and policy_of(piece["role"]) == self._name else None
+
+
+def _lines(roles: Collection[str]) -> str:
+    return "".join(
+        f'path "identity/oidc/token/{role}" {{ capabilities = ["read"] }}\n' for role in sorted(roles)
+    )
+
+
+def _as_hcl(text: str) -> str:
+    """The server takes policies in JSON too."""
+    try:
+        paths = msgspec.json.decode(text, type=_JsonPolicy).path
+    except msgspec.DecodeError:
+        return text
+    return "".join(
+        f"path {json.dumps(path)} {json.dumps(rule, separators=(', ', ' = '))}\n".replace(
+            '"capabilities" =', "capabilities ="
+        )
+        for path, rule in paths.items()
+    )
+
+
+class Hint(NamedTuple):
+    """What a reconcile tells the source when it observes a role."""
+
+    role: Role
+    managed: str = ""
+
+
+class StoredKey(Shape, frozen=True, forbid_unknown_fields=True):
+    algorithm: str = ""
+    rotation_period: int = 0
+    verification_ttl: int = 0
+    allowed_client_ids: tuple[str, ...] = ()
+
+
+class StoredRole(Shape, frozen=True, forbid_unknown_fields=True):
+    key: str = ""
+    client_id: str = ""
+    ttl: int = 0
+    template: str = ""
+
+
+class RoleObservation(Observation, frozen=True, forbid_unknown_fields=True):
+    """Its subject is `<workspace>/<role>`."""
+
+    source: ClassVar[str] = "openbao"
+    noun: ClassVar[str] = "OpenBaoRole"
+
+    error: str = ""
+    """Why the server could not be read. When set, nothing else is known but `trouble`."""
+    write_error: str = ""
+    """Why this process's last attempt to write the role failed."""
+    trouble: Trouble = "unreachable"
+    """The kind of failure that `error` or `write_error` is."""
+    key: StoredKey | None = None
+    role: StoredRole | None = None
+    policy_roles: tuple[str, ...] = ()
+    """The roles that the entity's policy has lines for."""
+    other_rules: bool = False
+    """That policy has rules that no grant could give."""
+    left_alone: bool = False
+    """This process writes nothing to the server, because another controller has one of the grants."""
+    managed: str = ""
+    """Why nothing is ever written to the server, if an OpenBaoServer manages it."""
+
+    def outcome(self) -> tuple[Result, str]:
+        if self.error:
+            return Result.FORBIDDEN if self.trouble in ("token", "denied") else Result.ERROR, self.error
+        if self.managed:
+            return Result.ERROR, f"nothing is written, because {self.managed}"
+        if self.role is None:
+            return Result.MISSING, "the server has no such role"
+        return Result.FOUND, f"key {self.role.key}, TTL {self.role.ttl}s"
+
+
+def wanted_key(server: Server) -> StoredKey:
+    return StoredKey(server.algorithm, int(server.rotation_period), int(server.verification_ttl), ("*",))
+
+
+def differences(role: Role, server: Server | None, seen: RoleObservation) -> list[str]:
+    """What must be written, other rules aside. With no server, the key and the TTL are not compared."""
+    found = role_differences(role, server, seen.role)
+    if role.name not in seen.policy_roles:
+        found.append(f"policy {policy_of(role.name)} does not allow the role")
+    if server and seen.key != wanted_key(server):
+        found.append(f"key {server.key} {'has other settings' if seen.key else 'is absent'}")
+    return found
+
+
+def role_differences(role: Role, server: Server | None, stored: StoredRole | None) -> list[str]:
+    if stored is None:
+        return [f"role {role.name} is absent"]
+    same = {
+        "key": server is None or stored.key == server.key,
+        "ttl": server is None or stored.ttl == int(server.role_ttl),
+        "client_id": stored.client_id == role.audience,
+        "template": _claims(stored.template) == role.claims,
+    }
+    fields = [field for field, matches in same.items() if not matches]
+    return [f"role {role.name} has another {' and '.join(fields)}"] if fields else []
+
+
+def _claims(template: str) -> object:
+    try:
+        return json.loads(template)
+    except (ValueError, RecursionError):
+        return None

@@ -1,16 +1,19 @@
-"""What makes a grant invalid, and the edit that mends it where only one can be meant."""
+"""Why a grant gets no role: its spec is invalid, or it conflicts with another grant."""
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
-from swcctl.controllers.guestidentitygrant.types import Claim, Spec
+from swcctl.controllers.guestidentitygrant.roles import VM_NAME, Role, Standby, policy_of, role_of
+from swcctl.controllers.guestidentitygrant.types import GRANT, Claim, Desired, Spec
 from swcctl.model.keys import Key
-from swcctl.model.verdicts import Advice, Cause, Edit
+from swcctl.model.objects import Object
+from swcctl.model.verdicts import Advice, Cause, Edit, Inspect
+from swcctl.runtime.context import Context
+from swcctl.runtime.store import Index
 
-# The server refuses any path with two dots in a row.
-VM_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_-]|\.(?!\.)){0,200}")
 _CLAIM_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
 _SET_BY_SERVER = ("iat", "aud", "exp", "iss", "sub", "namespace", "nbf")
 _REFUSED_BY_SERVER = ("nonce", "auth_time", "at_hash", "c_hash")
@@ -78,3 +81,50 @@ def _problem(claim: Claim) -> str:
 
 def _quoted(text: str) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+
+
+def _role_name(obj: Object) -> str | None:
+    spec = obj.read(Desired).spec
+    return None if obj.deleting or faults(obj.key, spec) else role_of(spec).name
+
+
+def _policy_name(obj: Object) -> str | None:
+    return policy_of(name) if (name := _role_name(obj)) else None
+
+
+BY_ROLE = Index("role", _role_name)
+_BY_POLICY = Index("policy", _policy_name)
+
+
+def conflict(ctx: Context[Any], obj: Object, role: Role) -> tuple[Cause, Standby | None] | None:
+    """The cause and the effect, if a valid grant that is earlier by name has this one's role or policy.
+
+    A grant whose policy is another entity's has no effect, so its role is revoked.
+    """
+    workspace, policy = obj.key.workspace, policy_of(role.name)
+    same_policy = ctx.list(GRANT, workspace=workspace, where=(_BY_POLICY, policy), via="spec.entity")
+    same_role = ctx.list(GRANT, workspace=workspace, where=(BY_ROLE, role.name), via="spec.actx")
+
+    winner = _first(obj, same_policy)
+    ours, theirs = obj.read(Desired).spec.entity, winner.read(Desired).spec.entity
+    if ours != theirs:
+        message = (
+            f"{winner.key} holds policy {policy} as entity {theirs}, from which {ours} differs only in case"
+        )
+        advice = Advice(
+            f"Spell the VM's name in {obj.key} as {winner.key} does, or rename one VM", Inspect(winner.key)
+        )
+        return Cause(winner.key, message, (advice,), "spec.entity"), None
+
+    winner = _first(obj, same_role)
+    if winner.key != obj.key:
+        message = f"{winner.key} holds role {role.name}: it has the same VM, api and actx"
+        advice = Advice(
+            f"Give {obj.key} another api or actx, or move its claims to {winner.key}", Inspect(winner.key)
+        )
+        return Cause(winner.key, message, (advice,), "spec.actx"), Standby(role.name)
+    return None
+
+
+def _first(obj: Object, others: tuple[Object, ...]) -> Object:
+    return min((obj, *others[:1]), key=lambda each: each.key.name)

@@ -228,7 +228,7 @@ async def test_a_forbidden_service_is_not_called_missing():
 
 
 @pytest.mark.parametrize(
-    ("rivals", "holder"),
+    ("others", "owner"),
     [
         ([exposure("z", born(1), path="web/")], "z"),
         ([exposure("z", born(1, workspace="root:b"))], "z"),
@@ -252,9 +252,9 @@ async def test_a_forbidden_service_is_not_called_missing():
         ([exposure("a", born(1), serviceRef="s"), service("s", protocol="tcp"), exposure("b", born(2))], "b"),
     ],
 )
-async def test_who_holds_a_path(rivals, holder):
-    verdict = (await decide(exposure(meta=born(5)), service(), *rivals)).verdict
-    expected = ("RouteConflict", [holder]) if holder else ("Ready", [])
+async def test_who_holds_a_path(others, owner):
+    verdict = (await decide(exposure(meta=born(5)), service(), *others)).verdict
+    expected = ("RouteConflict", [owner]) if owner else ("Ready", [])
     assert (verdict.reason, [cause.key.name for cause in verdict.causes]) == expected
 
 

@@ -66,7 +66,9 @@ TAMPERING = {
     "policy deleted": lambda vault: vault.delete(f"{POLICIES}/guest-web"),
     "policy widened": lambda vault: vault.write(f"{POLICIES}/guest-web", policy=line(WEB) + line(DB)),
     "line in a comment": lambda vault: vault.write(f"{POLICIES}/guest-web", policy=f"# {line(WEB)}"),
-    "stray line": lambda vault: vault.write(f"{POLICIES}/guest-web", policy=line(WEB) + line(grant(api="x"))),
+    "orphaned line": lambda vault: vault.write(
+        f"{POLICIES}/guest-web", policy=line(WEB) + line(grant(api="x"))
+    ),
 }
 
 
@@ -81,7 +83,7 @@ async def test_drift_is_written_back(vault, applying, what):
         run.reports.clear()
         TAMPERING[what](vault)
         await eventually(lambda: state() == before)
-        if what != "stray line":
+        if what != "orphaned line":
             await run.reaches(WEB, "Applied")
             assert condition(run.reports[0].after.status(), "Drifted")["reason"] == "CorrectiveWrite"
 
@@ -177,11 +179,11 @@ async def test_a_role_passes_to_the_next_grant(vault, applying):
     world = Memory(second)
     async with applying(world) as run:
         guest = vault.log_in("guest-web")
-        for change, holder in ((world.put, first), (world.remove, second)):
+        for change, owner in ((world.put, first), (world.remove, second)):
             change(first)
-            await run.reaches(holder, "Applied")
+            await run.reaches(owner, "Applied")
             await run.settle()
-            assert vault.mint(guest, ROLE)["who"] == holder["metadata"]["name"]
+            assert vault.mint(guest, ROLE)["who"] == owner["metadata"]["name"]
 
 
 @pytest.mark.parametrize(("change", "cost"), [({"claims": {"a": "b"}}, 7), ({"api": "moved"}, 16)])

@@ -6,8 +6,7 @@ import pytest
 
 from swcctl.controllers.guestidentitygrant import CONTROLLER
 from swcctl.controllers.guestidentitygrant.applier import Applier
-from swcctl.controllers.guestidentitygrant.mirror import Mirror
-from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
+from swcctl.controllers.guestidentitygrant.mirror import Mirror, ServerIdentities
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
 from swcctl.model import tasks
 from swcctl.model.annotations import HANDLED, REQUESTED
@@ -67,7 +66,7 @@ async def test_the_resync_and_then_the_retry(applying, vault, crash):
         await rig.reaches(DB, "Applied")
         mend = crash(Mirror, "read")
         await is_broken("resync")
-        await is_broken("retry")
+        await is_broken("read")
         await rig.reaches(WEB, "SyncFailed")
         world.remove(DB)
         await stays(vault, DB)
@@ -95,7 +94,7 @@ async def test_the_identity_check(settings, vault, crash, tmp_path):
         both = GrantSettings((*settings(resync=0.1).openbao, second))
         async with running(world := Memory(WEB, DB), {CONTROLLER: both}, from_files=False) as rig:
             await rig.reaches(DB, "Applied")
-            mend = crash(Neighbours, "_ask")
+            mend = crash(ServerIdentities, "_ask")
             await is_broken("identity check")
             world.remove(DB)
             await stays(vault, DB)

@@ -1,6 +1,12 @@
 """A server that an OpenBaoServer manages, or may, is read and never written."""
 
+import json
+import secrets
+
+import httpx
 import pytest
+import yaml
+from tests.support.kubernetes import kubeconfig_body
 
 from swcctl.controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER
 from tests.controllers.guestidentitygrant.grants import grant, role_name
@@ -32,7 +38,7 @@ def applied(cluster, name="web"):
         ("", "root", ""),
     ],
 )
-def test_which_addresses_bar_writes(cli, vault, config, tmp_path, address, workspace, words):
+def test_which_addresses_block_writes(cli, vault, config, tmp_path, address, workspace, words):
     address = address.format(vault.port) if isinstance(address, str) else address
     path = save(tmp_path / "all.yaml", WEB, openbao_server(address, workspace=workspace))
     result = cli("reconcile-once", "-f", path, *config(), "--take-over", "-o", "json")
@@ -44,13 +50,11 @@ def test_it_is_read_and_reported_and_nothing_is_revoked(cli, vault, cluster, con
     flags = ["--kubeconfig", cluster.kubeconfig, *config()]
     cluster.apply(WEB)
     assert cli("reconcile-once", *flags).code == 0
-    assert "manages" not in cli("doctor", *flags).out
     cluster.apply(openbao_server(vault.url))
     vault.requests()
 
     explained = cli("explain", "guestidentitygrant/web", *flags, "-o", "json")
     assert (explained.json["reason"], "openbaoserver/go manages" in explained.out) == ("Applied", True)
-    assert "openbaoserver/go manages" in " ".join(cli("doctor", *flags).out.split())
 
     cluster.delete(GRANT, "web")
     assert "would revoke" not in cli("reconcile-once", *flags, "--dry-run").err
@@ -58,6 +62,45 @@ def test_it_is_read_and_reported_and_nothing_is_revoked(cli, vault, cluster, con
     assert (result.code, "openbaoserver/go manages" in result.err) == (3, True)
     assert set(vault.writes()) <= {("update", "sys/capabilities-self")}
     assert vault.roles() == {role_name(WEB)}
+
+
+def openbao_check(result):
+    (check,) = (each for each in result.json["checks"] if each["name"] == "OpenBao of root")
+    return result.code, check["state"], check["detail"]
+
+
+def test_doctor_fails_for_a_managed_server_even_with_no_grant(cli, vault, cluster, config, tmp_path):
+    doctor = ["doctor", *config(), "-o", "json"]
+    assert openbao_check(cli(*doctor, "--kubeconfig", cluster.kubeconfig))[:2] == (0, "ok")
+    cluster.apply(openbao_server(vault.url))
+    path = save(tmp_path / "go.yaml", openbao_server(vault.url))
+    for world in (["--kubeconfig", cluster.kubeconfig], ["-f", path]):
+        code, state, detail = openbao_check(cli(*doctor, *world))
+        assert (code, state) == (1, "failed")
+        assert f"openbaoserver/go manages {vault.url}" in detail
+        assert "Give swcctl a server of its own, or remove the [[openbao]] table" in detail
+
+
+def test_with_no_table_it_is_ready_under_a_role_that_lacks_openbaoservers(cli, cluster, start):
+    """Earlier releases printed such a role."""
+    name = f"test-{secrets.token_hex(4)}"
+    only = ["--controller", "guestidentitygrant"]
+    documents = list(yaml.safe_load_all(cli("manifests", "rbac", "--lease-name", name, *only).out))
+    rules = [rule for each in documents for rule in each.get("rules", ())]
+    (rule,) = (rule for rule in rules if OPENBAO_SERVER.plural in rule["resources"])
+    rule["resources"] = ["nothings"]
+    cluster.kubectl("create", "-f", "-", stdin=yaml.safe_dump_all(documents))
+    server = {"server": cluster.url, "certificate-authority": str(cluster.ca_file)}
+    kubeconfig = cluster.kubeconfig.with_name(name)
+    kubeconfig.write_text(
+        json.dumps(kubeconfig_body(server, {"token": cluster.kubectl("create", "token", name)}))
+    )
+    flags = ["--kubeconfig", kubeconfig, *only]
+    cluster.apply(WEB)
+    until(lambda: cli("doctor", *flags).code == 0)
+    assert cli("get", "openbaoservers", "--kubeconfig", kubeconfig).code != 0
+    run = start("run", *flags, "--metrics-listen", "127.0.0.1:0")
+    until(lambda: httpx.get(run.address("metrics") + "/readyz", trust_env=False).is_success)
 
 
 def test_run_writes_only_while_there_is_no_manager(vault, cluster, config, start):

@@ -107,12 +107,12 @@ ROWS = {
 
 
 @pytest.mark.parametrize(
-    ("bodies", "applied", "rivalry", "drifted", "also", "health"), ROWS.values(), ids=ROWS
+    ("bodies", "applied", "conflict", "drifted", "also", "health"), ROWS.values(), ids=ROWS
 )
-async def test_each_outcome(bodies, applied, rivalry, drifted, also, health):
+async def test_each_outcome(bodies, applied, conflict, drifted, also, health):
     decision = await decide(*bodies)
     status = decision.status
-    assert row(status) == [f"Applied {applied}", f"RoleConflict {rivalry}", f"Drifted {drifted}"]
+    assert row(status) == [f"Applied {applied}", f"RoleConflict {conflict}", f"Drifted {drifted}"]
     assert status.keys() == {"observedGeneration", "applied", "conditions", *also.split()}
     assert status["applied"] is (health == "ready")
     assert decision.verdict.health == health
@@ -187,7 +187,7 @@ async def test_the_advised_edits_make_it_valid(body):
         (grant("a", metadata={"workspace": "root:team"}), False),
     ],
 )
-async def test_who_is_a_rival(other, loses):
+async def test_which_grants_conflict(other, loses):
     verdict = (await decide(WEB, other)).verdict
     assert verdict.reason == ("RoleConflict" if loses else "Pending")
     assert ("guestidentitygrant/a " in verdict.message) == loses
@@ -258,8 +258,8 @@ async def test_the_manuals_recording_matches_the_manuals_grant():
 async def test_each_thing_read_wakes_it_and_nothing_else_does():
     world = Memory(WEB)
     async with running(world, {CONTROLLER: GrantSettings()}) as run:
-        for rival in (grant("a"), grant("a", vm="Web", api="other")):
-            world.put(rival)
+        for other in (grant("a"), grant("a", vm="Web", api="other")):
+            world.put(other)
             await run.reaches(WEB, "RoleConflict")
             world.put(grant("a", api=""))
             await run.reaches(WEB, "Pending")

@@ -70,11 +70,11 @@ async def test_a_grant_that_turns_invalid_or_is_being_deleted(vault, applying):
 
 @pytest.mark.parametrize("pause", [None, 0, 0.002])
 async def test_a_role_that_changes_hands_is_never_revoked(vault, applying, pause):
-    *leaving, last = rivals = [grant(name, claims={"who": name}) for name in "abc"]
-    world = Memory(*rivals)
+    *leaving, last = competing = [grant(name, claims={"who": name}) for name in "abc"]
+    world = Memory(*competing)
     async with applying(world) as run:
-        for holder in leaving:
-            world.remove(holder)
+        for owner in leaving:
+            world.remove(owner)
             await (run.settle() if pause is None else asyncio.sleep(pause))
         await run.settle()
         assert [request for request in vault.writes() if request[0] == "delete"] == []
@@ -84,7 +84,7 @@ async def test_a_role_that_changes_hands_is_never_revoked(vault, applying, pause
         assert holdings(vault) == (set(), None, None)
 
 
-async def test_a_role_goes_with_its_holder_and_those_in_line(vault, applying):
+async def test_a_role_goes_with_its_grant_and_those_waiting_for_it(vault, applying):
     world = Memory(WEB, grant("z"))
     async with applying(world, resync=3600) as run:
         world.remove(WEB, grant("z"))

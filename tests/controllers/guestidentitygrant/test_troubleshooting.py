@@ -1,5 +1,6 @@
-"""The checkup, and through it how the client reports each sort of trouble."""
+"""The checks of `swcctl doctor`, and through them how the client reports each kind of failure."""
 
+import shlex
 import socket
 import threading
 from contextlib import contextmanager
@@ -7,9 +8,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from swcctl.controllers.guestidentitygrant.checkup import check_servers
-from swcctl.controllers.guestidentitygrant.remedies import least_policy
+from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers, least_policy
+from swcctl.runtime.cache import Cache
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY
+from tests.support.rig import Memory
 from tests.support.servers import tool
 from tests.support.vault import POLICIES, Vault
 
@@ -17,8 +19,8 @@ from tests.support.vault import POLICIES, Vault
 @pytest.fixture
 def check(settings):
     async def one(**table):
-        (checkup,) = await check_servers(settings(**table))
-        return checkup
+        (found,) = await check_servers(settings(**table), Cache(Memory()))
+        return found
 
     return one
 
@@ -46,70 +48,69 @@ def answering(code, body=b"", **headers):
         server.shutdown()
 
 
-async def test_the_manuals_policy_is_enough(vault, check):
-    checkup = await check()
-    assert (checkup.trouble, checkup.remedy) == (None, None)
-    assert least_policy(checkup.server) == LEAST_POLICY
+async def test_the_manuals_policy_is_enough(vault, check, settings):
+    assert (await check()).state == "ok"
+    assert least_policy(settings().openbao[0]) == LEAST_POLICY
     assert vault.writes() == [("update", "sys/capabilities-self")]
 
 
 async def test_a_missing_capability_is_named_and_the_remedy_gives_it(vault, check):
     vault.write(f"{POLICIES}/swcctl", policy=LEAST_POLICY.replace(', "delete"', "", 1))
-    checkup = await check()
-    assert checkup.problem.endswith("lacks delete on identity/oidc/role/guest-*")
-    *_, path, setting = checkup.remedy.action.argv
+    found = await check()
+    assert "lacks delete on identity/oidc/role/guest-*. " in found.detail
+    *_, path, setting = shlex.split(found.remedy)
     vault.write(path, policy=setting.removeprefix("policy="))
-    assert (await check()).trouble is None
+    assert (await check()).state == "ok"
 
 
 async def test_sealed(vault, check):
     vault.seal()
-    checkup = await check()
-    assert (checkup.trouble, checkup.remedy.action.argv[1:3]) == ("sealed", ("operator", "unseal"))
+    found = await check()
+    assert (found.state, found.remedy) == ("failed", f"bao operator unseal -address={vault.url}")
 
 
 async def test_a_revoked_token_and_a_missing_file(vault, check, token_file):
     vault.write("auth/token/revoke", token=token_file.read_text().strip())
-    assert (await check()).trouble == "token"
+    assert (await check()).remedy.startswith("bao token create")
     token_file.unlink()
-    assert (await check()).problem == f"cannot read the token file {token_file}: No such file or directory"
+    assert (await check()).detail.startswith(
+        f"cannot read the token file {token_file}: No such file or directory. "
+    )
 
 
 async def test_unreachable(check):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        checkup = await check(address=address)
-    assert (checkup.trouble, checkup.problem) == (
-        "unreachable",
-        f"no reply from {address}: Connection refused",
-    )
+        found = await check(address=address)
+    assert found.detail.startswith(f"no reply from {address}: Connection refused. ")
+    assert found.remedy == f"bao status -address={address}"
 
 
 async def test_tls_is_verified(check, token_file, tmp_path):
     with Vault(tmp_path / "tls", tool, tls=True) as vault:
         token_file.write_text(vault.token(LEAST_POLICY))
-        assert "certificate verify failed" in (await check(address=vault.url)).problem
-        assert "absent.pem" in (await check(address=vault.url, ca_file=tmp_path / "absent.pem")).problem
-        assert (await check(address=vault.url, ca_file=vault.ca_file)).trouble is None
+        assert "certificate verify failed" in (await check(address=vault.url)).detail
+        assert "absent.pem" in (await check(address=vault.url, ca_file=tmp_path / "absent.pem")).detail
+        assert (await check(address=vault.url, ca_file=vault.ca_file)).state == "ok"
 
 
 async def test_a_redirect_is_not_followed(vault, check):
     with answering(307, Location=f"{vault.url}/v1/sys/capabilities-self") as (address, _):
-        assert "redirects" in (await check(address=address)).problem
+        assert "redirects" in (await check(address=address)).detail
     assert vault.requests() == []
 
 
 @pytest.mark.parametrize(("code", "body"), [(200, b"<html>"), (200, b"[]"), (404, b"not found"), (502, b"")])
 async def test_something_else_at_the_address(check, code, body):
     with answering(code, body) as (address, _):
-        assert "not as OpenBao does" in (await check(address=address)).problem
+        assert "not as OpenBao does" in (await check(address=address)).detail
 
 
 async def test_an_echoed_token_is_not_repeated(check, token_file):
     token_file.write_text("hunter2")
     with answering(400, b'{"errors": ["bad header hunter2"]}') as (address, _):
-        assert (await check(address=address)).problem.endswith("bad header <token>")
+        assert "bad header <token>. " in (await check(address=address)).detail
 
 
 async def test_the_namespace_comes_from_the_table_or_else_the_variables(check, monkeypatch):

@@ -7,10 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from swcctl.controllers.guestidentitygrant import CONTROLLER
-from swcctl.controllers.guestidentitygrant.checkup import check_servers
-from swcctl.controllers.guestidentitygrant.neighbours import Neighbours
+from swcctl.controllers.guestidentitygrant.mirror import ServerIdentities
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers
 from swcctl.controllers.guestidentitygrant.types import GRANT
+from swcctl.runtime.cache import Cache
 from swcctl.runtime.options import ManagerOptions
 from swcctl.runtime.reconcile_once import reconcile_once
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
@@ -51,7 +52,8 @@ async def test_one_server_in_two_tables_is_refused(vault, applying, beside, host
     async with running(Memory(WEB, THEIRS), shared, prune=True) as run:
         assert "root:b" in (await run.reaches(WEB, "SyncFailed")).verdict.message
     assert vault.writes() == []
-    assert [each.trouble for each in await check_servers(shared[CONTROLLER])] == ["shared", "shared"]
+    checks = await check_servers(shared[CONTROLLER], Cache(Memory()))
+    assert ["have the same server and namespace" in each.detail for each in checks] == [True, True]
 
 
 async def test_revoking_waits_until_the_other_server_is_known_to_be_another(
@@ -94,7 +96,7 @@ async def test_namespaces_that_a_server_honours_are_apart(token_file):
         threading.Thread(target=double.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{double.server_port}"
         servers = [Server(address, f"root:{each}", token_file, namespace=each, timeout=40) for each in "ab"]
-        neighbours = Neighbours(servers, lambda: None, one_shot=True)
-        await neighbours.asked()
+        identities = ServerIdentities(servers, lambda: None, one_shot=True)
+        await identities.asked()
         double.shutdown()
-    assert [neighbours.doubt(server) for server in servers] == ["", ""]
+    assert [identities.doubt(server) for server in servers] == ["", ""]

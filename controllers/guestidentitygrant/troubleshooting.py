@@ -1,0 +1,101 @@
+"""What can go wrong with a server: the command that mends each failure, and the checks of `swcctl doctor`."""
+
+import asyncio
+import shlex
+from typing import TYPE_CHECKING
+
+from swcctl.controllers.guestidentitygrant.management import wait_for_block
+from swcctl.controllers.guestidentitygrant.roles import Trouble
+from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.model.verdicts import Advice, Check, Run
+from swcctl.runtime.cache import Cache
+
+POLICY_NAME = "swcctl"
+
+# The client brings in httpx, which a command that contacts no server should not wait for.
+if TYPE_CHECKING:
+    from swcctl.controllers.guestidentitygrant.mirror import ServerIdentities
+
+
+def needed_capabilities(server: Server) -> dict[str, tuple[str, ...]]:
+    return {
+        f"identity/oidc/key/{server.key}": ("create", "read", "update"),
+        "identity/oidc/role/": ("list",),
+        "identity/oidc/role/guest-*": ("create", "read", "update", "delete"),
+        "sys/policies/acl/": ("list",),
+        "sys/policies/acl/guest-*": ("read", "update", "delete"),
+        "sys/capabilities-self": ("update",),
+    }
+
+
+def least_policy(server: Server) -> str:
+    return "".join(
+        'path "{}" {{ capabilities = ["{}"] }}\n'.format(path, '", "'.join(capabilities))
+        for path, capabilities in needed_capabilities(server).items()
+    )
+
+
+def remedy(server: Server, trouble: Trouble) -> Advice:
+    at = (f"-address={server.address}",)
+    within = (*at, f"-namespace={server.namespace_in_use}") if server.namespace_in_use else at
+    match trouble:
+        case "sealed":
+            return Advice("Unseal the server", Run(("bao", "operator", "unseal", *at)))
+        case "token":
+            create = ("bao", "token", "create", *within, f"-policy={POLICY_NAME}", "-field=token")
+            return Advice(f"Put a new token in {server.token_file or 'BAO_TOKEN'}", Run(create))
+        case "denied":
+            policy = " ".join(least_policy(server).split())
+            write = ("bao", "write", *within, f"sys/policies/acl/{POLICY_NAME}", f"policy={policy}")
+            return Advice(f"Write the policy {POLICY_NAME}, and use a live token that has it", Run(write))
+        case "shared":
+            return Advice(
+                "Give each workspace a server of its own, or a namespace on one that has namespaces"
+            )
+        case "crashed":
+            return Advice("This is a fault in swcctl: its log has the traceback to report")
+        case "refused":
+            return Advice("The message gives the server's reason, and its log may say more")
+    return Advice("See whether the server is up, and reachable from here", Run(("bao", "status", *at)))
+
+
+async def check_servers(settings: GrantSettings, cache: Cache) -> list[Check]:
+    """One line of `swcctl doctor` for each `[[openbao]]` table. It changes nothing."""
+    from swcctl.controllers.guestidentitygrant.mirror import ServerIdentities
+
+    identities = ServerIdentities(settings.openbao, lambda: None, one_shot=True)
+    try:
+        return await asyncio.gather(*(_check(server, identities, cache) for server in settings.openbao))
+    finally:
+        await identities.close()
+
+
+async def _check(server: Server, identities: "ServerIdentities", cache: Cache) -> Check:
+    from swcctl.controllers.guestidentitygrant.client import BaoError, Client
+
+    name = f"OpenBao of {server.workspace}"
+    if block := await wait_for_block(server, cache):
+        return Check(name, "failed", f"nothing is written while {block.why}. {block.advice.text}")
+    needed, client = needed_capabilities(server), Client(server)
+    try:
+        held = await client.capabilities([pattern.replace("*", "example") for pattern in needed])
+        if missing := _missing(needed, list(held.values())):
+            raise BaoError("denied", f"the token for {server.address} lacks {missing}")
+        await identities.asked()
+        if clash := identities.clash(server):
+            raise clash
+    except BaoError as error:
+        advice = remedy(server, error.trouble)
+        command = shlex.join(advice.action.argv) if isinstance(advice.action, Run) else ""
+        return Check(name, "failed", f"{error}. {advice.text}", command)
+    finally:
+        await client.aclose()
+    return Check(name, "ok", f"{server.address} is unsealed, and its token has what it needs")
+
+
+def _missing(needed: dict[str, tuple[str, ...]], held: list[list[str]]) -> str:
+    return "; ".join(
+        f"{', '.join(lacking)} on {pattern}"
+        for (pattern, wanted), has in zip(needed.items(), held, strict=True)
+        if "root" not in has and (lacking := [each for each in wanted if each not in has])
+    )
