@@ -191,6 +191,7 @@ class Applier:
             await self._sweep()
         unwanted = {name for name in names if name != _SWEEP and self._needs_revoking(name)}
         allowed = set(filter(self._desired.abandoned, unwanted)) if self._desired.may_prune() else set()
+        self._held_revocations -= allowed
         self._held_revocations |= unwanted - allowed
         await self._apply(sorted(allowed))
 
@@ -198,7 +199,7 @@ class Applier:
         """Find roles and lines that no grant wants, such as those of grants deleted while nothing ran."""
         orphans = Orphans(self._mirror, self._desired.abandoned)
         await orphans.find()
-        for name in (orphans.roles | orphans.lines) - self._attempted:
+        for name in (orphans.roles | orphans.lines) - self._attempted - self._revocations.unfinished():
             self._revocations.add(name)
         if orphans.error:
             level = logging.DEBUG if _SWEEP in self._failures else logging.WARNING

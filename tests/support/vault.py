@@ -54,7 +54,7 @@ class Vault:
         response = self._http.get(path)
         return None if response.status_code == 404 else _checked(response)["data"]
 
-    def write(self, path, **body):
+    def write(self, path, /, **body):
         return _checked(self._http.post(path, json=body))
 
     def delete(self, path):

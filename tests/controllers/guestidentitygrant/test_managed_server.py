@@ -6,11 +6,11 @@ import secrets
 import httpx
 import pytest
 import yaml
-from tests.support.kubernetes import kubeconfig_body
 
 from swcctl.controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER
 from tests.controllers.guestidentitygrant.grants import grant, role_name
 from tests.support.bodies import condition, manifest, save
+from tests.support.kube import kubeconfig_body
 from tests.support.kube_admin import CRD
 from tests.support.waiting import until
 
@@ -99,7 +99,7 @@ def test_with_no_table_it_is_ready_under_a_role_that_lacks_openbaoservers(cli, c
     cluster.apply(WEB)
     until(lambda: cli("doctor", *flags).code == 0)
     assert cli("get", "openbaoservers", "--kubeconfig", kubeconfig).code != 0
-    run = start("run", *flags, "--metrics-listen", "127.0.0.1:0")
+    run = start("run", *flags, "--metrics-listen", "127.0.0.1:0", "--log-format", "json")
     until(lambda: httpx.get(run.address("metrics") + "/readyz", trust_env=False).is_success)
 
 
