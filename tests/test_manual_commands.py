@@ -114,6 +114,12 @@ def test_the_walk_through_makes_a_working_controller(tmp_path):
     follow((ROOT / "docs" / "adding-a-controller.md").read_text(), tmp_path, PYTHONPATH=tmp_path)
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    named = re.findall(r"`((?:swcctl|controllers|tests|benchmarks)/[\w/]+(?:\.py|/))`", page.read_text())
+    assert [path for path in named if "beacon" not in path and not (ROOT / path).exists()] == []
+
+
 def test_output_that_differs_from_the_page_is_noticed(tmp_path):
     page = "```console\n$ echo one; echo two\none\n{}\n```"
     follow(page.format("t..."), tmp_path)
