@@ -6,29 +6,22 @@ The rules in the settings file and the built-in ones have this one format.
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import TypeVar
 
 import msgspec
 
 from swcctl.model.kinds import Kind
 from swcctl.model.verdicts import Health
 
-T = TypeVar("T")
-
 Words = str | tuple[str, ...]
 """One word, or several of which any may match. In a word, `*` stands for any text."""
 Value = str | bool | int
 
 _KIND = re.compile(r"[A-Z*][A-Za-z0-9*]*(\.[a-z0-9*-]+)*")
-_PATH = re.compile(r"[\w/-]+(\[\])?(\.[\w/-]+(\[\])?)*")
-
-
-def one_or_many(given: T | tuple[T, ...]) -> tuple[T, ...]:
-    return given if isinstance(given, tuple) else (given,)
+_PATH = re.compile(r"(spec|status)(\.[\w/-]+(\[\])?)*")
 
 
 class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """With both a condition and a field, both must match. With neither, the case always matches."""
+    """It may name a condition, and a field or an annotation. All that it names must match."""
 
     health: Health
     condition: Words = ()
@@ -36,21 +29,30 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
     reason: Words = ()
     field: str = ""
     """A dotted path, such as `status.phase`. `status.nodes[].state` is that field of any entry."""
+    annotation: str = ""
     value: Value | tuple[Value, ...] = msgspec.field(default=(), name="is")
-    """Without it, the field must be set: not absent, empty, false or zero."""
+    """Without it, any value matches but an empty one, false and zero. An absent field is "" here."""
+    shown_reason: str = msgspec.field(default="", name="as")
+    message: str = ""
     message_from: str = ""
-    """The path of the field that says why."""
+    """The path of a field that says why. Where that is set, it beats `message`."""
 
     def __post_init__(self) -> None:
         if not self.condition and (self.reason or self.status != "True"):
             raise ValueError("status and reason belong to a condition, and this case names none")
-        if not self.field and self.value != ():
-            raise ValueError('"is" belongs to a field, and this case names none')
-        if not set(self.statuses) <= {"True", "False", "Unknown"}:
+        if self.field and self.annotation:
+            raise ValueError("a case names a field or an annotation, not both")
+        if not (self.field or self.annotation) and self.value != ():
+            raise ValueError('"is" belongs to a field or an annotation, and this case names none')
+        if not self.statuses or not set(self.statuses) <= {"True", "False", "Unknown"}:
             raise ValueError('the status of a condition is "True", "False" or "Unknown"')
         for path in (self.field, self.message_from):
             if path and not _PATH.fullmatch(path):
                 raise ValueError(f"{path} is not a path such as status.phase or status.nodes[].state")
+
+    @property
+    def always_matches(self) -> bool:
+        return not (self.condition or self.field or self.annotation)
 
     @property
     def statuses(self) -> tuple[str, ...]:
@@ -68,8 +70,10 @@ class HealthRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for name in self.kinds:
             if not _KIND.fullmatch(name):
                 raise ValueError(f"write the kind with its group, such as Widget.example.com, not {name}")
-        if not all(case.condition or case.field for case in self.cases[:-1]):
-            raise ValueError("a case with no condition and no field always matches, so it must come last")
+        if any(case.always_matches for case in self.cases[:-1]):
+            raise ValueError(
+                "a case that names no condition, field or annotation always matches, so it must come last"
+            )
 
     @property
     def kinds(self) -> tuple[str, ...]:

@@ -3,32 +3,82 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
-from swcctl.model.conditions import stored_conditions
-from swcctl.model.health_rules import HealthRule, one_or_many
-from swcctl.model.objects import Object
-from swcctl.model.verdicts import Verdict
+from swcctl.diagnose.rules.status import Condition, Status, text
+from swcctl.diagnose.rules.words import as_reason
+from swcctl.model.health_rules import Case, HealthRule, Value, Words
+from swcctl.model.verdicts import Health, Verdict
 
 
-def verdict_of_rule(rule: HealthRule, obj: Object) -> Verdict | None:
+def verdict_of_rule(rule: HealthRule, status: Status) -> Verdict | None:
+    """That of the first case that matches."""
     for case in rule.cases:
-        reason, message = case.health.title(), "no other case matches"
-        if case.field:
-            value: Any = obj.body()
-            for name in case.field.split("."):
-                value = value.get(name) if isinstance(value, dict) else None
-            if not (value if case.value == () else value in one_or_many(case.value)):
-                continue
-            message = f"{case.field} is {value}"
-        if case.condition:
-            for each in stored_conditions(obj).values():
-                if (
-                    each.type in one_or_many(case.condition)
-                    and each.status in case.statuses
-                    and any(fnmatchcase(each.reason, str(word)) for word in one_or_many(case.reason or "*"))
-                ):
-                    reason, message = each.reason or each.type, each.message
-                    break
-            else:
-                continue
-        return Verdict(case.health, reason, message)
+        if found := _match(case, status):
+            said = map(text, status.values_at(case.message_from)) if case.message_from else ()
+            message = next(filter(None, said), "") or case.message or found.message
+            return Verdict(case.health, case.shown_reason or found.reason, message)
     return None
+
+
+def _match(case: Case, status: Status) -> Verdict | None:
+    if case.always_matches:
+        return Verdict(
+            case.health, case.health.title(), status.message or "no other case of its rule matches"
+        )
+    found = None
+    if case.field or case.annotation:
+        annotation = status.object.meta.annotations.get(case.annotation)
+        values = status.values_at(case.field) if case.field else [annotation]
+        if not (matching := [value for value in values if _value_matches(value, case.value)]):
+            return None
+        found = _of_value(case, matching[0], status)
+    if case.condition:
+        condition = next((each for each in status.conditions if _condition_matches(each, case)), None)
+        found = condition.verdict(case.health) if condition else None
+    return found
+
+
+def _condition_matches(condition: Condition, case: Case) -> bool:
+    return (
+        condition.status in case.statuses
+        and _fits(condition.type, case.condition)
+        and (not case.reason or _fits(condition.reason, case.reason))
+    )
+
+
+def _fits(word: str, patterns: Words) -> bool:
+    return any(fnmatchcase(word, each) for each in ((patterns,) if isinstance(patterns, str) else patterns))
+
+
+def _value_matches(value: Any, wanted: Value | tuple[Value, ...]) -> bool:
+    if wanted == ():
+        return bool(value)
+    if isinstance(value, dict | list):
+        return False
+    choices = wanted if isinstance(wanted, tuple) else (wanted,)
+    return _fits(_spelled(value), tuple(map(_spelled, choices)))
+
+
+def _spelled(value: Any) -> str:
+    """So that `true` in a rule matches an annotation's "true", and 3 matches "3"."""
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _of_value(case: Case, value: Any, status: Status) -> Verdict:
+    path = case.field or f"the annotation {case.annotation}"
+    name = as_reason((case.field or case.annotation).replace("/", ".").rpartition(".")[2])
+    if isinstance(value, dict | list):
+        return Verdict(case.health, name, f"{path} is set")
+    if case.value == () and text(value) and case.field:
+        return Verdict(case.health, name, text(value))
+    fact = f"{path} is {_spelled(value) or 'not set'}"
+    if not case.field.startswith("status"):
+        return Verdict(case.health, name, fact)
+    reason = as_reason(value) if text(value) else name if value else f"Not{name}"
+    return Verdict(case.health, reason, fact if case.health is Health.READY else explained(fact, status))
+
+
+def explained(fact: str, status: Status) -> str:
+    """A bare phase tells little, so the status's own sentence follows it."""
+    ready = status.condition("Ready")
+    why = status.message or (ready.message if ready and not ready.holds else "")
+    return f"{fact}: {why}" if why else fact

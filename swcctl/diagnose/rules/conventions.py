@@ -1,106 +1,202 @@
-"""A verdict on a kind that swcctl does not reconcile, from the conventions that most statuses follow."""
+"""The verdict on a kind that has no rule, from the conventions that most statuses follow.
 
-from swcctl.model.conditions import Condition, stored_conditions
-from swcctl.model.kinds import Kind
-from swcctl.model.objects import Json, Object, Undecodable
-from swcctl.model.pods import POD, pod_health, pod_state
+Every convention that applies gives a verdict, and the gravest wins. So an object is ready only if
+something says so and nothing says otherwise.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from swcctl.diagnose.rules import words
+from swcctl.diagnose.rules.cases import explained
+from swcctl.diagnose.rules.conditions import current, summary_of, verdicts_of_conditions
+from swcctl.diagnose.rules.gateway_api import verdict_of_attachments
+from swcctl.diagnose.rules.parts import (
+    PHASE_ENDINGS,
+    PHASE_FIELDS,
+    READY_FIELDS,
+    emptiness,
+    verdicts_of_parts,
+)
+from swcctl.diagnose.rules.status import Status, mapping, text, whole_number
 from swcctl.model.verdicts import Health, Verdict
-from swcctl.runtime import reasons
 
-_GOOD_WHEN_TRUE = ("Ready", "Available", "Established", "Complete", "Succeeded", "Synced", "Healthy")
-_BAD_WHEN_TRUE = ("Failed", "Stalled", "Degraded", "ReplicaFailure")
-_HEALTH_OF_PHASE = {
-    **dict.fromkeys(("Ready", "Running", "Active", "Bound", "Succeeded", "Available"), Health.READY),
-    **dict.fromkeys(("Failed", "Lost", "Error", "Unavailable"), Health.FAILED),
-    **dict.fromkeys(("Suspended", "Stopped", "Paused", "Inactive"), Health.SUSPENDED),
-    **dict.fromkeys(
-        ("Pending", "Starting", "Stopping", "Scheduling", "Initializing", "Terminating", "Deleting"),
-        Health.PROGRESSING,
-    ),
+_PRECEDENCE = (
+    Health.FAILED,
+    Health.BLOCKED,
+    Health.SUSPENDED,
+    Health.PROGRESSING,
+    Health.UNKNOWN,
+    Health.READY,
+)
+_PAUSES = {
+    "suspend": True,
+    "suspended": True,
+    "pause": True,
+    "paused": True,
+    "disabled": True,
+    "enabled": False,
 }
+_PAUSING_ANNOTATIONS = ("paused", "pause", "pause-reconciliation", "suspend", "suspended")
+_ERROR_FIELDS = ("error", "errors", "errorMessage", "failureMessage", "failureReason", "validationErrors")
+_RUNS_TO_COMPLETION = ("Backup", "Build", "Job", "Migration", "Restore", "Run", "Snapshot", "Workflow")
+_MOST_CONDITIONS_SHOWN = 8
 
 
-def conventional_verdict(obj: Object) -> Verdict:
-    if obj.deleting:
-        return reasons.deleting(obj)
-    verdict = _of_pod(obj) if obj.key.kind == POD and obj.status() else _from_status(obj)
-    return reasons.stale(obj, verdict) or verdict
+def conventional_verdict(status: Status) -> Verdict | None:
+    """None if the status is blank."""
+    if paused := _asked_to_pause(status):
+        return paused
+    if status.is_blank:
+        return None
+    verdicts = [
+        *verdicts_of_conditions(current(status.conditions)),
+        *_of_phases(status),
+        *_of_errors(status),
+        *_of_flags(status),
+        *_of_counts(status),
+    ]
+    if attached := verdict_of_attachments(status):
+        verdicts.append(replace(attached, rule="convention: the conditions under each parent"))
+    verdict = _gravest(verdicts)
+    if not attached and (verdict is None or verdict.health is Health.READY):
+        verdict = _beside_its_parts(verdict, status)
+    if verdict is None:
+        return _undecided(status)
+    if verdict.health is Health.UNKNOWN and status.conditions:
+        return replace(verdict, message=f"{verdict.message}; its conditions: {_as_they_stand(status)}")
+    return verdict
 
 
-def _of_pod(pod: Object) -> Verdict:
-    try:
-        state = pod_state(pod)
-    except Undecodable:
-        return _from_status(pod)
-    done = state.reason in ("Completed", "Succeeded")
-    return Verdict(Health.READY if done else pod_health(state.reason), state.reason, state.sentence(pod))
+def _gravest(verdicts: Iterable[Verdict]) -> Verdict | None:
+    return min(verdicts, key=lambda verdict: _PRECEDENCE.index(verdict.health), default=None)
 
 
-def _from_status(obj: Object) -> Verdict:
-    status, conditions = obj.status(), stored_conditions(obj)
-    phase, message = str(status.get("phase") or ""), str(status.get("message") or "")
-    by_phase = _HEALTH_OF_PHASE.get(phase)
-    spec = obj.body().get("spec")
-    if isinstance(spec, dict) and (
-        flag := next((f for f in ("suspend", "paused") if spec.get(f) is True), None)
-    ):
-        return Verdict(Health.SUSPENDED, "Suspended", f"spec.{flag} is true")
-    for condition in conditions.values():
-        stalled = condition.type == "Progressing" and condition.reason == "ProgressDeadlineExceeded"
-        if stalled or (condition.type in _BAD_WHEN_TRUE and condition.holds):
-            return _of_condition(Health.FAILED, condition, message)
-    summary = next((conditions[name] for name in _GOOD_WHEN_TRUE if name in conditions), None)
-    if by_phase in (Health.FAILED, Health.SUSPENDED) or phase == "Succeeded":
-        return Verdict(
-            by_phase or Health.READY, phase, message or (summary and summary.message) or f"phase {phase}"
+def _beside_its_parts(ready: Verdict | None, status: Status) -> Verdict | None:
+    """How much a broken part matters is not known here, so it casts doubt on a ready object, and no more."""
+    part = _gravest(verdicts_of_parts(status))
+    if ready is None:
+        return part
+    if part is None or part.health is Health.READY:
+        part = emptiness(status)
+    if part is None:
+        return ready
+    health = part.health if part.health is Health.PROGRESSING else Health.UNKNOWN
+    return replace(part, health=health, message=f"it says that it is ready, but {part.message}")
+
+
+def _asked_to_pause(status: Status) -> Verdict | None:
+    for name, pausing in _PAUSES.items():
+        if status.spec.get(name) is pausing:
+            message = f"spec.{name} is {str(pausing).lower()}"
+            return Verdict(Health.SUSPENDED, "Suspended", message, rule=f"convention: spec.{name}")
+    for name, value in status.object.meta.annotations.items():
+        if value.lower() == "true" and name.rpartition("/")[2] in _PAUSING_ANNOTATIONS:
+            message = f"the annotation {name} is true"
+            return Verdict(Health.SUSPENDED, "Paused", message, rule="convention: an annotation that pauses")
+    return None
+
+
+def _phases(status: Status) -> list[tuple[str, str]]:
+    """Each phase with its path. A name such as `syncState` counts only where nothing plainer is said."""
+    found = _phases_under(status, PHASE_FIELDS)
+    summary = summary_of(status.conditions)
+    if found or (summary and summary.holds):
+        return found
+    found = _phases_under(
+        status, [n for n in status.fields if n.endswith(PHASE_ENDINGS) and "desired" not in n]
+    )
+    # As in `compliant: NonCompliant`.
+    return found + _phases_under(status, [name for name in status.fields if name in READY_FIELDS])
+
+
+def _phases_under(status: Status, names: Iterable[str]) -> list[tuple[str, str]]:
+    found = []
+    for name in names:
+        value = status.fields.get(name)
+        found.append((f"status.{name}", text(value)))
+        found += [(f"status.{name}.{inner}", text(mapping(value).get(inner))) for inner in PHASE_FIELDS]
+    return [(path, phase) for path, phase in found if phase]
+
+
+def _of_phases(status: Status) -> Iterator[Verdict]:
+    one_off = status.object.key.kind.name.endswith(_RUNS_TO_COMPLETION)
+    if one_off and not summary_of(status.conditions) and (running := status.holding("Running")):
+        yield replace(running.verdict(Health.PROGRESSING), rule="convention: the Running condition")
+    for path, phase in _phases(status):
+        health = words.health_of_phase(phase)
+        if one_off and phase.lower() == "running":
+            health = Health.PROGRESSING
+        if health:
+            fact = f"{path} is {phase}"
+            message = fact if health is Health.READY else explained(fact, status)
+            yield Verdict(health, words.as_reason(phase), message, rule=f"convention: the words of {path}")
+
+
+def _of_errors(status: Status) -> Iterator[Verdict]:
+    summary = summary_of(status.conditions)
+    # Beside a summary that is True, the error may be one that nobody cleared.
+    health = Health.UNKNOWN if summary and summary.holds else Health.FAILED
+    for name in _ERROR_FIELDS:
+        value = status.fields.get(name)
+        first = value[0] if value and isinstance(value, list) else value
+        if message := text(first) or text(mapping(first).get("message")):
+            yield Verdict(health, "Error", message, rule=f"convention: status.{name}")
+
+
+def _of_flags(status: Status) -> Iterator[Verdict]:
+    for name in READY_FIELDS:
+        ready = status.fields.get(name)
+        ready = {"true": True, "false": False}.get(text(ready).lower(), ready)
+        if isinstance(ready, bool):
+            rule = f"convention: status.{name}"
+            if ready:
+                yield Verdict(Health.READY, "Ready", f"status.{name} is true", rule=rule)
+            else:
+                health = Health.FAILED if words.complains(status.message) else Health.PROGRESSING
+                yield Verdict(health, "NotReady", explained(f"status.{name} is false", status), rule=rule)
+
+
+def _of_counts(status: Status) -> Iterator[Verdict]:
+    """Replicas, counted as the built-in workloads count them."""
+
+    def first(*names: str) -> int | None:
+        counts = (whole_number(status.fields.get(name)) for name in names)
+        return next((count for count in counts if count is not None), None)
+
+    ready = first("readyReplicas", "availableReplicas", "numberReady")
+    updated = first("updatedReplicas", "updatedNumberScheduled")
+    wanted = first("desiredReplicas", "desiredNumberScheduled")
+    if wanted is None:
+        wanted = whole_number(status.spec.get("replicas"))
+    if wanted is None:
+        wanted = first("replicas")
+    if wanted is None or ready is None:
+        return
+    rule = "convention: the counts of replicas"
+    if ready < wanted:
+        yield Verdict(Health.PROGRESSING, "NotReady", f"{ready} of {wanted} replicas are ready", rule=rule)
+    elif updated is not None and updated < wanted:
+        yield Verdict(
+            Health.PROGRESSING, "Updating", f"{updated} of {wanted} replicas are updated", rule=rule
         )
-    counted = _of_counts(obj.key.kind, spec if isinstance(spec, dict) else {}, status)
-    if counted and counted.health is not Health.READY and (summary is None or summary.holds):
-        return counted
-    if summary:
-        health = {"True": Health.READY, "False": Health.PROGRESSING}.get(summary.status, Health.UNKNOWN)
-        return _of_condition(health, summary, message)
-    if isinstance(ready := status.get("ready"), bool):
-        reason = phase or ("Ready" if ready else "NotReady")
-        return Verdict(
-            Health.READY if ready else Health.PROGRESSING, reason, message or f"ready is {str(ready).lower()}"
-        )
-    if counted:
-        return counted
-    if phase:
-        return Verdict(by_phase or Health.UNKNOWN, phase, message or f"phase {phase}")
-    return Verdict(Health.UNKNOWN, "NoStatus", message or "it reports no phase and no summary condition")
-
-
-def _of_counts(kind: Kind, spec: Json, status: Json) -> Verdict | None:
-    """A workload's Pods, counted. One that is Available may still be stuck half-way through a rollout."""
-    if kind.group == "batch" and status.get("active"):
-        return Verdict(Health.PROGRESSING, "Active", "it has Pods that are still running")
-    if "desiredNumberScheduled" in status:
-        counts = [
-            status["desiredNumberScheduled"],
-            status.get("numberReady", 0),
-            status.get("updatedNumberScheduled", 0),
-        ]
-    elif status and (kind.group == "apps" or "replicas" in status):
-        rolls = kind.name == "Deployment" or "updatedReplicas" in status
-        wanted = spec.get("replicas", status.get("replicas", 1))
-        counts = [
-            wanted,
-            status.get("readyReplicas", 0),
-            status.get("updatedReplicas", 0) if rolls else wanted,
-        ]
+    elif updated and (old := (first("replicas") or 0) - updated) > 0:
+        yield Verdict(Health.PROGRESSING, "Updating", f"old replicas remain: {old}", rule=rule)
     else:
-        return None
-    if not all(isinstance(count, int) for count in counts):
-        return None
-    wanted, ready, updated = counts
-    if updated < wanted:
-        return Verdict(Health.PROGRESSING, "Updating", f"{updated} of {wanted} Pods are updated")
-    health, reason = (Health.READY, "Ready") if ready >= wanted else (Health.PROGRESSING, "NotReady")
-    return Verdict(health, reason, f"{ready} of {wanted} Pods are ready")
+        yield Verdict(Health.READY, "Ready", f"{ready} of {wanted} replicas are ready", rule=rule)
 
 
-def _of_condition(health: Health, condition: Condition, fallback: str) -> Verdict:
-    message = condition.message or fallback or f"{condition.type} is {condition.status}"
-    return Verdict(health, condition.reason or condition.type, message)
+def _undecided(status: Status) -> Verdict:
+    facts = [f"{path} is {phase}" for path, phase in _phases(status)]
+    facts += filter(None, (status.message, _as_they_stand(status)))
+    said = "; ".join(facts) or f"it has only {', '.join(list(status.fields)[:_MOST_CONDITIONS_SHOWN])}"
+    message = f"its status does not say whether it is ready: {said}"
+    return Verdict(Health.UNKNOWN, "Unrecognized", message, rule="default, as no rule or convention applies")
+
+
+def _as_they_stand(status: Status) -> str:
+    conditions = current(status.conditions)
+    shown = [f"{each}: {each.message}" if each.message else str(each) for each in conditions]
+    if left := len(shown[_MOST_CONDITIONS_SHOWN:]):
+        shown[_MOST_CONDITIONS_SHOWN:] = [f"and {left} more"]
+    return "; ".join(shown)

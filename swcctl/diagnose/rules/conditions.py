@@ -1,0 +1,113 @@
+"""What a list of conditions says, by the polarity of their types and the words of their reasons."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from swcctl.diagnose.rules import words
+from swcctl.diagnose.rules.status import Condition
+from swcctl.model.verdicts import Health, Verdict
+
+_SUMMARIES = ("Ready", "Available", "Healthy", "Succeeded", "Complete", "Completed")
+"""The types that speak for the whole object, the most telling first."""
+_ANSWERS = ("accepted", "admitted", "healthy", "succeeded", "valid", "validated")
+"""When a type that ends in one of these is False, the answer is "no" rather than "not yet"."""
+_ESSENTIAL = (*_ANSWERS, "installed", "ready", "reconciled", "synced")
+"""A type that ends in one of these counts when False, even beside a summary that is True."""
+_OFFERS = ("UpdateAvailable", "UpdatesAvailable", "UpgradeAvailable", "VersionAvailable")
+_REGRETS = ("Cannot", "Error", "Failed", "Invalid", "Missing", "Unable")
+_ADVISORY = ("Info", "Warning")
+
+
+def current(conditions: Sequence[Condition]) -> list[Condition]:
+    """Some operators keep a log, in which each entry stays True. Only its last entry holds now."""
+    runs = [type_ for type_, _ in groupby(each.type for each in conditions if each.type != "Warning")]
+    if len(runs) > len(set(runs)) and all(each.holds for each in conditions):
+        return [conditions[-1]]
+    return list({each.type: each for each in conditions}.values())
+
+
+def summary_of(conditions: Sequence[Condition]) -> Condition | None:
+    by_type = {each.type.capitalize(): each for each in conditions}
+    return next((by_type[name] for name in _SUMMARIES if name in by_type), None)
+
+
+def verdicts_of_conditions(conditions: Sequence[Condition]) -> Iterator[Verdict]:
+    """What each condition says, the summary first. Some say nothing."""
+    summary = summary_of(conditions)
+    if summary:
+        yield _decided(summary, _of_good_when_true(summary))
+    for each in conditions:
+        if each is not summary and (health := _of_detail(each, summary)):
+            yield _decided(each, health)
+
+
+def _of_good_when_true(condition: Condition) -> Health:
+    if condition.holds:
+        return Health.READY
+    if condition.status not in ("False", "Unknown"):
+        return words.trouble_in(condition.status) or Health.UNKNOWN
+    if condition.severity == "Info":
+        return Health.PROGRESSING
+    if trouble := words.trouble_in(condition.reason):
+        return trouble
+    if words.is_pause(condition.reason):
+        return Health.SUSPENDED
+    if condition.status == "Unknown" or words.is_work(condition.reason):
+        return Health.PROGRESSING
+    refused = words.last_word(condition.type) in _ANSWERS or condition.severity == "Error"
+    return Health.FAILED if refused or words.complains(condition.message) else Health.PROGRESSING
+
+
+def _of_detail(condition: Condition, summary: Condition | None) -> Health | None:
+    type_, vouched_for = condition.type, summary is not None and summary.holds
+    if condition.severity in _ADVISORY and vouched_for:
+        return None
+    if type_.endswith(_OFFERS):
+        return None
+    # `FailureDomainsReady` is good news, and `FailedToBecomeReady` is not.
+    good_news = words.is_success(words.last_word(type_)) and not type_.startswith(_REGRETS)
+    if not good_news and (trouble := words.trouble_in(type_)):
+        return trouble if condition.holds else None
+    if words.is_pause(type_):
+        return Health.SUSPENDED if condition.holds else None
+    if words.is_shortfall(type_):
+        return _of_good_when_true(condition._replace(status="False")) if condition.holds else None
+    if words.is_work(words.last_word(type_)):
+        return _of_work(condition, vouched_for=vouched_for)
+    if good_news or words.is_success(type_):
+        if condition.holds:
+            return None if summary else Health.READY
+        return _of_unmet(condition, vouched_for=vouched_for)
+    # Its polarity cannot be told, so only its reason speaks.
+    if not (trouble := words.trouble_in(condition.reason)):
+        return None
+    if condition.holds:
+        return Health.UNKNOWN if trouble is Health.FAILED else None
+    return None if vouched_for or condition.status != "False" else trouble
+
+
+def _of_work(condition: Condition, *, vouched_for: bool) -> Health | None:
+    """For a type such as Progressing or Reconciling."""
+    if words.trouble_in(condition.reason) is Health.FAILED and not condition.holds:
+        return Health.FAILED
+    if words.is_pause(condition.reason):
+        return Health.SUSPENDED
+    # A Deployment's Progressing stays True when it is done, and many operators copy that.
+    done = vouched_for and words.is_success(condition.reason) and not words.is_work(condition.reason)
+    return Health.PROGRESSING if condition.holds and not done else None
+
+
+def _of_unmet(condition: Condition, *, vouched_for: bool) -> Health | None:
+    """For a good thing that is not so. It may be a feature that is turned off."""
+    if words.is_unused(condition.reason):
+        return None
+    if vouched_for and not words.trouble_in(condition.reason):
+        essential = condition.type == "Available" or words.last_word(condition.type) in _ESSENTIAL
+        if not essential or condition.status != "False":
+            return None
+    return _of_good_when_true(condition)
+
+
+def _decided(condition: Condition, health: Health) -> Verdict:
+    return replace(condition.verdict(health), rule=f"convention: the {condition.type} condition")

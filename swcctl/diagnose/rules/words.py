@@ -1,0 +1,152 @@
+"""What the words of a phase, a reason or a condition's type say about health.
+
+A name is split into its words, so `ErrImagePull`, `UPDATE_FAILED` and `Setting up primary` are all read.
+"""
+
+import re
+from functools import lru_cache
+
+from swcctl.model.verdicts import Health
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_LONGEST_NAME = 200
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_FAILURE = _set("""
+    abort aborted backoff bad broken cannot conflict conflicted corrupt corrupted crash crashed crashing
+    crashloop critical dead degraded denied err error errored errors evicted exceeded exception expired fail
+    failed failing failure failures fatal faulted forbidden illegal incompatible infeasible invalid lost
+    malformed misconfigured mismatch noncompliant offline recoverable red refused rejected revoked stalled
+    stuck terminal timedout timeout unable unauthenticated unauthorized unhealthy unreachable unrecoverable
+    unsuccessful unsupported violated violation violations
+""")
+_LACK = _set("blocked insufficient missing notfound unresolved unsatisfied unschedulable")
+_PAUSE = _set(
+    "disabled halted hibernated hibernation inactive pause paused sleeping stopped suspend suspended"
+)
+_WORK = _set("""
+    applying awaiting bootstrapping building creating deleting deploying draining importing initialising
+    initializing inprogress installing issuing migrating pausing pending preparing processing progress
+    progressing provisioning queued reconciling recovering resizing restarting restoring resuming retrying
+    rolling scaling scheduling starting stopping syncing terminating updating upgrading wait waiting
+""")
+_EARLY = _set("init initial new requested scheduled started submitted")
+_SUCCESS = _set("""
+    accepted active admitted applied approved attached available bound complete completed compliant
+    configured connected created deployed done enabled established exists finished green healthy installed
+    issued latest live normal ok online operational passed passing programmed promoted provisioned reachable
+    ready reconciled registered resolved running serving stable succeed succeeded success successful
+    successfully synced synchronized updated uptodate valid validated verified
+""")
+_SHORTFALL = _set("disconnected incomplete notready outofsync partial partially unavailable unbound unready")
+_UNUSED = _set("applicable configured disabled enabled idle needed requested required skipped unused")
+_NEGATION = _set("no non not without")
+_PHRASES = {
+    "back off": "backoff",
+    "timed out": "timedout",
+    "not found": "notfound",
+    "not exist": "notfound",
+    "non compliant": "noncompliant",
+    "not compliant": "noncompliant",
+    "not healthy": "unhealthy",
+    "not valid": "invalid",
+    "not supported": "unsupported",
+    "not allowed": "forbidden",
+    "not permitted": "forbidden",
+    "up to date": "uptodate",
+    "out of sync": "outofsync",
+}
+_PHRASE = re.compile(rf"\b({'|'.join(_PHRASES)})\b")
+_COMPLAINT = re.compile(
+    r"(?<!no )(?<!without )\b(failed|failure|error|invalid|unable to|cannot|can't|could not|couldn't|denied"
+    r"|forbidden|unauthorized|refused|timed out)\b",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    spaced = " ".join(_WORD.findall(name[:_LONGEST_NAME])).lower()
+    return tuple(_PHRASE.sub(lambda found: _PHRASES[found[0]], spaced).split())
+
+
+def _says(name: str, vocabulary: frozenset[str]) -> bool:
+    """`NoErrors` does not say error."""
+    words = words_of(name)
+    return any(word in vocabulary and _NEGATION.isdisjoint(words[:at]) for at, word in enumerate(words))
+
+
+def trouble_in(name: str) -> Health | None:
+    """Failed for a word of failure, and blocked for one that says that something else is lacking."""
+    if _says(name, _FAILURE):
+        return Health.FAILED
+    return Health.BLOCKED if _says(name, _LACK) else None
+
+
+def last_word(name: str) -> str:
+    return "".join(words_of(name)[-1:])
+
+
+def is_complaint(name: str) -> bool:
+    """Whether a list of this name is better empty."""
+    return bool(trouble_in(name)) or is_work(name) or last_word(name) in ("issues", "problems", "warnings")
+
+
+def is_unused(reason: str) -> bool:
+    """Whether it says that a feature is not in use, as `Disabled` and `NotConfigured` do."""
+    return last_word(reason) in _UNUSED and not trouble_in(reason)
+
+
+def is_pause(name: str) -> bool:
+    return _says(name, _PAUSE)
+
+
+def is_work(name: str) -> bool:
+    return _says(name, _WORK)
+
+
+def is_success(name: str) -> bool:
+    return _says(name, _SUCCESS) and not is_shortfall(name) and not trouble_in(name)
+
+
+def is_shortfall(name: str) -> bool:
+    """Whether it says that a good state is not reached, as `NotReady` does, without saying why."""
+    words = words_of(name)
+    negated = not _SUCCESS.isdisjoint(words) and not _says(name, _SUCCESS)
+    return negated or _says(name, _SHORTFALL)
+
+
+def complains(message: str) -> bool:
+    return _COMPLAINT.search(message) is not None
+
+
+@lru_cache(maxsize=4096)
+def health_of_phase(phase: str) -> Health | None:
+    """None for a phase whose words say nothing."""
+    if trouble := trouble_in(phase):
+        return trouble
+    if last_word(phase) in ("disconnected", "unavailable"):
+        return Health.FAILED
+    if is_work(phase) or is_shortfall(phase):
+        return Health.PROGRESSING
+    if is_pause(phase):
+        return Health.SUSPENDED
+    if is_success(phase):
+        return Health.READY
+    words = words_of(phase)
+    if not {"unknown", "warn", "warning", "yellow"}.isdisjoint(words):
+        return Health.UNKNOWN
+    # Any other verb in -ing names what is being done.
+    doing = any(word.endswith("ing") for word in words) or _says(phase, _EARLY)
+    return Health.PROGRESSING if doing else None
+
+
+def as_reason(name: str) -> str:
+    """`Setting up primary` as `SettingUpPrimary`. A name that is one word already keeps its letters."""
+    if name.isalnum():
+        return name[0].upper() + name[1:_LONGEST_NAME]
+    return "".join(word.capitalize() for word in _WORD.findall(name[:_LONGEST_NAME])[:6]) or "Unnamed"

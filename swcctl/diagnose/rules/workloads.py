@@ -1,0 +1,210 @@
+"""The kinds that keep Pods: their counts, rollouts and runs. Each rule gives None if it cannot tell."""
+
+from dataclasses import replace
+
+from swcctl.diagnose.rules.status import Status, text, whole_number
+from swcctl.model.objects import Shape
+from swcctl.model.times import parse_time
+from swcctl.model.verdicts import Health, Verdict
+
+
+class _RollingUpdate(Shape, frozen=True):
+    partition: int = 0
+
+
+class _Strategy(Shape, frozen=True):
+    type: str = ""
+    rolling_update: _RollingUpdate = _RollingUpdate()
+
+
+class _Spec(Shape, frozen=True):
+    replicas: int = 1
+    paused: bool = False
+    update_strategy: _Strategy = _Strategy()
+
+
+class _Counts(Shape, frozen=True):
+    """A server leaves out a count that is zero."""
+
+    replicas: int = 0
+    ready_replicas: int = 0
+    available_replicas: int | None = None
+    updated_replicas: int = 0
+    current_revision: str = ""
+    update_revision: str = ""
+    desired_number_scheduled: int = 0
+    updated_number_scheduled: int = 0
+    number_ready: int = 0
+
+
+class _Workload(Shape, frozen=True):
+    spec: _Spec = _Spec()
+    status: _Counts = _Counts()
+
+
+class _JobStatus(Shape, frozen=True):
+    active: int = 0
+    succeeded: int = 0
+    failed: int = 0
+
+
+class _Job(Shape, frozen=True):
+    status: _JobStatus = _JobStatus()
+
+
+class _CronStatus(Shape, frozen=True):
+    active: tuple[Shape, ...] = ()
+    last_schedule_time: str = ""
+    last_successful_time: str = ""
+
+
+class _CronJob(Shape, frozen=True):
+    status: _CronStatus = _CronStatus()
+
+
+def deployment(status: Status) -> Verdict | None:
+    read = status.object.read(_Workload)
+    wanted, counts = read.spec.replicas, read.status
+    available = counts.available_replicas or 0
+    tally = f"{available} of {wanted} Pods are available"
+    if read.spec.paused:
+        return Verdict(Health.SUSPENDED, "Paused", f"its rollout is paused; {tally}")
+    if not _has_counts(status):
+        return None
+    progress = status.condition("Progressing")
+    # A refusal to make Pods says more than the deadline that then passes.
+    if fault := status.holding("ReplicaFailure") or (progress and progress.status == "False" and progress):
+        return _with(fault.verdict(Health.FAILED), tally)
+    if counts.updated_replicas < wanted:
+        reason = "Updating" if counts.replicas > counts.updated_replicas else "ScalingUp"
+        return Verdict(
+            Health.PROGRESSING, reason, f"{counts.updated_replicas} of {wanted} Pods are updated; {tally}"
+        )
+    if old := max(0, counts.replicas - counts.updated_replicas):
+        message = f"the rollout has {_several(old, 'old Pod')} left to replace; {tally}"
+        return Verdict(Health.PROGRESSING, "Updating", message)
+    return _by_count(available, wanted, "available")
+
+
+def replica_set(status: Status) -> Verdict | None:
+    """A ReplicationController too."""
+    read = status.object.read(_Workload)
+    if not _has_counts(status):
+        return None
+    counted = _by_count(read.status.ready_replicas, read.spec.replicas, "ready")
+    if read.spec.replicas and (refused := status.holding("ReplicaFailure")):
+        return _with(refused.verdict(Health.FAILED), counted.message)
+    return counted
+
+
+def stateful_set(status: Status) -> Verdict | None:
+    read = status.object.read(_Workload)
+    if not _has_counts(status):
+        return None
+    wanted, counts, strategy = read.spec.replicas, read.status, read.spec.update_strategy
+    counted = _by_count(counts.ready_replicas, wanted, "ready")
+    rolls = strategy.type != "OnDelete" and counts.update_revision not in ("", counts.current_revision)
+    to_update = wanted - strategy.rolling_update.partition
+    if rolls and counts.updated_replicas < to_update:
+        message = f"{counts.updated_replicas} of {to_update} Pods are updated; {counted.message}"
+        return Verdict(Health.PROGRESSING, "Updating", message)
+    if counts.replicas > wanted:
+        return Verdict(
+            Health.PROGRESSING, "ScalingDown", f"it has {_several(counts.replicas)} and wants {wanted}"
+        )
+    return counted
+
+
+def daemon_set(status: Status) -> Verdict | None:
+    read = status.object.read(_Workload)
+    wanted, updated = read.status.desired_number_scheduled, read.status.updated_number_scheduled
+    if not wanted:
+        # A new one has a status of zeros too.
+        seen = status.fields.get("observedGeneration")
+        return Verdict(Health.READY, "NoNodes", "no node is meant to run it") if seen else None
+    counted = _by_count(read.status.number_ready, wanted, "ready")
+    if read.spec.update_strategy.type != "OnDelete" and updated < wanted:
+        message = f"{updated} of {wanted} Pods are updated; {counted.message}"
+        return Verdict(Health.PROGRESSING, "Updating", message)
+    return counted
+
+
+def job(status: Status) -> Verdict | None:
+    counts = status.object.read(_Job).status
+    tally = f"Pods: {counts.active} active, {counts.succeeded} succeeded, {counts.failed} failed"
+    if failed := status.holding("Failed", "FailureTarget"):
+        return _with(failed.verdict(Health.FAILED), tally)
+    if status.holding("Complete"):
+        return Verdict(Health.READY, "Complete", f"it ran to completion; {tally}")
+    if status.spec.get("suspend") is True:
+        return Verdict(Health.SUSPENDED, "Suspended", "spec.suspend is true")
+    if status.fields.keys().isdisjoint(("startTime", "active", "succeeded", "failed")):
+        return None
+    return Verdict(
+        Health.PROGRESSING, "Active" if counts.active else "Pending", f"it has not finished; {tally}"
+    )
+
+
+def cron_job(status: Status) -> Verdict | None:
+    runs = status.object.read(_CronJob).status
+    if status.spec.get("suspend") is True:
+        return Verdict(Health.SUSPENDED, "Suspended", "spec.suspend is true")
+    if status.written is None:
+        return None
+    if runs.active:
+        return Verdict(Health.READY, "Active", f"{_several(len(runs.active), 'Job')} running")
+    if not runs.last_schedule_time:
+        return Verdict(Health.READY, "Scheduled", "it has not been due yet")
+    scheduled, succeeded = parse_time(runs.last_schedule_time), parse_time(runs.last_successful_time)
+    if not scheduled:
+        return None
+    if succeeded and succeeded >= scheduled:
+        return Verdict(Health.READY, "Succeeded", f"its last run succeeded at {runs.last_successful_time}")
+    before = f"the last success was at {runs.last_successful_time}" if succeeded else "none has yet"
+    message = f"the run of {runs.last_schedule_time} did not succeed, and {before}"
+    return Verdict(Health.FAILED, "LastRunFailed", message)
+
+
+def rollout(status: Status) -> Verdict | None:
+    """Argo's. Its phase sums it up, and one too old to have a phase is counted like a Deployment."""
+    phase, message = text(status.fields.get("phase")), status.message
+    if invalid := status.holding("InvalidSpec"):
+        return invalid.verdict(Health.FAILED)
+    progress = status.condition("Progressing")
+    if progress and progress.reason in ("RolloutAborted", "ProgressDeadlineExceeded"):
+        return progress.verdict(Health.FAILED)
+    if phase == "Degraded":
+        return Verdict(Health.FAILED, phase, message or "status.phase is Degraded")
+    if phase == "Paused" or status.fields.get("pauseConditions"):
+        return Verdict(
+            Health.SUSPENDED, "Paused", f"it waits to be promoted: {message or 'a step pauses it'}"
+        )
+    seen = whole_number(status.fields.get("workloadObservedGeneration"))
+    latest = whole_number(status.object.meta.annotations.get("rollout.argoproj.io/workload-generation"))
+    if seen and latest and seen < latest:
+        return Verdict(Health.PROGRESSING, "Stale", "it has not seen the latest change to spec.workloadRef")
+    if phase in ("Healthy", "Progressing"):
+        health = Health.READY if phase == "Healthy" else Health.PROGRESSING
+        return Verdict(health, phase, message or f"status.phase is {phase}")
+    return deployment(status)
+
+
+def _has_counts(status: Status) -> bool:
+    return any(name == "observedGeneration" or name.lower().endswith("replicas") for name in status.fields)
+
+
+def _by_count(have: int, wanted: int, state: str) -> Verdict:
+    if not wanted:
+        return Verdict(Health.READY, "ScaledToZero", "it is scaled to zero")
+    health, reason = (
+        (Health.READY, state.title()) if have >= wanted else (Health.PROGRESSING, f"Not{state.title()}")
+    )
+    return Verdict(health, reason, f"{have} of {wanted} Pods are {state}")
+
+
+def _with(verdict: Verdict, tally: str) -> Verdict:
+    return replace(verdict, message=f"{verdict.message.rstrip('.')}; {tally}")
+
+
+def _several(count: int, noun: str = "Pod") -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
