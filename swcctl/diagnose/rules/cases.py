@@ -78,7 +78,6 @@ def _of_value(case: Case, value: Any, status: Status) -> Verdict:
 
 
 def explained(fact: str, status: Status) -> str:
-    """A bare phase tells little, so the status's own sentence follows it."""
+    """The status's own sentence if it has one, since a bare phase tells no more than the reason does."""
     ready = status.condition("Ready")
-    why = status.message or (ready.message if ready and not ready.holds else "")
-    return f"{fact}: {why}" if why else fact
+    return status.message or (ready.message if ready and not ready.holds else "") or fact
