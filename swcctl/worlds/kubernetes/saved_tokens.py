@@ -51,7 +51,7 @@ class SavedTokens:
             raise ValueError(f"the id-token has expired, and new tokens could not be saved to {self.path}")
 
     def write(self, tokens: dict[str, str]) -> None:
-        """Raises OSError or ValueError, and then the file is as it was."""
+        """Raises OSError or ValueError."""
         with self._kubectls_lock():
             _replace(self.path.resolve(), self._edited(self.path.read_bytes(), tokens))
 
@@ -137,6 +137,17 @@ def _replace(target: Path, data: bytes) -> None:
                 os.fchown(file.fileno(), old.st_uid, old.st_gid)
             os.fchmod(file.fileno(), old.st_mode & 0o777)
             os.fsync(file.fileno())
-            Path(file.name).replace(target)
+            try:
+                Path(file.name).replace(target)
+            except OSError:
+                _overwrite(target, data)
         finally:
             Path(file.name).unlink(missing_ok=True)
+
+
+def _overwrite(target: Path, data: bytes) -> None:
+    """As kubectl always does. A file that is mounted into a container can be written, but not replaced."""
+    with target.open("r+b") as file:
+        file.write(data)
+        file.truncate()
+        os.fsync(file.fileno())

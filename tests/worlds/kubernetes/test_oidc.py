@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import errno
 import json
 import os
 import ssl
@@ -9,6 +10,7 @@ import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl
 
 import pytest
@@ -243,3 +245,14 @@ async def test_other_providers(write):
     assert await log_in(naming("gcp")) == "abc"
     with pytest.raises(InputError, match="'azure' is not supported"):
         await log_in(naming("azure"))
+
+
+async def test_a_file_that_cannot_be_replaced_is_written_in_place(write, monkeypatch):
+    def mounted(*_):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    path = write()
+    names = set(path.parent.iterdir())
+    monkeypatch.setattr(Path, "replace", mounted)
+    token = await log_in(path)
+    assert (saved(path), set(path.parent.iterdir())) == ((token, "hush-1"), names)
