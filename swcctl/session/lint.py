@@ -11,7 +11,7 @@ import msgspec.inspect as shapes
 from swcctl.model.errors import InputError, did_you_mean
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object, Undecodable, field_problem
-from swcctl.registry import all_controllers
+from swcctl.registry import all_controllers, known_kinds
 from swcctl.runtime.observations import OBSERVATION, ObservationDocument, query_for, subject_of
 from swcctl.runtime.reads import Subject
 from swcctl.runtime.reconcile_loop import Report
@@ -19,18 +19,21 @@ from swcctl.worlds.files.documents import FieldPath, place_fields
 from swcctl.worlds.files.warnings import MOST_SHOWN, ManifestWarning
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
+_METADATA = (
+    *("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"),
+    *("uid", "resourceVersion", "generation", "managedFields", "selfLink", "clusterName"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+)
 
 
 def check_file(objects: Sequence[Object], data: bytes) -> list[ManifestWarning]:
-    """Warns of a doubtful spec, which fails its own object at most. Raises InputError for an Observation."""
+    """Warns of a doubtful field, which fails its own object at most. Raises InputError for an Observation."""
     found = []
     for obj in objects:
         if obj.key.kind == OBSERVATION:
             _check_observation(obj)
-        elif obj.origin and (shape := _spec_shapes().get(obj.key.kind)):
-            body = obj.body()
-            doubts = [*_doubts(body.get("spec"), shape), *_unknown(body, _TOP_LEVEL, ())]
-            found += [(obj.origin, obj.key, *doubt) for doubt in doubts]
+        elif obj.origin and obj.key.kind.group and obj.key.kind in known_kinds():
+            found += [(obj.origin, obj.key, *doubt) for doubt in _doubts_about(obj)]
     # Finding a field's line takes time, so those that will never be shown keep their manifest's.
     shown = set(sorted({origin.line for origin, *_ in found})[:MOST_SHOWN])
     found.sort(key=lambda each: each[0].line)
@@ -53,12 +56,21 @@ def unread_observations(manifests: Iterable[Object], reports: Iterable[Report]) 
                 yield ManifestWarning(obj.origin, problem, hides_object=False)
 
 
+def _doubts_about(obj: Object) -> Iterator[tuple[FieldPath, str]]:
+    """A kind with no shape has many more fields than swcctl reads, so only its metadata can be checked."""
+    body = obj.body()
+    yield from _unknown(body["metadata"], _METADATA, ("metadata",))
+    if shape := _spec_shapes().get(obj.key.kind):
+        yield from _doubts(body.get("spec"), shape)
+        yield from _unknown(body, _TOP_LEVEL, ())
+
+
 @cache
 def _spec_shapes() -> dict[Kind, shapes.Type]:
-    owned = {each.kind: shapes.type_info(each.kind.shape) for each in all_controllers()}
+    described = {kind: shapes.type_info(kind.shape) for kind in known_kinds() if kind.shape}
     return {
         kind: field.type
-        for kind, whole in owned.items()
+        for kind, whole in described.items()
         if isinstance(whole, shapes.StructType)
         for field in whole.fields
         if field.name == "spec"

@@ -4,7 +4,8 @@ import pytest
 
 from swcctl.controllers.exposurelocal.types import EXPOSURE
 from swcctl.demo.sample import FOLDER
-from tests.support.bodies import manifest, observation, relay_status, save
+from tests.controllers.exposurelocal.kit import exposure, service
+from tests.support.bodies import manifest, observation, relay, relay_status, save
 from tests.support.command import swcctl
 
 WORKSPACE = """\
@@ -89,3 +90,26 @@ def test_a_setting_given_twice_names_both_places(cli, check, tmp_path, text, lin
     (tmp_path / "s.toml").write_text(text)
     result = cli("get", "-f", FOLDER, "--config", "s.toml")
     assert (result.code, "s.toml:{} and s.toml:{}: ".format(*lines) in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (service(auht={"required": True}), "spec.auht is not a known field; did you mean auth?"),
+        (service(auth={"requird": True}), "spec.auth.requird is not a known field"),
+        (service() | {"auth": {}}, ": auth is not a known field"),
+        (exposure(meta={"anotations": {"a": "b"}}), "metadata.anotations is not a known field; did you"),
+        (relay() | {"metadata": {"name": "a", "lables": {}}}, "metadata.lables is not a known field"),
+    ],
+)
+def test_strict_checks_services_and_metadata_too(cli, tmp_path, body, words):
+    file = save(tmp_path / "a.yaml", relay_status(), body)
+    result = cli("reconcile-once", "-f", file, "--offline", "--strict", "--fail-on", "never")
+    assert (result.code, words in result.err) == (1, True), result.err
+
+
+def test_what_a_server_puts_in_metadata_is_no_mistake(cli, cluster, tmp_path):
+    owner = {"apiVersion": "v1", "kind": "Node", "name": "a", "uid": "1"}
+    cluster.apply(exposure(meta={"ownerReferences": [owner], "generateName": "w", "labels": {"a": "b"}}))
+    file = save(tmp_path / "a.yaml", cluster.get(EXPOSURE, "web"))
+    assert cli("get", "-f", file, "--offline").err == ""
