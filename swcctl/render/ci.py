@@ -11,7 +11,7 @@ from swcctl.model.keys import Key
 from swcctl.model.objects import Origin
 from swcctl.model.verdicts import Health
 from swcctl.render.inert import inert
-from swcctl.render.outcome import details, summary
+from swcctl.render.outcome import details, summary, warnings_of
 from swcctl.runtime.reconcile_loop import Report
 from swcctl.session.command_lines import CommandLines
 from swcctl.worlds.files.warnings import abridged
@@ -30,6 +30,12 @@ def print_annotations(
         level = "error" if gate.fails(report) else "warning"
         title += f" ({_NO_WORSE})" if gate.excuses(report) else ""
         print(_annotation(level, title, _lines(problem, command_lines), report.before.origin))
+    annotated = {problem.report.key for problem in problems}
+    for report in reports:
+        if report.verdict.warnings and report.key not in annotated:
+            title = f"{report.key.in_full} is {report.verdict.health}, with a warning"
+            lines = [inert(warning.message) for warning in report.verdict.warnings]
+            print(_annotation("warning", title, lines, report.before.origin))
     print(summary(reports))
 
 
@@ -68,6 +74,8 @@ def junit(
             SubElement(case, "skipped", message=f"{_NO_WORSE}: {said}")
         elif verdict.health is Health.UNKNOWN:
             SubElement(case, "skipped", message=said)
+        if verdict.warnings:
+            SubElement(case, "system-err").text = "\n".join(map(inert, warnings_of(report)))
     for key in unsettled:
         SubElement(_case(suite, key, None), "error", message="it did not settle")
     for warning in abridged(gate.refused):

@@ -39,9 +39,10 @@ def print_outcome(
 def print_changes(reports: Sequence[Report]) -> None:
     lines = []
     for report in reports:
-        if report.wrote and (changes := changes_of(report)):
+        changes = changes_of(report) if report.wrote else []
+        if changes or report.verdict.warnings:
             lines += [_heading(report), *(text("  ", line) for line in draw_differences(changes))]
-            lines.append(text("  ", ("now ", "dim"), report.verdict.message))
+            lines.append(text("  ", ("now ", "dim"), _with_warnings(report)))
     show(Text("\n").join([*lines, *([text()] if lines else []), text(summary(reports))]))
 
 
@@ -66,6 +67,8 @@ def summary(reports: Sequence[Report]) -> str:
     words = f"{len(reports)} {noun}: {tally(report.verdict.health for report in reports)}; {changed} changed"
     unseen = sum(report.verdict.health is Health.UNKNOWN and bool(report.verdict.lacks) for report in reports)
     words += f"; {unseen} not observed from here" if unseen else ""
+    warned = sum(bool(report.verdict.warnings) for report in reports)
+    words += f"; {warned} with a warning" if warned else ""
     assumed = Counter(
         r.verdict.lacks for r in reports if r.verdict.health is Health.READY and r.verdict.lacks
     )
@@ -78,8 +81,16 @@ def _heading(report: Report) -> Text:
     return text(badge(verdict.health), "  ", (report.key.in_full, "bold"), "  ", verdict.reason, where)
 
 
+def warnings_of(report: Report) -> list[str]:
+    return [f"warning: {warning.message}" for warning in report.verdict.warnings]
+
+
+def _with_warnings(report: Report) -> str:
+    return "; ".join([*warnings_of(report), report.verdict.message])
+
+
 def _message(report: Report) -> str:
-    message = report.verdict.message
+    message = _with_warnings(report)
     return f"(left to {report.managed_by}) {message}" if report.managed_by else message
 
 

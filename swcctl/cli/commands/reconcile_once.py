@@ -201,6 +201,9 @@ async def _report(session: Session, outcome: Outcome, output: str, junit: Path |
         (print_json if output == "json" else print_yaml)(
             as_list(filter(None, (each.after for each in reports)))
         )
+        for report in reports:
+            for warning in report.verdict.warnings:
+                log.warning("%s: %s", report.key.in_full, warning.message)
         if not junit:
             return
     from swcctl.render import ci

@@ -1,6 +1,7 @@
 """An Exposure whose upstream is broken stays Ready, and says what is wrong."""
 
 import socket
+from xml.etree import ElementTree
 
 import pytest
 
@@ -103,3 +104,18 @@ def test_explain_finds_it_by_itself_and_records_it(cli, dead, tmp_path):
 async def test_a_recording_that_says_nothing_of_the_upstream_still_opens():
     seen = observation("handler", "root/Pds/main/http", servedBy="proxy to http://pds.test")
     assert await warnings(None, seen) == []
+
+
+@pytest.mark.parametrize("form", ["table", "diff", "github", "json"])
+def test_every_report_of_reconcile_once_has_the_warning(cli, dead, tmp_path, form):
+    config, report = tmp_path / "s.toml", tmp_path / "report.xml"
+    config.write_text(f'[[handlers]]\nkind = "Pds"\nname = "main"\nurl = "{url_of(dead)}"\n')
+    flags = ["-f", tmp_path / "a.yaml", "--config", config]
+    save(tmp_path / "a.yaml", exposure(), service())
+    # With its status stored, so that nothing changes.
+    save(tmp_path / "a.yaml", *cli("reconcile-once", *flags, "-o", "json").json["items"], service())
+    result = cli("reconcile-once", *flags, "-o", form, "--junit", report)
+    assert (result.code, REFUSED in (result.err if form == "json" else result.out)) == (0, True)
+    assert result.out.startswith("::warning file=") == (form == "github")
+    assert form == "json" or result.out.endswith("; 1 with a warning\n")
+    assert REFUSED in ElementTree.parse(report).findtext("*/testcase/system-err")
