@@ -25,6 +25,7 @@ from swcctl.model.socialweb import COMPONENTS
 from swcctl.model.verdicts import Advice, Cause, Edit, Inspect
 from swcctl.model.workspaces import WORKSPACE, Workspace, path_of, workspace_key
 from swcctl.runtime.context import Context
+from swcctl.runtime.next_steps import list_objects
 from swcctl.runtime.store import by_label
 
 CORE_NAME, CORE_UNIT = "core-*-dev", "socialweb-core-*-dev.service"
@@ -111,10 +112,13 @@ def _read_entries(network: Part, app: App) -> None:
 
 def _invalid_spec(key: Key, spec: Spec) -> Cause | None:
     if not (spec.network_ref.name or spec.network):
-        advice = Advice("Set spec.networkRef.name to a MarketNetwork in this workspace")
+        advice = Advice(
+            "Set spec.networkRef.name to one of these", list_objects(MARKET_NETWORK, key.workspace)
+        )
         return Cause(key, "spec.networkRef.name is blank", (advice,), "spec.networkRef")
     if not spec.app:
-        advice = Advice("Set spec.app to a name from the network's spec.apps")
+        network = Key(MARKET_NETWORK, spec.network_ref.name or spec.network, key.workspace)
+        advice = Advice("Set spec.app to a name from the network's spec.apps", Inspect(network))
         return Cause(key, "spec.app is blank", (advice,), "spec.app")
     if not is_dns_label(spec.app):
         mended = spec.app.strip().lower().replace("_", "-")
@@ -144,7 +148,7 @@ def _find_workspace(ctx: Context[Any], own: Key, spec: Spec, app: App) -> None:
     if ":" not in app.path:
         problem = "has no parent" if app.path else "is not a workspace path"
         message = f"the app's workspace {path!r}, from {field} of {holder or own}, {problem}"
-        advice = Advice("See where that value comes from", Inspect(holder or own))
+        advice = Advice(f"Make {field} a path below root, such as root:team:shop", Inspect(holder or own))
         app.invalid = Cause(holder or own, message, (advice,), field)
         return
     key = workspace_key(path)

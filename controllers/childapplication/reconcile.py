@@ -1,20 +1,23 @@
 """The childapplication decision table. The first match wins."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 from swcctl.controllers.childapplication.observe import CORE_NAME, App, Component, observe
-from swcctl.controllers.childapplication.types import FINALIZER, HOST_PROCESS
+from swcctl.controllers.childapplication.types import FINALIZER, HOST_PROCESS, MARKET_NETWORK
 from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.errors import did_you_mean
+from swcctl.model.errors import WorldError, did_you_mean
 from swcctl.model.keys import Key
-from swcctl.model.objects import Json, Object
-from swcctl.model.verdicts import Advice, Cause, Health, Inspect, Verdict
+from swcctl.model.objects import Json, Object, Undecodable
+from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
 from swcctl.model.workspaces import workspace_key
 from swcctl.runtime import reasons
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import Decision
+from swcctl.runtime.next_steps import list_objects, show_dependents
 
 CONDITIONS = ("Failed", "Orphaned", "Progressing", "Ready")
 OUTCOMES = {
@@ -42,14 +45,7 @@ _MOST_NAMED = 5
 
 def reconcile(ctx: Context[Any], obj: Object) -> Decision:
     app = observe(ctx, obj)
-    verdict = (
-        _deletion(obj, app)
-        or _network(app)
-        or _workspace(app)
-        or _core(app)
-        or _components(obj, app)
-        or _ready(app)
-    )
+    verdict = _judge(obj, app)
     notes = app.notes
     if app.reported and app.reported.message:
         notes += (f"{app.network} says of {app.name}: {app.reported.message}",)
@@ -62,12 +58,29 @@ def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
     if true is None:
         return None
     unlisted = (true.type, _HEALTH_OF_CONDITION.get(true.type, Health.PROGRESSING))
-    return Verdict(OUTCOMES.get(true.reason, unlisted)[1], true.reason, true.message)
+    verdict = Verdict(OUTCOMES.get(true.reason, unlisted)[1], true.reason, true.message)
+    if true.reason in OUTCOMES and verdict.health is not Health.READY:
+        # The status names no cause. The objects do, if they still give the same reason.
+        with suppress(WorldError, Undecodable):
+            if (now := _judge(obj, observe(ctx, obj))).reason == verdict.reason:
+                return replace(verdict, causes=now.causes)
+    return verdict
 
 
 def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> Json:
     wanted = [(type_, type_ == "Failed", verdict.reason, verdict.message) for type_ in CONDITIONS]
     return {"observedGeneration": obj.meta.generation, "conditions": next_conditions(obj, ctx.now(), wanted)}
+
+
+def _judge(obj: Object, app: App) -> Verdict:
+    return (
+        _deletion(obj, app)
+        or _network(obj, app)
+        or _workspace(app)
+        or _core(app)
+        or _components(obj, app)
+        or _ready(app)
+    )
 
 
 def _deletion(obj: Object, app: App) -> Verdict | None:
@@ -84,17 +97,22 @@ def _deletion(obj: Object, app: App) -> Verdict | None:
     return _verdict("Deleting", f"{obj.key} is being deleted", *reasons.deleting(obj).causes)
 
 
-def _network(app: App) -> Verdict | None:
+def _network(obj: Object, app: App) -> Verdict | None:
     if app.invalid:
         return _verdict("InvalidSpec", app.invalid.message, app.invalid)
     if app.listed is None:
         message = f"{app.network} does not exist"
-        advice = Advice(f"Create {app.network.in_full}, or name another network in spec.networkRef")
+        advice = Advice(
+            f"Create {app.network.in_full}, or name one of these networks in spec.networkRef",
+            list_objects(MARKET_NETWORK, obj.key.workspace),
+        )
         return _verdict("NetworkMissing", message, Cause(app.network, message, (advice,)))
     if app.entry is None:
         message = f"{app.network} has no app {app.name} in spec.apps"
         hint = did_you_mean(app.name, app.listed)
         advice = Advice("Add the app to the network, or correct spec.app", Inspect(app.network))
+        for meant in get_close_matches(app.name, app.listed, n=1):
+            advice = Advice(f"If the app {meant} is meant, name it", Edit(obj.key, {"spec": {"app": meant}}))
         return _verdict("AppMissing", message, Cause(app.network, message + hint, (advice,), "spec.apps"))
     if app.entry.stopped:
         message, field = f"{app.network} has stopped {app.name}", f"spec.apps[{app.name}].stopped"
@@ -109,10 +127,13 @@ def _workspace(app: App) -> Verdict | None:
         advice = Advice("The network's controller creates it: see what it reports", Inspect(app.network))
         return _verdict("WaitingForWorkspace", message, Cause(workspace_key(app.path), message, (advice,)))
     if app.workspace.deleting:
-        return _waiting("WorkspaceDeleting", app.workspace.key, f"workspace {app.path} is being deleted")
+        key, message = app.workspace.key, f"workspace {app.path} is being deleted"
+        advice = Advice(f"See which finalizers keep {key}", Inspect(key))
+        return _verdict("WorkspaceDeleting", message, Cause(key, message, (advice,)))
     if not app.workspace_ready:
-        message = f"workspace {app.path} {_in_phase(app.workspace_phase)}"
-        return _waiting("WorkspaceNotReady", app.workspace.key, message)
+        key, message = app.workspace.key, f"workspace {app.path} {_in_phase(app.workspace_phase)}"
+        advice = Advice(f"See which initializers and conditions {key} waits for", Inspect(key))
+        return _verdict("WorkspaceNotReady", message, Cause(key, message, (advice,)))
     return None
 
 
@@ -127,7 +148,13 @@ def _core(app: App) -> Verdict | None:
     if app.core.phase == "Running":
         return None
     reason = "CoreFailed" if app.core.phase in ("Failed", "Lost") else "CoreNotReady"
-    return _waiting(reason, app.core.key, f"core {app.core.ref} {_in_phase(app.core.phase)}")
+    key, unit = app.core.key, app.core.ref
+    message = f"core {unit} {_in_phase(app.core.phase)}"
+    advice = _dependents(key)
+    if unit.endswith(".service"):
+        journal = Run(("journalctl", f"--unit={unit}", f"--user-unit={unit}", "--lines=50"))
+        advice = Advice(f"On the host that runs {key}, read its log", journal)
+    return _verdict(reason, message, Cause(key, message, (advice,)))
 
 
 def _components(obj: Object, app: App) -> Verdict | None:
@@ -155,15 +182,15 @@ def _verdict(reason: str, message: str, *causes: Cause) -> Verdict:
     return Verdict(OUTCOMES[reason][1], reason, message, causes)
 
 
-def _waiting(reason: str, key: Key, message: str) -> Verdict:
-    return _verdict(reason, message, Cause(key, message, (Advice(f"Look at {key}", Inspect(key)),)))
+def _dependents(key: Key) -> Advice:
+    return Advice(f"See what else depends on {key}", show_dependents(key))
 
 
 def _causes(app: App, components: Sequence[Component], state: str) -> list[Cause]:
     causes = []
     for component in components:
         key, field = (component.key, "") if component.key else (app.network, app.report_field("components"))
-        advice = Advice(f"Look at {key}", Inspect(key))
+        advice = _dependents(key) if component.key else Advice(f"Read what {key} reports of it", Inspect(key))
         causes.append(Cause(key, f"{_named([component])} {state}", (advice,), field))
     return causes
 

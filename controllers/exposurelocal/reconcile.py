@@ -71,7 +71,8 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
             verdict = verdicts.handler_missing(found.service, found.route.handler)
             return Decision(verdict, _status(ctx, obj, verdict))
         warning = verdicts.current_warning(obj, found.route.handler, seen, found.closed_by)
-        verdict = verdicts.with_warning(verdict, obj.key, warning)
+        if warning:
+            verdict = verdicts.with_warning(verdict, obj.key, warning, _upstream_of(ctx, found.route.handler))
     if ctx.environment.one_shot and (stored := obj.status().get("address", address)) != address:
         note = f"The stored address is {stored}. If the running controller has another origin, pass --origin."
         verdict = replace(verdict, notes=(*verdict.notes, note))
@@ -80,7 +81,7 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
 
 
 def stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
-    verdict = _stored_verdict(obj)
+    verdict = _stored_verdict(ctx, obj)
     if verdict is None:
         return None
     with suppress(WorldError):
@@ -159,7 +160,11 @@ def _status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Js
     return {"phase": phase, "conditions": next_conditions(obj, ctx.now(), [ready])}
 
 
-def _stored_verdict(obj: Object) -> Verdict | None:
+def _upstream_of(ctx: Context[ExposureSettings], handler: str) -> str | None:
+    return next((entry.url for entry in ctx.settings.handlers if entry.id == handler), None)
+
+
+def _stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
     """Another controller may give reasons that are not ours, or no condition. Then the phase decides."""
     ready, phase = stored_conditions(obj).get("Ready"), str(obj.status().get("phase") or "")
     health = _HEALTH_OF_PHASE.get(phase, Health.UNKNOWN)
@@ -167,7 +172,8 @@ def _stored_verdict(obj: Object) -> Verdict | None:
         return Verdict(health, phase, f"phase {phase}") if phase else None
     if ready.holds:
         message, warning = verdicts.split_message(ready.message)
-        return verdicts.with_warning(Verdict(Health.READY, ready.reason, message), obj.key, warning)
+        upstream = _upstream_of(ctx, message.rpartition(" ")[2]) if warning else None
+        return verdicts.with_warning(Verdict(Health.READY, ready.reason, message), obj.key, warning, upstream)
     if ready.reason in REASONS and ready.reason != "Ready":
         health = REASONS[ready.reason][0]
     elif health is Health.READY:

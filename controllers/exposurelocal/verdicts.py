@@ -6,11 +6,13 @@ A warning is stored at the end of the condition's message, since an installed sc
 from dataclasses import replace
 
 from swcctl.controllers.exposurelocal.handlers import UNREACHABLE, HandlerObservation
+from swcctl.controllers.exposurelocal.types import SERVICE
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object, Undecodable
 from swcctl.model.socialweb import Ref
-from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Verdict
+from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
+from swcctl.runtime.next_steps import list_objects
 
 REASONS = {
     "Undecodable": (Health.FAILED,),
@@ -54,11 +56,12 @@ def not_local(key: Key, mode: str) -> Verdict:
 
 def service_missing(key: Key, service: Key | None) -> Verdict:
     if service is None:
-        advice = Advice("Set spec.serviceRef to the name of a Service in this workspace")
+        advice = Advice("Set spec.serviceRef to one of these", list_objects(SERVICE, key.workspace))
         cause = Cause(key, "spec.serviceRef names no Service", (advice,), "spec.serviceRef")
     else:
         advice = Advice(
-            f"Create {service.in_full} ({service.kind.group}), or name another in spec.serviceRef"
+            f"Create {service.in_full} ({service.kind.group}), or name one of these in spec.serviceRef",
+            list_objects(SERVICE, key.workspace),
         )
         cause = Cause(service, f"{service.in_full} does not exist", (advice,))
     return _fault("ServiceMissing", cause)
@@ -128,11 +131,14 @@ def current_warning(obj: Object, handler: str, seen: HandlerObservation | None, 
     return stored if stored.startswith(_UPSTREAM) and message.endswith(f" {handler}") and not is_over else ""
 
 
-def with_warning(verdict: Verdict, key: Key, text: str) -> Verdict:
+def with_warning(verdict: Verdict, key: Key, text: str, upstream: str | None) -> Verdict:
+    """`upstream` is the handler's url, if this process has its settings."""
     if not text:
         return verdict
     if text.startswith(_CLOSED):
         advice = Advice("Give one of the two Exposures a path of its own")
+    elif upstream:
+        advice = Advice("Ask the upstream yourself", Run(("curl", "-gI", upstream)))
     else:
         advice = Advice("Check the server at the handler's url, under [[handlers]] in the --config file")
     return replace(verdict, warnings=(Cause(key, text, (advice,)),))

@@ -17,6 +17,11 @@ from swcctl.model.verdicts import Advice, Inspect, Run
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.store import Query
 
+LEAVE_IT = (
+    "Give swcctl a server of its own, or remove the [[openbao]] table and leave the grants to that controller"
+)
+GRANT_RIGHTS = "Grant those rights; `swcctl manifests rbac` prints a role that has them"
+
 
 class WriteBlock(NamedTuple):
     """Why nothing may be written to a server."""
@@ -37,7 +42,7 @@ def find_block(server: Server, openbao_servers: Callable[[], Iterable[Object]]) 
         return None
     except Forbidden:
         rights = f"get, list and watch on {OPENBAO_SERVER.resource} in workspace {server.workspace}"
-        advice = Advice("Grant those rights; `swcctl manifests rbac` prints a role that has them", doctor)
+        advice = Advice(GRANT_RIGHTS, doctor)
         return WriteBlock(f"{unknown}: swcctl needs {rights}", advice)
     except WorldError as error:
         return WriteBlock(f"{unknown}: {error}", Advice("Check the connection", doctor))
@@ -47,12 +52,8 @@ def find_block(server: Server, openbao_servers: Callable[[], Iterable[Object]]) 
         try:
             address = obj.read(OpenBaoServer).status.address.strip()
             if address and _socket(address) == _socket(server.address):
-                text = (
-                    "Give swcctl a server of its own, or remove the [[openbao]] table "
-                    "and leave these grants to that controller"
-                )
                 why = f"{obj.key} manages {server.address}, and deletes every policy that it does not declare"
-                return WriteBlock(why, Advice(text, Inspect(obj.key)), obj.key)
+                return WriteBlock(why, Advice(LEAVE_IT, Inspect(obj.key)), obj.key)
         except (Undecodable, ValueError):
             advice = Advice(f"Make status.address of {obj.key} a URL", Inspect(obj.key))
             doubt = WriteBlock(f"{unknown}: status.address of {obj.key} is not a URL", advice)

@@ -1,5 +1,6 @@
 """The guestidentitygrant decision table. The first match wins."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from swcctl.controllers.guestidentitygrant.management import WriteBlock, find_block
@@ -12,16 +13,18 @@ from swcctl.controllers.guestidentitygrant.roles import (
     role_of,
 )
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
-from swcctl.controllers.guestidentitygrant.troubleshooting import remedy
+from swcctl.controllers.guestidentitygrant.troubleshooting import remedy, stored_remedy
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
 from swcctl.controllers.guestidentitygrant.validation import conflict, faults
 from swcctl.model.conditions import MAX_MESSAGE, next_conditions, stored_conditions
-from swcctl.model.objects import Json, Object
+from swcctl.model.errors import WorldError
+from swcctl.model.objects import Json, Object, Undecodable
 from swcctl.model.times import format_time, parse_time
 from swcctl.model.verdicts import Advice, Cause, Health, Verdict
 from swcctl.runtime import reasons
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import Decision
+from swcctl.runtime.next_steps import reconcile_once
 
 REASONS = {
     "InvalidGrant": (Health.FAILED,),
@@ -52,12 +55,27 @@ def stored_verdict(ctx: Ctx, obj: Object) -> Verdict | None:
     if applied is None:
         return None
     health = Health.READY if applied.holds else REASONS.get(applied.reason, (Health.UNKNOWN,))[0]
-    return Verdict(health, applied.reason, applied.message)
+    verdict = Verdict(health, applied.reason, applied.message)
+    with suppress(WorldError, Undecodable):
+        return replace(verdict, causes=_stored_causes(ctx, obj, verdict))
+    return verdict
 
 
 def failed_status(ctx: Ctx, obj: Object, verdict: Verdict) -> Json | None:
     is_ours = ctx.settings.server_of(obj.key.workspace) or ctx.environment.from_files
     return _outcome(ctx, obj, verdict).status if is_ours else None
+
+
+def _stored_causes(ctx: Ctx, obj: Object, stored: Verdict) -> tuple[Cause, ...]:
+    if stored.reason == "SyncFailed":
+        advice = stored_remedy(stored.message, ctx.settings.server_of(obj.key.workspace))
+        return (Cause(obj.key, stored.message, (advice,)),) if advice else ()
+    if stored.reason == "InvalidGrant":
+        return faults(obj.key, obj.read(Desired).spec)
+    if stored.reason == "RoleConflict" and not faults(obj.key, spec := obj.read(Desired).spec):
+        lost = conflict(ctx, obj, role_of(spec))
+        return (lost[0],) if lost else ()
+    return ()
 
 
 def _decide(ctx: Ctx, obj: Object, server: Server | None) -> Decision:
@@ -124,17 +142,19 @@ def _blocked(ctx: Ctx, obj: Object, role: Role, block: WriteBlock, drift: str) -
 
 
 def _differing(ctx: Ctx, obj: Object, role: Role, seen: RoleObservation, message: str) -> Decision:
-    advice = "`swcctl run` or `swcctl reconcile-once` writes it"
+    advice = Advice("Write it now, or leave that to `swcctl run`", reconcile_once(obj.key))
+    if ctx.environment.what_if or ctx.environment.replay:
+        advice = Advice("`swcctl run` or `swcctl reconcile-once` writes it")
     if seen.left_alone:
         message += "; nothing is written while another controller holds a grant of this workspace"
-        advice = "Stop that controller, and run with --take-over"
+        advice = Advice("Stop that controller, and run with --take-over")
     elif seen.other_rules and ctx.environment.from_files and not ctx.environment.prune:
-        advice = "Reconcile with --prune to remove those rules, if these manifests hold every grant"
+        advice = Advice("Reconcile with --prune to remove those rules, if these manifests hold every grant")
     # Only a process that writes can learn that the server refuses the write.
-    refused = (stored := stored_verdict(ctx, obj)) and stored.reason == "SyncFailed"
+    refused = (stored := stored_conditions(obj).get("Applied")) and stored.reason == "SyncFailed"
     lacks = "the server's answer to a write" if refused else ""
     verdict = Verdict(
-        Health.PROGRESSING, "Pending", message, (Cause(obj.key, message, (Advice(advice),)),), lacks=lacks
+        Health.PROGRESSING, "Pending", message, (Cause(obj.key, message, (advice,)),), lacks=lacks
     )
     return _outcome(ctx, obj, verdict, role, drifted="CorrectiveWrite")
 

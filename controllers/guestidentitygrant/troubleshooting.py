@@ -1,16 +1,38 @@
 """What can go wrong with a server: the command that mends each failure, and the checks of `swcctl doctor`."""
 
 import asyncio
+import re
 import shlex
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from swcctl.controllers.guestidentitygrant.management import wait_for_block
+from swcctl.controllers.guestidentitygrant.management import GRANT_RIGHTS, LEAVE_IT, wait_for_block
 from swcctl.controllers.guestidentitygrant.roles import Trouble
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
 from swcctl.model.verdicts import Advice, Check, Run
 from swcctl.runtime.cache import Cache
 
 POLICY_NAME = "swcctl"
+
+_WITHOUT_COMMAND = {
+    "shared": Advice("Give each workspace a server of its own, or a namespace on one that has namespaces"),
+    "crashed": Advice("This is a fault in swcctl: its log has the traceback to report"),
+    "refused": Advice("The message gives the server's reason, and its log may say more"),
+}
+_ADDRESS = r"(?P<address>https?://\S+?)"
+_STORED_MESSAGES: dict[str, Trouble] = {
+    rf"{_ADDRESS} is sealed$": "sealed",
+    rf"{_ADDRESS} refuses the token in (?P<file>.+)": "token",
+    rf"there is no token for {_ADDRESS} in (?P<file>.+)": "token",
+    r"cannot read the token file (?P<file>.+): ": "token",
+    rf"{_ADDRESS} refuses \S+ \S+ with HTTP 403:": "denied",
+    rf"{_ADDRESS} (refuses|gave an unusable reply|does not give)": "refused",
+    rf"no reply from {_ADDRESS}(: | within )": "unreachable",
+    rf"{_ADDRESS} (redirects elsewhere|answers with HTTP)": "unreachable",
+    r"workspaces .* have the same server and namespace": "shared",
+    r"the OpenBao .* failed with ": "crashed",
+}
+"""How each of the client's messages begins. A status stores the message, and not the kind of failure."""
 
 # The client brings in httpx, which a command that contacts no server should not wait for.
 if TYPE_CHECKING:
@@ -48,15 +70,41 @@ def remedy(server: Server, trouble: Trouble) -> Advice:
             policy = " ".join(least_policy(server).split())
             write = ("bao", "write", *within, f"sys/policies/acl/{POLICY_NAME}", f"policy={policy}")
             return Advice(f"Write the policy {POLICY_NAME}, and use a live token that has it", Run(write))
-        case "shared":
+        case "unreachable":
             return Advice(
-                "Give each workspace a server of its own, or a namespace on one that has namespaces"
+                "See whether the server is up, and reachable from here", Run(("bao", "status", *at))
             )
-        case "crashed":
-            return Advice("This is a fault in swcctl: its log has the traceback to report")
-        case "refused":
-            return Advice("The message gives the server's reason, and its log may say more")
-    return Advice("See whether the server is up, and reachable from here", Run(("bao", "status", *at)))
+    return _WITHOUT_COMMAND[trouble]
+
+
+def stored_remedy(message: str, configured: Server | None) -> Advice | None:
+    """The remedy for a stored SyncFailed. With no `[[openbao]]` table, the message gives the address."""
+    if message.startswith("nothing is written while"):
+        if "swcctl needs get, list and watch" in message:
+            return Advice(GRANT_RIGHTS)
+        return Advice(LEAVE_IT) if "deletes every policy" in message else None
+    for pattern, trouble in _STORED_MESSAGES.items():
+        if found := re.match(pattern, message):
+            return remedy(configured, trouble) if configured else _remedy_from(found.groupdict(), trouble)
+    return None
+
+
+def _remedy_from(parts: dict[str, str], trouble: Trouble) -> Advice | None:
+    if trouble in _WITHOUT_COMMAND:
+        return _WITHOUT_COMMAND[trouble]
+    token = f"Where the controller runs, put a new token in {parts.get('file')}"
+    if "address" not in parts:
+        return Advice(token)
+    with suppress(ValueError):
+        server = Server(parts["address"])
+        if trouble == "denied":  # The policy to write depends on `key`, which only the settings give.
+            reading = Run(("bao", "policy", "read", f"-address={server.address}", POLICY_NAME))
+            return Advice(
+                "See what the token's policy lacks; with --config, swcctl prints the whole fix", reading
+            )
+        advice = remedy(server, trouble)
+        return Advice(token, advice.action) if trouble == "token" else advice
+    return None
 
 
 async def check_servers(settings: GrantSettings, cache: Cache) -> list[Check]:

@@ -20,6 +20,7 @@ from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Ver
 from swcctl.runtime import reasons
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import After, Decision, OnChange, Retry
+from swcctl.runtime.next_steps import list_objects
 
 REASONS = {
     "Waiting": (Health.BLOCKED,),
@@ -56,9 +57,7 @@ def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
     if obj.deleting:
         return Decision(reasons.deleting(obj))
     if endpoint is None:
-        message = f"{FIELD} names no relay"
-        cause = Cause(obj.key, message, (Advice(f"Set {FIELD}.name to a Relay, or to a URL"),), FIELD)
-        return _unobserved(ctx, obj, Verdict(Health.BLOCKED, "Waiting", message, (cause,)))
+        return _unobserved(ctx, obj, _no_reference(obj))
     if ctx.settings.relay_source == "none":
         return _unobserved(ctx, obj, _no_source(obj, "--relay-source none"))
 
@@ -89,6 +88,11 @@ def stored_verdict(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
     else:
         health = REASONS.get(ready.reason, (Health.UNKNOWN,))[0]
     verdict = Verdict(health, ready.reason, ready.message)
+    if ready.reason == "Waiting" and not relay_ref(obj).name:
+        return replace(verdict, causes=_no_reference(obj).causes)
+    if ready.reason == "SourceUnavailable":
+        advice = Advice("Restart its controller without --offline or --relay-source none")
+        return replace(verdict, causes=(Cause(obj.key, ready.message, (advice,)),))
     if health in (Health.FAILED, Health.PROGRESSING) and (ref := relay_ref(obj)).name:
         with suppress(WorldError):
             endpoint = resolve(ctx, obj, ref)
@@ -145,6 +149,12 @@ def _status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict, *, ready
     return {"observedGeneration": obj.meta.generation, "conditions": conditions}
 
 
+def _no_reference(obj: Object) -> Verdict:
+    message = f"{FIELD} names no relay"
+    advice = Advice(f"Set {FIELD}.name to a URL, or to one of these", list_objects(RELAY, obj.key.workspace))
+    return Verdict(Health.BLOCKED, "Waiting", message, (Cause(obj.key, message, (advice,), FIELD),))
+
+
 def _no_source(obj: Object, flag: str) -> Verdict:
     message = f"the relay is not observed under {flag}"
     cause = Cause(obj.key, message, (Advice(f"Run without {flag} to observe it"),))
@@ -185,7 +195,9 @@ def resolve(ctx: Context[Any], obj: Object, ref: Ref) -> Endpoint:
     key = Key(kind, ref.name, ref.workspace)
     referent = ctx.get(key, via=FIELD)
     if referent is None:
-        advice = Advice(f"Create {key.in_full}, or name another relay in {FIELD}")
+        advice = Advice(
+            f"Create {key.in_full}, or name one of these in {FIELD}", list_objects(kind, key.workspace)
+        )
         return Endpoint(fault=Cause(key, f"{key.in_full} does not exist", (advice,)), missing=True)
     url, field = _published_url(referent)
     if not url:

@@ -23,6 +23,7 @@ from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Ver
 from swcctl.runtime import reasons
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import After, Decision, OnChange, Retry
+from swcctl.runtime.next_steps import list_objects
 from swcctl.runtime.store import by_label
 
 REASONS = {
@@ -98,7 +99,10 @@ def health_of(phase: str) -> Health:
 def _read_template(ctx: Context[Any], obj: Object, spec: Spec) -> _Template:
     key = Key(TEMPLATE, spec.template.name, obj.key.workspace)
     if not key.name:
-        advice = Advice(f"Set {_TEMPLATE_FIELD} to a Template labelled {TYPE_LABEL}=workspace")
+        advice = Advice(
+            f"Set {_TEMPLATE_FIELD} to a Template labelled {TYPE_LABEL}=workspace",
+            list_objects(TEMPLATE, key.workspace),
+        )
         return _blocked(
             "TemplateMissing", Cause(obj.key, f"{_TEMPLATE_FIELD} is blank", (advice,), _TEMPLATE_FIELD)
         )
@@ -107,7 +111,9 @@ def _read_template(ctx: Context[Any], obj: Object, spec: Spec) -> _Template:
     except WorldError:
         return _Template()
     if template is None:
-        advice = Advice(f"Create {key}, or name another in {_TEMPLATE_FIELD}")
+        advice = Advice(
+            f"Create {key}, or name one of these in {_TEMPLATE_FIELD}", list_objects(TEMPLATE, key.workspace)
+        )
         return _blocked("TemplateMissing", Cause(key, f"{key} does not exist", (advice,)))
     if template.meta.labels.get(TYPE_LABEL) != "workspace":
         label = Edit(key, {"metadata": {"labels": {TYPE_LABEL: "workspace"}}})
@@ -164,9 +170,13 @@ def _of_pod(pod: Object) -> Verdict:
     message = state.sentence(pod)
     if state.reason == "Running":
         return Verdict(Health.READY, state.reason, message)
-    return _in_phase(
-        state.reason, Cause(pod.key, message, (Advice("Look at the Pod", Inspect(pod.key)),), "status")
-    )
+    if "Image" in state.reason:
+        text = f"See which image container {state.container} pulls, and with which secrets"
+    elif state.container:
+        text = f"See the command, limits and last exit code of container {state.container}"
+    else:
+        text = "See which of the Pod's conditions is not met"
+    return _in_phase(state.reason, Cause(pod.key, message, (Advice(text, Inspect(pod.key)),), "status"))
 
 
 def _in_phase(phase: str, cause: Cause) -> Verdict:
