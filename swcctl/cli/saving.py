@@ -9,7 +9,7 @@ from pathlib import Path
 
 from swcctl.model.errors import InputError
 from swcctl.session.flags import Flags
-from swcctl.worlds.files.manifests import Input, is_manifest_name
+from swcctl.worlds.files.inputs import Input, is_manifest_name
 
 
 def require_replaceable(path: Path, flags: Flags, opening: str) -> None:

@@ -5,15 +5,21 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
+import msgspec
 import yaml
 
 from swcctl.model.errors import InputError
 from swcctl.model.objects import Origin
 from swcctl.worlds.files import yaml_dialect, yaml_scalars
-from swcctl.worlds.files.yaml_dialect import Loader, PastLimit, as_utf8, entry
+from swcctl.worlds.files.block_yaml import BlockReader, NotBlockStyle
+from swcctl.worlds.files.pieces import JSON_OPENING, BadJson, Piece, is_list, is_read_in_pieces, pieces
+from swcctl.worlds.files.yaml_dialect import HasAliases, Loader, PastLimit, as_utf8, entry
+
+MAX_WHOLE_BYTES = 128 * 2**20
+"""Of what cannot be cut into pieces."""
 
 _VALUE_START = re.compile(r"[^ \t\r\n]")
 
@@ -60,21 +66,84 @@ def _as_go_reads(value: Any, depth: int, nodes: Iterator[int]) -> Any:
     return yaml_scalars.well_formed(value) if isinstance(value, str) else yaml_scalars.as_value(value)
 
 
-_JSON_OPENING = re.compile(rb'\s*\{\s*"')
 _YAML_LINE_BREAKS = tuple(each.encode() for each in "\x85\u2028\u2029")
 """In a JSON string, these are characters like any other."""
 
 
 def documents(data: bytes, label: str) -> list[tuple[Origin, Any]]:
     """Each document and List item that is not empty."""
-    data = tidied(data)
-    like_json = bool(_JSON_OPENING.match(data))
+    return list(each_document(data, label))
+
+
+def each_document(data: bytes, label: str) -> Iterator[tuple[Origin, Any]]:
+    """`documents`, one at a time. Their values may share parts, which must not be changed."""
+    data, given = tidied(data), 0
+    if is_read_in_pieces(data):
+        reader = BlockReader()
+        try:
+            for piece in pieces(data):
+                for document in _read_piece(piece, reader, label):
+                    yield document
+                    given += 1
+            return
+        except BadJson as error:
+            raise InputError(f"{label}:{error.line}: bad JSON: {error}") from None
+        except HasAliases:
+            pass
+        finally:
+            reader.forget()
+    yield from islice(_read_whole(data, label), given, None)
+
+
+def _read_piece(piece: Piece, reader: BlockReader, label: str) -> Iterator[tuple[Origin, Any]]:
+    line, text, of_list = piece
+    try:
+        body = _quick_json(text) if JSON_OPENING.match(text) else reader.read(text)
+        found = [(Origin(label, line), body)]
+    except (NotBlockStyle, ValueError, RecursionError):
+        try:
+            in_piece = _read_whole(text, label, aliases=False)
+        except InputError:
+            # Once more in its place, for the lines in the message.
+            _read_whole(b"\n" * (line - 1) + text, label, aliases=False)
+            raise
+        found = [(Origin(label, line + origin.line - 1), body) for origin, body in in_piece]
+    for origin, body in found:
+        yield from _items(label, None, of_list | {"items": [body]} if of_list else body, origin.line)
+
+
+_JSON = msgspec.json.Decoder(float_hook=lambda text: yaml_scalars.as_value(float(text)))
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def _quick_json(text: bytes) -> Any:
+    """Raises ValueError for what needs the careful reading: deep nesting, or a number past 64 bits."""
+    if len(text) > yaml_dialect.MAX_NODES:
+        raise ValueError
+    value = _JSON.decode(text)
+    # Indented by its depth, with every number after a space and every digit a zero.
+    outline = msgspec.json.format(text, indent=1).translate(_AS_ZEROS, b"-")
+    if b"\n" + b" " * yaml_dialect.MAX_DEPTH in outline or b" " + b"0" * 19 in outline:
+        raise ValueError
+    return value
+
+
+def _read_whole(data: bytes, label: str, *, aliases: bool = True) -> list[tuple[Origin, Any]]:
+    if len(data) > MAX_WHOLE_BYTES:
+        raise InputError(
+            f"{label} has more than {MAX_WHOLE_BYTES // 2**20} MiB that is not laid out as kubectl prints "
+            "a List, or that has aliases; split it"
+        )
+    like_json = bool(JSON_OPENING.match(data))
     if like_json and any(each in data for each in _YAML_LINE_BREAKS):
         with suppress(ValueError):
             return _from_json(data, label)
     try:
         # JSON too is read as YAML where it can be, since that gives each item of a List its line.
-        return [each for node, body in Loader(data).documents() for each in _items(label, node, body, 1)]
+        read = Loader(data, aliases=aliases).documents()
+        return [each for node, body in read for each in _items(label, node, body, 1)]
+    except HasAliases:
+        raise
     except yaml.YAMLError as error:
         problem = _describe(label, data, error)
         named_json = label.lower().endswith(".json") and data.lstrip().startswith((b"{", b"["))
@@ -108,9 +177,7 @@ def _from_json(data: bytes, label: str) -> list[tuple[Origin, Any]]:
 def _items(label: str, node: yaml.Node | None, body: Any, line: int) -> Iterator[tuple[Origin, Any]]:
     line = node.start_mark.line + 1 if node else line
     kind = body.get("kind") if isinstance(body, dict) else None
-    if not (
-        isinstance(kind, str) and kind.endswith("List") and isinstance(body.get("items", 0), list | None)
-    ):
+    if not (is_list(kind) and isinstance(body.get("items", 0), list | None)):
         if body is not None:
             yield Origin(label, line), body
         return
@@ -118,7 +185,7 @@ def _items(label: str, node: yaml.Node | None, body: Any, line: int) -> Iterator
     nodes = found[1].value if node and (found := entry(node, "items")) else None
     for item, item_node in zip(items, nodes or [None] * len(items), strict=False):
         if kind != "List" and isinstance(item, dict):
-            item = {"apiVersion": body.get("apiVersion"), "kind": kind.removesuffix("List"), **item}
+            item = {"apiVersion": body.get("apiVersion"), "kind": body["kind"].removesuffix("List"), **item}
         yield from _items(label, item_node, item, line)
 
 
@@ -127,7 +194,7 @@ def _describe(label: str, data: bytes, error: yaml.YAMLError) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         start = error.context_mark
         context = f" ({error.context} from line {start.line + 1})" if error.context and start else ""
-        language = "JSON" if isinstance(error, PastLimit) and _JSON_OPENING.match(data) else "YAML"
+        language = "JSON" if isinstance(error, PastLimit) and JSON_OPENING.match(data) else "YAML"
         return f"{label}:{error.problem_mark.line + 1}: bad {language}: {error.problem}{context}"
     if isinstance(error, yaml.reader.ReaderError):
         line = data.count(b"\n", 0, error.position) + 1
@@ -141,13 +208,27 @@ FieldPath = Sequence[str | int]
 def place_fields(fields: Sequence[tuple[Origin, FieldPath]], data: bytes) -> list[Origin]:
     """For manifests in `data`. Where a field cannot be found again, the manifest's own line serves."""
     places = [origin for origin, _ in fields]
-    with suppress(yaml.YAMLError):
-        for document, _ in Loader(tidied(data)).documents() if fields else ():
-            by_line = {node.start_mark.line + 1: node for node in _manifests(document)}
-            for index, (origin, path) in enumerate(fields):
-                if node := by_line.get(origin.line):
-                    places[index] = Origin(origin.path, _line_of(node, path))
+    for first, text, _ in _pieces_with({origin.line for origin in places}, tidied(data)) if fields else ():
+        with suppress(yaml.YAMLError):
+            for document, _value in Loader(text).documents():
+                by_line = {node.start_mark.line + first: node for node in _manifests(document)}
+                for index, (origin, path) in enumerate(fields):
+                    if node := by_line.get(origin.line):
+                        places[index] = Origin(origin.path, _line_of(node, path) + first - 1)
     return places
+
+
+def _pieces_with(lines: set[int], data: bytes) -> Iterator[Piece]:
+    """Those that have the start of a manifest on one of these lines."""
+    if not is_read_in_pieces(data):
+        yield Piece(1, data)
+        return
+    with suppress(BadJson):
+        for piece in pieces(data):
+            last = piece.line + piece.text.count(b"\n", 0, -1)
+            # JSON on one line is one line, however it is cut.
+            if last > piece.line and any(piece.line <= line <= last for line in lines):
+                yield piece
 
 
 def _manifests(node: yaml.Node) -> Iterator[yaml.Node]:

@@ -3,9 +3,8 @@
 import logging
 import os
 import re
-import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
@@ -15,42 +14,25 @@ import msgspec
 
 from swcctl.model.errors import InputError
 from swcctl.model.keys import PATH_ANNOTATION, ROOT, Key, is_workspace_path
-from swcctl.model.kinds import Kind, guess_kind, split_api_version
+from swcctl.model.kinds import Kind, split_api_version
 from swcctl.model.objects import Json, Object, Origin, field_problem, parse_object, without_nulls
 from swcctl.worlds.files import helm, kustomize
-from swcctl.worlds.files.documents import documents, place_fields
+from swcctl.worlds.files.documents import each_document, place_fields
+from swcctl.worlds.files.dumps import in_core_group, later_copy
+from swcctl.worlds.files.inputs import MAX_FILE_BYTES, STDIN, files_of, is_pipe, read_bytes, stamp_of
+from swcctl.worlds.files.inputs import Input as Input
+from swcctl.worlds.files.kinds import CRD, defined_by, kind_for
 from swcctl.worlds.files.kustomize import Kustomization
 from swcctl.worlds.files.warnings import ManifestWarning, abridged
 
 log = logging.getLogger(__name__)
 
-STDIN = "-"
-SUFFIXES = (".yaml", ".yml", ".json")
-MAX_FILE_BYTES = 128 * 2**20
+MAX_OBJECTS = 500_000
+"""In one file."""
 _HEAD = {"apiversion", "kind", "metadata"}
 _NAMES_A_KIND = re.compile(rb"kind[\s\"']*:", re.IGNORECASE)
 
 Check = Callable[[Sequence[Object], bytes], Iterable[ManifestWarning]]
-
-
-@dataclass(frozen=True)
-class Input:
-    """One `-f` or `-k` argument."""
-
-    path: str
-    workspace: str = ROOT
-    """For the objects that name none."""
-    kustomize: bool = False
-    """Whether the path is a folder for kustomize to render."""
-    exclude: tuple[str, ...] = ()
-    """Patterns for the files and folders below the path that are passed over."""
-
-    @classmethod
-    def parse(cls, argument: str) -> "Input":
-        workspace, equals, path = argument.partition("=")
-        if equals and is_workspace_path(workspace) and not Path(argument).exists():
-            return cls(os.path.expanduser(path), workspace)  # noqa: PTH111
-        return cls(argument)
 
 
 @dataclass
@@ -60,6 +42,9 @@ class _File:
     digest: int
     objects: list[Object] = field(default_factory=list)
     warnings: list[ManifestWarning] = field(default_factory=list)
+    defined: list[Kind] = field(default_factory=list)
+    """By its CRDs."""
+    stamp: tuple[int, ...] | None = None
 
 
 @dataclass
@@ -78,7 +63,7 @@ class Manifests:
         """Every object, or InputError if anything is wrong with any file."""
         listed: dict[tuple[str, str], tuple[Input, str, bool]] = {}
         for source in self.inputs:
-            for path, named in _files(source):
+            for path, named in files_of(source):
                 identity = (os.path.realpath(path), source.workspace)
                 if named or identity not in listed:
                     listed[identity] = source, path, named
@@ -86,7 +71,6 @@ class Manifests:
         patches = kustomize.patches(kustomizations.values())
         real_paths = {real_path for real_path, _ in listed}
         warnings = [warning for each in kustomizations.values() if (warning := each.warning(real_paths))]
-        objects: dict[Key, Object] = {}
         parsed = {}
         for identity, (source, path, named) in listed.items():
             if path in kustomizations or (identity[0] in patches and not named):
@@ -98,12 +82,26 @@ class Manifests:
                 else self._read_file(path, source.workspace, named, last)
             )
             warnings += file.warnings
-            for obj in file.objects:
-                if (twin := objects.setdefault(obj.key, obj)) is not obj:
-                    warnings.append(_of_twins(twin, obj, kustomizations.values()))
+        objects: dict[Key, Object] = {}
+        for obj in self._as_defined(parsed.values()):
+            if (twin := objects.setdefault(obj.key, obj)) is obj:
+                continue
+            if later := later_copy(twin, obj):
+                objects[obj.key] = later
+            else:
+                warnings.append(_of_twins(twin, obj, kustomizations.values()))
         self._parsed = parsed
         self._warn(list(dict.fromkeys(warnings)))
         return objects
+
+    def _as_defined(self, files: Collection[_File]) -> Iterator[Object]:
+        """Every object, with what a CRD in any of the files says of its kind."""
+        defined = {kind: kind for file in files for kind in file.defined if kind not in self.known}
+        versioned = cache(lambda kind, version: replace(defined[kind], version=version))
+        for file in files:
+            for obj in file.objects:
+                kind = obj.key.kind
+                yield _of_kind(obj, versioned(kind, kind.version)) if kind in defined else obj
 
     def _warn(self, warnings: list[ManifestWarning]) -> None:
         logged, self.warnings = set(abridged(self.warnings)), warnings
@@ -112,11 +110,15 @@ class Manifests:
                 log.warning("%s", warning)
 
     def _read_file(self, path: str, workspace: str, named: bool, last: _File | None) -> _File:
-        if last and is_pipe(path):
+        stamp = stamp_of(path)
+        if last and (is_pipe(path) or (stamp and stamp == last.stamp)):
             return last
-        data = _read_bytes(path)
-        if last and last.digest == hash(data):
-            return last
+        data = read_bytes(path)
+        file = last if last and last.digest == hash(data) else self._take_in(data, path, workspace, named)
+        file.stamp = stamp
+        return file
+
+    def _take_in(self, data: bytes, path: str, workspace: str, named: bool) -> _File:
         label = "<stdin>" if path == STDIN else path
         chart = None if path == STDIN else helm.chart_of(path, data)
         if not chart:
@@ -142,9 +144,12 @@ class Manifests:
     def _parse(self, file: _File, data: bytes, label: str, workspace: str, named: bool) -> _File:
         # What other tools keep in a folder need not be YAML that we can read, nor small.
         if named or _may_hold_objects(data):
-            for origin, body in documents(data, label):
+            for origin, body in each_document(data, label):
                 if named or self._is_meant_as_object(body):
                     self._take(file, origin, body, workspace, data)
+                if len(file.objects) > MAX_OBJECTS:
+                    raise InputError(f"{label} has more than {MAX_OBJECTS:,} objects; split it")
+        file.defined = [kind for obj in file.objects if obj.key.kind == CRD and (kind := defined_by(obj))]
         if self.check:
             file.warnings += self.check(file.objects, data)
         return file
@@ -159,8 +164,11 @@ class Manifests:
     def _take(self, file: _File, origin: Origin, body: Any, workspace: str, data: bytes) -> None:
         if not isinstance(body, dict):
             raise InputError(f"{origin}: expected an object with apiVersion and kind")
-        body = without_nulls(body)
-        api_version, name = _text(origin, body, "apiVersion"), _text(origin, body, "kind")
+        if "items" in body and "kind" not in body:
+            raise InputError(f"{origin}: this List has no kind, which comes last; was the file cut short?")
+        _text(origin, body, "apiVersion"), _text(origin, body, "kind")
+        body = _own_copy(in_core_group(body))
+        api_version, name = body["apiVersion"], body["kind"]
         group, _ = split_api_version(api_version)
         if group == kustomize.GROUP:
             return
@@ -169,8 +177,9 @@ class Manifests:
             raise InputError(f"{origin}: metadata.name is missing")
         kind = next((kind for kind in self.known if (kind.group, kind.name) == (group, name)), None)
         if kind is None:
-            kind = guess_kind(api_version, name, namespaced=bool(metadata.get("namespace")))
-            if meant := _near_miss(kind, kind.version, tuple(self.known)):
+            kind = kind_for(api_version, name, bool(metadata.get("namespace")))
+            # A server knew the kind of whatever it gave a uid.
+            if "uid" not in metadata and (meant := _near_miss(kind, kind.version, tuple(self.known))):
                 problem = f"{api_version} {name} is unknown; did you mean {meant.api_version} {meant.name}?"
                 if meant.name.lower() == name.lower() and group.lower() in ("", meant.group):
                     raise InputError(f"{origin}: {problem}")
@@ -188,7 +197,7 @@ class Manifests:
 
 def _kustomizations(paths: Iterable[str]) -> dict[str, Kustomization]:
     named = (path for path in paths if Path(path).name in kustomize.FILE_NAMES and Path(path).is_file())
-    return {path: each for path in named if (each := Kustomization.parse(path, _read_bytes(path)))}
+    return {path: each for path in named if (each := Kustomization.parse(path, read_bytes(path)))}
 
 
 def _of_twins(first: Object, second: Object, kustomizations: Collection[Kustomization]) -> ManifestWarning:
@@ -216,19 +225,41 @@ def _near_miss(kind: Kind, version: str, known: tuple[Kind, ...]) -> Kind | None
     return None
 
 
+def _own_copy(body: Json) -> Json:
+    """Whose metadata may be changed. A server drops a manifest's nulls; those that it printed itself stay."""
+    metadata = body.get("metadata")
+    if not (isinstance(metadata, dict) and metadata.get("uid") and metadata.get("resourceVersion")):
+        return without_nulls(body)  # type: ignore[no-any-return]
+    copied = {
+        name: value if name == "managedFields" else without_nulls(value)
+        for name, value in metadata.items()
+        if value is not None
+    }
+    return {name: value for name, value in body.items() if value is not None} | {"metadata": copied}
+
+
+def _of_kind(obj: Object, kind: Kind) -> Object:
+    assert obj.origin
+    if kind.namespaced != obj.key.kind.namespaced:
+        return _object(obj.origin, obj.body(), kind, ROOT, b"")
+    return msgspec.structs.replace(obj, key=msgspec.structs.replace(obj.key, kind=kind))
+
+
 def _object(origin: Origin, body: Json, kind: Kind, workspace: str, data: bytes) -> Object:
     metadata = body["metadata"]
     if kind.namespaced:
         metadata["namespace"] = metadata.get("namespace") or "default"
     else:
         metadata.pop("namespace", None)
-    metadata.setdefault("generation", 1)
+    if kind.shape or "uid" not in metadata:
+        metadata.setdefault("generation", 1)
     annotations = metadata.setdefault("annotations", {}) if workspace != ROOT else None
     if isinstance(annotations, dict):
         # Written down, so that an object which is printed and read back stays where it was.
         annotations[PATH_ANNOTATION] = annotations.get(PATH_ANNOTATION) or workspace
     try:
-        obj = parse_object(kind, msgspec.json.encode(body))
+        # The copy is a third smaller, since the encoder keeps its spare room.
+        obj = parse_object(kind, bytes(memoryview(msgspec.json.encode(body))))
     except msgspec.ValidationError as error:
         raise InputError(_metadata_problem(origin, metadata, error, data)) from error
     if not obj.key.name:
@@ -256,60 +287,7 @@ def _text(origin: Origin, body: Json, name: str) -> str:
     return value
 
 
-def _files(source: Input) -> Iterable[tuple[str, bool]]:
-    """Each file, and whether it was named rather than found in a folder."""
-    path = source.path
-    if source.kustomize or path == STDIN or not Path(path).is_dir():
-        yield path, True
-        return
-    walked = set()
-    for folder, folders, names in os.walk(path, onerror=_refuse_folder, followlinks=True):
-        if os.path.realpath(folder) in walked:
-            folders.clear()
-            continue
-        walked.add(os.path.realpath(folder))
-        folders[:] = sorted(
-            name for name in folders if not (name.startswith(".") or _is_excluded(Path(folder, name), source))
-        )
-        for name in sorted(names):
-            file = Path(folder, name)
-            if (is_manifest_name(name) or name in kustomize.FILE_NAMES) and not _is_excluded(file, source):
-                yield str(file), False
-
-
-def _is_excluded(path: Path, source: Input) -> bool:
-    """A pattern is matched against the end of the path, so a bare name fits at any depth."""
-    return any(path.match(pattern) or path.absolute().match(pattern) for pattern in source.exclude)
-
-
-def _refuse_folder(error: OSError) -> None:
-    raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
-
-
-def is_pipe(path: str) -> bool:
-    """A pipe can be read only once."""
-    return path == STDIN or Path(path).is_fifo()
-
-
-def is_manifest_name(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
-
-
 def _may_hold_objects(data: bytes) -> bool:
     """Loose enough for a mistake in a manifest, and for the NULs of UTF-16."""
     letters = data.replace(b"\0", b"")
     return bool(_NAMES_A_KIND.search(letters)) or (b"metadata" in letters and b"apiVersion" in letters)
-
-
-def _read_bytes(path: str) -> bytes:
-    try:
-        if path == STDIN:
-            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-        else:
-            with Path(path).open("rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
-    return data

@@ -17,7 +17,9 @@ from swcctl.worlds.world import Alive, Changed, Deleted, Emit, Listed, Listing, 
 
 
 class MemoryWorld(World):
-    """Uids and versions that it makes up stay out of the objects' bodies, so that output is repeatable."""
+    """It makes up versions, and a uid where there is none. Those stay out of the objects' bodies, so that
+    output is repeatable.
+    """
 
     has_manifests = True
 
@@ -29,7 +31,9 @@ class MemoryWorld(World):
         self._versions = itertools.count(1)
 
     async def kinds(self) -> Sequence[Kind]:
-        return list(dict.fromkeys([*self._known, *(kind for kind, held in self._objects.items() if held)]))
+        # An object's own kind has the plural and scope, which the one that was asked for may lack.
+        held = (next(reversed(objects)).kind for objects in self._objects.values() if objects)
+        return list(dict.fromkeys([*self._known, *held]))
 
     async def get(self, key: Key) -> Object | None:
         return self._held(key)
@@ -75,7 +79,8 @@ class MemoryWorld(World):
             held = None
         if held is None:
             version = next(self._versions)
-            meta = replace(manifest.meta, uid=f"memory-{version}", resource_version=str(version))
+            uid = manifest.meta.uid or f"memory-{version}"
+            meta = replace(manifest.meta, uid=uid, resource_version=str(version))
             self._publish(None, replace(manifest, meta=meta))
             return
         body, stored = manifest.body(), held.body()

@@ -15,7 +15,7 @@ import msgspec
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object, desired_state
-from swcctl.worlds.files.manifests import is_manifest_name
+from swcctl.worlds.files.inputs import is_manifest_name
 
 SETTLE = 3.0
 LONGEST_WAIT = 30.0

@@ -24,6 +24,7 @@ MAX_ALIASED_NODES = 1_000_000
 """How many nodes a file's aliases may add to those written out."""
 
 _TEXT, _MERGE, _UNTAGGED = yaml_scalars.STANDARD + "str", yaml_scalars.STANDARD + "merge", "?"
+_UNDEFINED = "found undefined alias"
 _LOST_TAG = "the tag ! was lost"
 _NEEDS_SECOND_READING = ("second occurrence", "found unexpected ':'", "found unknown escape", _LOST_TAG)
 _PADDING = "\ufdd0\ufdef"
@@ -34,16 +35,27 @@ class PastLimit(MarkedYAMLError):
     """The file may be well formed, and is too much to read."""
 
 
+class HasAliases(MarkedYAMLError):
+    """A piece of a file has aliases, which mean something and are counted only in the whole."""
+
+
 class Loader(yaml.CSafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         letter: [(_UNTAGGED, yaml_scalars.MAY_NOT_BE_TEXT)] for letter in yaml_scalars.FIRST_LETTERS
     }
 
-    def __init__(self, data: bytes, *, last_key_wins: bool = False) -> None:
-        """Unless `last_key_wins`, a key that is repeated with another value is an error."""
+    def __init__(
+        self, data: bytes, *, last_key_wins: bool = False, aliases: bool = True, depth: int = 0
+    ) -> None:
+        """Unless `last_key_wins`, a key that is repeated with another value is an error.
+
+        A piece of a file may have no `aliases`, and may stand at some `depth` in it.
+        """
         super().__init__(data)
         self._data, self._last_key_wins = data, last_key_wins
-        self._depth = self._nodes = self._aliased = 0
+        self._aliases, self._depth = aliases, depth
+        self._first_depth = depth
+        self._nodes = self._aliased = 0
         self._may_alias = b"&" in data
         self._may_lose_tag = b"! " in data
 
@@ -55,11 +67,13 @@ class Loader(yaml.CSafeLoader):
                 yield document
                 given += 1
         except MarkedYAMLError as error:
+            if not self._aliases and error.problem == _UNDEFINED:
+                raise HasAliases from error
             if not str(error.problem).startswith(_NEEDS_SECOND_READING):
                 raise
         else:
             return
-        again = _SecondReading(self._data, last_key_wins=self._last_key_wins)
+        again = _SecondReading(self._data, self._last_key_wins, self._aliases, self._first_depth)
         yield from islice(again._documents(), given, None)
 
     def _documents(self) -> Iterator[tuple[yaml.Node, Any]]:
@@ -69,6 +83,8 @@ class Loader(yaml.CSafeLoader):
             assert node is not None
             if self._may_alias:
                 self._measure(node, {}, 0)
+            if self._aliased and not self._aliases:
+                raise HasAliases
             yield node, self._value(node)
 
     # The C composer recurses, and calls these two around every node: the only place to stop it in time.
@@ -153,11 +169,11 @@ class _SecondReading(Loader):
     libyaml also refuses `[a:]` and `"\'"`. Padding gets those past it, and is taken out of each value.
     """
 
-    def __init__(self, data: bytes, *, last_key_wins: bool) -> None:
+    def __init__(self, data: bytes, last_key_wins: bool, aliases: bool, depth: int) -> None:
         padding = _PADDING.encode()
         data = re.sub(rb"""(?<=[^\s"']:)(?=[,\[\]{}])""", padding, as_utf8(data))
         data = re.sub(rb"\\[\\']", lambda found: found[0].replace(b"'", b"\\" + padding + b"'"), data)
-        super().__init__(data, last_key_wins=last_key_wins)
+        super().__init__(data, last_key_wins=last_key_wins, aliases=aliases, depth=depth)
         self._may_lose_tag = False
 
     def check_node(self) -> bool:
@@ -174,7 +190,7 @@ class _SecondReading(Loader):
     def _compose(self, event: Any, parent: yaml.Node | None, anchors: dict[str, yaml.Node]) -> yaml.Node:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise _refusal("found undefined alias", event)
+                raise _refusal(_UNDEFINED, event) if self._aliases else HasAliases()
             return anchors[event.anchor]
         self.descend_resolver(parent, None)
         node = self._node(event)

@@ -4,7 +4,7 @@ import pytest
 
 from swcctl.model.errors import InputError
 from swcctl.registry import known_kinds
-from swcctl.worlds.files import manifests, yaml_dialect
+from swcctl.worlds.files import inputs, yaml_dialect
 from swcctl.worlds.files.manifests import Input, Manifests
 from tests.support.bodies import relay
 
@@ -153,7 +153,7 @@ def test_bad_input_is_refused_with_its_place(read, content, complaint):
 
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(manifests, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(inputs, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="larger than"):
         read(CLEAN)
 
@@ -192,7 +192,7 @@ def test_an_unreadable_folder_is_not_an_empty_one(tmp_path, monkeypatch):
     def refuse(path):
         raise PermissionError(13, "Permission denied", path)
 
-    monkeypatch.setattr(manifests.os, "scandir", refuse)
+    monkeypatch.setattr(inputs.os, "scandir", refuse)
     with pytest.raises(InputError, match="Permission denied"):
         load(tmp_path)
 

@@ -1,0 +1,143 @@
+"""Cutting a large file into its documents, and a List into its items, without parsing them.
+
+A dump of a cluster is one List. Parsed whole, it would take some forty times its size in memory.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+import yaml
+
+from swcctl.model.objects import Json
+from swcctl.worlds.files.yaml_dialect import Loader
+
+LARGE = 2**18
+"""Bytes. A smaller file is read whole."""
+JSON_OPENING = re.compile(rb'\s*\{\s*"')
+
+# Where one List from kubectl ends and the next begins, as `cat` and `>>` leave them.
+_SEAM = rb"kind: List\nmetadata:(?:\n  .*)*(?=\napiVersion: v1\nitems:)"
+_HAS_SEAM = re.compile(rb"\n" + _SEAM)
+_DOCUMENT_END = re.compile(rb"\n(?:(---)(?:[ \t]+#.*|[ \t]*)(?=\n)|" + _SEAM + rb")")
+_JSON_END = re.compile(rb"\n(?<=\}\n)(?=\{)")
+_ITEMS = re.compile(rb"(?m)^items:\n( *)- ")
+_LONGEST_HEAD = 4096
+
+
+class Piece(NamedTuple):
+    """A document in its own right."""
+
+    line: int
+    text: bytes
+    of_list: Json | None = None
+    """For an item, the `apiVersion` and `kind` of its List."""
+
+
+class BadJson(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+class _JsonList(msgspec.Struct, rename="camel"):
+    api_version: Any = None
+    kind: Any = None
+    items: list[msgspec.Raw] | None = None
+
+
+_Cut = tuple[int, bytes, Json | None]
+"""A piece with its offset."""
+
+
+def is_read_in_pieces(data: bytes) -> bool:
+    # A directive holds for a whole document.
+    has_directive = data.startswith(b"%") or b"\n%" in data
+    return not has_directive and (len(data) >= LARGE or bool(_HAS_SEAM.search(data)))
+
+
+def pieces(data: bytes) -> Iterator[Piece]:
+    """Raises BadJson."""
+    data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+    line, counted = 1, 0
+    for start, end in _documents(data):
+        cut = _of_json if JSON_OPENING.match(data, start, end) else _of_yaml
+        for offset, text, of_list in cut(data, start, end):
+            line, counted = line + data.count(b"\n", counted, offset), offset
+            yield Piece(line, text, of_list)
+
+
+def is_list(kind: Any) -> bool:
+    return isinstance(kind, str) and kind.endswith("List")
+
+
+def _documents(data: bytes) -> Iterator[tuple[int, int]]:
+    start = 0
+    for found in _DOCUMENT_END.finditer(data):
+        yield start, (found.start() if found[1] else found.end()) + 1
+        start = found.end() + 1
+    yield start, len(data)
+
+
+def _of_yaml(data: bytes, start: int, end: int) -> Iterator[_Cut]:
+    first = _ITEMS.search(data, start, min(start + _LONGEST_HEAD, end))
+    if not first:
+        yield start, data[start:end], None
+        return
+    indent, begin = first[1], first.start(1)
+    after = re.compile(rb"\n(?! |\n|#|%b- )" % indent).search(data, begin, end)
+    stop = after.end() if after else end
+    frame = data[start : first.start()] + b"items: []\n" + data[stop:end]
+    match _read_frame(frame):
+        case [dict(head)] if head.get("items") == [] and is_list(head.get("kind")):
+            of_list = {"apiVersion": head.get("apiVersion"), "kind": head["kind"]}
+        case [dict(head)] if "kind" not in head and end - start >= LARGE:
+            # kubectl prints the kind last, so this was cut short, and is not worth parsing.
+            yield start, frame, None
+            return
+        case _:
+            yield start, data[start:end], None
+            return
+    cuts = [found.end() for found in re.compile(rb"\n(?=%b- )" % indent).finditer(data, begin, stop)]
+    for one, other in zip([begin, *cuts], [*cuts, stop], strict=True):
+        yield one, indent + b" " + data[one + len(indent) + 1 : other], of_list
+
+
+def _read_frame(frame: bytes) -> list[Any]:
+    with suppress(yaml.YAMLError):
+        if len(frame) < max(LARGE, _LONGEST_HEAD):
+            return [value for _, value in Loader(frame, aliases=False).documents()]
+    return []
+
+
+def _of_json(data: bytes, start: int, end: int) -> Iterator[_Cut]:
+    cuts = [found.end() for found in _JSON_END.finditer(data, start, end)]
+    for one, other in zip([start, *cuts], [*cuts, end], strict=True):
+        whole = _JsonList()
+        try:
+            whole = msgspec.json.decode(memoryview(data)[one:other], type=_JsonList)
+        except (msgspec.ValidationError, UnicodeError, RecursionError):
+            pass
+        except msgspec.DecodeError as error:
+            # It may yet be YAML, but finding that out takes a second for each few megabytes.
+            if other - one > 2**23:
+                raise _bad_json(data, one, other, error) from None
+        if not (whole.items and is_list(whole.kind)):
+            yield one, data[one:other], None
+            continue
+        of_list = {"apiVersion": whole.api_version, "kind": whole.kind}
+        for item in map(bytes, whole.items):
+            # Nothing but a comma and white space lies between items, so a short look finds the next.
+            one = data.index(item[:64], one)
+            yield one, item, of_list
+            one += len(item)
+
+
+def _bad_json(data: bytes, start: int, end: int, error: msgspec.DecodeError) -> BadJson:
+    found = re.search(r": (.*) \(byte (\d+)\)", str(error))
+    offset, problem = end - 1, "the file was cut short"
+    if found and start + int(found[2]) < offset:
+        offset, problem = start + int(found[2]), found[1]
+    return BadJson(data.count(b"\n", 0, offset) + 1, problem)
