@@ -1,7 +1,7 @@
-"""The sample world: the manifests in `world/`, pointed at simulated relays on loopback."""
+"""The sample world: the shop, and the manifests in `world/`, pointed at simulated relays on loopback."""
 
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -10,6 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from swcctl.demo.relay import SimulatedRelay
+from swcctl.demo.shop import App, Shop, log_of
+from swcctl.model.errors import Rejected
+from swcctl.model.keys import Key
+from swcctl.model.kinds import guess_kind
 from swcctl.model.objects import Json, Object, merge_patch, parse_object
 from swcctl.model.times import format_time, utc_now
 from swcctl.registry import known_kinds
@@ -38,6 +42,29 @@ class SampleWorld(MemoryWorld):
             )
             self._as_shipped[str(obj.key)] = made = parse_object(obj.key.kind, msgspec.json.encode(body))
             self.apply(made)
+        self._shop = Shop(utc_now())
+        for obj in _parsed(self._shop.objects()):
+            self.apply(obj)
+
+    async def logs(self, key: Key, container: str, *, previous: bool, lines: int) -> str:
+        """Made up, and refused where a kubelet would refuse."""
+        pod = await self.get(key)
+        statuses = pod.status().get("containerStatuses", ()) if pod else ()
+        status: Json = next((each for each in statuses if each["name"] == container), {})
+        crashes, name = bool(status.get("restartCount")), f'container "{container}" in pod "{key.name}"'
+        if previous and not crashes:
+            raise Rejected(f"previous terminated {name} not found")
+        if not crashes and "running" not in status.get("state", ()):
+            raise Rejected(f"{name} is waiting to start")
+        return "".join(log_of(container, utc_now(), crashes=crashes).splitlines(keepends=True)[-lines:])
+
+    def redeploy(self, before: App, after: App) -> None:
+        """Change one of the shop's apps, and all that a cluster would change with it."""
+        old, new = (_parsed(self._shop.objects_of(app)) for app in (before, after))
+        for key in {obj.key for obj in old} - {obj.key for obj in new}:
+            self.delete(key)
+        for obj in new:
+            self.apply(obj)
 
     def amend(self, name: str, status: Json) -> None:
         """Change a status, as that object's own controller might."""
@@ -46,6 +73,15 @@ class SampleWorld(MemoryWorld):
 
     def restore(self, name: str) -> None:
         self.amend(name, {})
+
+
+def _parsed(bodies: Iterable[Json]) -> list[Object]:
+    known = {kind: kind for kind in known_kinds()}
+    objects = []
+    for body in bodies:
+        kind = guess_kind(body["apiVersion"], body["kind"], namespaced="namespace" in body["metadata"])
+        objects.append(parse_object(known.get(kind, kind), msgspec.json.encode(body)))
+    return objects
 
 
 def sample_settings(*, listens: bool) -> dict[str, object]:

@@ -5,15 +5,17 @@ import itertools
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 
 from swcctl.demo.sample import SampleWorld
+from swcctl.demo.shop import APPS
 from swcctl.model.tasks import Tasks
 
 SCENE = 6.0
 """Seconds between two changes."""
 
-SIMULATED = "The controllers are real. Relays, Pods, apps and faults are simulated, and there is no OpenBao."
+SIMULATED = "The controllers are real. Relays, Pods, logs and faults are simulated, and there is no OpenBao."
 _UP = {"ready": True, "phase": "Running", "message": None}
 _PULLED = {
     "phase": "Running",
@@ -38,15 +40,25 @@ def scenes(world: SampleWorld) -> list[Callable[[], None]]:
     def heal_relay(healthy: bool) -> None:
         world.sick.healthy = healthy
 
+    def mend(name: str) -> None:
+        world.redeploy(APPS[name], replace(APPS[name], fault=""))
+
+    def spoil(name: str) -> None:
+        world.redeploy(replace(APPS[name], fault=""), APPS[name])
+
     crashed = {"ready": False, "phase": "Failed", "message": "out of memory while matching bids"}
     return [
         partial(world.amend, "bidder/bidder", crashed),
         partial(heal_relay, True),
         partial(world.amend, "plc/directory", _UP),
+        partial(mend, "mailer"),
         partial(world.restore, "bidder/bidder"),
         partial(world.amend, "pod/nightly-editor-0", _PULLED),
+        partial(spoil, "mailer"),
         partial(heal_relay, False),
+        partial(mend, "web"),
         partial(world.restore, "plc/directory"),
+        partial(spoil, "web"),
         partial(world.restore, "pod/nightly-editor-0"),
     ]
 

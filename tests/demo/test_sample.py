@@ -4,12 +4,17 @@ import shlex
 
 import pytest
 
+from swcctl.demo.story import scenes
 from swcctl.diagnose.explain import explain
+from swcctl.diagnose.health import health_of_each
+from swcctl.model.errors import Rejected
 from swcctl.model.objects import merge_patch
+from swcctl.model.pods import POD
 from swcctl.model.verdicts import Edit
 from swcctl.session.flags import Flags
 from swcctl.session.lookup import Finder
 from swcctl.session.session import open_session
+from swcctl.worlds.world import Selection
 from tests.support.bodies import as_object
 
 # For each: its reason, the object at fault, and whether the advice is an edit.
@@ -63,3 +68,34 @@ def test_advised_commands_run_and_none_deletes(cli, name):
         argv = shlex.split(step.get("command", ""))
         assert "delete" not in argv
         assert argv[:1] != ["swcctl"] or cli(*argv[1:]).code == 0
+
+
+async def shop_health(session):
+    async with session.afresh() as fresh:
+        deployments = await Finder(fresh).many(["deployments"])
+        rows = await health_of_each(fresh.engine, deployments, in_bulk=False)
+    return {row.object.key.name: row.verdict.health for row in rows}
+
+
+async def test_the_story_mends_two_of_the_shops_apps_and_leaves_all_as_it_was():
+    async with open_session(Flags(), sample=True) as session:
+        first = await shop_health(session)
+        assert first == {"checkout": "failed", "mailer": "failed", "search": "ready", "web": "failed"}
+        pods, mended = await session.world.list(Selection(POD)), set()
+        for scene in scenes(session.sample):
+            scene()
+            mended |= {name for name, health in (await shop_health(session)).items() if health != first[name]}
+        assert (mended, await shop_health(session)) == ({"mailer", "web"}, first)
+        again = await session.world.list(Selection(POD))
+        assert {pod.key: pod.status() for pod in again.objects} == {p.key: p.status() for p in pods.objects}
+
+
+async def test_only_a_container_that_has_run_has_a_log():
+    async with open_session(Flags(), sample=True) as session:
+        pods = {pod.meta.labels.get("app"): pod.key for pod in await Finder(session).many(["pods"])}
+        logs = session.world.logs
+        assert "level=fatal" in await logs(pods["checkout"], "checkout", previous=True, lines=1)
+        assert (await logs(pods["checkout"], "proxy", previous=False, lines=3)).count("GET /healthz") == 3
+        for app, previous, words in (("search", True, "not found"), ("mailer", False, "waiting to start")):
+            with pytest.raises(Rejected, match=words):
+                await logs(pods[app], app, previous=previous, lines=1)
