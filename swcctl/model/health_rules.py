@@ -48,7 +48,7 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
             raise ValueError('the status of a condition is "True", "False" or "Unknown"')
         for path in (self.field, self.message_from):
             if path and not _PATH.fullmatch(path):
-                raise ValueError(f"{path} is not a path such as status.phase or status.nodes[].state")
+                raise ValueError(f"{path} is not a path such as spec.mode or status.nodes[].state")
 
     @property
     def always_matches(self) -> bool:

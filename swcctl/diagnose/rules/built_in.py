@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Callable
 from functools import cache, partial
-from importlib.resources import files
+from pathlib import Path
 
 import msgspec
 
@@ -50,6 +50,6 @@ def built_in_rules(kind: Kind) -> tuple[Rule, ...]:
 
 @cache
 def written_rules() -> tuple[HealthRule, ...]:
-    projects = sorted(files(__package__).joinpath("projects").iterdir(), key=lambda file: file.name)
+    projects = sorted(Path(__file__).with_name("projects").glob("*.toml"))
     settings = (msgspec.convert(tomllib.loads(file.read_text("utf-8")), HealthSettings) for file in projects)
     return tuple(rule for each in settings for rule in each.health)

@@ -13,10 +13,19 @@ def verdict_of_rule(rule: HealthRule, status: Status) -> Verdict | None:
     """That of the first case that matches."""
     for case in rule.cases:
         if found := _match(case, status):
-            said = map(text, status.values_at(case.message_from)) if case.message_from else ()
-            message = next(filter(None, said), "") or case.message or found.message
+            message = _message_from(case, status) or case.message or found.message
             return Verdict(case.health, case.shown_reason or found.reason, message)
     return None
+
+
+def _message_from(case: Case, status: Status) -> str:
+    said = status.values_at(case.message_from) if case.message_from else []
+    entries = case.field.rpartition("[]")[0]
+    if entries and entries == case.message_from.rpartition("[]")[0]:
+        # Both paths go through one list, so the message is that of the entry that matched.
+        pairs = zip(status.values_at(case.field), said, strict=True)
+        said = [message for value, message in pairs if _value_matches(value, case.value)]
+    return next(filter(None, map(text, said)), "")
 
 
 def _match(case: Case, status: Status) -> Verdict | None:

@@ -103,11 +103,9 @@ def _phases(status: Status) -> list[tuple[str, str]]:
     summary = summary_of(status.conditions)
     if found or (summary and summary.holds):
         return found
-    found = _phases_under(
-        status, [n for n in status.fields if n.endswith(PHASE_ENDINGS) and "desired" not in n]
-    )
-    # As in `compliant: NonCompliant`.
-    return found + _phases_under(status, [name for name in status.fields if name in READY_FIELDS])
+    names = [name for name in status.fields if name.endswith(PHASE_ENDINGS) and "desired" not in name]
+    # A flag's name may hold a word too, as in `compliant: NonCompliant`.
+    return _phases_under(status, [*names, *READY_FIELDS])
 
 
 def _phases_under(status: Status, names: Iterable[str]) -> list[tuple[str, str]]:
@@ -164,13 +162,16 @@ def _of_counts(status: Status) -> Iterator[Verdict]:
         counts = (whole_number(status.fields.get(name)) for name in names)
         return next((count for count in counts if count is not None), None)
 
-    ready = first("readyReplicas", "availableReplicas", "numberReady")
+    ready = first("readyReplicas", "availableReplicas", "numberReady", "readyInstances")
     updated = first("updatedReplicas", "updatedNumberScheduled")
+    if ready is None and (updated or first("unavailableReplicas")):
+        # A count that is zero is often left out.
+        ready = 0
     wanted = first("desiredReplicas", "desiredNumberScheduled")
     if wanted is None:
         wanted = whole_number(status.spec.get("replicas"))
     if wanted is None:
-        wanted = first("replicas")
+        wanted = first("replicas", "instances")
     if wanted is None or ready is None:
         return
     rule = "convention: the counts of replicas"

@@ -27,7 +27,7 @@ def verdict_from_status(obj: Object, user_rules: Sequence[HealthRule] = ()) -> V
     try:
         status = Status(obj)
         verdict = _unless_stale(status, _by_first_rule(status, user_rules))
-    except Undecodable as error:
+    except (Undecodable, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         verdict = _unreadable(str(error))
     return _being_deleted(obj, verdict) if obj.deleting else verdict
 
@@ -68,8 +68,8 @@ def _unreadable(problem: str) -> Verdict:
 
 def _unless_stale(status: Status, verdict: Verdict) -> Verdict:
     obj = status.object
-    # Nothing brings up to date the status of a suspended object, or of a finished Pod.
-    if verdict.health is Health.SUSPENDED or obj.key.kind == POD:
+    # Nothing brings up to date the status of a suspended object, of a finished Pod, or of plain data.
+    if verdict.health is Health.SUSPENDED or obj.key.kind == POD or verdict.reason == "Exists":
         return verdict
     seen = [whole_number(status.fields.get("observedGeneration")) or 0]
     described = max(seen + [condition.generation for condition in status.conditions])

@@ -1,0 +1,186 @@
+"""Kinds that have no rule. Most rows have the shape of some operator's status, under another name."""
+
+from functools import partial
+
+import pytest
+
+from swcctl.diagnose.rules.words import health_of_phase
+from tests.diagnose.rules.examples import body, check, conditions, judge, table
+
+widget = partial(body, "Widget.example.com")
+run = partial(body, "PipelineRun.example.com")
+SIZED = {"size": 1}
+HELD = {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["example.com/keep"]}
+
+
+@table(
+    (widget("Ready=True"), "ready Ready"),
+    (widget("ready=true"), "ready ready"),
+    (widget(conditions=[{"type": "Ready", "status": True}]), "ready Ready"),
+    (widget(conditions={"Ready": {"status": "False", "reason": "Denied"}}), "failed Denied"),
+    (widget(conditionedStatus={"conditions": conditions("Ready=True")}), "ready Ready"),
+    (widget("Ready=False"), "progressing NotReady"),
+    (widget("Ready=Unknown/Reconciling"), "progressing Reconciling"),
+    (widget("Ready=False/UpdateFailed: no quota"), "failed UpdateFailed: no quota"),
+    (widget("Ready=False/DependencyNotFound"), "blocked DependencyNotFound"),
+    (widget("Ready=False/Odd: could not reach it"), "failed Odd"),
+    (widget("Ready=False/Waiting: could not reach it yet"), "progressing Waiting"),
+    (widget("Ready=False/Paused"), "suspended Paused"),
+    (widget("Ready=Maybe", "Odd=True/Why"), "unknown NotReady: Ready is Maybe | Odd is True (Why)"),
+    (widget(conditions=conditions("Ready=False/Odd", severity="Error")), "failed Odd"),
+    (widget(conditions=conditions("Ready=False/NotFound", severity="Info")), "progressing NotFound"),
+    (run("Succeeded=Unknown/Running"), "progressing Running"),
+    (run("Succeeded=False/Cancelled"), "failed Cancelled"),
+    (run("Created=True", "Running=True"), "progressing Running"),
+    (run("Created=True", "Running=False", "Succeeded=True"), "ready Succeeded"),
+    (widget("Available=True", "Degraded=False", "Progressing=False", "Upgradeable=False"), "ready Available"),
+    (widget("Available=True", "Degraded=True/RouteDown"), "failed RouteDown"),
+    (widget("Available=True", "Progressing=True/Upgrading"), "progressing Upgrading"),
+    (widget("Available=True", "Progressing=True/NewReplicaSetAvailable"), "ready Available"),
+    (
+        widget("Available=True", "Progressing=False/ProgressDeadlineExceeded"),
+        "failed ProgressDeadlineExceeded",
+    ),
+    (widget("Ready=True", "Synced=False/ReconcileError"), "failed ReconcileError"),
+    (widget("Ready=True", "Synced=False/ReconcilePaused"), "suspended ReconcilePaused"),
+    (widget("Ready=True", "BackupReady=False/NotConfigured"), "ready Ready"),
+    (widget("Ready=True", "StorageReady=False"), "progressing NotStorageReady"),
+    (widget("Ready=True", "Active=False/NoTraffic", "Drifted=True"), "ready Ready"),
+    (widget("Ready=True", "DeadLetterSinkResolved=True", "FailureDomainsReady=True"), "ready Ready"),
+    (widget("Ready=True", "NoErrors=True"), "ready Ready"),
+    (widget("Ready=True", "Odd=True/Violations"), "unknown Violations"),
+    (widget("Updated=True", "Updating=False", "Degraded=False", "UpgradeAvailable=False"), "ready Updated"),
+    (widget("X.ResourceSynced=False", "X.Terminal=True: bad name"), "failed X.Terminal: bad name"),
+    (widget("X.ResourceSynced=False"), "progressing NotX.ResourceSynced"),
+    (widget("NotReady=True/TimeoutException"), "failed TimeoutException"),
+    (widget("Hibernated=True", "Ready=False"), "suspended Hibernated"),
+    (widget("initializing=True", "error=True", "initializing=True", "ready=True"), "ready ready"),
+    (widget("ready=True", "error=True", "ready=True", "error=True"), "failed error"),
+    (widget("Failed=False"), "unknown Unrecognized: Failed is False"),
+    (widget("Odd=True/Why: because"), "unknown Unrecognized: Odd is True (Why): because"),
+)
+def test_conditions(manifest, expected):
+    check(manifest, expected)
+
+
+@pytest.mark.parametrize(
+    ("health", "phases"),
+    [
+        ("ready", "Running ONLINE AtLatestKnown green up-to-date Completed HEALTH_OK"),
+        ("failed", "Error PartiallyFailed UPDATE_FAILED ErrImagePull NonCompliant NotHealthy Unavailable"),
+        ("blocked", "Unschedulable SecretNotFound MissingSource"),
+        ("progressing", "Pending InProgress ApplyingChanges NotReady New Stopping CloneScheduled Expanding"),
+        ("suspended", "Paused stopped Hibernated Disabled"),
+        ("unknown", "Unknown yellow HEALTH_WARN"),
+        (None, "Blue NoErrors NotPaused 7"),
+    ],
+)
+def test_the_words_of_a_phase(health, phases):
+    assert {phase: health_of_phase(phase) for phase in phases.split()} == dict.fromkeys(
+        phases.split(), health
+    )
+
+
+@table(
+    (widget(phase="Running"), "ready Running"),
+    (run(phase="Running"), "progressing Running"),
+    (widget(state="error", message="disk full"), "failed Error: disk full"),
+    (widget("Ready=True", phase="Failed"), "failed Failed"),
+    (widget(phase="Ready", health="red"), "failed Red"),
+    (widget(health={"status": "Degraded"}), "failed Degraded"),
+    (widget("Ready=False", printableStatus="Stopped"), "suspended Stopped"),
+    (widget(currentState="Creating", desiredState="Stopped"), "progressing Creating"),
+    (widget(compliant="NonCompliant"), "failed NonCompliant"),
+    (widget(phase="Blue"), "unknown Unrecognized: status.phase is Blue"),
+    (widget(url="x"), "unknown Unrecognized: only url"),
+    (widget(ready=True), "ready Ready"),
+    (widget(ready="False"), "progressing NotReady"),
+    (widget(ready=False, message="failed to log in"), "failed NotReady: failed to log in"),
+    (widget(phase="Running", error={"message": "no disk"}), "failed Error: no disk"),
+    (widget("Ready=True", errorMessage="no disk"), "unknown Error: no disk"),
+    (widget(spec={"replicas": 3}, readyReplicas=3), "ready Ready: 3 of 3"),
+    (widget("Available=True", spec={"replicas": 3}, readyReplicas=2), "progressing NotReady: 2 of 3"),
+    (widget(phase="Running", replicas=3, updatedReplicas=3), "progressing NotReady: 0 of 3"),
+    (widget(replicas=3, readyReplicas=3, updatedReplicas=1), "progressing Updating: 1 of 3"),
+    (
+        widget(spec={"replicas": 1}, replicas=2, readyReplicas=1, updatedReplicas=1),
+        "progressing Updating: old",
+    ),
+    (
+        widget(
+            ancestors=[{"ancestorRef": {"name": "a"}, "conditions": conditions("Accepted=False/Conflicted")}]
+        ),
+        "failed Conflicted",
+    ),
+)
+def test_fields(manifest, expected):
+    check(manifest, expected)
+
+
+@table(
+    (
+        widget("Ready=True", members=[{"health": "Healthy"}, {"health": "Unhealthy"}]),
+        "unknown Unhealthy: members[1].health",
+    ),
+    (widget("Ready=True", members=[{"phase": "Pending"}]), "progressing Pending"),
+    (widget("Ready=True", members={"a": {"ready": False}}), "progressing NotReady: members.a.ready is false"),
+    (widget("Ready=True", history=[{"phase": "Failed"}]), "ready Ready"),
+    (widget("Ready=True", logLevel="error", failed=2, failedTasks=[], url="x"), "ready Ready"),
+    (widget("Ready=True", failedTasks=["a"]), "unknown FailedTasks"),
+    (widget(state="attached", robustness="degraded"), "unknown Degraded: status.robustness"),
+    (widget(phase="Running", podsReady="1/3"), "progressing NotReady: 1/3"),
+    (widget(lastOperation={"state": "Error"}), "failed Error"),
+    (widget(ingress=[{"conditions": conditions("Admitted=True")}]), "ready Admitted"),
+    (
+        widget(ingress=[{"conditions": conditions("Admitted=False/HostAlreadyClaimed")}]),
+        "failed HostAlreadyClaimed",
+    ),
+    (widget("Ready=True", targets=[]), "unknown Empty: status.targets is empty"),
+    (widget("Ready=True", errors=[], warnings=[]), "ready Ready"),
+)
+def test_the_parts_of_a_status(manifest, expected):
+    check(manifest, expected)
+
+
+@table(
+    (widget(spec=SIZED), "unknown NoStatus"),
+    (widget(), "unknown NoStatus"),
+    (widget(conditions=[], replicas=0), "unknown NoStatus"),
+    (widget() | {"data": SIZED}, "ready Exists"),
+    (body("WidgetTemplate.example.com", spec=SIZED), "ready Exists"),
+    (body("WidgetConfig.example.com", spec=SIZED, meta={"finalizers": ["a"]}), "unknown NoStatus"),
+    (widget() | {"status": "Ready"}, "unknown UnreadableStatus"),
+    (widget(conditions="Ready"), "unknown Unrecognized"),
+    (widget("Ready=False/Failed", spec={"suspend": True}), "suspended Suspended"),
+    (widget(spec={"enabled": False}), "suspended Suspended: spec.enabled is false"),
+    (widget("Ready=True", meta={"annotations": {"example.com/paused": "true"}}), "suspended Paused"),
+    (widget("Ready=True", meta={"generation": 3}, observedGeneration=2), "progressing Stale: generation 2"),
+    (
+        widget(
+            meta={"generation": 3}, conditions=conditions("Ready=False/Failed: no disk", observedGeneration=2)
+        ),
+        "progressing Stale: no disk",
+    ),
+    (
+        widget(
+            meta={"generation": 3},
+            observedGeneration=3,
+            conditions=conditions("Ready=True", observedGeneration=1),
+        ),
+        "ready Ready",
+    ),
+    (widget("Ready=True", observedGeneration=4), "ready Ready"),
+    (widget("Ready=True", meta=HELD), "progressing Deleting: example.com/keep"),
+    (
+        widget("Ready=False/DeleteFailed: not empty", meta=HELD),
+        "failed DeleteFailed: example.com/keep | not empty",
+    ),
+)
+def test_absent_paused_stale_and_deleted(manifest, expected):
+    verdict = check(manifest, expected)
+    assert bool(verdict.causes) == (verdict.reason == "Stale" or "deletionTimestamp" in manifest["metadata"])
+
+
+def test_it_says_which_convention_decided():
+    assert judge(widget("Ready=True", "Stalled=True")).rule == "convention: the Stalled condition"
+    assert judge(widget(state="Error")).rule == "convention: the words of status.state"
