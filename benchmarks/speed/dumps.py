@@ -272,8 +272,9 @@ from swcctl.worlds.files.world import FilesWorld
 from swcctl.worlds.files.inputs import Input
 known, started = known_kinds(), time.monotonic()
 world = FilesWorld([Input(sys.argv[1])], known, check_file)
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-print(f"{len(world.loaded):,} objects in {time.monotonic() - started:.1f} s, with {peak:.0f} MiB at the peak")
+took, used = time.monotonic() - started, resource.getrusage(resource.RUSAGE_SELF)
+print(f"{len(world.loaded):,} objects in {took:.1f} s", end=", ")
+print(f"{used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss / 1024:.0f} MiB at the peak")
 """
 
 

@@ -18,6 +18,8 @@ async def wiretap(cluster):
     token = f" HTTP/1.1\r\nAuthorization: Bearer {cluster.tokens[ADMIN]}\r\n".encode()
 
     def asked(data):
+        # So that the server can stand in for a workspace of kcp.
+        data = re.sub(rb"^(\w+ )/clusters/[^/]+", rb"\1", data)
         return re.sub(rb"(?i)Accept-Encoding: .*\n", b"", data).replace(b" HTTP/1.1\r\n", token)
 
     def answered(data):

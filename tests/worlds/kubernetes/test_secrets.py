@@ -7,6 +7,8 @@ import pytest
 
 from swcctl.model.keys import Key
 from swcctl.model.objects import SECRET
+from swcctl.worlds.kcp.server import Server
+from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.world import Changed, Listed, Selection
 from tests.support.waiting import eventually
 from tests.support.wiretap import wiretap
@@ -22,18 +24,21 @@ def holder(kind, name="login", **labels):
 
 
 @pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
-async def test_no_value_crosses_the_wire(cluster, connect):
+@pytest.mark.parametrize("as_kcp", [False, True], ids=["kubernetes", "kcp's world"])
+async def test_no_value_crosses_the_wire(cluster, connect, as_kcp):
     cluster.apply(holder("Secret", app="shop"), holder("ConfigMap"))
     encoded, events = b64encode(VALUE.encode()), []
     async with wiretap(cluster) as (kubeconfig, sent):
         world = connect(kubeconfig)
-        watch = asyncio.create_task(world.watch(Selection(SECRET), events.append))
+        if as_kcp:
+            world = KcpWorld(Server(world.client), "root:exports", [])
+        watch = asyncio.create_task(world.watch(Selection(SECRET, "root"), events.append))
         await eventually(lambda: any(isinstance(each, Listed) for each in events))
         cluster.apply(holder("Secret", "second"))
         changed = await eventually(lambda: [each.object for each in events if isinstance(each, Changed)])
         watch.cancel()
         got = await world.get(KEY)
-        listed = (await world.list(Selection(SECRET, labels="app=shop"))).objects
+        listed = (await world.list(Selection(SECRET, "root", labels="app=shop"))).objects
         patched = await world.patch(got, {"metadata": {"labels": {"a": "b"}}}, "test")
         assert await world.get(Key(SECRET, "absent", namespace="default")) is None
 
