@@ -1,11 +1,14 @@
 """Paths that ask for authentication, which no other route may serve.
 
 Protection follows from the objects and not from their verdicts. So it holds for an Exposure that has any
-other fault, is not yet reconciled, is paused, is not selected, or is left to another controller.
+other fault, is not yet reconciled, is paused, is not selected, or is left to another controller. While the
+manifests are in doubt, a path that was protected stays so, whatever they now say.
 """
 
+import asyncio
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from swcctl.controllers.exposurelocal.routes import route_path
@@ -17,6 +20,9 @@ from swcctl.runtime.cache import Cache
 from swcctl.runtime.reads import Notification
 from swcctl.runtime.store import Change, Index, Query
 
+log = logging.getLogger(__name__)
+
+_DOUBT_POLL = 0.25
 _PARAMETERS = re.compile(r"[;\x00][^/]*")
 
 
@@ -73,18 +79,18 @@ def is_protected(exposure: Object, get: Callable[[Key], Object | None]) -> bool:
 
 class ProtectedPaths:
     def __init__(self) -> None:
-        self.by_exposure: dict[Key, str] = {}
-        self._by_loose_path: dict[str, dict[Key, str]] = {}
+        self.by_holder: dict[Hashable, str] = {}
+        self._by_loose_path: dict[str, dict[Hashable, str]] = {}
         self._longest = 0
 
-    def set(self, key: Key, path: str | None) -> None:
-        if before := self.by_exposure.pop(key, None):
+    def set(self, holder: Hashable, path: str | None) -> None:
+        if before := self.by_holder.pop(holder, None):
             alike = self._by_loose_path[_loosely(before)]
-            del alike[key]
+            del alike[holder]
             if not alike:
                 del self._by_loose_path[_loosely(before)]
         if path:
-            self.by_exposure[key] = self._by_loose_path.setdefault(_loosely(path), {})[key] = path
+            self.by_holder[holder] = self._by_loose_path.setdefault(_loosely(path), {})[holder] = path
             self._longest = max(self._longest, len(_loosely(path)))
 
     def closes(self, path: str, route: str) -> bool:
@@ -109,6 +115,11 @@ class ProtectionWatch:
 
     def __init__(self, cache: Cache, paths: ProtectedPaths) -> None:
         self._cache, self._paths = cache, paths
+        self._asked_for: dict[Key, str] = {}
+        """The protected paths, but for those that only wait for the Services to be listed."""
+        self._kept: dict[str, str] = {}
+        """The paths that only doubt keeps closed, each with the reason that was last logged."""
+        self._recheck: asyncio.TimerHandle | None = None
 
     def __enter__(self) -> None:
         self._cache.subscribe(self._on_notification)
@@ -116,6 +127,8 @@ class ProtectionWatch:
 
     def __exit__(self, *_: object) -> None:
         self._cache.unsubscribe(self._on_notification)
+        if self._recheck:
+            self._recheck.cancel()
 
     def _on_notification(self, notification: Notification) -> None:
         if not isinstance(notification, Change):
@@ -129,17 +142,45 @@ class ProtectionWatch:
         elif notification.key.kind == EXPOSURE and notification.after:
             self._examine(notification.after)
         else:
-            self._paths.set(notification.key, None)
+            self._protect(notification.key, None)
 
     def _examine(self, exposure: Object) -> None:
         try:
-            protected = is_protected(exposure, self._last_known)
+            protected, is_known = is_protected(exposure, self._last_known), True
         except Pending:
-            protected = True
+            protected, is_known = True, False
         try:
-            self._paths.set(exposure.key, path_of(exposure) if protected else None)
+            self._protect(exposure.key, path_of(exposure) if protected else None, is_known=is_known)
         except Undecodable:
             return  # The path that it last gave stays closed.
+
+    def _protect(self, exposure: Key, path: str | None, *, is_known: bool = True) -> None:
+        before = self._asked_for.pop(exposure, None)
+        self._paths.set(exposure, path)
+        if path and is_known:
+            self._asked_for[exposure] = path
+        if before and before != path and self._doubt():
+            self._kept.setdefault(before, "")
+            self._paths.set(before, before)
+            self._review_kept()
+
+    def _review_kept(self) -> None:
+        if self._recheck:
+            self._recheck.cancel()
+        doubt = self._doubt()
+        for path, logged in list(self._kept.items()):
+            if not doubt:
+                del self._kept[path]
+                self._paths.set(path, None)
+                log.info("%s is no longer kept closed", path)
+            elif doubt != logged:
+                self._kept[path] = doubt
+                log.warning("%s stays closed while %s", path, doubt)
+        if self._kept:
+            self._recheck = asyncio.get_running_loop().call_later(_DOUBT_POLL, self._review_kept)
+
+    def _doubt(self) -> str:
+        return self._cache.world.doubt(EXPOSURE) or self._cache.world.doubt(SERVICE)
 
     def _last_known(self, key: Key) -> Object | None:
         return self._cache.peek(key) or self._cache.get(key)

@@ -181,7 +181,7 @@ class Router:
         if not path:
             return await refuse(scope, send, 400, "The path is ambiguous.")
         route = self._routes.find(path)
-        if route is None or (self._protected.by_exposure and self._protected.closes(path, route.path)):
+        if route is None or (self._protected.by_holder and self._protected.closes(path, route.path)):
             return await refuse(scope, send, 404, "No Exposure serves this path.")
         app = REGISTERED.apps.get(route.handler)
         if app is None and (app := self._configured.get(route.handler)) is None:

@@ -13,7 +13,8 @@ _REQUIRED = doc("Callers must authenticate.")
 _AUTH = doc("Who may call. swcctl checks no callers, so it refuses to serve what asks for this.")
 
 
-class ExposureAuth(Shape, frozen=True, rename={"allowed": "allowedDIDs"}):
+# An unknown field in an `auth` may be the one that was meant to ask for it, so it is not passed over.
+class ExposureAuth(Shape, frozen=True, forbid_unknown_fields=True, rename={"allowed": "allowedDIDs"}):
     required: Annotated[bool, _REQUIRED] = False
     allowed: Annotated[tuple[str, ...], doc("The only DIDs that may call.")] = ()
 
@@ -60,7 +61,7 @@ class Placed(Shape, frozen=True):
     spec: Placement = Placement()
 
 
-class ServiceAuth(Shape, frozen=True, rename={"allowed": "allowedSubjects"}):
+class ServiceAuth(Shape, frozen=True, forbid_unknown_fields=True, rename={"allowed": "allowedSubjects"}):
     required: Annotated[bool, _REQUIRED] = False
     allowed: Annotated[tuple[str, ...], doc("The only subjects that may call.")] = ()
 

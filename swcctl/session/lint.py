@@ -40,7 +40,7 @@ def check_file(objects: Sequence[Object], data: bytes) -> list[ManifestWarning]:
     places = place_fields([(origin, path) for origin, _, path, _ in found if origin.line in shown], data)
     places += [origin for origin, *_ in found[len(places) :]]
     return [
-        ManifestWarning(place, f"{key}: {problem}")
+        ManifestWarning(place, f"{key}: {problem}", key=key)
         for place, (_, key, _, problem) in zip(places, found, strict=True)
     ]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.controllers.exposurelocal.kit import exposure, service
 from tests.support.bodies import relay, relay_status
 from tests.support.servers import tool
 
@@ -117,12 +118,39 @@ def test_a_kustomization_that_only_lists_resources_needs_no_rendering(gate):
 
 def test_only_overlays_may_define_one_object_twice(gate):
     for name in ("dev", "prod"):
-        write({f"overlays/{name}/kustomization.yaml": {"resources": ["../../base", "own.yaml"]}})
+        write({f"overlays/{name}/kustomization.yaml": {"resources": ["own.yaml"], "labels": [{}]}})
         write({f"overlays/{name}/own.yaml": relay_status("own")})
     result = gate("-f . --exclude patch.yaml")
     assert (result.code, "in another kustomize overlay" in result.err) == (0, True)
     write({"overlays/prod/twin.yaml": relay_status("plain")})
     assert gate("-f . --exclude patch.yaml").code == 2
+
+
+def test_overlays_of_one_base_are_not_judged_together(gate):
+    write({"base/a.yaml": service()})
+    for name in ("dev", "prod"):
+        write({f"overlays/{name}/kustomization.yaml": {"resources": ["../../base", "own.yaml"]}})
+        write({f"overlays/{name}/own.yaml": exposure(name)})
+    flags = "-f . --exclude patch.yaml --exclude chart --exclude plain"
+    result = gate(flags)
+    assert (result.code, names(result)) == (0, ["dev"])
+    assert "overlays/dev" in result.err and "-k overlays/prod" in result.err
+    assert names(gate(f"{flags} -f overlays/prod/own.yaml")) == ["dev", "prod"]
+    write({"kustomization.yaml": {"resources": ["overlays/dev", "overlays/prod"]}})
+    assert "RouteConflict" in gate(flags).out
+
+
+def test_a_charts_template_may_have_the_name_of_a_kustomization(gate):
+    flux = TEMPLATE.replace("socialweb.computer/v1alpha1", "kustomize.toolkit.fluxcd.io/v1")
+    write({"chart/templates/kustomization.yaml": flux, "plain/kustomization.yaml": flux})
+    result = gate("-f chart -f plain")
+    assert (result.code, "Helm chart" in result.err, "Helm template" in result.err) == (0, True, True)
+
+
+def test_an_emptied_resource_of_a_kustomization_prunes_nothing(gate, kubectl):
+    write({"base/kustomization.yaml": {"resources": ["a.yaml", "g.yaml"]}, "base/g.yaml": ""})
+    result = gate("-k base --prune")
+    assert (result.code, "g.yaml: there is no object" in result.err) == (2, True), result.err
 
 
 def test_an_overlay_is_judged_as_rendered_and_the_advice_runs(cli, kubectl):

@@ -28,7 +28,7 @@ class FilesStage:
         await self._save()
 
     async def _save(self):
-        save(self._file, *self._bodies.values())
+        save(self._file, {"apiVersion": "v1", "kind": "List", "items": [*self._bodies.values()]})
         await self.world.reload()
 
 

@@ -44,12 +44,21 @@ class Input:
 
 def files_of(source: Input) -> Iterable[tuple[str, bool]]:
     """Each file, and whether it was named rather than found in a folder."""
-    path = source.path
-    if source.kustomize or path == STDIN or not Path(path).is_dir():
-        yield path, True
+    if not _is_searched(source):
+        yield source.path, True
+    for folder, names in folders_of(source):
+        for name in sorted(names):
+            file = Path(folder, name)
+            if (is_manifest_name(name) or name in kustomize.FILE_NAMES) and not _is_excluded(file, source):
+                yield str(file), False
+
+
+def folders_of(source: Input) -> Iterable[tuple[str, list[str]]]:
+    """Each folder that is searched, with the names of its files."""
+    if not _is_searched(source):
         return
     walked = set()
-    for folder, folders, names in os.walk(path, onerror=_refuse_folder, followlinks=True):
+    for folder, folders, names in os.walk(source.path, onerror=_refuse_folder, followlinks=True):
         if os.path.realpath(folder) in walked:
             folders.clear()
             continue
@@ -57,10 +66,11 @@ def files_of(source: Input) -> Iterable[tuple[str, bool]]:
         folders[:] = sorted(
             name for name in folders if not (name.startswith(".") or _is_excluded(Path(folder, name), source))
         )
-        for name in sorted(names):
-            file = Path(folder, name)
-            if (is_manifest_name(name) or name in kustomize.FILE_NAMES) and not _is_excluded(file, source):
-                yield str(file), False
+        yield folder, names
+
+
+def _is_searched(source: Input) -> bool:
+    return not source.kustomize and source.path != STDIN and Path(source.path).is_dir()
 
 
 def _is_excluded(path: Path, source: Input) -> bool:

@@ -5,13 +5,14 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from swcctl.model.errors import InputError
 from swcctl.model.objects import Json, Origin
+from swcctl.worlds.files import helm
 from swcctl.worlds.files.documents import documents
 from swcctl.worlds.files.warnings import ManifestWarning
 
@@ -21,7 +22,7 @@ RENDER_SECONDS = 120
 _RENDERERS = (("kubectl", "kustomize"), ("kustomize", "build"))
 _LISTS = ("resources", "bases")
 _INERT = {"apiVersion", "kind", "metadata", "buildMetadata", "sortOptions", *_LISTS}
-_HIDE_NOTHING = {
+HIDE_NOTHING = {
     *("labels", "commonLabels", "images", "replicas"),
     *("configMapGenerator", "secretGenerator", "generatorOptions"),
 }
@@ -35,7 +36,9 @@ class Kustomization:
 
     @classmethod
     def parse(cls, path: str, data: bytes) -> "Kustomization | None":
-        """None if the file only has the name of one, as Flux's often do."""
+        """None if the file only has the name of one, as Flux's often do, or is a template of Helm's."""
+        if helm.chart_of(path, data) or helm.is_template(data):
+            return None
         match documents(data, path):
             case [(origin, dict(body))] if str(body.get("apiVersion") or GROUP).partition("/")[0] == GROUP:
                 return cls(origin, body)
@@ -58,6 +61,11 @@ class Kustomization:
         """The real paths that these fields name."""
         return set(self._paths(_texts([self.body.get(name) for name in fields])))
 
+    @property
+    def remedy(self) -> str:
+        folder = shlex.quote(str(self.folder))
+        return f"render it with -k {folder}, which runs `kubectl kustomize {folder}`"
+
     def warning(self, read: Collection[str]) -> ManifestWarning | None:
         """If reading files as they are, with `read` their real paths, is not as good as rendering them."""
         unread = [name for name in self.resources if not self._is_among(name, read)]
@@ -65,15 +73,13 @@ class Kustomization:
             return None
         lost = [f"its {', '.join(self.changes)}"] if self.changes else []
         lost += [f"{len(unread)} of its resources"] if unread else []
-        folder = shlex.quote(str(self.folder))
-        remedy = f"render it with -k {folder}, which runs `kubectl kustomize {folder}`"
-        what = "overlay"
+        what, remedy = "overlay", self.remedy
         if self.body.get("kind") == "Component":
             what, remedy = "component", "render an overlay that uses it with -k"
         return ManifestWarning(
             self.origin,
             f"this is a kustomize {what}, and -f leaves out {' and '.join(lost)}; {remedy}",
-            hides_object=bool(unread or set(self.changes) - _HIDE_NOTHING),
+            hides_object=bool(unread or set(self.changes) - HIDE_NOTHING),
         )
 
     def is_overlay_of(self, path: str) -> bool:
@@ -101,6 +107,41 @@ def patches(kustomizations: Collection[Kustomization]) -> set[str]:
     return {path for each in kustomizations for path in each.paths_in(each.changes)} - whole
 
 
+def alternatives(kustomizations: Collection[Kustomization]) -> tuple[set[str], list[ManifestWarning]]:
+    """Overlays of one base are never applied together, so only the first is read.
+
+    Gives the real paths of the others' own resources, and a warning for each overlay that has any.
+    """
+    by_folder = {os.path.realpath(each.folder): each for each in kustomizations}
+    resources = {folder: _all_resources(each, by_folder) for folder, each in by_folder.items()}
+    included = set().union(*resources.values())
+    read: dict[str, Kustomization] = {}
+    rivals = []
+    for folder, each in by_folder.items():
+        if folder in included or each.body.get("kind") == "Component":
+            continue
+        if shared := resources[folder] & read.keys():
+            rivals.append((each, read[min(shared)], resources[folder]))
+        else:
+            read |= dict.fromkeys(resources[folder], each)
+    unread, warnings = set[str](), []
+    for each, first, paths in rivals:
+        if own := set(filter(os.path.isfile, paths - read.keys())):
+            unread |= own
+            problem = f"this overlay shares a base with {first.folder}, so its own resources are not read"
+            warnings.append(ManifestWarning(each.origin, f"{problem}; {each.remedy}"))
+    return unread, warnings
+
+
+def _all_resources(top: Kustomization, by_folder: Mapping[str, Kustomization]) -> set[str]:
+    found, pending = set[str](), [top]
+    while pending:
+        new = pending.pop().paths_in(_LISTS) - found
+        found |= new
+        pending += [by_folder[path] for path in new if path in by_folder]
+    return found
+
+
 def render(folder: str) -> tuple[str, bytes]:
     """The command, and the manifests that it printed."""
     if not _file_in(folder):
@@ -122,21 +163,26 @@ def render(folder: str) -> tuple[str, bytes]:
 
 
 def fingerprint(folder: str) -> int:
-    """Changes when a local file that the kustomization names does, however indirectly."""
-    stamps: dict[str, tuple[int, int, int]] = {}
+    """Changes when one of its local files does."""
+    files = local_files(folder).items()
+    return hash(frozenset((path, stat.st_ino, stat.st_size, stat.st_ctime_ns) for path, stat in files))
+
+
+def local_files(folder: str, leaving_out: Collection[str] = ()) -> dict[str, os.stat_result]:
+    """The kustomization's file and all that it names, however indirectly, except in those fields."""
+    found: dict[str, os.stat_result] = {}
     pending = [os.path.realpath(folder)]
     while pending:
         path = pending.pop()
         file = _file_in(path)
-        if path not in stamps:
+        if (name := str(file or path)) not in found:
             try:
-                stat = (file or Path(path)).stat()
-                stamps[path] = stat.st_ino, stat.st_size, stat.st_ctime_ns
+                found[name] = Path(name).stat()
                 if file and (kustomization := Kustomization.parse(str(file), file.read_bytes())):
-                    pending += kustomization.paths_in(kustomization.body)
+                    pending += kustomization.paths_in(kustomization.body.keys() - leaving_out)
             except (OSError, InputError):
                 continue  # Whether that matters is for the renderer to say.
-    return hash(frozenset(stamps.items()))
+    return found
 
 
 def _file_in(folder: str) -> Path | None:

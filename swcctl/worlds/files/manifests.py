@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,10 +18,20 @@ from swcctl.model.objects import Json, Object, Origin, field_problem, parse_obje
 from swcctl.worlds.files import helm, kustomize
 from swcctl.worlds.files.documents import each_document, place_fields
 from swcctl.worlds.files.dumps import in_core_group, later_copy
-from swcctl.worlds.files.inputs import MAX_FILE_BYTES, STDIN, files_of, is_pipe, read_bytes, stamp_of
+from swcctl.worlds.files.emptiness import is_blank, is_empty_list, no_object_in
+from swcctl.worlds.files.inputs import (
+    MAX_FILE_BYTES,
+    STDIN,
+    files_of,
+    is_manifest_name,
+    is_pipe,
+    read_bytes,
+    stamp_of,
+)
 from swcctl.worlds.files.inputs import Input as Input
 from swcctl.worlds.files.kinds import CRD, defined_by, kind_for
 from swcctl.worlds.files.kustomize import Kustomization
+from swcctl.worlds.files.near_misses import NearMisses
 from swcctl.worlds.files.warnings import ManifestWarning, abridged
 
 log = logging.getLogger(__name__)
@@ -45,6 +54,10 @@ class _File:
     defined: list[Kind] = field(default_factory=list)
     """By its CRDs."""
     stamp: tuple[int, ...] | None = None
+    is_manifest: bool = False
+    """Whether it has objects, or an empty List."""
+    empty: str = ""
+    """Its path, or that of a file which it was rendered from, if that should have objects and has none."""
 
 
 @dataclass
@@ -57,23 +70,32 @@ class Manifests:
     """Given the objects and the bytes of each file that is parsed. It warns, or raises InputError."""
     warnings: list[ManifestWarning] = field(default_factory=list, init=False)
     """About all the inputs, as the last `read` that succeeded found them."""
+    empty: list[ManifestWarning] = field(default_factory=list, init=False)
+    """The inputs and files with nothing in them. They are no mistake, but no proof of a removal either."""
     _parsed: dict[tuple[str, str], _File] = field(default_factory=dict, init=False)
+    _ever_manifests: set[str] = field(default_factory=set, init=False)
+
+    def __post_init__(self) -> None:
+        self._near_misses = NearMisses(self.known)
 
     def read(self) -> dict[Key, Object]:
         """Every object, or InputError if anything is wrong with any file."""
         listed: dict[tuple[str, str], tuple[Input, str, bool]] = {}
+        by_input: dict[Input, list[tuple[str, str]]] = {source: [] for source in self.inputs}
         for source in self.inputs:
             for path, named in files_of(source):
                 identity = (os.path.realpath(path), source.workspace)
+                by_input[source].append(identity)
                 if named or identity not in listed:
                     listed[identity] = source, path, named
         kustomizations = _kustomizations(path for _, path, _ in listed.values())
-        patches = kustomize.patches(kustomizations.values())
+        unread, warnings = kustomize.alternatives(kustomizations.values())
+        unread |= kustomize.patches(kustomizations.values())
         real_paths = {real_path for real_path, _ in listed}
-        warnings = [warning for each in kustomizations.values() if (warning := each.warning(real_paths))]
+        warnings += [warning for each in kustomizations.values() if (warning := each.warning(real_paths))]
         parsed = {}
         for identity, (source, path, named) in listed.items():
-            if path in kustomizations or (identity[0] in patches and not named):
+            if path in kustomizations or (identity[0] in unread and not named):
                 continue
             last = self._parsed.get(identity)
             file = parsed[identity] = (
@@ -90,7 +112,11 @@ class Manifests:
                 objects[obj.key] = later
             else:
                 warnings.append(_of_twins(twin, obj, kustomizations.values()))
-        self._parsed = parsed
+        empty = [file.empty for file in parsed.values() if file.empty]
+        for source, identities in by_input.items():
+            if not any(parsed[each].is_manifest for each in identities if each in parsed):
+                empty.append(_label(source.path))
+        self._parsed, self.empty = parsed, list(map(no_object_in, dict.fromkeys(empty)))
         self._warn(list(dict.fromkeys(warnings)))
         return objects
 
@@ -116,10 +142,14 @@ class Manifests:
         data = read_bytes(path)
         file = last if last and last.digest == hash(data) else self._take_in(data, path, workspace, named)
         file.stamp = stamp
+        if file.is_manifest:
+            self._ever_manifests.add(path)
+        elif path in self._ever_manifests or is_blank(data):
+            file.empty = _label(path)
         return file
 
     def _take_in(self, data: bytes, path: str, workspace: str, named: bool) -> _File:
-        label = "<stdin>" if path == STDIN else path
+        label = _label(path)
         chart = None if path == STDIN else helm.chart_of(path, data)
         if not chart:
             try:
@@ -139,7 +169,12 @@ class Manifests:
         command, data = kustomize.render(source.path)
         if len(data) > MAX_FILE_BYTES:
             raise InputError(f"`{command}` printed more than {MAX_FILE_BYTES // 2**20} MiB")
-        return self._parse(_File(digest), data, f"<{command}>", source.workspace, named=True)
+        file = self._parse(_File(digest), data, f"<{command}>", source.workspace, named=True)
+        parts = kustomize.local_files(source.path, leaving_out=kustomize.HIDE_NOTHING)
+        file.empty = next(
+            (path for path in parts if is_manifest_name(path) and is_blank(read_bytes(path))), ""
+        )
+        return file
 
     def _parse(self, file: _File, data: bytes, label: str, workspace: str, named: bool) -> _File:
         # What other tools keep in a folder need not be YAML that we can read, nor small.
@@ -147,8 +182,11 @@ class Manifests:
             for origin, body in each_document(data, label):
                 if named or self._is_meant_as_object(body):
                     self._take(file, origin, body, workspace, data)
+                elif problem := self._near_misses.buried_in(body):
+                    file.warnings.append(ManifestWarning(origin, problem))
                 if len(file.objects) > MAX_OBJECTS:
                     raise InputError(f"{label} has more than {MAX_OBJECTS:,} objects; split it")
+        file.is_manifest = bool(file.objects) or is_empty_list(data)
         file.defined = [kind for obj in file.objects if obj.key.kind == CRD and (kind := defined_by(obj))]
         if self.check:
             file.warnings += self.check(file.objects, data)
@@ -176,14 +214,10 @@ class Manifests:
         if not (isinstance(metadata, dict) and metadata.keys() & {"name", "generateName"}):
             raise InputError(f"{origin}: metadata.name is missing")
         kind = next((kind for kind in self.known if (kind.group, kind.name) == (group, name)), None)
+        if not (kind and group) and (problem := self._near_misses.slip_in(origin, body)):
+            file.warnings.append(ManifestWarning(origin, problem))
         if kind is None:
             kind = kind_for(api_version, name, bool(metadata.get("namespace")))
-            # A server knew the kind of whatever it gave a uid.
-            if "uid" not in metadata and (meant := _near_miss(kind, kind.version, tuple(self.known))):
-                problem = f"{api_version} {name} is unknown; did you mean {meant.api_version} {meant.name}?"
-                if meant.name.lower() == name.lower() and group.lower() in ("", meant.group):
-                    raise InputError(f"{origin}: {problem}")
-                file.warnings.append(ManifestWarning(origin, problem))
         elif api_version != kind.api_version:
             problem = f"{api_version} {name} is read as {kind.api_version}"
             file.warnings.append(ManifestWarning(origin, problem))
@@ -193,6 +227,10 @@ class Manifests:
             # A made-up name would reach statuses, routes and OpenBao roles.
             problem = f"this {name} has generateName and no name, so it is not checked; give it a name"
             file.warnings.append(ManifestWarning(origin, problem))
+
+
+def _label(path: str) -> str:
+    return "<stdin>" if path == STDIN else path
 
 
 def _kustomizations(paths: Iterable[str]) -> dict[str, Kustomization]:
@@ -211,18 +249,6 @@ def _of_twins(first: Object, second: Object, kustomizations: Collection[Kustomiz
     if not (ours - theirs and theirs - ours):
         raise InputError(f"{second.origin}: {problem}")
     return ManifestWarning(second.origin, f"{problem}, in another kustomize overlay; only that one is read")
-
-
-@cache
-def _near_miss(kind: Kind, version: str, known: tuple[Kind, ...]) -> Kind | None:
-    """A known kind that differs by a slip in the group or in the name. A gate must not pass over those."""
-    for each in known:
-        ours, theirs = (each.group, each.name.lower()), (kind.group.lower(), kind.name.lower())
-        likeness = sorted(SequenceMatcher(None, *pair).ratio() for pair in zip(ours, theirs, strict=True))
-        half_an_api_version = not kind.group and version in (each.group, each.version)
-        if each.group and likeness[1] == 1 and (likeness[0] >= 0.88 or half_an_api_version):
-            return each
-    return None
 
 
 def _own_copy(body: Json) -> Json:

@@ -1,97 +1,120 @@
-"""Telling a removal from a file that is halfway through being saved.
+"""Telling a removal from a file that is halfway through being saved, or was saved with a mistake.
 
-An editor renames a file away and writes it anew, and `generator > file` empties it first. For a moment,
-objects are missing or the last one is cut short. Those changes wait until the file has been still a while.
+An editor renames a file away and writes it anew, and `generator > file` empties it first. So whatever is
+taken away, an object or a field, stays until the input is understood and has been still for a while.
 """
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
-from swcctl.model.objects import Object, desired_state
-from swcctl.worlds.files.inputs import is_manifest_name
+from swcctl.model.objects import Object
+from swcctl.worlds.files import kustomize
+from swcctl.worlds.files.inputs import Input, files_of, folders_of, is_pipe
 
 SETTLE = 3.0
 LONGEST_WAIT = 30.0
-"""A removal takes effect after this long even if its file never stops changing."""
+"""In an input that is never still, an object is believed once it has read the same for this long."""
 
 Objects = Mapping[Key, Object]
+Stamps = Mapping[str, tuple[int, int, float]]
+"""The inode, size and time of each file."""
 
 
 class Settling:
-    def __init__(self, first: Objects, modified: float) -> None:
-        """`modified` is when the inputs last changed, since the first read too may have met half a file."""
-        self._read = first
-        self._changed_at: dict[str, float] = {}
-        """By path."""
-        self._held_since: dict[Key, float] = {}
-        self._edited_at: dict[Kind, float] = {}
-        self._young_until = time.monotonic() + min(SETTLE - (time.time() - modified), SETTLE)
-        self._young = self._young_until > time.monotonic()
+    def __init__(self, inputs: Collection[Input], first: Objects, *, understood: bool) -> None:
+        """The first read too may have met half a file, so the clock starts at the files' own time."""
+        self._read, self._understood = first, understood
+        self._stamps: Stamps | None = stamps_of(inputs)
+        age = max(time.time() - _last_modified(inputs, self._stamps), 0)
+        self._changed_at = time.monotonic() - age
+        self._all_doubted_at = self._changed_at if age < SETTLE else None
+        self._doubted_at: dict[Key, float] = {}
+        """When each object last read differently. Like the time above, it is forgotten once all is still."""
 
     def unsettled(self, kind: Kind | None = None) -> bool:
         """Whether objects of the kind, or of any, may be missing or half written as of the last read."""
-        kinds = {*self._edited_at, *(key.kind for key in self._held_since)}
-        return self._young or (kind in kinds if kind else bool(kinds))
+        return self._all_doubted_at is not None or any(kind in (None, key.kind) for key in self._doubted_at)
 
-    def believe(self, believed: Objects, read: Objects) -> dict[Key, Object]:
-        """What was just `read`, with the doubtful removals and edits left as they were `believed`."""
+    def note_failure(self) -> None:
+        """The files could not be read, so the next read counts as a change."""
+        self._stamps, self._understood = None, False
+
+    def note(self, read: Objects, stamps: Stamps, *, understood: bool) -> None:
         now = time.monotonic()
-        self._note_changes(read, now)
-        last_in_file = {_path(obj): key for key, obj in read.items()}
+        keys = self._read.keys() | read.keys()
+        changed = [key for key in keys if _raw(self._read.get(key)) != _raw(read.get(key))]
+        if changed or stamps != self._stamps:
+            self._changed_at = now
+            if not (understood and self._understood):
+                self._all_doubted_at = now
+        self._read, self._stamps, self._understood = read, stamps, understood
+        patience = LONGEST_WAIT if now - self._changed_at < SETTLE else 0
+        times = self._doubted_at | dict.fromkeys(changed, now)
+        self._doubted_at = {key: at for key, at in times.items() if now - at < patience}
+        if self._all_doubted_at is not None and now - self._all_doubted_at >= patience:
+            self._all_doubted_at = None
+
+    def held(self, believed: Objects, misread: Collection[Key | None]) -> dict[Key, Object]:
+        """Those of the `believed` objects that the last read may have lost by accident, whole or in part."""
         held = {}
         for key, before in believed.items():
-            after = read.get(key)
-            if after is None or (last_in_file[_path(after)] == key and _is_cut_short(after, before)):
-                since = self._held_since.get(key, now)
-                saving = _path(after or before) in self._changed_at
-                if now - since < (LONGEST_WAIT if saving else SETTLE):
-                    held[key] = since
-        self._held_since = held
-        return {**read, **{key: believed[key] for key in held}}
-
-    def _note_changes(self, read: Objects, now: float) -> None:
-        for key in self._read.keys() | read.keys():
-            before, after = self._read.get(key), read.get(key)
-            if before != after:
-                self._changed_at |= {_path(obj): now for obj in (before, after) if obj}
-                if before and after and before.raw != after.raw:
-                    self._edited_at[key.kind] = now
-        self._read, self._young = read, self._young and now < self._young_until
-        self._changed_at = {path: at for path, at in self._changed_at.items() if now - at < SETTLE}
-        self._edited_at = {kind: at for kind, at in self._edited_at.items() if now - at < SETTLE}
+            unsettled = self._all_doubted_at is not None or key in self._doubted_at
+            if (after := self._read.get(key)) is None:
+                if unsettled or not self._understood:
+                    held[key] = before
+            elif (unsettled or key in misread) and _has_lost_something(after, before):
+                held[key] = before
+        return held
 
 
-def last_modified(paths: Iterable[str]) -> float:
-    """Of these manifests, and of the folders too, whose time moves when a file is renamed away."""
-    candidates = []
-    for path in paths:
-        candidates.append(Path(path))
-        for folder, folders, names in os.walk(path):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            candidates += [Path(folder, name) for name in (*folders, *filter(is_manifest_name, names))]
-    latest = 0.0
-    for candidate in candidates:
-        with suppress(OSError):
-            latest = max(latest, candidate.stat().st_mtime)
-    return latest
+def stamps_of(inputs: Iterable[Input]) -> Stamps:
+    """Taken after a read, so that it shows any change which the read met. Raises InputError."""
+    stats: dict[str, os.stat_result] = {}
+    for source in inputs:
+        if source.kustomize:
+            stats |= kustomize.local_files(source.path)
+        elif not is_pipe(source.path):
+            for path, _ in files_of(source):
+                with suppress(OSError):
+                    stats[path] = Path(path).stat()
+    return {path: (stat.st_ino, stat.st_size, stat.st_mtime) for path, stat in stats.items()}
 
 
-def _path(obj: Object) -> str:
-    return obj.origin.path if obj.origin else ""
+def _last_modified(inputs: Iterable[Input], stamps: Stamps) -> float:
+    """Folders count too, since their time moves when a file is renamed away."""
+    times = [modified for *_, modified in stamps.values()]
+    for source in inputs:
+        for folder, _ in folders_of(source):
+            with suppress(OSError):
+                times.append(Path(folder).stat().st_mtime)
+    return max(times, default=0)
 
 
-def _is_cut_short(after: Object, before: Object) -> bool:
-    """Whether it is the same text as before, only ending sooner: an Exposure without its `auth`, say."""
-    if after.raw == before.raw:
-        return False
-    # Without punctuation, since a key that is cut short reads as a value.
-    texts = (msgspec.json.encode(desired_state(obj.body())) for obj in (after, before))
-    new, old = (text.translate(None, b'{}[]":,') for text in texts)
+def _raw(obj: Object | None) -> bytes | None:
+    return obj.raw if obj else None
+
+
+def _has_lost_something(after: Object, before: Object) -> bool:
+    return after.raw != before.raw and _lacks(after.body(), before.body() | {"status": None})
+
+
+def _lacks(after: Any, before: Any) -> bool:
+    """Whether a field, the last items of a list or the end of a value has gone."""
+    if isinstance(before, dict):
+        fields = after if isinstance(after, dict) else {}
+        return any(_lacks(fields.get(name), value) for name, value in before.items())
+    if isinstance(before, list):
+        items = after if isinstance(after, list) else []
+        return len(items) < len(before) or any(map(_lacks, items, before))
+    if before is None or after is None:
+        return before is not None
+    new, old = (msgspec.json.encode(value).strip(b'"') for value in (after, before))
     return new != old and old.startswith(new)

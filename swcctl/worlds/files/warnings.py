@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from swcctl.model.keys import Key
 from swcctl.model.objects import Origin
 
 MOST_SHOWN = 20
@@ -16,6 +17,8 @@ class ManifestWarning:
     message: str
     hides_object: bool = True
     """Whether the input may hold an object that was not read as what it was meant to be."""
+    key: Key | None = None
+    """The object, if it is about a field of one."""
 
     def __str__(self) -> str:
         return f"{self.origin if self.origin.line else self.origin.path}: {self.message}"

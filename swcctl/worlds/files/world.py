@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from swcctl.model.errors import InputError
@@ -15,7 +15,7 @@ from swcctl.worlds.files.inputs import Input, is_pipe
 from swcctl.worlds.files.kinds import with_short_names
 from swcctl.worlds.files.manifests import Check, Manifests
 from swcctl.worlds.files.memory import MemoryWorld
-from swcctl.worlds.files.settling import Settling, last_modified
+from swcctl.worlds.files.settling import Settling, Stamps, stamps_of
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +41,14 @@ class FilesWorld(MemoryWorld):
         """The objects as the files give them, but for removals that have yet to settle."""
         self._adopt(self.manifests.read())
         self._paths = [source.path for source in inputs if not is_pipe(source.path)]
-        # A kustomization may build on files anywhere, so it counts as just saved.
-        rendered = any(source.kustomize for source in inputs)
-        self._settling = Settling(self.loaded, time.time() if rendered else last_modified(self._paths))
+        self._settling = Settling(inputs, self.loaded, understood=not self.misunderstood)
+        self._logged = ""
 
     @property
     def misunderstood(self) -> str:
-        """The first warning about something that may have been meant as an object, or a field of one."""
-        return next((str(each) for each in self.manifests.warnings if each.hides_object), "")
+        """The first place where an object, or a field of one, may have been meant and was not read."""
+        doubts = chain(self.manifests.warnings, self.manifests.empty)
+        return next((str(each) for each in doubts if each.hides_object), "")
 
     def doubt(self, kind: Kind) -> str:
         if problem := self.problem or self.misunderstood:
@@ -59,13 +59,14 @@ class FilesWorld(MemoryWorld):
         """Return once the files have been still for a few seconds. Raises InputError if any is bad."""
         while self._settling.unsettled():
             await asyncio.sleep(_SETTLE_POLL)
-            self._adopt(self._settling.believe(self.loaded, await asyncio.to_thread(self.manifests.read)))
+            self._believe(*await asyncio.to_thread(self._read))
 
     async def reload(self) -> None:
         """Take in the files as they are now or, if any is broken, none of them."""
         try:
-            manifests = await asyncio.to_thread(self.manifests.read)
+            read, stamps = await asyncio.to_thread(self._read)
         except InputError as error:
+            self._settling.note_failure()
             if str(error) != self.problem:
                 log.error("%s (keeping the last good state)", error)
             self.problem = str(error)
@@ -73,12 +74,14 @@ class FilesWorld(MemoryWorld):
         if self.problem:
             log.info("the manifests are good again")
         self.problem = ""
-        self._adopt(self._settling.believe(self.loaded, manifests))
+        self._believe(read, stamps)
 
     def follow_edits(self, tasks: Tasks) -> None:
         def lose(error: TaskFailed) -> None:
             self.problem = str(error)
 
+        if self.manifests.empty:
+            log.warning("nothing is removed, because of %s", self.manifests.empty[0])
         tasks.keep("watch of the manifests", self._follow_edits, lose)
 
     async def _follow_edits(self) -> None:
@@ -94,6 +97,22 @@ class FilesWorld(MemoryWorld):
             *folders, watch_filter=None, recursive=False, rust_timeout=_RESCAN_MS, yield_on_timeout=True
         ):
             await self.reload()
+
+    def _read(self) -> tuple[dict[Key, Object], Stamps]:
+        return self.manifests.read(), stamps_of(self.manifests.inputs)
+
+    def _believe(self, read: dict[Key, Object], stamps: Stamps) -> None:
+        self._settling.note(read, stamps, understood=not self.misunderstood)
+        held = self._settling.held(self.loaded, {each.key for each in self.manifests.warnings})
+        self._adopt(read | held)
+        # Once the files are still, only a person can end the wait.
+        stuck = ""
+        if held and not self._settling.unsettled():
+            more = f" and {len(held) - 1} more" if len(held) > 1 else ""
+            stuck = f"keeping {next(iter(held)).in_full}{more} as before, because of {self.misunderstood}"
+        if stuck not in ("", self._logged):
+            log.warning("%s", stuck)
+        self._logged = stuck
 
     def _adopt(self, manifests: dict[Key, Object]) -> None:
         last, self.loaded = self.loaded, manifests

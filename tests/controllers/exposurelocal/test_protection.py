@@ -14,6 +14,7 @@ from swcctl.worlds.world import Broken
 from tests.controllers.exposurelocal.kit import PDS, born, exposure, saying, service, serving
 from tests.support.bodies import condition, key_of
 from tests.support.rig import decide
+from tests.support.waiting import eventually
 
 AUTH = {"required": True}
 OPEN = exposure(meta=born(1, labels={"ours": "yes"})), service()
@@ -63,6 +64,8 @@ async def test_whichever_row_decides(asker, its, services):
     [
         ([admin(auth={"allowedDIDs": ["did:plc:me"]})], 404),
         ([admin(auth="yes")], 404),
+        ([admin(auth={"requird": True}), service("admin")], 404),
+        ([admin(), service("admin", auth={"allowedDIDs": ["me"]})], 404),
         ([admin(), service("admin", auth={"allowedSubjects": "me"})], 404),
         ([admin(auth=AUTH), service("admin", protocol="ssh")], 200),
         ([admin(suspend=True), service("admin")], 200),
@@ -122,3 +125,16 @@ async def test_the_younger_side_of_a_conflict_closes_the_path_and_the_older_says
         site.world.remove(younger)
         assert await statuses(site, "/web") == [200]
         assert "closed" not in condition(site.world.status(OPEN[0]))["message"]
+
+
+@pytest.mark.parametrize("edit", [{"serviceRef": "unwritten"}, {"serviceRef": "web"}, {"path": "/web/ad"}])
+async def test_no_path_opens_while_the_objects_are_in_doubt(edit, caplog):
+    caplog.set_level("INFO")
+    async with serving(*OPEN, admin(), service("admin", auth=AUTH)) as site:
+        site.world.doubt = lambda kind: "the manifests are still changing"
+        site.world.put(admin(**edit))
+        assert await statuses(site) == [404, 200]
+        assert "/web/admin stays closed while the manifests are still changing" in caplog.text
+        del site.world.doubt
+        await eventually(lambda: "/web/admin is no longer" in caplog.text)
+        assert await statuses(site) == [200, 200]

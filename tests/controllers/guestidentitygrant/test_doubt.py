@@ -1,5 +1,6 @@
 """No role is revoked on the word of a file that is half saved or not understood. Against a real Vault."""
 
+import os
 import threading
 import time
 
@@ -14,6 +15,7 @@ from tests.support.waiting import until
 GRANTS = [grant(name, name) for name in ("web", "db", "mail")]
 ROLES = set(map(role_name, GRANTS))
 GAP = 0.6
+NONE = "{apiVersion: v1, kind: List, items: []}"
 
 
 def test_a_save_revokes_nothing_and_a_real_removal_does(start, vault, config, tmp_path):
@@ -58,10 +60,13 @@ def test_reconcile_once_waits_for_a_file_that_is_being_written(cli, vault, confi
     [
         {"kind": "GuestIdentityGrants"},
         {"apiVersion": "socialweb.computr/v1alpha1"},
+        {"apiVersion": "computevms.socialweb.computer/v1alpha1"},
+        {"apiVersion": "v1"},
+        {"kind": "IdentityGrant"},
         {"metadata": {"generateName": "mail-"}},
         {"spec": {**GRANTS[2]["spec"], "actx": None, "atcx": "abc"}},
     ],
-    ids=["kind", "group", "generateName", "field"],
+    ids=["kind", "group", "subgroup", "no group", "half a kind", "generateName", "field"],
 )
 def test_an_input_that_was_not_wholly_understood_prunes_nothing(cli, vault, config, tmp_path, mistake):
     file = save(tmp_path / "g.yaml", *GRANTS)
@@ -71,6 +76,35 @@ def test_an_input_that_was_not_wholly_understood_prunes_nothing(cli, vault, conf
         result = cli("reconcile-once", "-f", file, "--prune", *config(), *more)
         assert (result.code, "revoke role" in result.err, vault.roles()) == (2, False, ROLES)
         assert f"--prune revoked nothing, because of {file}:" in result.err
+
+
+def test_an_emptied_manifest_beside_others_prunes_nothing(cli, vault, config, tmp_path):
+    (folder := tmp_path / "manifests").mkdir()
+    save(folder / "a.yaml", GRANTS[0])
+    file = save(folder / "g.yaml", *GRANTS[1:])
+    cli("reconcile-once", "-f", folder, *config())
+    file.write_text("")
+    result = cli("reconcile-once", "-f", folder, "--prune", *config())
+    assert (result.code, f"because of {file}:" in result.err, vault.roles()) == (2, True, ROLES)
+    file.write_text(NONE)
+    result = cli("reconcile-once", "-f", folder, "--prune", *config())
+    assert (result.code, vault.roles()) == (0, {role_name(GRANTS[0])})
+
+
+def test_run_revokes_nothing_for_an_empty_pipe_and_everything_for_an_empty_list(
+    cli, start, vault, config, tmp_path
+):
+    cli("reconcile-once", "-f", save(tmp_path / "g.yaml", *GRANTS), *config())
+    os.mkfifo(pipe := tmp_path / "pipe")
+    service = start("run", "-f", pipe, "--prune", *config())
+    pipe.write_text("")
+    until(lambda: "nothing is removed" in service.log or not vault.roles())
+    time.sleep(2 * GAP)
+    service.stop()
+    assert vault.roles() == ROLES
+    start("run", "-f", pipe, "--prune", *config())
+    pipe.write_text(NONE)
+    until(lambda: not vault.roles())
 
 
 def test_explain_warns_of_a_refused_token_under_a_stored_ready(cli, cluster, config, token_file):

@@ -58,7 +58,7 @@ async def test_a_written_status_stays_until_the_manifest_gives_a_new_one(file, w
 async def test_an_object_put_back_while_it_is_being_deleted_is_a_new_one(file, world):
     old = await world.get(key_of(relay_status()))
     await world.patch(old, {"metadata": {"finalizers": ["test.example/a"]}}, "swcctl/test")
-    for bodies in ([], [relay_status()]):
+    for bodies in ([relay()], [relay_status()]):
         save(file, *bodies)
         await world.reload()
     new = await world.get(old.key)

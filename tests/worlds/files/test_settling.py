@@ -1,5 +1,6 @@
 """A file that is being saved loses nothing. The clock is the test's own."""
 
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +8,7 @@ import yaml
 
 from swcctl.controllers.exposurelocal.types import EXPOSURE
 from swcctl.registry import known_kinds
+from swcctl.session.lint import check_file
 from swcctl.worlds.files import settling
 from swcctl.worlds.files.manifests import Input
 from swcctl.worlds.files.world import FilesWorld
@@ -37,7 +39,7 @@ def file(tmp_path):
 
 @pytest.fixture
 def world(file, clock):
-    return FilesWorld([Input(str(file.parent))], known_kinds())
+    return FilesWorld([Input(str(file.parent))], known_kinds(), check_file)
 
 
 @pytest.fixture
@@ -69,6 +71,7 @@ async def test_a_file_that_is_renamed_away_and_written_anew_keeps_its_objects(fi
     assert (len(await after(0.1)), bool(world.doubt(EXPOSURE))) == (3, True)
     file.write_text(TEXT)
     await after(2)
+    await after(3.1)
     assert (await world.get(before.key), world.doubt(EXPOSURE)) == (before, "")
 
 
@@ -94,12 +97,12 @@ async def test_a_file_that_is_written_slowly_holds_its_removals_but_not_for_ever
     assert len(await after(2)) == 1
 
 
-async def test_another_file_that_keeps_changing_holds_nothing_up(file, world, after):
+async def test_any_change_restarts_the_clock_but_not_for_ever(file, world, after):
     save(file, BODIES[0])
-    for step in range(3):
-        save(file.with_name("busy.yaml"), relay(url=f"http://relay{step}.test"))
-        specs = await after(2)
-    assert (list(specs), world.doubt(EXPOSURE)) == (["a"], "")
+    for step in range(15):
+        assert len(await after(2)) == 3
+        file.with_name("values.yaml").write_text(f"step: {step}")
+    assert (list(await after(2)), world.doubt(EXPOSURE)) == (["a"], "")
 
 
 async def test_files_that_were_just_written_are_doubted_at_the_start(file, clock):
@@ -109,3 +112,80 @@ async def test_files_that_were_just_written_are_doubted_at_the_start(file, clock
     clock.now += 2
     await world.reload()
     assert world.doubt(EXPOSURE) == ""
+
+
+SAVED = {
+    "bad YAML": TEXT + "  oops: [\n",
+    "a misspelt kind": TEXT.replace("kind: Exposure", "kind: Exposures"),
+    "a misspelt auth": TEXT.replace("auth:", "auht:"),
+    "a misspelt field of auth": TEXT.replace("required:", "requird:"),
+    "nothing": "",
+    "only a header": "# Generated.\n---\n",
+    "a generator's complaint": "error: no such template\n",
+}
+
+
+@pytest.mark.parametrize("alone", [True, False])
+@pytest.mark.parametrize("gap", ["emptied", "renamed"])
+@pytest.mark.parametrize("mistake", SAVED)
+async def test_a_mistake_and_the_save_that_mends_it_lose_nothing(file, world, after, mistake, gap, alone):
+    if not alone:
+        save(file.with_name("other.yaml"), relay())
+    whole = await after(0)
+    for text in (SAVED[mistake], TEXT):
+        file.write_text("") if gap == "emptied" else file.rename(file.with_suffix(".yaml~"))
+        for seconds in (0.1, 1.2):
+            assert (await after(seconds), bool(world.doubt(EXPOSURE))) == (whole, True)
+        file.write_text(text)
+        for seconds in (0.1, 6, 60):
+            assert await after(seconds) == whole
+        assert bool(world.doubt(EXPOSURE)) == (text != TEXT)
+
+
+async def test_an_edit_that_is_cut_at_any_byte_keeps_its_auth(file, after):
+    edited = TEXT.replace("serviceRef: pds", "serviceRef: new")
+    for length in range(len(edited)):
+        file.write_text(edited[:length])
+        assert [spec.get("auth") for spec in (await after(0.1)).values()] == [{"required": True}] * 3
+        file.write_text(TEXT)
+        await after(0.1)
+
+
+async def test_a_warning_holds_removals_and_says_so_but_no_other_objects_edits(file, after, caplog):
+    save(file.with_name("typo.yaml"), relay() | {"kind": "Relayy"})
+    save(file, exposure("a", "/moved"), manifest(EXPOSURE, "b", {"serviceRef": "pds"}))
+    assert (await after(0))["a"]["path"] == "/moved"
+    specs = await after(60)
+    assert (specs["b"], "c" in specs) == ({"serviceRef": "pds"}, True)
+    await after(1)
+    assert ["typo.yaml" in each for each in caplog.messages if "keeping exposure/c" in each] == [True]
+    file.with_name("typo.yaml").unlink()
+    assert [len(await after(seconds)) for seconds in (0, 3)] == [3, 2]
+
+
+@pytest.mark.parametrize("way", ["an empty List", "no file"])
+async def test_the_last_object_can_be_removed(file, world, after, way):
+    if way == "no file":
+        save(file.with_name("other.yaml"), relay())
+        file.unlink()
+    else:
+        file.write_text("{apiVersion: v1, kind: List, items: []}")
+    assert ([len(await after(seconds)) for seconds in (0, 3)], world.doubt(EXPOSURE)) == ([3, 0], "")
+
+
+async def test_a_folder_with_no_manifest_left_is_doubted(file, world, after):
+    file.unlink()
+    assert [len(await after(seconds)) for seconds in (0, 60)] == [3, 3]
+    assert f"{file.parent}: there is no object" in world.doubt(EXPOSURE)
+
+
+@pytest.mark.parametrize("change", ["written", "renamed away"])
+def test_a_linked_folder_that_was_just_changed_is_doubted_at_the_start(file, clock, tmp_path_factory, change):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    (file.parent / "link").symlink_to(elsewhere)
+    (deep := elsewhere / "deep").mkdir()
+    changed = save(deep / "b.yaml", relay()) if change == "written" else deep
+    later = changed.stat().st_mtime + 100
+    os.utime(changed, (later, later))
+    settling.time.time = lambda: later + 1
+    assert "still changing" in FilesWorld([Input(str(file.parent))], known_kinds()).doubt(EXPOSURE)
