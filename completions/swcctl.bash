@@ -27,34 +27,20 @@ _swcctl() {
     word=${words[-1]} before=${words[-2]}
     COMPREPLY=()
     if ((${#words[@]} == 2)); then
-        _swcctl_offer "run reconcile-once explain get graph tui demo wait reconcile suspend resume doctor manifests completion --help --version"
+        _swcctl_offer "triage explain get graph tui demo run reconcile-once wait reconcile suspend resume doctor manifests completion --help --version"
         return
     fi
     case ${words[1]} in
-    run)
-        flags="--listen --metrics-listen --leader-elect --lease-name --take-over --prune --dry-run --log-format -v --verbose -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+    triage)
+        flags="-o --output --fail-on -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
-        --listen|--metrics-listen|--lease-name|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        --log-format) _swcctl_offer "text json" ;;
+        -o|--output) _swcctl_offer "text json" ;;
+        --fail-on) _swcctl_offer "failed blocked unknown progressing suspended ready never" ;;
         -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
-        --controller) _swcctl_offer "relaystatus childapplication exposurelocal guestidentitygrant workspacestatus" ;;
-        --relay-source) _swcctl_offer "stream health none" ;;
-        *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
-           else :; fi ;;
-        esac ;;
-    reconcile-once)
-        flags="-o --output --junit --fail-on --strict --only-worse --dry-run --take-over --prune --timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
-        case $before in
-        -o|--output) _swcctl_offer "table json yaml diff github" ;;
-        --junit|-f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
-        --fail-on) _swcctl_offer "failed blocked unknown progressing suspended ready never" ;;
-        --timeout|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        --context) _swcctl_ask contexts ;;
-        --workspace) _swcctl_ask workspaces ;;
-        -n|--namespace) _swcctl_ask namespaces ;;
+        -l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         --controller) _swcctl_offer "relaystatus childapplication exposurelocal guestidentitygrant workspacestatus" ;;
         --relay-source) _swcctl_offer "stream health none" ;;
         *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
@@ -75,9 +61,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     get)
-        flags="-o --output -w --watch -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-o --output --health -w --watch -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "table wide json yaml name" ;;
+        --health) _swcctl_offer "failed blocked unknown progressing suspended ready" ;;
         -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
@@ -120,6 +107,35 @@ _swcctl() {
         case $before in
         *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
            else :; fi ;;
+        esac ;;
+    run)
+        flags="--listen --metrics-listen --leader-elect --lease-name --take-over --prune --dry-run --log-format -v --verbose -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        case $before in
+        --listen|--metrics-listen|--lease-name|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
+        --log-format) _swcctl_offer "text json" ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        --context) _swcctl_ask contexts ;;
+        --workspace) _swcctl_ask workspaces ;;
+        -n|--namespace) _swcctl_ask namespaces ;;
+        --controller) _swcctl_offer "relaystatus childapplication exposurelocal guestidentitygrant workspacestatus" ;;
+        --relay-source) _swcctl_offer "stream health none" ;;
+        *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
+           else :; fi ;;
+        esac ;;
+    reconcile-once)
+        flags="-o --output --junit --fail-on --strict --only-worse --dry-run --take-over --prune --timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        case $before in
+        -o|--output) _swcctl_offer "table json yaml diff github" ;;
+        --junit|-f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        --fail-on) _swcctl_offer "failed blocked unknown progressing suspended ready never" ;;
+        --timeout|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
+        --context) _swcctl_ask contexts ;;
+        --workspace) _swcctl_ask workspaces ;;
+        -n|--namespace) _swcctl_ask namespaces ;;
+        --controller) _swcctl_offer "relaystatus childapplication exposurelocal guestidentitygrant workspacestatus" ;;
+        --relay-source) _swcctl_offer "stream health none" ;;
+        *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
+           else _swcctl_ask objects; fi ;;
         esac ;;
     wait)
         flags="--timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"

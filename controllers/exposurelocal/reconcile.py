@@ -75,7 +75,8 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
             verdict = verdicts.with_warning(verdict, obj.key, warning, _upstream_of(ctx, found.route.handler))
     if ctx.environment.one_shot and (stored := obj.status().get("address", address)) != address:
         note = f"The stored address is {stored}. If the running controller has another origin, pass --origin."
-        verdict = replace(verdict, notes=(*verdict.notes, note))
+        lacks = "its --origin" if ctx.settings.origin == ExposureSettings().origin else ""
+        verdict = replace(verdict, notes=(*verdict.notes, note), lacks=verdict.lacks or lacks)
     served = {"ready": True, "address": address, "endpoint": address}
     return Decision(verdict, _status(ctx, obj, verdict) | served, effect=found.route)
 

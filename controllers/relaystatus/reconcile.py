@@ -125,6 +125,9 @@ def _observed(
         verdict = Verdict(Health.READY, "Observed", message)
     else:
         verdict = Verdict(Health.READY, "Observed", f"{endpoint.url} is healthy")
+    stored = stored_conditions(obj).get("Ready") if ctx.environment.one_shot else None
+    if stored and stored.reason == "SourceUnavailable":
+        verdict = replace(verdict, lacks="its --offline or --relay-source")
     last_event = parse_time(seen.last_event_at)
     observed = {
         "phase": "Running" if seen.healthy else "Failed",

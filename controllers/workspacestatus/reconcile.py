@@ -170,13 +170,7 @@ def _of_pod(pod: Object) -> Verdict:
     message = state.sentence(pod)
     if state.reason == "Running":
         return Verdict(Health.READY, state.reason, message)
-    if "Image" in state.reason:
-        text = f"See which image container {state.container} pulls, and with which secrets"
-    elif state.container:
-        text = f"See the command, limits and last exit code of container {state.container}"
-    else:
-        text = "See which of the Pod's conditions is not met"
-    return _in_phase(state.reason, Cause(pod.key, message, (Advice(text, Inspect(pod.key)),), "status"))
+    return _in_phase(state.reason, Cause(pod.key, message))
 
 
 def _in_phase(phase: str, cause: Cause) -> Verdict:

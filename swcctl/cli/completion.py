@@ -83,7 +83,7 @@ def _kinds(flags: Flags, command: str, word: str) -> list[str]:
     """Ours need no cluster. It is asked only for a word that fits none of them."""
 
     def spelled(kinds: Any) -> list[str]:
-        return [kind.plural if command == "get" else f"{kind.name.lower()}/" for kind in kinds]
+        return [kind.plural if command in ("get", "triage") else f"{kind.name.lower()}/" for kind in kinds]
 
     async def served() -> list[Kind]:
         async with open_session(flags, sample=True) as session:

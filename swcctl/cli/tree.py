@@ -10,13 +10,14 @@ from swcctl import __version__
 from swcctl.model.errors import did_you_mean
 
 COMMANDS = {
-    "run": "Reconcile until stopped",
-    "reconcile-once": "Reconcile until nothing changes, report and exit",
+    "triage": "Say what is wrong in a cluster, and why",
     "explain": "Say why an object is in its state, and what to do",
     "get": "List objects with their health",
     "graph": "Draw what an object refers to, or what depends on it",
     "tui": "Open the dashboard",
     "demo": "Open the dashboard on a sample world",
+    "run": "Reconcile until stopped",
+    "reconcile-once": "Reconcile until nothing changes, report and exit",
     "wait": "Wait until objects are ready",
     "reconcile": "Ask the running controller for a pass",
     "suspend": "Suspend or pause an object",
@@ -25,14 +26,14 @@ COMMANDS = {
     "manifests": "Print what a fresh cluster needs",
     "completion": "Print a shell's completion script",
 }
-ABOUT = """Run Kubernetes and kcp controllers, and explain them from their own reads.
+ABOUT = """Say what is wrong in a Kubernetes cluster and why, and run controllers that explain themselves.
 
-With no -f, no --config and no cluster configured, run, explain, get, graph and tui use a built-in sample
-world.
+With no -f, no --config and no cluster configured, triage, explain, get, graph, tui and run use a built-in
+sample world.
 """
 EXAMPLES = """
-swcctl get
-swcctl explain relaystatus/foo
+swcctl triage
+swcctl explain deployment/web -n shop
 swcctl reconcile-once -f manifests/ --offline
 """
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}

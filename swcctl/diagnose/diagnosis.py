@@ -1,25 +1,26 @@
 """What can be said of one object, and on whose word: this process's reconcile, or the stored status."""
 
-from contextlib import suppress
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property
 from typing import Any
 
-from swcctl.diagnose.links import survey
-from swcctl.diagnose.rules.verdict import verdict_from_status
+from swcctl.diagnose.blame import survey
+from swcctl.diagnose.events import Event
+from swcctl.diagnose.links.reader import LinkReader
 from swcctl.model.annotations import SUSPEND_REASON
-from swcctl.model.errors import WorldError
-from swcctl.model.kinds import Kind
+from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
 from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime import pruned_fields, reasons
-from swcctl.runtime.context import Context
 from swcctl.runtime.controller import Controller
-from swcctl.runtime.engine import Engine, Reconciler, Trace, Waiting, trace
+from swcctl.runtime.engine import Engine, Reconciler, Trace
 from swcctl.runtime.reads import Read
 
 _NOT_A_CURRENT_STATUS = ("NotReconciled", "Stale")
+_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -39,35 +40,51 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
     moment: datetime | None = None
     """The time that the reconcile read."""
+    cannot_tell: str = ""
+    """What this process would need in order to say how a reconcile would change the status."""
+    events: Sequence[Event] = ()
+    """Those that were consulted."""
+    leftovers: Collection[Key] = ()
+    """Its children that are history, such as a Job that failed before the last one passed."""
+
+    @cached_property
+    def found(self) -> dict[Key, tuple[Read, Object]]:
+        """Each object that was read, with the first read that found it."""
+        return {obj.key: (read, obj) for read in reversed(self.reads) for obj in read.objects}
 
 
-async def diagnose(engine: Engine, obj: Object, *, trust_stored: bool = False) -> Diagnosis:
-    """With `trust_stored`, the verdict is that of `health_of`: on a cluster, the stored status leads."""
-    reconciler = engine.reconcilers.get(obj.key.kind)
-    if reconciler is None:
-        seen = await engine.settled(partial(_survey, engine, await _readable_kinds(engine)), obj)
-        verdict = seen.decision.verdict
-        if engine.shape_of(obj.key.kind):
-            # A controller knows what this kind's references mean, and convention may not hold for them.
-            verdict = verdict_from_status(obj, engine.environment.health_rules)
-        note = f"swcctl does not reconcile {obj.key.kind.name}: this is from its status and its references."
-        return Diagnosis(obj, verdict, seen.reads, obj.status(), notes=(note, *verdict.notes))
-    trust_stored = trust_stored and not engine.cache.world.has_manifests
-    live = await engine.settled(reconciler.decide_offline if trust_stored else reconciler.decide, obj)
-    stored = await engine.settled(reconciler.stored_verdict, obj)
-    return _weigh(reconciler, obj, live, stored, trust_stored=trust_stored)
+class Investigation:
+    """It diagnoses each object once, however many ways lead to it."""
 
+    def __init__(self, engine: Engine, *, trust_stored: bool = False) -> None:
+        """With `trust_stored`, a verdict is that of `health_of`: on a cluster, the stored status leads."""
+        self.engine, self.reader = engine, LinkReader(engine)
+        self._trust_stored = trust_stored and not self.engine.cache.world.has_manifests
+        self._diagnoses: dict[Key, Diagnosis] = {}
 
-def _survey(engine: Engine, kinds: set[Kind], obj: Object) -> Trace | Waiting:
-    return trace(survey, Context(kinds, engine.environment, engine.cache, engine.clock), obj)
+    async def diagnose(self, obj: Object) -> Diagnosis:
+        if obj.key not in self._diagnoses:
+            self._diagnoses[obj.key] = await self._diagnose(obj)
+        return self._diagnoses[obj.key]
 
+    async def diagnose_each(self, objects: Iterable[Object]) -> None:
+        """Side by side, so that their reads overlap."""
+        fresh = [obj for obj in objects if obj.key not in self._diagnoses]
+        for start in range(0, len(fresh), _AT_ONCE):
+            await asyncio.gather(*map(self.diagnose, fresh[start : start + _AT_ONCE]))
 
-async def _readable_kinds(engine: Engine) -> set[Kind]:
-    if not engine.environment.one_shot:
-        return {kind for kind, _, _ in engine.cache.parts()}
-    with suppress(WorldError):
-        return set(await engine.served())
-    return set()
+    async def _diagnose(self, obj: Object) -> Diagnosis:
+        engine, trust_stored = self.engine, self._trust_stored
+        reconciler = engine.reconcilers.get(obj.key.kind)
+        if reconciler is None:
+            await self.reader.prepare()
+            verdict, reads, events, leftovers = await survey(self.reader, obj)
+            return Diagnosis(
+                obj, verdict, reads, obj.status(), notes=verdict.notes, events=events, leftovers=leftovers
+            )
+        live = await engine.settled(reconciler.decide_offline if trust_stored else reconciler.decide, obj)
+        stored = await engine.settled(reconciler.stored_verdict, obj)
+        return _weigh(reconciler, obj, live, stored, trust_stored=trust_stored)
 
 
 def _weigh(
@@ -75,19 +92,29 @@ def _weigh(
 ) -> Diagnosis:
     ours, theirs = live.decision.verdict, stored.decision.verdict
     writer, paused = reconciler.other_writer(obj), reasons.is_paused(obj)
-    status = (
-        obj.status() if paused else pruned_fields.as_stored(obj, reconciler.whole_status(obj, live.decision))
-    )
+    environment = reconciler.environment
+    in_place = not environment.from_files and not environment.what_if
+    status = obj.status()
+    # Without what the running controller has, a diff would show only how this process differs from it.
+    cannot_tell = ours.lacks if in_place and status else ""
+    if not paused and not cannot_tell:
+        status = pruned_fields.as_stored(obj, reconciler.whole_status(obj, live.decision))
     notes = ours.notes
     if ours.health is Health.SUSPENDED and (why := obj.meta.annotations.get(SUSPEND_REASON)):
         notes += (f"The reason given: {why}",)
     diagnosis = Diagnosis(
-        obj, ours, live.reads, status, reconciler.controller, theirs, managed_by=writer, moment=live.moment
+        obj,
+        ours,
+        live.reads,
+        status,
+        reconciler.controller,
+        theirs,
+        managed_by=writer,
+        moment=live.moment,
+        cannot_tell=cannot_tell,
     )
     agree = (ours.health, ours.reason) == (theirs.health, theirs.reason)
     current = theirs.reason not in _NOT_A_CURRENT_STATUS
-    environment = reconciler.environment
-    in_place = not environment.from_files and not environment.what_if
     if writer:
         note = f"{writer} writes this status, so swcctl leaves it alone (see --take-over)."
     elif paused:

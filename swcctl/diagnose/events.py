@@ -1,5 +1,6 @@
 """An object's recent Events. They are a help and no more, so a refusal counts as none."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -10,10 +11,9 @@ from swcctl.model.errors import WorldError
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object, Shape, Undecodable
 from swcctl.model.times import parse_time
-from swcctl.worlds.events import events_about
+from swcctl.runtime.store import Index, Query
+from swcctl.worlds.events import CORE_EVENT, events_about, events_beside
 from swcctl.worlds.world import World
-
-MOST_EVENTS = 5
 
 
 class _Involved(Shape, frozen=True):
@@ -49,12 +49,34 @@ class Event(NamedTuple):
 
 
 async def recent_events(world: World, obj: Object) -> list[Event]:
+    """Oldest first."""
+    try:
+        return among(obj, await events_about(world, obj.key))
+    except WorldError:
+        return []
+
+
+def among(obj: Object, candidates: Iterable[Object]) -> list[Event]:
     events = []
-    with suppress(WorldError):
-        for found in await events_about(world, obj.key):
-            with suppress(Undecodable):
-                events += _about(obj, found)
-    return sorted(events, key=lambda event: event.at)[-MOST_EVENTS:]
+    for found in candidates:
+        with suppress(Undecodable):
+            events += _about(obj, found)
+    return sorted(events, key=lambda event: event.at)
+
+
+def _subject(event: Object) -> str:
+    involved = event.read(_Event).involved_object
+    return f"{involved.kind}/{involved.name}"
+
+
+_BY_SUBJECT = Index("subject", _subject)
+
+
+def query_for(key: Key, world: World) -> Query:
+    """For when the cache holds all Events."""
+    _, workspace, namespace, *_ = events_beside(key)
+    subject = f"{key.kind.name}/{key.name}"
+    return Query(CORE_EVENT, None if world.has_manifests else workspace, namespace, _BY_SUBJECT, subject)
 
 
 def _about(obj: Object, found: Object) -> list[Event]:

@@ -1,14 +1,18 @@
 """The whole answer for an object. `explain` prints it, the dashboard draws it, and CI reports quote it."""
 
 import asyncio
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
-from swcctl.diagnose.diagnosis import Diagnosis, diagnose
-from swcctl.diagnose.events import MOST_EVENTS, Event, recent_events
-from swcctl.diagnose.root_causes import RootCause, advice_of, root_causes, warnings_of, with_near_miss
+from swcctl.diagnose.diagnosis import Diagnosis, Investigation
+from swcctl.diagnose.events import Event
+from swcctl.diagnose.links.reader import LinkReader
+from swcctl.diagnose.links.references import deployed_by, is_built_in
+from swcctl.diagnose.near_misses import with_near_miss
+from swcctl.diagnose.next_steps import as_a_last_resort
+from swcctl.diagnose.root_causes import RootCause, Search, State, advice_of
 from swcctl.diagnose.status_diff import Difference, differences
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.objects import Object
@@ -17,6 +21,7 @@ from swcctl.model.verdicts import SEVERITY, Advice, Health
 from swcctl.runtime.engine import Engine
 from swcctl.runtime.reconcile_loop import Report
 
+MOST_EVENTS = 5
 _MOST_FOLLOWED_UP = 5
 """How many root causes get a search for a near miss, and for Events."""
 
@@ -25,6 +30,10 @@ _MOST_FOLLOWED_UP = 5
 class Explanation:
     diagnosis: Diagnosis
     root_causes: list[RootCause]
+    warnings: list[RootCause]
+    """What is broken although the health does not show it."""
+    owners: list[Object]
+    """From its own owner upwards."""
     differences: list[Difference]
     since: datetime | None
     """When the stored status last turned, if it gives the same reason."""
@@ -38,39 +47,82 @@ class Explanation:
         return advice_of([*self.root_causes, *self.warnings])
 
     @property
-    def warnings(self) -> list[RootCause]:
-        return warnings_of(self.diagnosis)
+    def decided_by(self) -> str:
+        controller = self.diagnosis.controller
+        return f"the {controller.name} controller" if controller else self.diagnosis.verdict.rule
+
+    @property
+    def deployed_by(self) -> str:
+        """Such as a Helm release. Its marks are often on an owner alone."""
+        return next(filter(None, map(deployed_by, (*reversed(self.owners), self.diagnosis.object))), "")
 
 
 async def explain(engine: Engine, obj: Object, *, trust_stored: bool = False) -> Explanation:
-    diagnosis = await diagnose(engine, obj, trust_stored=trust_stored)
-    roots, diagnoses = await trace_blame(engine, diagnosis, trust_stored=trust_stored)
-    blamed = filter(None, (engine.cache.peek(root.key) for root in roots[:_MOST_FOLLOWED_UP]))
-    concerned = {each.key: each for each in (obj, *blamed)}.values()
-    found = await asyncio.gather(*(recent_events(engine.cache.world, each) for each in concerned))
-    events = sorted((event for each in found for event in each), key=lambda event: event.at)[-MOST_EVENTS:]
-    changes = differences(
-        obj.status(),
-        diagnosis.status,
-        diagnosis.controller.status_shape.volatile if diagnosis.controller else (),
+    investigation = Investigation(engine, trust_stored=trust_stored)
+    reader, diagnosis = investigation.reader, await investigation.diagnose(obj)
+    search = Search(investigation, diagnosis)
+    roots = await search.root_causes()
+    roots, warnings, owners, own_events = await asyncio.gather(
+        follow_up(reader, roots),
+        follow_up(reader, await search.warnings(besides=roots)),
+        reader.owners_of(obj),
+        reader.events_of(obj),
     )
-    at = diagnosis.moment or engine.clock()
-    return Explanation(diagnosis, roots, changes, _since(diagnosis, events), at, events, diagnoses)
+    theirs = [
+        await reader.events_of(each)
+        for root in roots[:_MOST_FOLLOWED_UP]
+        for each in _last_present(engine, root)
+    ]
+    distinct = {event.source.key: event for events in (own_events, *theirs) for event in events}
+    events = sorted(distinct.values(), key=lambda event: event.at)[-MOST_EVENTS:]
+    volatile = diagnosis.controller.status_shape.volatile if diagnosis.controller else ()
+    changes = differences(obj.status(), diagnosis.status, volatile)
+    at, diagnoses = diagnosis.moment or engine.clock(), list(search.diagnoses.values())
+    return Explanation(
+        diagnosis, roots, warnings, owners, changes, _since(diagnosis, events), at, events, diagnoses
+    )
 
 
-async def trace_blame(
-    engine: Engine, diagnosis: Diagnosis, *, trust_stored: bool = False
-) -> tuple[list[RootCause], list[Diagnosis]]:
-    """The root causes, and every diagnosis that led to them."""
-    diagnoses = [diagnosis]
+async def follow_up(
+    reader: LinkReader, roots: Sequence[RootCause], most: int = _MOST_FOLLOWED_UP
+) -> list[RootCause]:
+    """Each gets a step, and its latest Warning Event. The first `most` get a search for a near miss."""
+    completed = (_completed(reader, root, is_searched=number < most) for number, root in enumerate(roots))
+    return await asyncio.gather(*completed)
 
-    async def look(obj: Object) -> Diagnosis:
-        diagnoses.append(await diagnose(engine, obj, trust_stored=trust_stored))
-        return diagnoses[-1]
 
-    roots = await root_causes(diagnosis, look)
-    hinted = await asyncio.gather(*(with_near_miss(engine, root) for root in roots[:_MOST_FOLLOWED_UP]))
-    return [*hinted, *roots[_MOST_FOLLOWED_UP:]], diagnoses
+async def _completed(reader: LinkReader, root: RootCause, *, is_searched: bool) -> RootCause:
+    is_present, kind = root.chain[-1].state is State.PRESENT, root.key.kind
+    if not root.advice:
+        root = replace(root, advice=as_a_last_resort(root.chain[-1 if is_present else -2].key, root.health))
+    if is_searched or reader.in_bulk:
+        events = [
+            event for each in _last_present(reader.engine, root) for event in await reader.events_of(each)
+        ]
+        root = replace(root, event=_latest_warning(root, events))
+    is_confirmed = root.event or any(
+        root.key.name in hop.verdict.message for hop in root.chain if hop.verdict
+    )
+    if (
+        root.chain[-1].state is State.ABSENT
+        and is_built_in(kind)
+        and not is_confirmed
+        and await reader.is_left_out(kind)
+    ):
+        root = replace(
+            root, message=f"{root.message}, or was left out of these files, which hold no {kind.name}"
+        )
+    return await with_near_miss(reader.engine, root) if is_searched else root
+
+
+def _last_present(engine: Engine, root: RootCause) -> list[Object]:
+    """An absent object has no Events, but whatever needs it may have one about it."""
+    return list(filter(None, (engine.cache.peek(hop.key) for hop in root.chain)))[-1:]
+
+
+def _latest_warning(root: RootCause, events: list[Event]) -> Event | None:
+    about_it = [each for each in events if each.about == root.key or root.key.name in each.message]
+    return next((each for each in reversed(about_it) if each.type == "Warning"), None)
 
 
 def _since(diagnosis: Diagnosis, events: list[Event]) -> datetime | None:
@@ -105,12 +157,14 @@ async def problems_among(
     chosen = [report for report in reports if report.verdict.health in healths]
     chosen.sort(key=lambda report: SEVERITY[report.verdict.health])
     most = MOST_TRACED if trace else 0
-    roots = await asyncio.gather(*(_roots(engine, report) for report in chosen[:most]))
+    investigation = Investigation(engine, trust_stored=True)
+    roots = await asyncio.gather(*(_roots(investigation, report) for report in chosen[:most]))
     return [*map(Problem, chosen, roots), *(Problem(report, []) for report in chosen[most:])]
 
 
-async def _roots(engine: Engine, report: Report) -> list[RootCause]:
-    diagnosis = Diagnosis(report.before, report.verdict, report.trace.reads, {})
+async def _roots(investigation: Investigation, report: Report) -> list[RootCause]:
+    diagnosis = Diagnosis(report.before, report.verdict, report.trace.reads, {}, report.controller)
     if report.managed_by:
-        diagnosis = await diagnose(engine, report.before, trust_stored=True)
-    return (await trace_blame(engine, diagnosis, trust_stored=True))[0]
+        diagnosis = await investigation.diagnose(report.before)
+    roots = await Search(investigation, diagnosis).root_causes()
+    return await asyncio.gather(*(with_near_miss(investigation.engine, root) for root in roots))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import NamedTuple
 
-from swcctl.diagnose.diagnosis import diagnose
-from swcctl.diagnose.health import health_of_each
+from swcctl.diagnose.diagnosis import Investigation
+from swcctl.diagnose.links.reader import CHILD_FIELD
 from swcctl.diagnose.root_causes import State, state_of
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
@@ -27,6 +28,8 @@ class Edge(NamedTuple):
     via: str
     blamed: bool = False
     """The source's verdict lays its fault on the target."""
+    why: str = ""
+    """What is wrong with the target, where its own health may not show it."""
 
 
 class Branch(NamedTuple):
@@ -63,7 +66,7 @@ class Graph:
             key, via, trail = stack.pop()
             while len(path) > len(trail):
                 path.popitem()
-            repeat = "cycle" if key in path else "shared" if key in unfolded else ""
+            repeat = "cycle" if _closes_a_cycle(key, path) else "shared" if key in unfolded else ""
             yield Branch(self.nodes[key], via, trail, repeat)
             if not repeat:
                 unfolded.add(key)
@@ -83,14 +86,22 @@ class Graph:
         return found
 
 
+def _closes_a_cycle(key: Key, path: dict[Key, None]) -> bool:
+    """Objects of two kinds often name each other, which is no fault."""
+    return key in path and all(each.kind == key.kind for each in dropwhile(lambda each: each != key, path))
+
+
 async def references_of(engine: Engine, objects: Iterable[Object]) -> Graph:
     """The objects, and all that can be reached from them."""
     waiting = list(objects)
     graph, seen = Graph([obj.key for obj in waiting]), {obj.key for obj in waiting}
+    investigation = Investigation(engine, trust_stored=True)
+    investigation.reader.in_bulk = len(waiting) > 1
+    await investigation.diagnose_each(waiting)
     for obj in waiting:
-        diagnosis = await diagnose(engine, obj, trust_stored=True)
-        (row,) = await health_of_each(engine, [obj], in_bulk=False)
-        graph.nodes[obj.key] = Node(obj.key, verdict=row.verdict)
+        diagnosis = await investigation.diagnose(obj)
+        await investigation.reader.judge([obj])
+        graph.nodes[obj.key] = Node(obj.key, verdict=investigation.reader.verdicts[obj.key])
         graph.topics += [read.topic for read in diagnosis.reads]
         for edge, state, target in edges_of(obj.key, diagnosis.verdict, diagnosis.reads):
             graph.edges.append(edge)
@@ -119,7 +130,7 @@ def dependents_of(whole: Graph, keys: Iterable[Key]) -> Graph:
 
 def edges_of(own: Key, verdict: Verdict, reads: Iterable[Read]) -> list[tuple[Edge, State, Object | None]]:
     """Each edge, with how its target was found."""
-    blamed = {cause.key for cause in verdict.causes}
+    blamed = {cause.key: cause.message for cause in (*verdict.warnings, *verdict.causes)}
     found: dict[Key, tuple[Edge, State, Object | None]] = {}
     for read in reads:
         topic = read.topic
@@ -129,7 +140,7 @@ def edges_of(own: Key, verdict: Verdict, reads: Iterable[Read]) -> list[tuple[Ed
         targets: dict[Key, Object | None] = {obj.key: obj for obj in read.objects}
         if isinstance(topic, Key):
             targets.setdefault(topic, None)
-        elif state_of(read) in (State.FORBIDDEN, State.UNREADABLE):
+        elif state_of(read) in (State.FORBIDDEN, State.UNREADABLE) and via != CHILD_FIELD:
             targets[Key(topic.kind, "*", topic.workspace or own.workspace, topic.namespace or "")] = None
         # Peers are read to settle a rivalry, and are no reference unless one has won.
         among_peers = (isinstance(topic, Query) and topic.kind == own.kind) or (
@@ -137,5 +148,7 @@ def edges_of(own: Key, verdict: Verdict, reads: Iterable[Read]) -> list[tuple[Ed
         )
         for key, target in targets.items():
             if not among_peers or (key in blamed and key != own):
-                found.setdefault(key, (Edge(own, key, via, key in blamed), state_of(read), target))
+                found.setdefault(
+                    key, (Edge(own, key, via, key in blamed, blamed.get(key, "")), state_of(read), target)
+                )
     return list(found.values())

@@ -88,8 +88,10 @@ def record(explanation: Explanation, environment: Environment, settings: Mapping
     objects = [
         own,
         *(obj for read in reads for obj in read.objects),
-        *(root.near_miss for root in explanation.root_causes if root.near_miss),
+        *explanation.owners,
+        *(root.near_miss for root in (*explanation.root_causes, *explanation.warnings) if root.near_miss),
         *(event.source for event in explanation.events),
+        *(event.source for diagnosis in explanation.diagnoses for event in diagnosis.events),
     ]
     seen = {
         read.topic: read.observation for read in reads if isinstance(read.topic, Subject) and read.observation

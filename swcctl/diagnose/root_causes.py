@@ -1,24 +1,19 @@
-"""Follows a verdict's blame from object to object, down to the deepest ones at fault.
+"""Follows a verdict's blame from object to object, down to the deepest ones at fault."""
 
-For one that is absent, it also looks for the object that was probably meant.
-"""
-
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from enum import StrEnum
 
-from swcctl.diagnose.diagnosis import Diagnosis
+from swcctl.diagnose.diagnosis import Diagnosis, Investigation
+from swcctl.diagnose.events import Event
+from swcctl.diagnose.links.references import owner_of
+from swcctl.diagnose.pod_faults import pod_fault
 from swcctl.diagnose.rules.verdict import NO_STATUS
-from swcctl.model.errors import WorldError
 from swcctl.model.keys import Key
-from swcctl.model.objects import SECRET, Json, Object
-from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
-from swcctl.runtime.engine import Engine
+from swcctl.model.objects import Object
+from swcctl.model.pods import POD
+from swcctl.model.verdicts import SEVERITY, Advice, Cause, Health, Run, Verdict
 from swcctl.runtime.reads import Read, Result
-from swcctl.worlds.world import Selection
 
 MAX_DEPTH = 32
 _SERVE = Advice("See how to install the kind", Run(("swcctl", "doctor")))
@@ -33,34 +28,87 @@ class State(StrEnum):
     CYCLE = "cycle"
 
 
+_REASONS = {
+    State.ABSENT: (Health.BLOCKED, "NotFound"),
+    State.UNSERVED: (Health.BLOCKED, "NotServed"),
+    State.CYCLE: (Health.BLOCKED, "Cycle"),
+    State.FORBIDDEN: (Health.UNKNOWN, "Forbidden"),
+    State.UNREADABLE: (Health.UNKNOWN, "ReadFailed"),
+}
+
+
 @dataclass(frozen=True)
-class Link:
+class Hop:
+    """One object on the way to a root cause."""
+
     key: Key
     via: str = ""
-    """The field of the link before it that names this one."""
+    """The field of the hop before it that names this one."""
     state: State = State.PRESENT
     verdict: Verdict | None = None
 
 
 @dataclass(frozen=True)
 class RootCause:
-    chain: tuple[Link, ...]
+    chain: tuple[Hop, ...]
     """From the explained object to the one at fault."""
     message: str
     advice: tuple[Advice, ...]
     field: str = ""
+    named_reason: str = ""
+    """A word for the fault, where the blamed object's own health has none."""
     says: str = ""
-    """The blamed object's own message."""
+    """The blamed object's own message, where `message` is that of whoever blames it."""
+    kin: Hashable = None
+    """What it has in common with its siblings that have the same fault."""
+    alike: tuple[Key, ...] = ()
+    """Those siblings."""
+    event: Event | None = None
+    """The latest Warning Event about it."""
     near_miss: Object | None = None
 
     @property
     def key(self) -> Key:
         return self.chain[-1].key
 
+    @property
+    def fault(self) -> Hashable:
+        """Two root causes with the same fault are one."""
+        return self.kin or (self.key, self.field, self.chain[-1].state)
+
+    @property
+    def health(self) -> Health:
+        """An object that is ready, and at fault, blocks something else."""
+        last = self.chain[-1]
+        if last.state is not State.PRESENT:
+            return _REASONS[last.state][0]
+        return last.verdict.health if self.is_unwell and last.verdict else Health.BLOCKED
+
+    @property
+    def reason(self) -> str:
+        if (state := self.chain[-1].state) is not State.PRESENT:
+            return _REASONS[state][1]
+        verdicts = (hop.verdict for hop in reversed(self.chain) if hop.verdict)
+        return self.named_reason or next(
+            (v.reason for v in verdicts if v.health is not Health.READY), "Warning"
+        )
+
+    @property
+    def news(self) -> str:
+        """What the latest Warning Event adds to the messages."""
+        is_news = self.event and self.event.message not in f"{self.message} {self.says}"
+        return f"{self.event.reason}: {self.event.message}" if self.event and is_news else ""
+
+    @property
+    def is_unwell(self) -> bool:
+        """Whether the object's own health shows the fault."""
+        verdict = self.chain[-1].verdict
+        return verdict is not None and verdict.health is not Health.READY and not self.named_reason
+
 
 def advice_of(roots: Iterable[RootCause]) -> list[Advice]:
     """Each piece once."""
-    return list({each.text: each for root in roots for each in root.advice}.values())
+    return list({repr(each): each for root in roots for each in root.advice}.values())
 
 
 def state_of(read: Read) -> State:
@@ -69,146 +117,151 @@ def state_of(read: Read) -> State:
     return {Result.FOUND: State.PRESENT, Result.FORBIDDEN: State.FORBIDDEN}.get(read.result, State.UNREADABLE)
 
 
-class _Search:
-    def __init__(self, diagnose: Callable[[Object], Awaitable[Diagnosis]]) -> None:
-        self._diagnose = diagnose
-        self._visited: set[Key] = set()
+class Search:
+    """From one object, which has been diagnosed."""
 
-    async def below(self, diagnosis: Diagnosis, chain: tuple[Link, ...]) -> list[RootCause]:
-        key, verdict = diagnosis.object.key, diagnosis.verdict
-        self._visited.add(key)
-        roots = []
-        for cause in verdict.causes or (Cause(key, verdict.message, (Advice("Look at it", Inspect(key)),)),):
-            if cause.key == key:
-                roots.append(RootCause(chain, cause.message, cause.advice, cause.field))
+    def __init__(self, investigation: Investigation, start: Diagnosis) -> None:
+        self._investigation, self._start = investigation, start
+        self._chain = (Hop(start.object.key, verdict=start.verdict),)
+        self._visited: set[Key] = set()
+        self.diagnoses = {start.object.key: start}
+        """Each that was looked at on the way."""
+
+    async def root_causes(self) -> list[RootCause]:
+        verdict = self._start.verdict
+        if verdict.health is Health.READY or (verdict.reason == NO_STATUS and not verdict.causes):
+            return []
+        return merged(await self._below(self._start, verdict.causes, self._chain))
+
+    async def warnings(self, besides: Sequence[RootCause] = ()) -> list[RootCause]:
+        """A link to something that is merely on its way to being ready is no warning."""
+        roots, start = [], self._start
+        for cause in start.verdict.warnings:
+            if start.controller:
+                way = () if cause.key == start.object.key else _hops_to(cause.key, start)[0]
+                roots.append(_root((*self._chain, *way), cause))
+            else:
+                roots += filter(_is_worth_a_warning, await self._below(start, [cause], self._chain))
+        known = {root.fault for root in besides}
+        return [root for root in merged(roots) if root.fault not in known]
+
+    async def _below(
+        self, diagnosis: Diagnosis, causes: Sequence[Cause], chain: tuple[Hop, ...]
+    ) -> list[RootCause]:
+        obj, roots = diagnosis.object, []
+        self._visited.add(obj.key)
+        causes = [cause for cause in causes if not _points_back(cause, chain)]
+        targets = [
+            diagnosis.found[cause.key][1]
+            for cause in causes
+            if cause.key in diagnosis.found and not cause.field
+        ]
+        if targets[1:]:
+            await self._investigation.diagnose_each(targets)
+        for cause in causes or [Cause(obj.key, diagnosis.verdict.message)]:
+            if cause.key == obj.key:
+                roots.append(replace(_root(chain, cause), kin=_kin(diagnosis)))
             else:
                 roots += await self._follow(diagnosis, cause, chain)
+        if diagnosis.controller is None and any(
+            root.health in (Health.FAILED, Health.BLOCKED) for root in roots
+        ):
+            # Whatever is merely starting beside something broken is not why.
+            return [root for root in roots if root.health is not Health.PROGRESSING or root.field]
         return roots
 
-    async def _follow(self, diagnosis: Diagnosis, cause: Cause, chain: tuple[Link, ...]) -> list[RootCause]:
-        links, target = _links_to(cause.key, diagnosis.reads)
-        here = RootCause((*chain, *links), cause.message, cause.advice, cause.field)
-        if links[-1].state is State.UNSERVED:
-            return [replace(here, message=f"{cause.key.kind.resource} is not served", advice=(_SERVE,))]
-        if not cause.field and any(link.key == cause.key for link in chain):
+    async def _follow(self, diagnosis: Diagnosis, cause: Cause, chain: tuple[Hop, ...]) -> list[RootCause]:
+        hops, target = _hops_to(cause.key, diagnosis)
+        here = _root((*chain, *hops), cause)
+        if hops[-1].state is State.UNSERVED:
+            advice = (_SERVE,) if diagnosis.controller else ()
+            return [replace(here, message=f"{cause.key.kind.resource} is not served", advice=advice)]
+        if not cause.field and any(hop.key == cause.key for hop in chain):
             cycle = replace(here, message=f"these references form a cycle, which closes at {cause.key}")
-            return [_ending(cycle, state=State.CYCLE)]
+            return [_ending(cycle, replace(hops[-1], state=State.CYCLE))]
         if not cause.field and cause.key in self._visited:
             return []  # The other arm of a diamond has been here.
         if target is None or cause.field or len(chain) > MAX_DEPTH:
-            return [here]
-        deeper = await self._diagnose(target)
-        if deeper.verdict.health in (Health.READY, Health.UNKNOWN) and not deeper.verdict.causes:
-            return [here]
-        here = _ending(here, verdict=deeper.verdict)
+            return [replace(here, message=cause.message or f"the search ends after {MAX_DEPTH} links")]
+        deeper = self.diagnoses[target.key] = await self._investigation.diagnose(target)
+        verdict = deeper.verdict
+        here = _ending(here, replace(hops[-1], verdict=verdict))
+        if not cause.message:
+            # Only a Service is blamed while it says that it is ready, for what lies behind it.
+            causes = verdict.warnings if verdict.health is Health.READY else verdict.causes
+            return await self._below(deeper, causes, here.chain)
+        if verdict.health is Health.READY or (verdict.health is Health.UNKNOWN and _blames_no_other(deeper)):
+            return [_root((*chain, *hops), cause)]
         return [
-            replace(here, says=root.message, advice=(*_own_advice(deeper, root), *cause.advice))
+            replace(root, message=cause.message, says=root.message, advice=(*root.advice, *cause.advice))
             if root.chain == here.chain
             else root
-            for root in await self.below(deeper, here.chain)
+            for root in await self._below(deeper, verdict.causes, here.chain)
         ]
 
 
-def _own_advice(diagnosis: Diagnosis, root: RootCause) -> tuple[Advice, ...]:
-    """An object's advice about itself, unless it is only the stock one."""
-    return root.advice if diagnosis.verdict.causes else ()
+def merged(roots: Iterable[RootCause]) -> list[RootCause]:
+    """One for each fault. The first that has it stands for the others."""
+    by_fault: dict[Hashable, list[RootCause]] = {}
+    for root in roots:
+        by_fault.setdefault(root.fault, []).append(root)
+    found = []
+    for group in by_fault.values():
+        first = min(group, key=lambda root: (SEVERITY[root.health], not root.says))
+        keys = dict.fromkeys(key for root in group for key in (root.key, *root.alike) if key != first.key)
+        found.append(replace(first, alike=tuple(keys)))
+    return found
 
 
-async def root_causes(
-    diagnosis: Diagnosis, diagnose: Callable[[Object], Awaitable[Diagnosis]]
-) -> list[RootCause]:
-    verdict = diagnosis.verdict
-    if verdict.health is Health.READY or (verdict.reason == NO_STATUS and not verdict.causes):
-        return []
-    roots = await _Search(diagnose).below(diagnosis, (Link(diagnosis.object.key, verdict=diagnosis.verdict),))
-    return list({(root.key, root.field, root.chain[-1].state): root for root in roots}.values())
+def _root(chain: tuple[Hop, ...], cause: Cause) -> RootCause:
+    return RootCause(chain, cause.message, cause.advice, cause.field, cause.reason)
 
 
-def warnings_of(diagnosis: Diagnosis) -> list[RootCause]:
-    """The verdict's warnings, each with the way to the object that it is about."""
-    own = Link(diagnosis.object.key, verdict=diagnosis.verdict)
-    return [
-        RootCause(
-            (own, *(() if each.key == own.key else _links_to(each.key, diagnosis.reads)[0])),
-            each.message,
-            each.advice,
-            each.field,
-        )
-        for each in diagnosis.verdict.warnings
-    ]
+def _ending(root: RootCause, last: Hop) -> RootCause:
+    return replace(root, chain=(*root.chain[:-1], last))
 
 
-def _links_to(key: Key, reads: list[Read], depth: int = 0) -> tuple[tuple[Link, ...], Object | None]:
-    """The path to `key` among one reconcile's reads, and the object if it was found."""
-    for read in reads:
-        found = next((obj for obj in read.objects if obj.key == key), None)
-        if found or read.topic == key:
-            before = _links_to(read.holder, reads, depth + 1)[0] if read.holder and depth < MAX_DEPTH else ()
-            return (*before, Link(key, read.via, state_of(read))), found
-    # Not read by name: it was expected in a list, and is not there.
-    listed = next((read for read in reversed(reads) if getattr(read.topic, "kind", None) == key.kind), None)
-    if listed is None:
-        return (Link(key),), None
-    before = _links_to(listed.holder, reads, depth + 1)[0] if listed.holder and depth < MAX_DEPTH else ()
-    state = state_of(listed)
-    return (*before, Link(key, listed.via, State.ABSENT if state is State.PRESENT else state)), None
+def _blames_no_other(diagnosis: Diagnosis) -> bool:
+    causes = diagnosis.verdict.causes
+    return not causes or (diagnosis.controller is None and causes[0].key == diagnosis.object.key)
 
 
-def _ending(root: RootCause, **changes: object) -> RootCause:
-    return replace(root, chain=(*root.chain[:-1], replace(root.chain[-1], **changes)))  # type: ignore[arg-type]
-
-
-LONGEST_SEARCH = 2.0
-
-
-async def with_near_miss(engine: Engine, root: RootCause) -> RootCause:
-    """The root cause, with a near miss and the advice that follows from it if there is one."""
-    absent, link = root.key, root.chain[-1]
-    # Listing Secrets would fetch every value, for the sake of a hint.
-    if link.state is not State.ABSENT or absent.kind == SECRET:
-        return root
-    found = None
-    with suppress(WorldError, TimeoutError):
-        async with asyncio.timeout(LONGEST_SEARCH):
-            found = await _elsewhere(engine, absent) or await _similar(engine, absent)
-    if found is None:
-        return root
-    if found.key.name == absent.name:
-        where = found.key.place or "workspace root"
-        advice = Advice(f"There is a {found.key} in {where}: is that the one meant?", Inspect(found.key))
-    else:
-        referrer = engine.cache.peek(root.chain[-2].key)
-        # A field such as `spec.app` or `metadata.name` means more than the referent that it leads to.
-        names_it = link.via.startswith("spec.") and link.via.endswith(("Ref", ".name"))
-        body = referrer.body() if referrer and names_it else None
-        patch = _renaming(body, link.via.split("."), absent.name, found.key.name)
-        action = Edit(root.chain[-2].key, patch) if patch else Inspect(found.key)
-        advice = Advice(f"Did you mean {found.key}?", action)
-    return replace(root, near_miss=found, advice=(advice, *root.advice))
-
-
-async def _elsewhere(engine: Engine, absent: Key) -> Object | None:
-    listing = await engine.cache.world.list(Selection(absent.kind, name=absent.name))
-    others = (obj for obj in listing.objects if obj.key != absent)
-    return min(others, key=lambda obj: obj.key.order, default=None)
-
-
-async def _similar(engine: Engine, absent: Key) -> Object | None:
-    listing = await engine.cache.world.list(
-        Selection(absent.kind, absent.workspace, absent.namespace or None)
+def _points_back(cause: Cause, chain: tuple[Hop, ...]) -> bool:
+    """Objects of two kinds often name each other. Only within one kind does a loop mean waiting for ever."""
+    start = next((index for index, hop in enumerate(chain[:-1]) if hop.key == cause.key), None)
+    return (
+        start is not None and not cause.field and any(hop.key.kind != cause.key.kind for hop in chain[start:])
     )
-    by_name = {obj.key.name: obj for obj in listing.objects if obj.key != absent}
-    matches = get_close_matches(absent.name, sorted(by_name), n=1, cutoff=0.7)
-    return by_name[matches[0]] if matches else None
 
 
-def _renaming(value: object, path: list[str], old: str, new: str) -> Json | None:
-    """A merge patch that replaces the name at `path`, if that is where it is written."""
-    field, *deeper = path
-    held = value.get(field) if isinstance(value, dict) else None
-    if isinstance(held, dict):
-        inner = _renaming(held, deeper or ["name"], old, new)
-        return {field: inner} if inner else None
-    if isinstance(held, str) and held.rpartition("/")[2].strip() == old:
-        return {field: held.rstrip().removesuffix(old) + new}
-    return None
+def _is_worth_a_warning(root: RootCause) -> bool:
+    has_no_ready_pod = any(hop.via == "spec.selector" for hop in root.chain)
+    return has_no_ready_pod or root.health not in (Health.PROGRESSING, Health.SUSPENDED)
+
+
+def _kin(diagnosis: Diagnosis) -> Hashable:
+    """Pods of one owner pass through several reasons for one fault, such as ErrImagePull and its back-off."""
+    obj = diagnosis.object
+    owner, place = owner_of(obj), (obj.key.kind, obj.key.workspace, obj.key.namespace)
+    if obj.key.kind != POD:
+        return None
+    stage, container, _ = pod_fault(obj.body())
+    family = (owner.kind, owner.name) if owner else tuple(sorted(obj.meta.labels.items())) or obj.key.name
+    return (*place, family, stage, container, obj.deleting)
+
+
+def _hops_to(key: Key, diagnosis: Diagnosis, depth: int = 0) -> tuple[tuple[Hop, ...], Object | None]:
+    """The way to `key` among one diagnosis's reads, and the object if it was found."""
+    read, found = diagnosis.found.get(key) or (
+        next((r for r in diagnosis.reads if r.topic == key), None),
+        None,
+    )
+    # If it was not read by name, it was expected in a list.
+    read = read or next(
+        (r for r in reversed(diagnosis.reads) if getattr(r.topic, "kind", None) == key.kind), None
+    )
+    if read is None:
+        return (Hop(key),), None
+    before = _hops_to(read.holder, diagnosis, depth + 1)[0] if read.holder and depth < MAX_DEPTH else ()
+    state = State.ABSENT if found is None and state_of(read) is State.PRESENT else state_of(read)
+    return (*before, Hop(key, read.via, state)), found

@@ -33,6 +33,14 @@ def matches(selector: str, labels: Mapping[str, str]) -> bool:
     return all(requirement.holds(labels) for requirement in _parse(selector))
 
 
+def is_valid(selector: str) -> bool:
+    try:
+        _parse(selector)
+    except InputError:
+        return False
+    return True
+
+
 @cache
 def _parse(selector: str) -> tuple[_Requirement, ...]:
     if not selector.strip():

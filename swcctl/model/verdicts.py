@@ -45,11 +45,19 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
+class Kubectl:
+    """A kubectl command, to be run in the workspace and namespace of `beside`."""
+
+    beside: Key
+    argv: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Advice:
     """A next step. Its action is data, so that it can be spelled for the world in use, and tested."""
 
     text: str
-    action: Edit | Inspect | Run | None = None
+    action: Edit | Inspect | Run | Kubectl | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +66,12 @@ class Cause:
 
     key: Key
     message: str
+    """Blank if that object's own status says it best."""
     advice: tuple[Advice, ...] = ()
     field: str = ""
     """The field of that object which is at fault, such as `spec.mode`, if one is."""
+    reason: str = ""
+    """A word for the fault, where that object's own health has none."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,14 @@
 """An explanation for people. The answer comes first; the evidence follows."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
 from rich.text import Text
 
 from swcctl.diagnose.explain import Explanation
-from swcctl.diagnose.root_causes import Link, RootCause, State, advice_of, state_of
+from swcctl.diagnose.links.reader import CHILD_FIELD
+from swcctl.diagnose.root_causes import Hop, RootCause, State, advice_of, state_of
+from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
 from swcctl.model.times import format_age
 from swcctl.model.verdicts import Advice, Health, Verdict
@@ -35,7 +38,11 @@ def draw_evidence(explanation: Explanation, *, asked_sources: bool = True) -> It
     second = diagnosis.second if asked_sources else None
     evidence = {
         "What swcctl would say from here": _verdict(second) if second else (),
+        "Conditions": _conditions(explanation)
+        if diagnosis.verdict.health is Health.UNKNOWN and not diagnosis.controller
+        else (),
         "Events": _events(explanation),
+        "Where it comes from": _provenance(explanation),
         "Reads": _reads(diagnosis.reads, diagnosis.object.key),
         "Status": _status(explanation) if diagnosis.controller and asked_sources else (),
     }
@@ -43,14 +50,16 @@ def draw_evidence(explanation: Explanation, *, asked_sources: bool = True) -> It
 
 
 def draw_answer(explanation: Explanation, command_lines: CommandLines) -> Text:
-    """The verdict, its root causes, and what to do."""
-    roots, left_out = explanation.root_causes[:_MOST_ROOTS], len(explanation.root_causes) - _MOST_ROOTS
-    causes = [line for root in roots for line in _root_cause(root, explanation.diagnosis.verdict.message)]
-    if left_out > 0:
-        causes.append(text(f"and {left_out} more, which -o json lists"))
+    """The verdict, its root causes and warnings, and what to do."""
+    roots, warnings, said = (
+        explanation.root_causes,
+        explanation.warnings,
+        explanation.diagnosis.verdict.message,
+    )
     sections = {
-        "Root causes" if roots[1:] else "Root cause": causes,
-        "Next": _steps(advice_of([*roots, *explanation.warnings]), command_lines),
+        "Root causes" if roots[1:] else "Root cause": _root_causes(roots, said),
+        "Warnings" if warnings[1:] else "Warning": _root_causes(warnings, said),
+        "Next": draw_steps(advice_of([*roots[:_MOST_ROOTS], *warnings[:_MOST_ROOTS]]), command_lines),
     }
     return Text("\n").join([*_headline(explanation), *draw_sections(sections)])
 
@@ -67,12 +76,13 @@ def _headline(explanation: Explanation) -> Iterator[Text]:
     lasted = f" for {format_age((explanation.at - since).total_seconds())}" if since else ""
     place = f" in {key.place}" if key.place else ""
     state = text(badge(verdict.health), "  ", (verdict.reason, "bold"), lasted)
-    yield text(
-        (str(key), "bold"), place, "  ", state, (", with a warning" if verdict.warnings else "", "yellow")
+    warned = (
+        ", with warnings" if explanation.warnings[1:] else ", with a warning" if explanation.warnings else ""
     )
+    yield text((str(key), "bold"), place, "  ", state, (warned, "yellow"))
     yield text(verdict.message)
-    for warning in verdict.warnings:
-        yield text(("Warning: ", "bold yellow"), warning.message)
+    if not diagnosis.controller:
+        yield text((f"Decided by {explanation.decided_by}.", "dim"))
     for note in diagnosis.notes:
         yield text(("Note: ", "bold"), (note, "italic"))
 
@@ -81,24 +91,38 @@ def _verdict(verdict: Verdict) -> Iterator[Text]:
     yield text(badge(verdict.health), "  ", (verdict.reason, "bold"), "  ", verdict.message)
 
 
-def _root_cause(root: RootCause, said: str) -> Iterator[Text]:
-    yield text(
-        str(root.chain[0].key), (f"  {root.field}" if len(root.chain) == 1 and root.field else "", "cyan")
-    )
-    for depth, (before, link) in enumerate(zip(root.chain, root.chain[1:], strict=False)):
-        arrow = (f"{link.via} → ", "cyan") if link.via else ""
-        yield text("   " * depth, "└─ ", arrow, (relative_name(link.key, before.key), "bold"), _state(link))
-    indent = "   " * len(root.chain[1:]) or "   "
-    if root.message != said or len(root.chain) == 1:
-        yield text(indent, root.message)
+def _root_causes(roots: list[RootCause], said: str) -> Iterator[Text]:
+    for root in roots[:_MOST_ROOTS]:
+        first, *below = root.chain
+        yield text(str(first.key), (f"  {root.field}" if root.field and not below else "", "cyan"))
+        for depth, (before, hop) in enumerate(pairwise(root.chain)):
+            arrow = (f"{hop.via} → ", "cyan") if hop.via else ""
+            more = f" and {len(root.alike)} more like it" if root.alike and hop is below[-1] else ""
+            name = (relative_name(hop.key, before.key), "bold")
+            yield text("   " * depth, "└─ ", arrow, name, more, _state(hop))
+        for line in draw_words(root, said if below else ""):
+            yield text("   " * (len(below) or 1), line)
+    if roots[_MOST_ROOTS:]:
+        yield text(f"and {len(roots) - _MOST_ROOTS} more, which -o json lists")
+
+
+def draw_words(root: RootCause, said: str = "") -> Iterator[Text]:
+    """All that is known of the fault, less what has been said."""
+    if root.message != said:
+        yield text(root.message)
     if root.says and root.says not in root.message:
-        yield text(indent, (f"{root.key} says: ", "dim"), root.says)
+        yield text((f"{root.key} says: ", "dim"), root.says)
+    if root.news:
+        yield text(("Latest warning: ", "dim"), root.news)
 
 
-def _state(link: Link) -> Text:
-    if link.state is not State.PRESENT:
-        return text("  ", (link.state.value, "bold red"))
-    return text("  ", badge(link.verdict.health), " ", link.verdict.reason) if link.verdict else text()
+def _state(hop: Hop) -> Text:
+    """That an object on the way to a fault calls itself ready would only confuse."""
+    if hop.state is not State.PRESENT:
+        return text("  ", (hop.state.value, "bold red"))
+    if hop.verdict is None or hop.verdict.health is Health.READY:
+        return text()
+    return text("  ", badge(hop.verdict.health), " ", hop.verdict.reason)
 
 
 def relative_name(key: Key, beside: Key) -> str:
@@ -109,12 +133,24 @@ def relative_name(key: Key, beside: Key) -> str:
     return f"{key} in {', '.join(where)}" if where else str(key)
 
 
-def _steps(advices: Iterable[Advice], command_lines: CommandLines) -> Iterator[Text]:
+def draw_steps(advices: Iterable[Advice], command_lines: CommandLines) -> Iterator[Text]:
     for advice in advices:
         step = command_lines.step(advice)
         yield text("• ", step.text)
         if step.command:
             yield text("    ", (step.command, "bold"))
+
+
+def _conditions(explanation: Explanation) -> Iterator[Text]:
+    for each in stored_conditions(explanation.diagnosis.object).values():
+        yield text((f"{each.type}={each.status}", "bold"), f"  {each.reason}  {each.message}".rstrip())
+
+
+def _provenance(explanation: Explanation) -> Iterator[Text]:
+    if explanation.owners:
+        yield text("Owned by ", ", which is owned by ".join(str(each.key) for each in explanation.owners))
+    if explanation.deployed_by:
+        yield text(f"Deployed by {explanation.deployed_by}, which may undo a change made by hand")
 
 
 def _events(explanation: Explanation) -> Iterator[Text]:
@@ -133,7 +169,15 @@ def _reads(reads: list[Read], own: Key) -> Iterator[Text]:
     for read in reads:
         if isinstance(read.topic, Query) and not read.topic.index and state_of(read) is State.ABSENT:
             empty.setdefault((read.topic.workspace, read.via), []).append(str(read.topic))
-    shown: set[Topic] = set()
+    # An operator's children may be of any kind, so a user with few rights is refused many such lists.
+    refused = [read for read in reads if read.via == CHILD_FIELD and read.result is Result.FORBIDDEN]
+    shown: set[Topic] = {read.topic for read in refused}
+    if refused:
+        kinds = ", ".join(
+            read.topic.kind.plural for read in refused[:_MOST_NAMES] if isinstance(read.topic, Query)
+        )
+        more = f" and {len(refused) - _MOST_NAMES} more kinds" if refused[_MOST_NAMES:] else ""
+        yield text(("forbidden ", "red"), kinds, more, (f"  ({CHILD_FIELD})", "dim"))
     for read in reads:
         topic = read.topic
         if topic in shown:
@@ -147,6 +191,7 @@ def _reads(reads: list[Read], own: Key) -> Iterator[Text]:
                     continue
                 name = ", ".join(together)
             name += "" if topic.workspace == own.workspace else f" in {topic.workspace or 'any workspace'}"
+            name = topic.kind.plural if read.via == CHILD_FIELD else name
             names = [obj.key.name for obj in read.objects]
             more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
             detail = detail or ", ".join(names[:_MOST_NAMES]) + more
@@ -160,6 +205,11 @@ def _reads(reads: list[Read], own: Key) -> Iterator[Text]:
 
 def _status(explanation: Explanation) -> Iterator[Text]:
     diagnosis = explanation.diagnosis
+    if diagnosis.cannot_tell:
+        yield text(
+            f"What its controller would write cannot be told from here, without {diagnosis.cannot_tell}."
+        )
+        return
     if not explanation.differences:
         yield text("A reconcile would change nothing.")
         return

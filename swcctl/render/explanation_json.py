@@ -2,7 +2,7 @@
 
 from swcctl.diagnose.events import Event
 from swcctl.diagnose.explain import Explanation
-from swcctl.diagnose.root_causes import Link, RootCause
+from swcctl.diagnose.root_causes import Hop, RootCause
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json
 from swcctl.model.times import format_time
@@ -19,6 +19,9 @@ def explanation_json(explanation: Explanation, command_lines: CommandLines) -> J
     optional = {
         "since": explanation.since and format_time(explanation.since),
         "stored": diagnosis.stored and verdict_json(diagnosis.stored),
+        "rule": explanation.decided_by,
+        "owners": [key_json(each.key) for each in explanation.owners],
+        "deployedBy": explanation.deployed_by,
         "managedBy": diagnosis.managed_by,
         "fromHere": diagnosis.second and verdict_json(diagnosis.second),
     }
@@ -30,8 +33,8 @@ def explanation_json(explanation: Explanation, command_lines: CommandLines) -> J
         "changed": bool(explanation.differences),
         "differences": [change._asdict() for change in explanation.differences],
         "reads": [_read(read, key) for read in diagnosis.reads],
-        "rootCauses": [_root_cause(root) for root in explanation.root_causes],
-        "warnings": [_root_cause(root) for root in explanation.warnings],
+        "rootCauses": [root_cause_json(root) for root in explanation.root_causes],
+        "warnings": [root_cause_json(root) for root in explanation.warnings],
         "next": [step.command or step.text for step in steps],
         "steps": [_present(step._asdict()) for step in steps],
         "notes": diagnosis.notes,
@@ -60,19 +63,23 @@ def _read(read: Read, own: Key) -> Json:
     return what | {"result": read.result.value} | _present({"field": read.via, "detail": read.detail})
 
 
-def _root_cause(root: RootCause) -> Json:
+def root_cause_json(root: RootCause) -> Json:
     return {
         **key_json(root.key),
-        "message": root.message,
+        "health": root.health.value,
+        "reason": root.reason,
+        "message": root.message + (f". Latest warning: {news}" if (news := root.news) else ""),
+        "count": 1 + len(root.alike),
         "state": root.chain[-1].state.value,
         **_present(
             {
                 "field": root.field,
                 "says": root.says,
+                "event": root.event and _event(root.event),
                 "nearMiss": root.near_miss and key_json(root.near_miss.key),
             }
         ),
-        "chain": [_link(link) for link in root.chain],
+        "chain": [_hop(hop) for hop in root.chain],
     }
 
 
@@ -81,11 +88,9 @@ def _event(event: Event) -> Json:
     return {"time": format_time(event.at), "object": key_json(event.about), **said}
 
 
-def _link(link: Link) -> Json:
+def _hop(hop: Hop) -> Json:
     return (
-        key_json(link.key)
-        | _present({"field": link.via})
-        | (verdict_json(link.verdict) if link.verdict else {})
+        key_json(hop.key) | _present({"field": hop.via}) | (verdict_json(hop.verdict) if hop.verdict else {})
     )
 
 

@@ -41,8 +41,15 @@ def draw_branch(branch: Branch, *, reverse: bool) -> Text:
         return text((node.key.in_full, "bold"), _condition(branch))
     guides = "".join("   " if last else "│  " for last in trail[:-1]) + ("└─ " if trail[-1] else "├─ ")
     name = relative_name(node.key, edge.target if reverse else edge.source)
-    blame = ("  ◀ at fault", "bold red") if edge.blamed and not reverse else ""
+    blame = _blame(edge, node) if edge.blamed and not reverse else ""
     return text((guides, "dim"), (name, "bold"), _condition(branch), blame, (f"  ({edge.via})", "cyan"))
+
+
+def _blame(edge: Edge, node: Node) -> tuple[str, str]:
+    """An object that is ready may still be in another's way, or lead to one that is broken."""
+    if node.verdict and node.verdict.health is Health.READY:
+        return f"  ◀ {edge.why or 'has no ready Pod'}", "bold yellow"
+    return "  ◀ at fault", "bold red"
 
 
 def _condition(branch: Branch) -> Text:
@@ -52,7 +59,10 @@ def _condition(branch: Branch) -> Text:
     if verdict is None:
         absent = branch.node.state is not State.PRESENT
         return text((f"  ∅ {branch.node.state}" if absent else "", "bold red"))
-    return text() if verdict.reason == NO_STATUS else text("  ", badge(verdict.health), " ", verdict.reason)
+    if verdict.reason == NO_STATUS:
+        return text()
+    warning = f"  warning: {verdict.warnings[0].message}" if verdict.warnings else ""
+    return text("  ", badge(verdict.health), " ", verdict.reason, (warning, "yellow"))
 
 
 def as_json(graph: Graph) -> Json:
@@ -61,6 +71,7 @@ def as_json(graph: Graph) -> Json:
         "nodes": [
             {"id": ids[key], **key_json(key), "state": node.state.value}
             | (verdict_json(node.verdict) if node.verdict else {})
+            | ({"warnings": [each.message for each in node.verdict.warnings]} if node.verdict else {})
             for key, node in graph.nodes.items()
         ],
         "edges": [

@@ -93,9 +93,14 @@ _GONE = Verdict(Health.UNKNOWN, "Deleted", "it is gone, or no longer selected")
 
 class WatchPrinter:
     def __init__(
-        self, rows: Sequence[ObjectHealth], kinds: Collection[Kind], session: Session, output: str
+        self,
+        rows: Sequence[ObjectHealth],
+        kinds: Collection[Kind],
+        session: Session,
+        output: str,
+        wanted: Collection[Health],
     ) -> None:
-        self._output = output
+        self._output, self._wanted = output, wanted
         # Objects that come later may be anywhere, and columns cannot be added then.
         anywhere = {"WORKSPACE", "AGE"} | ({"NAMESPACE"} if any(kind.namespaced for kind in kinds) else set())
         objects = [row.object for row in rows]
@@ -103,9 +108,12 @@ class WatchPrinter:
             objects, session.engine, wide=output == "wide", kinds=kinds, keep=anywhere
         )
         self._table = Table(list(self._columns), crop=output == "table")
-        self._print(rows)
+        self._print([row for row in rows if row.verdict.health in wanted])
 
     def print_change(self, before: ObjectHealth | None, after: ObjectHealth | None) -> None:
+        """An object that leaves the wanted healths is printed once more, so that it is seen to."""
+        if not any(row and row.verdict.health in self._wanted for row in (before, after)):
+            return
         if before and after is None:
             self._print([before._replace(verdict=_GONE)])
         elif after and (before is None or self._shown(before) != self._shown(after)):

@@ -2,17 +2,18 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-
-from swcctl.runtime.reconcile_once import Outcome
 
 _PATIENCE = 1.0
 
+State = Callable[[], tuple[str, int, int]]
+"""What is being done, how much of it is done, and how much there is."""
+
 
 @asynccontextmanager
-async def showing_progress(outcome: Outcome) -> AsyncIterator[None]:
-    drawing = asyncio.create_task(_draw(outcome)) if sys.stderr.isatty() else None
+async def showing_progress(state: State) -> AsyncIterator[None]:
+    drawing = asyncio.create_task(_draw(state)) if sys.stderr.isatty() else None
     try:
         yield
     finally:
@@ -21,14 +22,15 @@ async def showing_progress(outcome: Outcome) -> AsyncIterator[None]:
             await asyncio.wait([drawing])
 
 
-async def _draw(outcome: Outcome) -> None:
+async def _draw(state: State) -> None:
     await asyncio.sleep(_PATIENCE)
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    columns = ("reconciling", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
         while True:
-            bar.update(task, completed=len(outcome.reports), total=outcome.total or None)
+            doing, done, total = state()
+            bar.update(task, description=doing, completed=done, total=total or None)
             await asyncio.sleep(0.1)

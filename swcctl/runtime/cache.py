@@ -8,17 +8,18 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from swcctl.model import selectors
-from swcctl.model.errors import InputError, NotServed, Pending, WorldError
+from swcctl.model.errors import NotServed, Pending, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
 from swcctl.model.tasks import Tasks
 from swcctl.runtime.informer import Informer, Part
 from swcctl.runtime.reads import Notification
-from swcctl.runtime.store import Change, Query, Store
+from swcctl.runtime.store import Change, Query, Store, by_label
 from swcctl.worlds.world import Listing, Selection, World
 
 log = logging.getLogger(__name__)
@@ -35,9 +36,9 @@ class Cache:
         self._undelivered = 0
         self._informers: dict[Kind, Informer] = {}
         self._in_bulk: dict[Kind, Selection] = {}
-        self._fetching: set[Key | Query | Kind] = set()
-        self._listings: dict[Kind, Listing | WorldError] = {}
-        self._answered: dict[Key | Query, WorldError | None] = {}
+        self._fetching: set[Key | Selection] = set()
+        self._listings: dict[Selection, Listing | WorldError] = {}
+        self._answered: dict[Key | Selection, WorldError | None] = {}
 
     # Reading
 
@@ -65,7 +66,7 @@ class Cache:
         """Whether all of a workspace's objects of the kind are held, and not known to be out of date."""
         if informer := self._informers.get(kind):
             return informer.is_current(workspace)
-        listing = self._listings.get(kind)
+        listing = self._listings.get(Selection(kind))
         return isinstance(listing, Listing) and listing.covers(workspace)
 
     def doubt(self, kind: Kind) -> str:
@@ -98,62 +99,62 @@ class Cache:
         self._in_bulk = {selection.kind: selection for selection in selections}
 
     async def load(self, selection: Selection) -> Listing:
-        """List now. If that takes in a whole kind, later reads of the kind are answered from it."""
+        """List now. Later reads that lie within the selection are answered from it."""
         listing = await self.world.list(selection)
         for obj in listing.objects:
             self.stores[selection.kind].put(obj)
-        if selection in (Selection(selection.kind), self._in_bulk.get(selection.kind)):
-            self._listings[selection.kind] = listing
+        self._listings[selection] = replace(listing, objects=())
         return listing
 
     def _require(self, topic: Key | Query) -> None:
         if informer := self._informers.get(topic.kind):
             informer.require(topic)
             return
-        if self.is_current(topic.kind, topic.workspace) or (isinstance(topic, Key) and self.peek(topic)):
+        if isinstance(topic, Key) and self.peek(topic):
             return
-        listing = self._listings.get(topic.kind)
-        if isinstance(listing, NotServed):
-            raise listing.with_traceback(None)
-        if topic in self._answered:
-            if error := self._answered[topic]:
+        bulk = self._in_bulk.get(topic.kind)
+        bulk = bulk if bulk and _lies_within(topic, bulk) else None
+        nearby = (Selection(topic.kind, each, topic.namespace or None) for each in (None, topic.workspace))
+        for selection in filter(None, (bulk, Selection(topic.kind), *nearby)):
+            listing = self._listings.get(selection)
+            if isinstance(listing, Listing) and listing.covers(topic.workspace):
+                return
+            if isinstance(listing, NotServed):
+                raise listing.with_traceback(None)
+        # Someone who may not list a kind everywhere may still be allowed the narrow read.
+        narrow = topic if isinstance(topic, Key) else topic.selection
+        wanted = bulk if bulk and bulk not in self._listings else narrow
+        if wanted in self._answered:
+            if error := self._answered[wanted]:
                 raise error.with_traceback(None)
             return
-        # Someone who may not list a kind everywhere may still be allowed the narrow read.
-        wanted = topic.kind if listing is None and topic.kind in self._in_bulk else topic
         if wanted not in self._fetching:
             self._fetching.add(wanted)
-            self._tasks.keep(f"read of {topic}", partial(self._fetch, wanted), partial(self._fail, wanted))
+            self._tasks.keep(f"read of {topic}", partial(self._fetch, wanted), partial(self._answer, wanted))
         raise Pending
 
-    async def _fetch(self, wanted: Key | Query | Kind) -> None:
+    async def _fetch(self, wanted: Key | Selection) -> None:
         try:
-            if isinstance(wanted, Kind):
-                await self.load(self._in_bulk[wanted])
-            else:
-                for obj in await self._ask(wanted):
+            if isinstance(wanted, Key):
+                if obj := await self.world.get(wanted):
                     self.stores[wanted.kind].put(obj)
-                self._answered[wanted] = None
+            elif selectors.is_valid(wanted.labels):  # No object can carry a label value that is not.
+                await self.load(wanted)
         except WorldError as error:
-            self._fail(wanted, error)
+            self._answer(wanted, error)
         else:
+            self._answer(wanted, None)
+
+    def _answer(self, wanted: Key | Selection, error: WorldError | None) -> None:
+        self._answered[wanted] = error
+        if isinstance(wanted, Key):
             self.notify(wanted)
-
-    async def _ask(self, topic: Key | Query) -> Iterable[Object]:
-        if isinstance(topic, Key):
-            return filter(None, [await self.world.get(topic)])
-        try:
-            selectors.matches(topic.selection.labels, {})
-        except InputError:
-            return ()  # No object can carry a label value that is not a valid one.
-        return (await self.world.list(topic.selection)).objects
-
-    def _fail(self, wanted: Key | Query | Kind, error: WorldError) -> None:
-        if isinstance(wanted, Kind):
+            return
+        if error:
             self._listings[wanted] = error
-        else:
-            self._answered[wanted] = error
-        self.notify(wanted)
+        self.notify(
+            wanted.kind if wanted.labels == "" or wanted in self._in_bulk.values() else _query_for(wanted)
+        )
 
     # Notifying
 
@@ -192,3 +193,14 @@ class Cache:
 
     async def close(self) -> None:
         await self._tasks.cancel()
+
+
+def _lies_within(topic: Key | Query, selection: Selection) -> bool:
+    """A selection of the objects that have some label answers only a query by that label."""
+    label = topic.index.name if isinstance(topic, Query) and topic.index and topic.index.is_label else None
+    return selection.namespace in (None, topic.namespace) and selection.labels in ("", label)
+
+
+def _query_for(selection: Selection) -> Query:
+    label, _, value = selection.labels.partition("=")
+    return Query(selection.kind, selection.workspace, selection.namespace, by_label(label), value)

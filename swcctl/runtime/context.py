@@ -47,7 +47,7 @@ class Context(Generic[S]):
 
     def get(self, key: Key, *, via: str = "", holder: Key | None = None) -> Object | None:
         """None if the object is absent, or its kind is not served. Raises Forbidden or Unavailable."""
-        found = self._read(key, via, holder)
+        found = self.read(key, via, holder)
         return found[0] if found else None
 
     def list(
@@ -61,7 +61,7 @@ class Context(Generic[S]):
         holder: Key | None = None,
     ) -> tuple[Object, ...]:
         """Sorted by workspace, namespace and name; empty if the kind is not served. Raises as `get` does."""
-        return self._read(Query(kind, workspace, namespace, *(where or ())), via, holder)
+        return self.read(Query(kind, workspace, namespace, *(where or ())), via, holder)
 
     def observe(
         self, observes: type[T], name: str, *, hint: Any = None, via: str = "", holder: Key | None = None
@@ -87,7 +87,8 @@ class Context(Generic[S]):
             return None
         return observations.read_observation(documents[0], observes) if documents else None
 
-    def _read(self, topic: Key | Query, via: str, holder: Key | None) -> tuple[Object, ...]:
+    def read(self, topic: Key | Query, via: str = "", holder: Key | None = None) -> tuple[Object, ...]:
+        """What `get` and `list` have in common."""
         cache = self._cache
         if self._declared is not None and topic.kind not in self._declared:
             raise LookupError(

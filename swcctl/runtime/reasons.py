@@ -34,8 +34,14 @@ def deleting(obj: Object) -> Verdict:
     named = ", ".join(f"{name} (put there by {owner})" if owner else name for name, owner in owners.items())
     message = f"{obj.key} is being deleted, and is held by finalizer {named}"
     whom = ", ".join(dict.fromkeys(owner or f"the controller of {name}" for name, owner in owners.items()))
-    advice = Advice(f"Check that {whom} is running, and what it waits for", Inspect(obj.key))
-    cause = Cause(obj.key, message, (advice,), "metadata.finalizers")
+    advice = (
+        Advice(f"Check that {whom} is running", Run(("swcctl", "get", "deployments", "-A"))),
+        Advice(
+            "Only if it is gone for good: remove the finalizers, which skips their clean-up",
+            Edit(obj.key, {"metadata": {"finalizers": None}}),
+        ),
+    )
+    cause = Cause(obj.key, message, advice, "metadata.finalizers")
     return Verdict(Health.PROGRESSING, "Deleting", message, (cause,))
 
 

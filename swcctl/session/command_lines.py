@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from swcctl.diagnose.links.references import ownership
 from swcctl.model.keys import ROOT, Key
-from swcctl.model.verdicts import Advice, Edit, Inspect, Run
+from swcctl.model.verdicts import Advice, Edit, Inspect, Kubectl, Run
 from swcctl.registry import known_kinds
 from swcctl.session.session import Session
 
@@ -26,13 +27,20 @@ class CommandLines:
                 return Step(advice.text, self.swcctl(*words))
             case Run(argv):
                 return Step(advice.text, shlex.join(argv))
+            case Kubectl(key, ("edit", _)) if self._is_editable_file(key):
+                return Step(advice.text, self._editor(key))
+            case Kubectl(key, argv):
+                return Step(advice.text, self._kubectl(key, *argv))
             case Inspect(key) if self._is_on_cluster(key):
-                return Step(advice.text, self._kubectl("describe", key))
+                return Step(advice.text, self._kubectl(key, "describe", _resource(key)))
             case Inspect(key):
                 return Step(advice.text, self.about("get", key, "-o", "yaml"))
-            case Edit(key, patch) if self._is_on_cluster(key):
+            case Edit(key, patch) if self._is_on_cluster(key) or self._is_dumped(key):
                 merge = json.dumps(patch, separators=(",", ":"))
-                return Step(advice.text, self._kubectl("patch", key, "--type", "merge", "-p", merge))
+                return Step(
+                    advice.text,
+                    self._kubectl(key, "patch", _resource(key), more=("--type", "merge", "-p", merge)),
+                )
             case Edit() as edit:
                 return self._edit_in_file(advice.text, edit)
         return Step(advice.text)
@@ -64,11 +72,26 @@ class CommandLines:
         obj = self._session.engine.cache.peek(key)
         return bool(self._session.cluster) and not (obj and obj.origin)
 
-    def _kubectl(self, verb: str, key: Key, *more: str) -> str:
+    def _is_dumped(self, key: Key) -> bool:
+        """A dump is a picture of a cluster, so editing it would mend nothing."""
+        obj = self._session.engine.cache.peek(key)
+        return bool(obj and ownership(obj).uid)
+
+    def _is_editable_file(self, key: Key) -> bool:
+        obj, flags = self._session.engine.cache.peek(key), self._session.flags
+        is_a_file = obj and obj.origin and not obj.origin.path.startswith("<")
+        return bool(is_a_file and (flags.filename or flags.overlay)) and not self._is_dumped(key)
+
+    def _editor(self, key: Key) -> str:
+        obj = self._session.engine.cache.peek(key)
+        assert obj and obj.origin
+        return f"${{EDITOR:-vi}} +{obj.origin.line} {shlex.quote(obj.origin.path)}"
+
+    def _kubectl(self, key: Key, *argv: str, more: tuple[str, ...] = ()) -> str:
         namespace = ["-n", key.namespace] if key.namespace else []
         server = self._session.cluster and self._session.cluster.server_for(key.workspace)
         where = [*namespace, *self.cluster_flags(), *(["--server", server] if server else [])]
-        return shlex.join(["kubectl", verb, f"{key.kind.resource}/{key.name}", *where, *more])
+        return shlex.join(["kubectl", *argv, *where, *more])
 
     def cluster_flags(self) -> list[str]:
         flags = self._session.flags
@@ -77,11 +100,11 @@ class CommandLines:
 
     def _edit_in_file(self, text: str, edit: Edit) -> Step:
         text = f"{text} ({', '.join(_assignments('', edit.patch))})"
-        obj = self._session.engine.cache.peek(edit.key)
-        flags = self._session.flags
-        if not (obj and obj.origin and (flags.filename or flags.overlay)) or obj.origin.path.startswith("<"):
-            return Step(text)
-        return Step(text, f"${{EDITOR:-vi}} +{obj.origin.line} {shlex.quote(obj.origin.path)}")
+        return Step(text, self._editor(edit.key) if self._is_editable_file(edit.key) else "")
+
+
+def _resource(key: Key) -> str:
+    return f"{key.kind.resource}/{key.name}"
 
 
 def _repeated(flag: str, values: list[str] | None) -> list[str]:

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from swcctl.model.errors import InputError
+from swcctl.model.errors import InputError, did_you_mean
 from swcctl.model.times import parse_duration
+from swcctl.model.verdicts import Health
 from swcctl.registry import NAMES
 
 
@@ -124,6 +125,19 @@ def seconds(flag: str, text: str) -> float | None:
         raise InputError(f"{flag}: {error}") from error
 
 
+def healths(flag: str, text: str) -> frozenset[Health]:
+    """A comma list of healths, or `never` for none."""
+    words = [word.strip().lower() for word in text.split(",")]
+    if words == ["never"]:
+        return frozenset()
+    for word in words:
+        if word not in list(Health):
+            hint = did_you_mean(word, Health) or f"; choose from {', '.join(Health)}, or never alone"
+            raise InputError(f"{flag}: {word!r} is not a health{hint}")
+    return frozenset(map(Health, words))
+
+
+FailOn = Annotated[str, Option(metavar="HEALTHS", help="Exit 1 on these healths: a comma list, or never.")]
 TakeOver = Annotated[bool, Option("--take-over", help="Write statuses that another controller holds, too.")]
 Prune = Annotated[
     bool,

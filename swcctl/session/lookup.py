@@ -78,6 +78,18 @@ class Finder:
             return ""
         return f": it does not serve {missing}; on a fresh cluster: {self._session.installing}"
 
+    async def hidden_hint(self, words: Sequence[str]) -> str:
+        """Says so if the namespace hides objects of the kinds that `words` ask for."""
+        session, names = self._session, parse_names(words)
+        if session.home_namespace is None or any(name for _, name in names):
+            return ""
+        kinds = [kind for text, _ in names for kind in await self.kinds(text)] if words else session.kinds
+        for kind in kinds:
+            with suppress(WorldError):
+                if kind.namespaced and await session.world.has_outside(kind, session.home_namespace):
+                    return f"Other namespaces have {kind.plural} too; -A shows them."
+        return ""
+
     async def one(self, words: Sequence[str]) -> Object:
         names = parse_names(words)
         if len(names) != 1 or names[0].name is None:

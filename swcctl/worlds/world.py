@@ -155,6 +155,10 @@ class World(ABC):
         None means that the object went, with its last finalizer.
         """
 
+    async def has_outside(self, kind: Kind, namespace: str) -> bool:
+        """Whether any other namespace has an object of the kind."""
+        return any(obj.key.namespace != namespace for obj in (await self.list(Selection(kind))).objects)
+
     async def logs(self, key: Key, container: str, *, previous: bool, lines: int) -> str:
         """The last lines that a Pod's container printed, or with `previous`, before its last restart.
 

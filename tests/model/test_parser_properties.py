@@ -6,13 +6,12 @@ from hypothesis import strategies as st
 from swcctl.controllers.exposurelocal.routes import route_path
 from swcctl.controllers.exposurelocal.settings import Origin
 from swcctl.controllers.relaystatus.reconcile import relay_ref
-from swcctl.diagnose.links import references
+from swcctl.diagnose.links.references import references
 from swcctl.diagnose.scrubbing import scrubbed
 from swcctl.model import selectors
 from swcctl.model.errors import InputError
 from swcctl.model.hosts import Listen
 from swcctl.model.times import parse_duration
-from swcctl.registry import known_kinds
 from swcctl.render.documents import as_yaml
 from swcctl.session.lookup import parse_names
 from swcctl.worlds.files.yaml_dialect import Loader
@@ -79,8 +78,8 @@ def test_both_spellings_of_a_reference_agree(kind, name, blank):
 
 @given(TREES)
 def test_references_are_found_in_any_tree(spec):
-    found = references(as_object(thing("a") | {"spec": spec}), known_kinds())
-    assert all(each.field.startswith("spec") and (each.key is None or each.key.name) for each in found)
+    obj = as_object(thing("a") | {"spec": spec})
+    assert all(each.field.startswith("spec") and each.name for each in references(obj, obj.body()))
 
 
 @given(TREES)

@@ -3,17 +3,18 @@ import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from swcctl.cli.saving import require_replaceable, save
 from swcctl.diagnose.explain import Explanation, explain
 from swcctl.diagnose.recording import record
+from swcctl.model.errors import InputError
 from swcctl.model.health_rules import HealthSettings
 from swcctl.render.documents import as_yaml, print_json
 from swcctl.render.explanation_json import explanation_json
 from swcctl.render.logs import log_as_tool
 from swcctl.session.command_lines import CommandLines
-from swcctl.session.flags import Flags, OneObject, with_flags
+from swcctl.session.flags import Flags, with_flags
 from swcctl.session.lookup import Finder
 from swcctl.session.session import Session, open_session
 from swcctl.session.settings import as_written
@@ -21,7 +22,7 @@ from swcctl.session.settings import as_written
 log = logging.getLogger(__name__)
 
 EXAMPLES = """
-swcctl explain relaystatus/foo
+swcctl explain deployment/web -n shop
 swcctl explain relaystatus foo --overlay change.yaml -o json
 swcctl explain childapplication/social --record stuck.yaml
 """
@@ -31,7 +32,7 @@ _OPENING = "# What `swcctl explain` read."
 @with_flags
 def command(
     flags: Flags,
-    words: OneObject,
+    words: Annotated[list[str] | None, Argument(metavar="OBJECT", help="kind/name, or kind name.")] = None,
     output: Annotated[
         Literal["text", "json"], Option("-o", "--output", help="The form of the answer.")
     ] = "text",
@@ -40,8 +41,12 @@ def command(
         Option("--record", metavar="FILE", help="Save all that was read, to replay with -f FILE."),
     ] = None,
 ) -> None:
-    """Say why an object is in its state, from the reconciler's own reads. Never writes to a cluster."""
+    """Say why an object of any kind is in its state, and what to do. Never writes to a cluster."""
     log_as_tool()
+    if not words:
+        raise InputError(
+            "name an object, as kind/name; to find what is wrong in a cluster, use: swcctl triage"
+        )
     if recording:
         require_replaceable(recording, flags, _OPENING)
     asyncio.run(_explain(flags, words, output, recording))

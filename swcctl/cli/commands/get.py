@@ -8,10 +8,11 @@ from swcctl.cli.stopping import run_until_stopped
 from swcctl.diagnose.tracking import HealthTable
 from swcctl.model.errors import Forbidden
 from swcctl.model.objects import Object
+from swcctl.model.verdicts import Health
 from swcctl.render.documents import as_list, print_json, print_yaml
 from swcctl.render.listing import WatchPrinter, print_health, print_names
 from swcctl.render.logs import log_as_tool
-from swcctl.session.flags import Flags, with_flags
+from swcctl.session.flags import Flags, healths, with_flags
 from swcctl.session.in_memory import current_health, following
 from swcctl.session.lookup import Finder, parse_names
 from swcctl.session.session import Session, open_session
@@ -20,7 +21,7 @@ from swcctl.worlds.world import Selection
 log = logging.getLogger(__name__)
 
 EXAMPLES = """
-swcctl get
+swcctl get deployments -A --health failed,progressing
 swcctl get relaystatuses -o wide --watch
 swcctl get relaystatus/foo -o yaml
 """
@@ -37,37 +38,56 @@ def command(
         Literal["table", "wide", "json", "yaml", "name"],
         Option("-o", "--output", help="The form of the list."),
     ] = "table",
+    health: Annotated[
+        str | None, Option(metavar="HEALTHS", help="Only objects with one of these healths: a comma list.")
+    ] = None,
     watch: Annotated[bool, Option("-w", "--watch", help="Go on to print each change.")] = False,
 ) -> None:
     """List objects with the health that their stored status gives. Files are reconciled in memory first."""
     log_as_tool()
+    wanted = frozenset(Health) if health is None else healths("--health", health)
     if watch:
-        run_until_stopped(_watch(flags, words or [], output))
+        run_until_stopped(_watch(flags, words or [], output, wanted))
     else:
-        asyncio.run(_get(flags, words or [], output))
+        asyncio.run(_get(flags, words or [], output, wanted))
 
 
-async def _get(flags: Flags, words: list[str], output: str) -> None:
+async def _get(flags: Flags, words: list[str], output: str, wanted: frozenset[Health]) -> None:
     async with open_session(flags, sample=True) as session:
         finder = Finder(session)
         objects = await (finder.many(words) if words else finder.every(session.kinds))
-        rows = []
-        if output in ("table", "wide") or not session.cluster or flags.overlay:
+        rows, listed = [], len(objects)
+        if output in ("table", "wide") or wanted != set(Health) or not session.cluster or flags.overlay:
             named = any(name for _, name in parse_names(words))
             rows = await current_health(session, objects, in_bulk=not named)
+            rows = [row for row in rows if row.verdict.health in wanted]
             objects = [row.object for row in rows]
         if output in ("json", "yaml"):
             (print_json if output == "json" else print_yaml)(as_list(objects))
         elif not objects:
-            hint = "" if words else await finder.unserved_hint(session.kinds)
-            log.info("No objects found in %s%s", session.world.description, hint)
+            log.info(
+                "%s",
+                f"None of {listed} objects has that health"
+                if listed
+                else await _why_none(finder, session, words),
+            )
         elif output == "name":
             print_names(objects)
         else:
             print_health(rows, session.engine, wide=output == "wide")
+        if objects and not flags.namespace and (hint := await finder.hidden_hint(words)):
+            log.info("%s", hint)
 
 
-async def _watch(flags: Flags, words: list[str], output: str) -> None:
+async def _why_none(finder: Finder, session: Session, words: list[str]) -> str:
+    if hint := await finder.hidden_hint(words):
+        return f"No objects found in namespace {session.home_namespace}. {hint}"
+    hint = "" if words else await finder.unserved_hint(session.kinds)
+    other_kinds = "" if words else ". For other kinds, name one, or use: swcctl triage"
+    return f"No objects found in {session.world.description}{hint}{other_kinds}"
+
+
+async def _watch(flags: Flags, words: list[str], output: str, wanted: frozenset[Health]) -> None:
     async with open_session(flags, watch=True, sample=True) as session:
         shown = await _selections(session, words)
 
@@ -81,7 +101,7 @@ async def _watch(flags: Flags, words: list[str], output: str) -> None:
             if errors and errors[0] and all(isinstance(error, Forbidden) for error in errors):
                 raise errors[0]
             rows = sorted(health_table.rows.values(), key=lambda row: row.object.key.order)
-            health_table.listeners.append(WatchPrinter(rows, kinds, session, output).print_change)
+            health_table.listeners.append(WatchPrinter(rows, kinds, session, output, wanted).print_change)
             await asyncio.Event().wait()
 
 

@@ -1,14 +1,16 @@
 import asyncio
 import logging
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from swcctl.diagnose.graph import Graph, dependents_of, references_of
-from swcctl.model.errors import Forbidden, NotServed
-from swcctl.model.kinds import Kind
-from swcctl.model.objects import SECRET, Object
-from swcctl.model.socialweb import GROUP
+from swcctl.diagnose.inventory import Progress, is_judged, take_inventory
+from swcctl.diagnose.links.references import is_built_in, may_have_links
+from swcctl.model.errors import Forbidden
+from swcctl.model.objects import Object
+from swcctl.model.selectors import Scope
 from swcctl.render.documents import print_json
 from swcctl.render.graph import as_dot, as_json, as_mermaid, draw_tree
 from swcctl.render.logs import log_as_tool
@@ -16,24 +18,15 @@ from swcctl.render.terminal import show
 from swcctl.session.flags import Flags, with_flags
 from swcctl.session.lookup import Finder
 from swcctl.session.session import Session, open_session
-from swcctl.worlds.world import Selection
 
 log = logging.getLogger(__name__)
 
 EXAMPLES = """
-swcctl graph childapplication/social
+swcctl graph deployment/web -n shop
+swcctl graph secret/tls -n shop --reverse
 swcctl graph relay/eu-west --reverse
 swcctl graph -o dot | dot -Tsvg > references.svg
 """
-_WORKLOADS = (
-    "deployments.apps",
-    "replicasets.apps",
-    "statefulsets.apps",
-    "daemonsets.apps",
-    "jobs.batch",
-    "cronjobs.batch",
-    "pods",
-)
 
 
 @with_flags
@@ -47,7 +40,7 @@ def command(
         Literal["tree", "dot", "mermaid", "json"], Option("-o", "--output", help="The form of the graph.")
     ] = "tree",
 ) -> None:
-    """Draw what an object refers to, from the reconciler's own reads."""
+    """Draw what an object of any kind owns, selects and refers to, with the health of each."""
     log_as_tool()
     graph = asyncio.run(_graph(flags, words or [], reverse))
     if output == "json":
@@ -64,7 +57,7 @@ async def _graph(flags: Flags, words: list[str], reverse: bool) -> Graph:
         objects = await (finder.many(words) if words else finder.every(session.kinds))
         if reverse or len(objects) > 1:
             session.engine.prefer_lists(session.kinds)
-        referrers = await _possible_referrers(session, objects) if reverse and words else []
+        referrers = await _possible_referrers(session, objects) if reverse and words and objects else []
         starts = list({obj.key: obj for obj in (*objects, *referrers)}.values())
         graph = await references_of(session.engine, starts)
         if reverse:
@@ -75,28 +68,19 @@ async def _graph(flags: Flags, words: list[str], reverse: bool) -> Graph:
 
 
 async def _possible_referrers(session: Session, targets: list[Object]) -> list[Object]:
-    """In manifests, everything. On a cluster, socialweb.computer's kinds and the workloads nearby."""
-    cache, served = session.engine.cache, await Finder(session).served()
-
-    def is_searched(kind: Kind) -> bool:
-        return kind in session.kinds or kind.group.endswith(GROUP) or (not session.cluster and kind != SECRET)
-
-    selections = [Selection(kind) for kind in served if is_searched(kind)]
-    for workspace, namespace in {
-        (obj.key.workspace, obj.key.namespace) for obj in targets if obj.key.namespace
-    }:
-        selections += [
-            Selection(kind, workspace, namespace) for kind in served if kind.resource in _WORKLOADS
-        ]
-
-    async def objects(selection: Selection) -> list[Object]:
-        try:
-            return list((await cache.load(selection)).objects)
-        except NotServed:
-            pass
-        except Forbidden as error:
-            log.warning("some dependents may be left out: %s", error)
-        return []
-
-    found = await asyncio.gather(*map(objects, selections))
-    return sorted((obj for each in found for obj in each), key=lambda obj: obj.key.order)
+    """Kubernetes' own kinds refer within a namespace. Other kinds may refer to anywhere."""
+    engine, namespaces = session.engine, {obj.key.namespace for obj in targets}
+    kinds = [kind for kind in await Finder(session).served() if is_judged(kind) and may_have_links(kind)]
+    near = [kind for kind in kinds if kind.namespaced and is_built_in(kind)]
+    home = targets[0].key.namespace if len(namespaces) == 1 else ""
+    found = []
+    for scope, its_kinds in (
+        (Scope(namespace=home or None), near),
+        (Scope(), [kind for kind in kinds if kind not in near]),
+    ):
+        with suppress(Forbidden):
+            objects, unread = await take_inventory(engine, scope, its_kinds, Progress(), home)
+            found += objects
+            if unread:
+                log.warning("some dependents may be left out: %d kinds could not be listed", len(unread))
+    return sorted(found, key=lambda obj: obj.key.order)

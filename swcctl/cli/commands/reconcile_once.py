@@ -14,7 +14,7 @@ from swcctl.cli.saving import require_replaceable, save
 from swcctl.cli.stopping import within
 from swcctl.diagnose.explain import problems_among
 from swcctl.diagnose.gate import Gate
-from swcctl.model.errors import InputError, NotServed, Unavailable, WorldError, did_you_mean
+from swcctl.model.errors import InputError, NotServed, Unavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.verdicts import Health
@@ -24,7 +24,7 @@ from swcctl.render.progress import showing_progress
 from swcctl.runtime.options import ManagerOptions
 from swcctl.runtime.reconcile_once import Outcome, reconcile_once
 from swcctl.session.command_lines import CommandLines
-from swcctl.session.flags import Flags, Prune, TakeOver, Timeout, seconds, with_flags
+from swcctl.session.flags import FailOn, Flags, Prune, TakeOver, Timeout, healths, seconds, with_flags
 from swcctl.session.lint import unread_observations
 from swcctl.session.lookup import Finder
 from swcctl.session.session import Session, open_session
@@ -51,9 +51,7 @@ def command(
         Option("-o", "--output", help="The form of the report."),
     ] = "table",
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write a JUnit report.")] = None,
-    fail_on: Annotated[
-        str, Option(metavar="HEALTHS", help="Exit 1 on these healths: a comma list, or never.")
-    ] = "failed,blocked",
+    fail_on: FailOn = "failed,blocked",
     strict: Annotated[
         bool, Option("--strict", help="Exit 1 on any warning about the manifests, too.")
     ] = False,
@@ -67,7 +65,7 @@ def command(
 ) -> None:
     """Reconcile until nothing changes, report and exit. An object that errs is tried once more."""
     log_as_tool()
-    gate, limit = Gate(_healths(fail_on)), seconds("--timeout", timeout)
+    gate, limit = Gate(healths("--fail-on", fail_on)), seconds("--timeout", timeout)
     outcome, baseline = Outcome(), Outcome()
     if only_worse and not flags.overlay:
         raise InputError("--only-worse needs --overlay, which is the change to judge")
@@ -92,7 +90,7 @@ def command(
                 only = await _named(session, words) if words else await _recorded(session)
             options = session.manager_options(only=only, dry_run=dry_run, take_over=take_over)
             kinds = _kinds(session, named=bool(words))
-            async with showing_progress(outcome):
+            async with showing_progress(lambda: ("reconciling", len(outcome.reports), outcome.total)):
                 await reconcile_once(session.engine, options, kinds, left(), outcome)
             if not (outcome.total or outcome.withdrawals or outcome.refusals or outcome.timed_out):
                 hint = await Finder(session).unserved_hint(session.kinds)
@@ -153,17 +151,6 @@ def _log_comparison(outcome: Outcome, gate: Gate) -> None:
         log.info("Worse: %s was %s, and is %s (%s).", report.key.in_full, before, now.health, now.reason)
     excused = sum(map(gate.excuses, reports))
     log.info("Failing because of the overlay: %d. Failing without it too: %d.", len(worse), excused)
-
-
-def _healths(text: str) -> frozenset[Health]:
-    words = [word.strip().lower() for word in text.split(",")]
-    if words == ["never"]:
-        return frozenset()
-    for word in words:
-        if word not in list(Health):
-            hint = did_you_mean(word, Health) or f"; choose from {', '.join(Health)}, or never alone"
-            raise InputError(f"--fail-on: {word!r} is not a health{hint}")
-    return frozenset(map(Health, words))
 
 
 def _kinds(session: Session, *, named: bool) -> list[Kind]:

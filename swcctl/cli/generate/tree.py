@@ -13,7 +13,7 @@ from swcctl.session.flags import Flags
 FILES = "files"
 EXITS = {
     0: "Done. explain and get exit 0 whatever the health.",
-    1: "reconcile-once: an object's health is in --fail-on, or --strict met a warning. "
+    1: "reconcile-once, triage: an object's health is in --fail-on, or --strict met a warning. "
     "wait: an object failed. doctor: a check failed.",
     2: "Bad usage, a bad input file, no such object, nothing to reconcile, or output that cannot be written.",
     3: "The cluster is unreachable or refusing, the time ran out, or the Lease was lost.",
@@ -28,7 +28,7 @@ ENVIRONMENT = {
     "HTTPS_PROXY, NO_PROXY": "A proxy for the API server.",
     "NO_COLOR": "Turns colour off.",
 }
-_CHOICES = {"controller": NAMES, "fail_on": (*Health, "never")}
+_CHOICES = {"controller": NAMES, "fail_on": (*Health, "never"), "health": tuple(Health)}
 _LOOKED_UP = {"context": "contexts", "namespace": "namespaces", "workspace": "workspaces", "words": "objects"}
 
 

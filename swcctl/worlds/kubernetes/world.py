@@ -18,7 +18,7 @@ from swcctl.worlds.kubernetes.discovery import discover
 from swcctl.worlds.kubernetes.errors import Action
 from swcctl.worlds.kubernetes.extensions import unless_down
 from swcctl.worlds.kubernetes.logs import last_lines
-from swcctl.worlds.kubernetes.resources import Resources
+from swcctl.worlds.kubernetes.resources import Resources, media_type
 from swcctl.worlds.kubernetes.watch import Timings, Watch
 from swcctl.worlds.world import Changed, Deleted, Emit, Listed, Listing, Selection, WatchEvent, World
 
@@ -115,6 +115,14 @@ class KubernetesWorld(ClusterWorld):
 
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
         return await self._resources.patch(obj, patch, manager)
+
+    async def has_outside(self, kind: Kind, namespace: str) -> bool:
+        url, action = self._resources.url(kind, ""), Action("list", kind.resource)
+        params = {"fieldSelector": f"metadata.namespace!={namespace}", "limit": "1"}
+        answer = await self.client.request(
+            "GET", url, action, params=params, accept=media_type(kind, listed=True)
+        )
+        return bool(self._resources.decode(answer, _Items, action).items)
 
     async def logs(self, key: Key, container: str, *, previous: bool, lines: int) -> str:
         return await last_lines(self._resources, key, container, previous, lines)

@@ -1,0 +1,64 @@
+import asyncio
+from dataclasses import astuple
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from swcctl.cli.exit_codes import Exit
+from swcctl.diagnose.inventory import Progress
+from swcctl.diagnose.triage import Triage, triage
+from swcctl.model.errors import InputError
+from swcctl.render.documents import print_json
+from swcctl.render.logs import log_as_tool
+from swcctl.render.progress import showing_progress
+from swcctl.render.terminal import show
+from swcctl.render.triage import draw_triage, triage_json
+from swcctl.session.command_lines import CommandLines
+from swcctl.session.flags import FailOn, Flags, healths, with_flags
+from swcctl.session.lookup import Finder
+from swcctl.session.session import open_session
+
+EXAMPLES = """
+swcctl triage
+swcctl triage deployments certificates -n shop
+swcctl triage -f dump.yaml -o json --fail-on failed,blocked
+"""
+
+
+@with_flags
+def command(
+    flags: Flags,
+    words: Annotated[list[str] | None, Argument(metavar="[KIND]...", help="Default: every kind.")] = None,
+    output: Annotated[
+        Literal["text", "json"], Option("-o", "--output", help="The form of the answer.")
+    ] = "text",
+    fail_on: FailOn = "never",
+) -> None:
+    """Judge every object, in all namespaces unless told, and group those that are not ready by root cause.
+
+    The cause that affects most objects comes first. It never writes, and reads Secrets as metadata only.
+    """
+    log_as_tool()
+    failing = healths("--fail-on", fail_on)
+    if named := next((word for word in words or () if "/" in word), None):
+        raise InputError(f"triage takes kinds; for one object, use: swcctl explain {named}")
+    result = asyncio.run(_triage(flags, [name for word in words or () for name in word.split(",")], output))
+    if any(row.verdict.health in failing for row in result.objects):
+        raise typer.Exit(Exit.UNHEALTHY)
+
+
+async def _triage(flags: Flags, names: list[str], output: str) -> Triage:
+    progress = Progress("connecting")
+    async with open_session(flags, busy=True, sample=True) as session:
+        finder, command_lines = Finder(session), CommandLines(session)
+        kinds = list(dict.fromkeys([kind for name in names for kind in await finder.kinds(name)]))
+        kinds = kinds or (list(session.kinds) if flags.controller else [])
+        home = session.cluster.client.credentials.namespace if session.cluster else None
+        async with showing_progress(lambda: astuple(progress)):
+            result = await triage(session.engine, session.scope, kinds or None, progress, home)
+        if output == "json":
+            print_json(triage_json(result, command_lines))
+        else:
+            show(draw_triage(result, command_lines))
+        return result

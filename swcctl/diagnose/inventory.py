@@ -1,0 +1,114 @@
+"""Lists many kinds into the cache, side by side, and says which could not be read."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from swcctl.model.annotations import GROUP
+from swcctl.model.errors import Forbidden, NotServed, WorldError
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Object
+from swcctl.model.selectors import Scope
+from swcctl.runtime.engine import Engine
+from swcctl.worlds.world import Selection
+
+T = TypeVar("T")
+
+_LISTS_AT_ONCE = 12
+
+
+@dataclass
+class Progress:
+    """Whoever shows it looks at it from time to time."""
+
+    doing: str = ""
+    done: int = 0
+    total: int = 0
+
+    def begin(self, doing: str, total: int) -> None:
+        self.doing, self.done, self.total = doing, 0, total
+
+    async def batches(self, items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
+        """Between two, other tasks get a turn."""
+        for start in range(0, len(items), size):
+            yield items[start : start + size]
+            self.done = min(start + size, len(items))
+            await asyncio.sleep(0.001)
+
+
+class Unread(NamedTuple):
+    kind: str
+    """`*` for all the kinds of an API that did not say which it has."""
+    api_version: str
+    result: str
+    """`forbidden`, `error`, or `omitted` from a dump."""
+    message: str
+    read_in: str = ""
+    """The one namespace in which it could be read."""
+
+
+def is_judged(kind: Kind) -> bool:
+    """Events and measurements are about other objects, and have no health of their own."""
+    is_a_record = kind.name in ("Event", "ComponentStatus") and kind.group in ("", "events.k8s.io")
+    return not is_a_record and kind.group != GROUP and not kind.group.endswith("metrics.k8s.io")
+
+
+async def take_inventory(
+    engine: Engine, scope: Scope, kinds: Sequence[Kind] | None, progress: Progress, home_namespace: str | None
+) -> tuple[list[Object], list[Unread]]:
+    """With a namespace, cluster-scoped kinds are listed only if named. Raises if everything is refused."""
+    served, namespace = await engine.served(), scope.namespace
+    engine.cache.prefer_lists(
+        Selection(kind, namespace=namespace if kind.namespaced else None) for kind in served
+    )
+    wanted = kinds or [kind for kind in served if is_judged(kind) and (kind.namespaced or namespace is None)]
+    unread = [
+        Unread("*", version, "error", str(why)) for version, why in engine.cache.world.undiscovered.items()
+    ]
+    objects, errors, turns = list[Object](), list[WorldError](), asyncio.Semaphore(_LISTS_AT_ONCE)
+
+    async def load(kind: Kind, namespace: str | None) -> WorldError | None:
+        try:
+            async with turns:
+                listing = await engine.cache.load(
+                    Selection(kind, namespace=namespace if kind.namespaced else None)
+                )
+        except NotServed:
+            return None
+        except WorldError as error:
+            return error
+        objects.extend(listing.objects)
+        for path, gap in listing.gaps.items():
+            if scope.has_workspace(path.removesuffix(":*")):
+                unread.append(_unread(kind, gap))
+        return None
+
+    async def load_what_is_allowed(kind: Kind) -> None:
+        if error := await load(kind, namespace):
+            narrows = (
+                isinstance(error, Forbidden) and kind.namespaced and namespace is None and home_namespace
+            )
+            if narrows and not await load(kind, home_namespace):
+                unread.append(_unread(kind, error)._replace(read_in=home_namespace or ""))
+            else:
+                unread.append(_unread(kind, error))
+                errors.append(error)
+        progress.done += 1
+
+    progress.begin("listing kinds", len(wanted))
+    await asyncio.gather(*map(load_what_is_allowed, wanted))
+    if errors and len(errors) == len(wanted):
+        hint = "; if you have rights in one namespace, name it with -n" if namespace is None else ""
+        raise (
+            Forbidden(f"nothing could be listed: {errors[0]}{hint}")
+            if isinstance(errors[0], Forbidden)
+            else errors[0]
+        )
+    return objects, sorted(set(unread))
+
+
+def _unread(kind: Kind, error: WorldError) -> Unread:
+    return Unread(
+        kind.name, kind.api_version, "forbidden" if isinstance(error, Forbidden) else "error", str(error)
+    )

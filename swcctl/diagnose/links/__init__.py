@@ -1,0 +1,1 @@
+"""How objects of any kind are linked. Links explain a health, and never change it."""

@@ -1,0 +1,95 @@
+"""A reference as an object writes it, and the link that it becomes once its target has been read."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from swcctl.model.keys import Key
+from swcctl.model.objects import Json, Object
+from swcctl.runtime.reads import Read, Result
+
+# This leaves out URLs, wildcards, and the placeholders of templates.
+_NAME = re.compile(r"\w[\w.:@+-]*", re.ASCII)
+
+
+class Role(Enum):
+    """What the target is to the object, which decides when it can be blamed."""
+
+    NEEDED = auto()
+    """The object cannot work without it."""
+    TO_START = auto()
+    """It may account for an object that is not ready, and no longer matters to one that is."""
+    IF_MENTIONED = auto()
+    """It may be an input or an output, so it is blamed only if the object's status names it."""
+    OPTIONAL = auto()
+    """It is optional, or the object makes it. It is never blamed."""
+    CHILD = auto()
+    """The object owns it."""
+    APPLIED = auto()
+    """The object applied it to the cluster, as Flux and Argo CD do."""
+    SELECTED = auto()
+    """The object's label selector matches it."""
+    OWNER = auto()
+    """It points back at whatever made or claimed the object. It is never blamed."""
+
+
+class Reference(NamedTuple):
+    field: str
+    name: str
+    role: Role = Role.NEEDED
+    kind: str = ""
+    """Blank if only the field's name tells."""
+    group: str | None = None
+    """None if it is not said."""
+    namespace: str = ""
+    workspace: str = ""
+    port: int | str | None = None
+    """Of a Service."""
+
+
+class Link(NamedTuple):
+    field: str
+    role: Role
+    key: Key
+    target: Object | None
+    read: Read
+    port: int | str | None = None
+
+    @property
+    def is_absent(self) -> bool:
+        """A read that was forbidden, or that failed, shows nothing of the kind."""
+        return self.read.result is Result.MISSING
+
+
+def is_name(value: object) -> bool:
+    return isinstance(value, str) and _NAME.fullmatch(value) is not None
+
+
+def value_at(body: Any, path: str) -> Any:
+    """The value at a dotted path, or None."""
+    for name in path.split("."):
+        body = body.get(name) if isinstance(body, dict) else None
+    return body
+
+
+def text_at(body: Any, path: str) -> str:
+    value = value_at(body, path)
+    return value.strip() if isinstance(value, str) else ""
+
+
+def mappings_at(body: Any, pattern: str, path: str = "") -> Iterator[tuple[str, Json]]:
+    """Each mapping that a pattern such as `spec.rules[].http` fits, with its path."""
+    if not isinstance(body, dict):
+        return
+    if not pattern:
+        yield path, body
+        return
+    step, _, rest = pattern.partition(".")
+    name = step.removesuffix("[]")
+    value, path = body.get(name), f"{path}.{name}" if path else name
+    if name == step:
+        yield from mappings_at(value, rest, path)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from mappings_at(item, rest, f"{path}[{index}]")

@@ -1,0 +1,213 @@
+"""Every object that one object names: in its fields, its owners, its inventory, or its messages."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from swcctl.diagnose.links.link import Reference, Role, is_name, mappings_at, text_at, value_at
+from swcctl.diagnose.links.name_fields import NAMING_KINDS, name_fields, pod_spec_fields
+from swcctl.model.kinds import Kind, split_api_version
+from swcctl.model.objects import Json, Object, Shape, Undecodable
+from swcctl.worlds.files.kinds import BUILT_IN
+
+OWNER_FIELD = "metadata.ownerReferences"
+_BUILT_IN = frozenset(BUILT_IN)
+_BUILT_IN_WITH_REFS = {"HorizontalPodAutoscaler", "PersistentVolume", "RoleBinding", "ClusterRoleBinding"}
+
+_GATEWAY_API = "gateway.networking.k8s.io"
+_DEFAULT_KINDS = {
+    "issuerRef": ("Issuer", "cert-manager.io"),
+    "parentRefs": ("Gateway", _GATEWAY_API),
+    "backendRefs": ("Service", ""),
+    "backendRef": ("Service", ""),
+    "certificateRefs": ("Secret", ""),
+    "scaleTargetRef": ("Deployment", "apps"),
+    "secretStoreRef": ("SecretStore", None),
+    "gatewayClassName": ("GatewayClass", _GATEWAY_API),
+}
+"""What a field refers to when it gives no kind."""
+_ROLES = {
+    **dict.fromkeys(("claimRef", "consumerRef", "ownerRef", "parentRef"), Role.OWNER),
+    # The object's controller writes these, or reads them from somewhere else.
+    **dict.fromkeys(("writeConnectionSecretToRef", "privateKeySecretRef", "remoteRef"), Role.OPTIONAL),
+    "gatewayClassName": Role.NEEDED,
+}
+_REF_FIELD = re.compile(r"\w*Refs?|dependsOn|valuesFrom|substituteFrom")
+_NAME_FIELD = re.compile(r"\w*(?:secret|configMap|serviceAccount|Class)Name", re.IGNORECASE)
+_OTHERS_MANIFESTS = {"values", "valuesObject", "manifest", "manifests", "base", "patches", "input"}
+"""Fields that hold another program's input, whose names mean nothing in this namespace."""
+_FLUX_OBJECT_ID = re.compile(r"([^_]*)_(.+)_([^_]*)_([^_]+)")
+_THIS_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
+
+
+class Owner(Shape, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class _Ownership(Shape, frozen=True):
+    uid: str = ""
+    owner_references: tuple[Owner, ...] = ()
+
+
+class _Owned(Shape, frozen=True):
+    metadata: _Ownership
+
+
+def ownership(obj: Object) -> _Ownership:
+    """As written. The uid in `obj.meta` is made up where the world is files."""
+    try:
+        return obj.read(_Owned).metadata
+    except Undecodable:
+        return _Ownership()
+
+
+def owner_of(obj: Object) -> Owner | None:
+    """Its controller, or else its first owner."""
+    return max(ownership(obj).owner_references, key=lambda owner: owner.controller, default=None)
+
+
+def owner_reference(owner: Owner) -> Reference:
+    return Reference(OWNER_FIELD, owner.name, Role.OWNER, owner.kind, split_api_version(owner.api_version)[0])
+
+
+def is_built_in(kind: Kind) -> bool:
+    return kind in _BUILT_IN
+
+
+def may_have_links(kind: Kind) -> bool:
+    return not is_built_in(kind) or kind.name in _BUILT_IN_WITH_REFS | NAMING_KINDS | {"Service"}
+
+
+def references(obj: Object, body: Json) -> Iterator[Reference]:
+    """Those that its desired state and its inventory name."""
+    kind = obj.key.kind
+    if is_built_in(kind):
+        yield from name_fields(kind, body)
+        if kind.name not in _BUILT_IN_WITH_REFS:
+            return
+    owners = {(owner.kind, owner.name) for owner in ownership(obj).owner_references}
+    desired = {name: value for name, value in body.items() if name not in ("metadata", "status")}
+    for found in _in_fields(kind, "", desired):
+        is_owner = any(found.name == name and found.kind in ("", its_kind) for its_kind, name in owners)
+        yield (
+            found._replace(role=Role.OWNER)
+            if is_owner and found.kind not in ("Secret", "ConfigMap")
+            else found
+        )
+    yield from _in_status(kind, body)
+
+
+def _in_fields(kind: Kind, path: str, mapping: Json) -> Iterator[Reference]:
+    if isinstance(mapping.get("containers"), list):
+        yield from pod_spec_fields(mapping, path)
+        return
+    for name, value in mapping.items():
+        here = f"{path}.{name}" if path else name
+        items = enumerate(value) if isinstance(value, list) else [(None, value)]
+        for index, item in items if name not in _OTHERS_MANIFESTS else ():
+            at = here if index is None else f"{here}[{index}]"
+            if found := _reference(kind, at, name, item):
+                yield found
+            if isinstance(item, dict):
+                yield from _in_fields(kind, at, item)
+
+
+def _reference(own: Kind, path: str, field: str, value: Any) -> Reference | None:
+    if _REF_FIELD.fullmatch(field):
+        role = Role.NEEDED
+    elif isinstance(value, str) and _NAME_FIELD.fullmatch(field):
+        role = Role.OPTIONAL if own.name == "Certificate" else Role.IF_MENTIONED
+    else:
+        return None
+    if isinstance(value, str):
+        prefix, _, name = value.strip().rpartition("/")
+        value = (
+            {"kind" if prefix[:1].isupper() else "namespace": prefix, "name": name}
+            if ":" not in prefix
+            else {}
+        )
+    if not is_name(name := text_at(value, "name")) or (
+        field == "dependsOn" and not path.startswith("spec.dep")
+    ):
+        return None
+    kind, group = (own.name, own.group) if field == "dependsOn" else _DEFAULT_KINDS.get(field, ("", None))
+    if (said := text_at(value, "kind")) and said != kind:
+        kind, group = said, group if field == "issuerRef" else None
+    if api_version := text_at(value, "apiVersion"):
+        group = split_api_version(api_version)[0]
+    group = text_at(value, "group") or text_at(value, "apiGroup") or group
+    role = Role.OPTIONAL if value.get("optional") is True else _ROLES.get(field, role)
+    if role is Role.NEEDED and "emplate" in path.rpartition(".")[0]:
+        role = Role.IF_MENTIONED  # It is for the objects that will be made from the template.
+    port = value.get("port") if kind == "Service" and isinstance(value.get("port"), int) else None
+    return Reference(
+        path, name, role, kind, group, text_at(value, "namespace"), text_at(value, "workspace"), port
+    )
+
+
+def _in_status(kind: Kind, body: Json) -> Iterator[Reference]:
+    if kind.group.endswith(".fluxcd.io"):
+        namespace, _, chart = text_at(body, "status.helmChart").partition("/")
+        if is_name(chart):
+            yield Reference("status.helmChart", chart, Role.TO_START, "HelmChart", None, namespace)
+    if not applies_here(body):
+        return
+    for _, entry in mappings_at(body, "status.inventory.entries[]"):
+        if found := _FLUX_OBJECT_ID.fullmatch(text_at(entry, "id")):
+            namespace, name, group, its_kind = found.groups()
+            yield Reference(
+                "status.inventory", name.replace("__", ":"), Role.APPLIED, its_kind, group, namespace
+            )
+    for _, entry in mappings_at(body, "status.resources[]") if kind.group == "argoproj.io" else ():
+        name, its_kind, group, namespace = (
+            text_at(entry, each) for each in ("name", "kind", "group", "namespace")
+        )
+        if is_name(name) and its_kind and not entry.get("hook") and not entry.get("requiresPruning"):
+            yield Reference("status.resources", name, Role.APPLIED, its_kind, group, namespace)
+
+
+def applies_here(body: Json) -> bool:
+    """False for a Flux or Argo CD object that deploys to another cluster."""
+    destination = text_at(body, "spec.destination.server") or text_at(body, "spec.destination.name")
+    return not value_at(body, "spec.kubeConfig") and destination.rstrip("/") in ("", *_THIS_CLUSTER)
+
+
+_API_SERVICE = ("APIService", "apiregistration.k8s.io")
+
+
+def mentioned(words: str) -> Iterator[Reference]:
+    """What an error from the API server names, though no field of the object does."""
+    for name in re.findall(r"(?:exceeded|failed) quota: ([\w.-]+)", words):
+        yield Reference("quota", name, Role.NEEDED, "ResourceQuota", "")
+    for name, namespace in re.findall(
+        r"failed calling webhook .{0,400}?https://([\w-]+)\.([\w-]+)\.svc", words
+    ):
+        yield Reference("admission webhook", name, Role.NEEDED, "Service", "", namespace)
+    for group, version in re.findall(
+        r"\b([\w.-]{1,253})/(v\w+): (?:stale GroupVersion|the server is)", words
+    ):
+        yield Reference("API discovery", f"{version}.{group}", Role.NEEDED, *_API_SERVICE)
+    if "(get pods.metrics.k8s.io)" in words:
+        yield Reference("metrics", "v1beta1.metrics.k8s.io", Role.NEEDED, *_API_SERVICE)
+
+
+def deployed_by(obj: Object) -> str:
+    """Who put the object here, by the labels and annotations that Flux, Argo CD and Helm leave."""
+    marks = obj.meta.labels | obj.meta.annotations
+    for tool, name, namespace in (
+        ("Flux HelmRelease", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"),
+        ("Flux Kustomization", "kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace"),
+        ("Argo CD Application", "argocd.argoproj.io/tracking-id", ""),
+        ("Argo CD Application", "argocd.argoproj.io/instance", ""),
+        ("Helm release", "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"),
+    ):
+        if found := marks.get(name, "").partition(":")[0]:
+            return f"{tool} {found}" + (f" in namespace {marks[namespace]}" if namespace in marks else "")
+    release = marks.get("app.kubernetes.io/instance")
+    return (
+        f"Helm release {release}" if release and marks.get("app.kubernetes.io/managed-by") == "Helm" else ""
+    )
