@@ -97,7 +97,7 @@ def _weigh(
     status = obj.status()
     # Without what the running controller has, a diff would show only how this process differs from it.
     cannot_tell = ours.lacks if in_place and status else ""
-    if not paused and not cannot_tell:
+    if not paused and (writer or not cannot_tell):
         status = pruned_fields.as_stored(obj, reconciler.whole_status(obj, live.decision))
     notes = ours.notes
     if ours.health is Health.SUSPENDED and (why := obj.meta.annotations.get(SUSPEND_REASON)):

@@ -205,6 +205,9 @@ def _reads(reads: list[Read], own: Key) -> Iterator[Text]:
 
 def _status(explanation: Explanation) -> Iterator[Text]:
     diagnosis = explanation.diagnosis
+    if diagnosis.managed_by:
+        yield text(f"swcctl would write nothing, since {diagnosis.managed_by} writes this status.")
+        return
     if diagnosis.cannot_tell:
         yield text(
             f"What its controller would write cannot be told from here, without {diagnosis.cannot_tell}."
@@ -214,7 +217,6 @@ def _status(explanation: Explanation) -> Iterator[Text]:
         yield text("A reconcile would change nothing.")
         return
     stored = "Nothing is stored yet. " if not diagnosis.object.status() else ""
-    hedge = "With --take-over, a" if diagnosis.managed_by else "A"
     where = " from here" if diagnosis.second and diagnosis.verdict.health is Health.READY else ""
-    yield text(f"{stored}{hedge} reconcile{where} would write:")
+    yield text(f"{stored}A reconcile{where} would write:")
     yield from draw_differences(explanation.differences)

@@ -14,6 +14,7 @@ from swcctl.model.objects import Object
 from swcctl.model.selectors import DESCENDANTS
 from swcctl.registry import known_kinds
 from swcctl.session.session import Session
+from swcctl.worlds.files.kinds import BUILT_IN
 from swcctl.worlds.world import Listing, Selection
 
 log = logging.getLogger(__name__)
@@ -68,8 +69,12 @@ class Finder:
             return [kind for kind in kinds if kind.group != "events.k8s.io"] or kinds
         if unserved := [kind for kind in known_kinds() if kind.answers_to(text)]:
             raise InputError(self._session.world.description + await self.unserved_hint(unserved[:1]))
+        if not self._session.cluster and (built_in := [kind for kind in BUILT_IN if kind.answers_to(text)]):
+            return built_in[:1]  # Files may hold any kind, and these hold none of this one.
+        down = ", ".join(self._session.world.undiscovered)
+        unless = f", unless it is one of {down}, which does not answer" if down else ""
         aliases = [alias for kind in (*served, *known_kinds()) for alias in kind.aliases]
-        raise InputError(f"no kind is called {text}{did_you_mean(text.lower(), aliases)}")
+        raise InputError(f"no kind is called {text}{did_you_mean(text.lower(), aliases) or unless}")
 
     async def unserved_hint(self, kinds: Iterable[Kind]) -> str:
         """To follow the world's name in a message; nothing if it serves them all."""

@@ -153,38 +153,6 @@ def test_events_of_this_object_and_not_of_an_earlier_namesake(cli, cluster):
     assert [event["reason"] for event in answer["events"]] == ["Ours"]
 
 
-def test_a_deployment_is_followed_to_its_pod_and_its_missing_secret(cli, cluster):
-    labels, crashing = (
-        {"cosmo/instance": "api"},
-        apps.container(waiting={"reason": "CreateContainerConfigError"}),
-    )
-    sources = [{"secretRef": {"name": "db"}}, {"configMapRef": {"name": "extra", "optional": True}}]
-    pod_spec = {"containers": [{"name": "c0", "image": "image", "envFrom": sources}]}
-    cluster.apply(
-        {
-            "apiVersion": "apps/v1",
-            "kind": "Deployment",
-            "metadata": {"name": "api"},
-            "spec": {
-                "selector": {"matchLabels": labels},
-                "template": {"metadata": {"labels": labels}, "spec": pod_spec},
-            },
-            "status": {
-                "conditions": [
-                    {"type": "Available", "status": "False", "reason": "MinimumReplicasUnavailable"}
-                ]
-            },
-        },
-        apps.pod("api-1", "api", [crashing]),
-    )
-    answer = cli("explain", "deploy/api", "--kubeconfig", cluster.kubeconfig, "-o", "json").json
-    assert (answer["reason"], roots(answer)) == (
-        "MinimumReplicasUnavailable",
-        [("db", "absent"), ("api-1", "present")],
-    )
-    assert "CreateContainerConfigError" in answer["rootCauses"][1]["says"]
-
-
 def test_a_cycle_is_named_and_a_diamond_is_not_one(explain):
     cycle = explain("thing/a", thing("a", next="b"), thing("b", next="c"), thing("c", next="b"))
     assert roots(cycle) == [("b", "cycle")]

@@ -7,7 +7,7 @@ from typing import Any
 from swcctl.diagnose.links.link import Reference, Role, is_name, mappings_at, text_at, value_at
 from swcctl.diagnose.links.name_fields import NAMING_KINDS, name_fields, pod_spec_fields
 from swcctl.model.kinds import Kind, split_api_version
-from swcctl.model.objects import Json, Object, Shape, Undecodable
+from swcctl.model.objects import REDACTED, Json, Object, Shape, Undecodable
 from swcctl.worlds.files.kinds import BUILT_IN
 
 OWNER_FIELD = "metadata.ownerReferences"
@@ -58,7 +58,7 @@ class _Owned(Shape, frozen=True):
 
 
 def ownership(obj: Object) -> _Ownership:
-    """As written. The uid in `obj.meta` is made up where the world is files."""
+    """As written. For a manifest that gives no uid, the one in `obj.meta` is made up."""
     try:
         return obj.read(_Owned).metadata
     except Undecodable:
@@ -197,7 +197,9 @@ def mentioned(words: str) -> Iterator[Reference]:
 
 def deployed_by(obj: Object) -> str:
     """Who put the object here, by the labels and annotations that Flux, Argo CD and Helm leave."""
-    marks = obj.meta.labels | obj.meta.annotations
+    marks = {
+        name: value for name, value in (obj.meta.labels | obj.meta.annotations).items() if value != REDACTED
+    }
     for tool, name, namespace in (
         ("Flux HelmRelease", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"),
         ("Flux Kustomization", "kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace"),
