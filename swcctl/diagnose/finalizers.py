@@ -52,10 +52,7 @@ async def _pods_that_mount(reader: LinkReader, links: Links) -> list[Cause]:
                 "See whether the Pod is still at work",
                 Kubectl(pod.key, ("logs", pod.key.name, "--all-containers", "--tail=20")),
             ),
-            Advice(
-                "If not, delete it. The claim then goes, and its data may go with it",
-                Kubectl(pod.key, ("delete", str(pod.key))),
-            ),
+            Advice("Once the Pod is stopped, the claim goes, and its data may go with it"),
         )
         causes.append(
             Cause(pod.key, "") if pod.deleting else Cause(pod.key, message, advice, "spec.volumes", "InUse")
