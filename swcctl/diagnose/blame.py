@@ -166,8 +166,8 @@ class _Surveyor:
     async def _mentioned(self, words: str) -> list[Cause]:
         causes = []
         for link in await self._reader.follow(self._links, list(mentioned(words))):
+            await self._reader.judge([link.target])
             if link.key.kind.name != "ResourceQuota":
-                await self._reader.judge([link.target])
                 causes += await self._fault_of(link, through_service=True)
             elif link.target:
                 causes.append(next_steps.quota_cause(link.target, words))

@@ -143,7 +143,7 @@ def test_a_dump_gives_the_same_causes(cli, plane, tmp_path):
 
 
 def test_an_aggregated_api_that_is_down_is_unread_and_explained(cli, plane):
-    registered = plane.apply(api_service(WIDGET))
+    registered = plane.apply(*api_service(WIDGET))
 
     def answer():
         found = cli("triage", "--kubeconfig", plane.kubeconfig, "-o", "json").json

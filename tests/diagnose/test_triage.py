@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.diagnose.test_root_causes import CASES, SECRET, job, widget
+from tests.diagnose.cases import CASES, SECRET, job, widget
 from tests.support.bodies import save
 from tests.support.clusters import (
     CRASHING,

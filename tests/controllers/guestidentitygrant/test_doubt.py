@@ -113,9 +113,9 @@ def test_explain_warns_of_a_refused_token_under_a_stored_ready(cli, cluster, con
     cli("reconcile-once", *flags)
     assert cluster.get(GRANT, "web")["status"]["applied"]
     token_file.write_text("expired")
-    headline, _, warning, *_ = cli("explain", "guestidentitygrant/web", *flags).out.splitlines()
+    headline, *rest = cli("explain", "guestidentitygrant/web", *flags).out.splitlines()
     assert headline.endswith("with a warning")
-    assert "refuses the token" in warning
+    assert "refuses the token" in rest[rest.index("Warning") + 2]
     answer = cli("explain", "guestidentitygrant/web", *flags, "-o", "json").json
     assert ([each["name"] for each in answer["warnings"]], answer["rootCauses"]) == (["web"], [])
     assert "bao token create" in answer["next"][0]

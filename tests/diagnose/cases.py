@@ -1,0 +1,371 @@
+"""Small clusters of our own, each with its root causes and warnings. The answers are model-labelled."""
+
+from tests.support.clusters import (
+    CRASHING,
+    NOW,
+    RUNNING,
+    UNREADY,
+    deployment,
+    env_from,
+    event,
+    exited,
+    ingress,
+    mounting,
+    node,
+    obj,
+    pod,
+    ready,
+    service,
+    waiting,
+)
+
+CREATING, PULLING = waiting("ContainerCreating"), waiting("ImagePullBackOff")
+SECRET = mounting(secret={"secretName": "tls"})
+OTHER_SECRET = obj("v1", "Secret", "unrelated")
+DELETING = {"deletionTimestamp": NOW}
+FLUX, CERTS = "kustomize.toolkit.fluxcd.io/v1", "cert-manager.io/v1"
+GATEWAYS = "gateway.networking.k8s.io/v1"
+DOWN = node(status={"conditions": [{"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}]})
+
+
+def widget(status=None, name="w", **spec):
+    return obj("example.test/v1", "Widget", name, spec, status or ready(False, "Waiting"))
+
+
+def kustomization(status, *ids, name="apps", **spec):
+    inventory = {"inventory": {"entries": [{"id": each, "v": "v1"} for each in ids]}}
+    return obj(FLUX, "Kustomization", name, spec, status | inventory)
+
+
+def application(*resources, server="https://kubernetes.default.svc"):
+    listed = [
+        {"group": "apps", "kind": "Deployment", "namespace": "shop", "name": name} for name in resources
+    ]
+    status = {"health": {"status": "Degraded"}, "sync": {"status": "Synced"}, "resources": listed}
+    return obj("argoproj.io/v1alpha1", "Application", "shop", {"destination": {"server": server}}, status)
+
+
+def unschedulable(message, spec=None):
+    body = pod("p", spec={**(spec or {}), "nodeName": None})
+    return body | {"status": {"phase": "Pending", **ready(False, "Unschedulable", message, "PodScheduled")}}
+
+
+def job(name, passed, owner, made):
+    status = ready(type="Complete") if passed else ready(reason="BackoffLimitExceeded", type="Failed")
+    body = obj("batch/v1", "Job", name, {}, status, owner=owner, creationTimestamp=made)
+    container, phase = (exited(0, "Completed"), "Succeeded") if passed else (exited(1), "Failed")
+    return [body, pod(f"{name}-x", container, phase=phase, owner=body)]
+
+
+def route(backend, status):
+    spec = {"parentRefs": [{"name": "edge"}], "rules": [{"backendRefs": [{"name": backend, "port": 80}]}]}
+    parents = {"parents": [{"parentRef": {"name": "edge"}, **status}]}
+    return [
+        obj(GATEWAYS, "HTTPRoute", "r", spec, parents),
+        obj(GATEWAYS, "Gateway", "edge", {}, ready(type="Programmed")),
+    ]
+
+
+CLAIM = mounting(persistentVolumeClaim={"claimName": "data"})
+PENDING_CLAIM = obj("v1", "PersistentVolumeClaim", "data", {}, {"phase": "Pending"})
+STATEFUL = obj("apps/v1", "StatefulSet", "db", {"replicas": 1}, {"replicas": 0, "observedGeneration": 1})
+WEBHOOK = (
+    'failed calling webhook "a.b": failed to call webhook: Post "https://hook.shop.svc:443/v": no endpoints'
+)
+
+# The first object is explained. Each case gives its root causes, and then its warnings.
+CASES = {
+    "a Node that is down accounts for all its Pods": (
+        [*deployment("web", UNREADY, CRASHING), DOWN],
+        ["Node/one"],
+        [],
+    ),
+    "a Node that is only cordoned does not": (
+        [*deployment("web", CRASHING), node() | {"spec": {"unschedulable": True}}],
+        ["Pod/web-1-0"],
+        [],
+    ),
+    "a Pod that is starting beside one that crashes": (
+        deployment("web", CREATING, CRASHING),
+        ["Pod/web-1-1"],
+        [],
+    ),
+    "an absent ConfigMap": (
+        deployment("web", waiting("CreateContainerConfigError"), spec=env_from(configMapRef={"name": "app"})),
+        ["ConfigMap/app"],
+        [],
+    ),
+    "an absent key": (
+        [
+            *deployment(
+                "web",
+                waiting("CreateContainerConfigError", "couldn't find key URL in ConfigMap shop/app"),
+                spec=env_from(configMapRef={"name": "app"}),
+            ),
+            obj("v1", "ConfigMap", "app"),
+        ],
+        ["ConfigMap/app"],
+        [],
+    ),
+    "an absent pull secret": (
+        deployment("web", PULLING, spec={"imagePullSecrets": [{"name": "registry"}]}),
+        ["Secret/registry"],
+        [],
+    ),
+    "an absent pull secret that was not needed": (
+        deployment("web", RUNNING, spec={"imagePullSecrets": [{"name": "registry"}]}),
+        [],
+        [],
+    ),
+    "an absent Secret does not account for a crash": (
+        deployment("web", CRASHING, spec=SECRET),
+        ["Pod/web-1-0"],
+        ["Secret/tls"],
+    ),
+    "a running Deployment whose Secret is gone": (
+        deployment("web", RUNNING, spec=SECRET),
+        [],
+        ["Secret/tls"],
+    ),
+    "one that is scaled to zero needs nothing": (deployment("web", spec=SECRET), [], []),
+    "an optional Secret": (
+        deployment("web", RUNNING, spec=mounting(secret={"secretName": "x", "optional": True})),
+        [],
+        [],
+    ),
+    "a Secret that a Certificate has yet to write": (
+        [
+            *deployment("web", CREATING, spec=SECRET),
+            obj(
+                CERTS,
+                "Certificate",
+                "c",
+                {"secretName": "tls", "issuerRef": {"name": "ca"}},
+                ready(False, "DoesNotExist"),
+            ),
+            obj(CERTS, "Issuer", "ca", {}, ready(False, "ErrGetKeyPair")),
+        ],
+        ["Issuer/ca"],
+        [],
+    ),
+    "a dump that lacks the ReplicaSets": (
+        [each for each in deployment("web", CRASHING) if each["kind"] != "ReplicaSet"],
+        ["Pod/web-1-0"],
+        [],
+    ),
+    "an evicted Pod that has been replaced": (
+        [*deployment("web", UNREADY), pod("old", exited(137), phase="Failed", owner=deployment("web")[1])],
+        ["Pod/web-1-0"],
+        [],
+    ),
+    "the child of an earlier namesake": (
+        [widget(), pod("p", CRASHING, owner=widget() | {"metadata": {"name": "w", "uid": "earlier"}})],
+        ["Widget/w"],
+        [],
+    ),
+    "an operator's child": ([widget(), *deployment("web", CRASHING, owner=widget())], ["Pod/web-1-0"], []),
+    "the child of an operator that says it is ready": (
+        [widget(ready()), *deployment("web", CRASHING, owner=widget())],
+        [],
+        ["Pod/web-1-0"],
+    ),
+    "a Job that failed before the last one passed": (
+        [
+            widget(),
+            *job("run-1", False, widget(), "2025-01-01T00:00:00Z"),
+            *job("run-2", True, widget(), NOW),
+        ],
+        ["Widget/w"],
+        [],
+    ),
+    "a Job that failed, beside another that passed": (
+        [
+            widget(),
+            *job("migrate-1", False, widget(), "2025-01-01T00:00:00Z"),
+            *job("seed-1", True, widget(), NOW),
+        ],
+        ["Pod/migrate-1-x"],
+        [],
+    ),
+    "a Pod that waits for its claim": (
+        [unschedulable("pod has unbound immediate PersistentVolumeClaims", CLAIM), PENDING_CLAIM],
+        ["PersistentVolumeClaim/data"],
+        [],
+    ),
+    "a claim that waits for its Pod": (
+        [unschedulable("1 Insufficient cpu", CLAIM), PENDING_CLAIM],
+        ["Pod/p"],
+        [],
+    ),
+    "a quota that only an Event names": (
+        [
+            STATEFUL,
+            event(STATEFUL, "FailedCreate", "pods is forbidden: exceeded quota: small, requested: pods=1"),
+            obj("v1", "ResourceQuota", "small"),
+        ],
+        ["ResourceQuota/small"],
+        [],
+    ),
+    "an admission webhook with no ready Pod": (
+        [STATEFUL, event(STATEFUL, "FailedCreate", WEBHOOK), service("hook"), *deployment("hook", CRASHING)],
+        ["Pod/hook-1-0"],
+        [],
+    ),
+    "an Ingress whose Service is absent": ([ingress("web", "gone")], [], ["Service/gone"]),
+    "an Ingress that asks for another port": (
+        [ingress("web", "web", 8080), service("web"), *deployment("web", RUNNING)],
+        [],
+        ["Service/web"],
+    ),
+    "a Service with no ready Pod": (
+        [ingress("web", "web"), service("web"), *deployment("web", UNREADY)],
+        [],
+        ["Pod/web-1-0"],
+    ),
+    "a Service with one ready Pod": ([service("web"), *deployment("web", RUNNING, CRASHING)], [], []),
+    "a Service in a dump that lacks Pods": ([service("web"), deployment("web", RUNNING)[0]], [], []),
+    "a Service whose Deployment is scaled to zero": (
+        [service("web"), *deployment("web")],
+        [],
+        ["Service/web"],
+    ),
+    "a budget": (
+        [
+            obj(
+                "policy/v1",
+                "PodDisruptionBudget",
+                "b",
+                {"selector": {"matchExpressions": [{"key": "app", "operator": "In", "values": ["web"]}]}},
+                {
+                    "currentHealthy": 0,
+                    "desiredHealthy": 1,
+                    "expectedPods": 1,
+                    **ready(False, "InsufficientPods", type="DisruptionAllowed"),
+                },
+            ),
+            *deployment("web", CRASHING),
+            *deployment("other", CRASHING),
+        ],
+        ["Pod/web-1-0"],
+        [],
+    ),
+    "an autoscaler's target": (
+        [
+            obj(
+                "autoscaling/v2",
+                "HorizontalPodAutoscaler",
+                "h",
+                {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "gone"}},
+                ready(False, "FailedGetScale", type="AbleToScale"),
+            )
+        ],
+        ["Deployment/gone"],
+        [],
+    ),
+    "a route's backend": (
+        route("gone", ready(False, "BackendNotFound", 'service "gone" not found', "ResolvedRefs")),
+        ["Service/gone"],
+        [],
+    ),
+    "an ExternalSecret's store": (
+        [
+            obj(
+                "external-secrets.io/v1",
+                "ExternalSecret",
+                "e",
+                {"secretStoreRef": {"name": "vault"}, "data": [{"remoteRef": {"key": "k"}}]},
+                ready(False, "SecretSyncedError"),
+            ),
+            obj("external-secrets.io/v1", "SecretStore", "vault", {}, ready(False, "InvalidProviderConfig")),
+        ],
+        ["SecretStore/vault"],
+        [],
+    ),
+    "a Kustomization that waits for what it applied": (
+        [
+            kustomization(
+                ready(False, "HealthCheckFailed", "timeout waiting for: [Deployment/shop/web]"),
+                "shop_web_apps_Deployment",
+                "shop_other_apps_Deployment",
+                "shop_apps_kustomize.toolkit.fluxcd.io_Kustomization",
+            ),
+            *deployment("web", CRASHING),
+            *deployment("other", CRASHING),
+        ],
+        ["Pod/web-1-0"],
+        [],
+    ),
+    "one that cannot be built": (
+        [
+            kustomization(ready(False, "BuildFailed", "bad patch"), "shop_web_apps_Deployment"),
+            *deployment("web", CRASHING),
+        ],
+        ["Kustomization/apps"],
+        [],
+    ),
+    "a HelmRelease, by its labels": (
+        [
+            obj(
+                "helm.toolkit.fluxcd.io/v2",
+                "HelmRelease",
+                "r",
+                {"values": {"secretRef": {"name": "x"}}},
+                ready(False, "InstallFailed", "context deadline exceeded"),
+            ),
+            *deployment(
+                "web",
+                CRASHING,
+                labels={"helm.toolkit.fluxcd.io/name": "r", "helm.toolkit.fluxcd.io/namespace": "shop"},
+            ),
+        ],
+        ["Pod/web-1-0"],
+        [],
+    ),
+    "an Argo CD Application": (
+        [application("web", "fine"), *deployment("web", CRASHING), *deployment("fine", RUNNING)],
+        ["Pod/web-1-0"],
+        [],
+    ),
+    "one that deploys to another cluster": (
+        [application("web", server="https://far.example"), *deployment("web", CRASHING)],
+        ["Application/shop"],
+        [],
+    ),
+    "a reference back is no cycle": (
+        [
+            widget(gadgetRef={"name": "g"}),
+            obj("example.test/v1", "Gadget", "g", {"widgetRef": {"name": "w"}}, ready(False, "Broken")),
+        ],
+        ["Gadget/g"],
+        [],
+    ),
+    "a Secret that the object writes": (
+        [widget(writeConnectionSecretToRef={"name": "out"}), OTHER_SECRET],
+        ["Widget/w"],
+        [],
+    ),
+    "a Secret that it reads": ([widget(passwordSecretRef={"name": "in"}), OTHER_SECRET], ["Secret/in"], []),
+    "the same, in a dump with no Secrets": (
+        [widget(passwordSecretRef={"name": "in"})],
+        ["Widget/w"],
+        ["Secret/in"],
+    ),
+    "a Pod that cannot end on a Node that is down": ([pod("p", **DELETING), DOWN], ["Node/one"], []),
+    "a volume that is still claimed": (
+        [
+            obj(
+                "v1",
+                "PersistentVolume",
+                "v",
+                {"claimRef": {"name": "data", "namespace": "shop"}},
+                {"phase": "Bound"},
+                namespace=None,
+                finalizers=["kubernetes.io/pv-protection"],
+                **DELETING,
+            ),
+            obj("v1", "PersistentVolumeClaim", "data", {}, {"phase": "Bound"}),
+        ],
+        ["PersistentVolumeClaim/data"],
+        [],
+    ),
+}
