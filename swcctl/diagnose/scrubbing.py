@@ -31,7 +31,10 @@ def scrubbed(value: Any, name: str = "", *, bulk: bool = False) -> Any:
         # A variable or a header. A grant's claims look the same, and end up in tokens for all to read.
         if value.keys() >= {"name", "value"} and name != "claims":
             value = value | {"value": REDACTED}
-        return {each: scrubbed(item, "" if name in _NAMED_MAPS else each) for each, item in value.items()}
+        return {
+            each: scrubbed(item, "" if name in _NAMED_MAPS and each not in _NAMED_MAPS else each)
+            for each, item in value.items()
+        }
     if value in ("", None) or isinstance(value, bool):
         return value
     if name in _OPAQUE_FIELDS or _sounds_secret(name):
