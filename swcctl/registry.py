@@ -19,6 +19,6 @@ def all_controllers() -> "tuple[Controller[Any], ...]":
 @cache
 def known_kinds() -> "tuple[Kind, ...]":
     """Every kind that a controller reconciles or reads, the reconciled ones first."""
-    owned = [controller.kind for controller in all_controllers()]
+    reconciled = [controller.kind for controller in all_controllers()]
     read = [watch.kind for controller in all_controllers() for watch in controller.watches]
-    return tuple(dict.fromkeys([*owned, *read]))
+    return tuple(dict.fromkeys([*reconciled, *read]))

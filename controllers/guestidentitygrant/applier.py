@@ -88,8 +88,8 @@ class Applier:
             self._log(logging.WARNING, self._why_none_is_revoked())
         self._enqueue_what_is_due()
 
-    def undone(self) -> list[str]:
-        in_doubt = self._held_revocations and self._desired.doubt()
+    def failed_removals(self) -> list[str]:
+        in_doubt = self._held_revocations and self._desired.why_incomplete()
         return [*self._unrevoked.values(), *([self._why_none_is_revoked()] if in_doubt else [])]
 
     async def drain(self) -> None:
@@ -253,7 +253,7 @@ class Applier:
             await self._progress.wait()
 
     def _why_none_is_revoked(self) -> str:
-        why = self._desired.doubt() or (
+        why = self._desired.why_incomplete() or (
             "a grant of the workspace is unselected, unlisted, undecodable, paused or another controller's"
         )
         return f"role {min(self._held_revocations)} is not revoked, nor any other, while {why}"
@@ -291,10 +291,10 @@ class BaoSink(Sink):
         for applier in self._appliers.values():
             await applier.drain()
 
-    def undone(self) -> list[str]:
-        return [problem for applier in self._appliers.values() for problem in applier.undone()]
+    def failed_removals(self) -> list[str]:
+        return [problem for applier in self._appliers.values() for problem in applier.failed_removals()]
 
-    def withdrawals(self) -> int:
+    def removal_count(self) -> int:
         return sum(applier.revoked for applier in self._appliers.values())
 
     async def close(self) -> None:

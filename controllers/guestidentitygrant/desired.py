@@ -74,10 +74,10 @@ class DesiredRoles:
             return UNLISTED
         return block.why if block else ""
 
-    def doubt(self) -> str:
+    def why_incomplete(self) -> str:
         """Why a role that no grant seems to want may be wanted all the same. Blank if none can be."""
-        outside = self.blocked() or self._mirror.doubt() or self._identities.doubt(self._server)
-        return self._effects.doubt() or outside
+        outside = self.blocked() or self._mirror.why_incomplete() or self._identities.doubt(self._server)
+        return self._effects.why_incomplete() or outside
 
     def may_write(self) -> bool:
         return self._is_the_writer() and not self._identities.clash(self._server) and not self.blocked()
@@ -99,7 +99,7 @@ class DesiredRoles:
         return self.unwanted(name) and self._effects.complete(self._workspace, (BY_ROLE, name))
 
     def may_prune(self) -> bool:
-        return self.sees_every_grant() and not self.doubt()
+        return self.sees_every_grant() and not self.why_incomplete()
 
     def may_revoke(self, *names: str) -> bool:
         return self.may_prune() and all(map(self.abandoned, names))

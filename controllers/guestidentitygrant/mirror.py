@@ -68,7 +68,7 @@ class Mirror:
             self._refreshing.add(name)
             self._refreshes.add(name)
 
-    def doubt(self) -> str:
+    def why_incomplete(self) -> str:
         """Why the cache may be out of date, if one of its tasks has crashed."""
         return next(filter(self._crashes.__contains__, broken()), "")
 
@@ -247,7 +247,7 @@ class ServerIdentities:
                 )
         return None
 
-    def doubt(self, server: Server) -> str:
+    def why_incomplete(self, server: Server) -> str:
         """Why some of this server's roles may be another workspace's. Blank if none can be."""
         if clash := self.clash(server):
             return str(clash)

@@ -45,7 +45,7 @@ class BaoSource(Source[RoleObservation]):
         if mirror := self._mirrors.get(workspace):
             mirror.release(name)
 
-    async def foresee_withdrawals(self, effects: Effects) -> list[str]:
+    async def planned_removals(self, effects: Effects) -> list[str]:
         found = await asyncio.gather(*(self._orphans(server, effects) for server in self._settings.openbao))
         return [f"would revoke {orphan}, which no grant wants" for orphans in found for orphan in orphans]
 
@@ -87,8 +87,8 @@ class BaoSource(Source[RoleObservation]):
             return []
         await desired.informed()
         orphans = Orphans(mirror, desired.abandoned)
-        if not desired.doubt():
+        if not desired.why_incomplete():
             await orphans.find()
-        if problem := desired.doubt() or orphans.error:
+        if problem := desired.why_incomplete() or orphans.error:
             log.warning("cannot look for roles to revoke: %s", problem)
         return orphans.in_words()

@@ -35,7 +35,7 @@ REASONS = {
     "Stopped": (Health.SUSPENDED,),
     "NotRunning": (Health.FAILED,),
 }
-"""Any other reason is a Pod's, and `health_of` judges it."""
+"""Any other reason is a Pod's, and `health_of_phase` judges it."""
 RECHECK = After(5)
 _TEMPLATE_FIELD = "spec.template.name"
 _LABEL_FIELD = f"label {INSTANCE_LABEL}"
@@ -83,7 +83,7 @@ def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
         return fault
     # The status holds only the phase. If the Pods still give that phase, they also give its cause.
     now = _phase(ctx, obj, spec)
-    return now if now.reason == phase else Verdict(health_of(phase), phase, f"its phase is {phase}")
+    return now if now.reason == phase else Verdict(health_of_phase(phase), phase, f"its phase is {phase}")
 
 
 def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> Json:
@@ -92,7 +92,7 @@ def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> Json:
     return {name: stored[name] for name in ("config", "urls") if name in stored} | {"phase": verdict.reason}
 
 
-def health_of(phase: str) -> Health:
+def health_of_phase(phase: str) -> Health:
     return REASONS[phase][0] if phase in REASONS else pod_health(phase)
 
 
@@ -174,4 +174,4 @@ def _of_pod(pod: Object) -> Verdict:
 
 
 def _in_phase(phase: str, cause: Cause) -> Verdict:
-    return Verdict(health_of(phase), phase, cause.message, (cause,))
+    return Verdict(health_of_phase(phase), phase, cause.message, (cause,))

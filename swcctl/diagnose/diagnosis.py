@@ -1,4 +1,4 @@
-"""What can be said of one object, and on whose word: this process's reconcile, or the stored status."""
+"""Diagnoses one object. For a controller's kind, it chooses between the stored and the computed status."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
@@ -27,7 +27,7 @@ _AT_ONCE = 64
 class Diagnosis:
     object: Object
     verdict: Verdict
-    """The one to lead with."""
+    """The verdict that is reported."""
     reads: list[Read]
     status: Json
     """What a reconcile would leave stored."""
@@ -35,7 +35,7 @@ class Diagnosis:
     stored: Verdict | None = None
     """What the stored status gives."""
     second: Verdict | None = None
-    """What a reconcile from here says, when the stored status leads."""
+    """What a reconcile in this process says, if the stored status is reported instead."""
     managed_by: str | None = None
     notes: tuple[str, ...] = ()
     moment: datetime | None = None
@@ -57,7 +57,7 @@ class Investigation:
     """It diagnoses each object once, however many ways lead to it."""
 
     def __init__(self, engine: Engine, *, trust_stored: bool = False) -> None:
-        """With `trust_stored`, a verdict is that of `health_of`: on a cluster, the stored status leads."""
+        """With `trust_stored`, each health and reason is the one that `health_of` gives."""
         self.engine, self.reader = engine, LinkReader(engine)
         self._trust_stored = trust_stored and not self.engine.cache.world.has_manifests
         self._diagnoses: dict[Key, Diagnosis] = {}
@@ -84,7 +84,15 @@ class Investigation:
             )
         live = await engine.settled(reconciler.decide_offline if trust_stored else reconciler.decide, obj)
         stored = await engine.settled(reconciler.stored_verdict, obj)
-        return _weigh(reconciler, obj, live, stored, trust_stored=trust_stored)
+        diagnosis = _weigh(reconciler, obj, live, stored, trust_stored=trust_stored)
+        if not trust_stored:
+            return diagnosis
+        await self.reader.judge([obj])
+        listed, found = self.reader.verdicts[obj.key], diagnosis.verdict
+        if (listed.health, listed.reason) == (found.health, found.reason):
+            return diagnosis
+        # The status is stale or absent. What a reconcile would blame is still worth following.
+        return replace(diagnosis, verdict=replace(listed, causes=found.causes or listed.causes), second=found)
 
 
 def _weigh(

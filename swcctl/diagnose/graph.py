@@ -1,4 +1,4 @@
-"""The reference graph: reads, drawn. On a cluster, no source is contacted."""
+"""The graph of which objects refer to which. On a cluster, no source is contacted."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field

@@ -107,7 +107,7 @@ class RootCause:
 
 
 def advice_of(roots: Iterable[RootCause]) -> list[Advice]:
-    """Each piece once."""
+    """The root causes' advice, without repeats."""
     return list({repr(each): each for root in roots for each in root.advice}.values())
 
 
@@ -118,7 +118,7 @@ def state_of(read: Read) -> State:
 
 
 class Search:
-    """From one object, which has been diagnosed."""
+    """A search for the root causes and warnings of one diagnosed object."""
 
     def __init__(self, investigation: Investigation, start: Diagnosis) -> None:
         self._investigation, self._start = investigation, start

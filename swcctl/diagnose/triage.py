@@ -10,8 +10,8 @@ from typing import NamedTuple
 from swcctl.diagnose.diagnosis import Investigation
 from swcctl.diagnose.explain import follow_up
 from swcctl.diagnose.health import ObjectHealth, health_of_each
-from swcctl.diagnose.inventory import Progress, Unread, is_judged, take_inventory
 from swcctl.diagnose.links.references import may_have_links, owner_of
+from swcctl.diagnose.listing import Progress, Unread, is_judged, list_kinds
 from swcctl.diagnose.root_causes import RootCause, Search, State, merged
 from swcctl.diagnose.rules.verdict import NO_STATUS
 from swcctl.model.keys import Key
@@ -65,7 +65,7 @@ async def triage(
 ) -> Triage:
     """`kinds` defaults to all. A kind that may not be listed everywhere is tried in `home_namespace`."""
     progress = progress or Progress()
-    held, unread = await take_inventory(engine, scope, kinds, progress, home_namespace)
+    held, unread = await list_kinds(engine, scope, kinds, progress, home_namespace)
     objects = sorted(
         (obj for obj in held if scope.has(obj) and (kinds or is_judged(obj.key.kind))), key=_order
     )

@@ -83,7 +83,7 @@ class Verdict:
     notes: tuple[str, ...] = ()
     """What a reader should know to weigh the verdict, such as a check that was skipped."""
     lacks: str = ""
-    """What decided it that a running controller may have and this process not, such as its handlers."""
+    """What this process lacked and a running controller may have, such as its handlers."""
     warnings: tuple[Cause, ...] = ()
     """What is known to be broken although the health does not show it."""
     rule: str = ""

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from swcctl.diagnose.ci_gate import Gate
 from swcctl.diagnose.explain import Problem
-from swcctl.diagnose.gate import Gate
 from swcctl.model.keys import Key
 from swcctl.model.objects import Origin
 from swcctl.model.verdicts import Health

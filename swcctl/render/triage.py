@@ -6,7 +6,7 @@ from itertools import filterfalse, groupby
 
 from rich.text import Text
 
-from swcctl.diagnose.inventory import Unread
+from swcctl.diagnose.listing import Unread
 from swcctl.diagnose.root_causes import RootCause, State
 from swcctl.diagnose.triage import SAYS_NOTHING, Problem, Triage
 from swcctl.model.keys import Key

@@ -69,9 +69,9 @@ class Cache:
         listing = self._listings.get(Selection(kind))
         return isinstance(listing, Listing) and listing.covers(workspace)
 
-    def doubt(self, kind: Kind) -> str:
+    def why_incomplete(self, kind: Kind) -> str:
         """Why nothing may be deleted on the cache's word, even if the kind is current."""
-        return "a change has yet to be handled" if self._undelivered else self.world.doubt(kind)
+        return "a change has yet to be handled" if self._undelivered else self.world.why_incomplete(kind)
 
     # Watching
 

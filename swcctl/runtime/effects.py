@@ -54,7 +54,7 @@ class Effects:
         Only then does the absence of an effect prove that nobody wants it. With `among`, only the objects
         that have that value in that index need be reconciled, so churn in the others holds nothing up.
         """
-        current = self.cache.is_current(self._kind, workspace) and not self.doubt()
+        current = self.cache.is_current(self._kind, workspace) and not self.why_incomplete()
         if not (current and self._options.selects_all_of(workspace)):
             return False
         if among is None:
@@ -62,9 +62,9 @@ class Effects:
         objects = self.cache.select(Query(self._kind, workspace, None, *among))
         return not any(obj.key in self._undecided for obj in objects)
 
-    def doubt(self) -> str:
+    def why_incomplete(self) -> str:
         """Why the objects may not be all there are, or as they are meant to be. Nothing is then complete."""
-        return self.cache.doubt(self._kind)
+        return self.cache.why_incomplete(self._kind)
 
     def foreign(self, workspace: str) -> bool:
         """Whether an object of the workspace is another controller's, and is being left to it."""

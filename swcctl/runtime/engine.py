@@ -93,7 +93,7 @@ class Reconciler:
         return self._storable(obj, trace(self.controller.reconcile, context, obj))
 
     def too_large(self, obj: Object, found: Trace) -> Trace:
-        """`found`, with a short status that says so. What it cannot report as served is not served."""
+        """Replaces the status with StatusTooLarge, and drops an effect that lives in this process."""
         effect = None if self.controller.external.in_process else found.decision.effect
         return self._failed(
             obj, found, replace(found.decision, verdict=reasons.too_large(obj), effect=effect)

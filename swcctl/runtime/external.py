@@ -47,7 +47,7 @@ class Source(ABC, Generic[T]):
         """What it has for `/metrics` at this moment."""
         return ()
 
-    async def foresee_withdrawals(self, effects: Effects) -> Iterable[str]:
+    async def planned_removals(self, effects: Effects) -> Iterable[str]:
         """What a sink would take away, in words. A dry run has no sink, and no status tells of this."""
         return ()
 
@@ -77,11 +77,11 @@ class Sink(ABC):
     async def drain(self) -> None:  # noqa: B027
         """Return once everything asked so far has been tried, and the source has been told."""
 
-    def undone(self) -> Iterable[str]:
+    def failed_removals(self) -> Iterable[str]:
         """Withdrawals that have failed so far, in words. They have no object whose status could say so."""
         return ()
 
-    def withdrawals(self) -> int:
+    def removal_count(self) -> int:
         """How many things it has taken away that would have outlived this process."""
         return 0
 

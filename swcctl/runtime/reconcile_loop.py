@@ -119,7 +119,7 @@ class ReconcileLoop:
     def on_change(self, change: Change) -> None:
         """One of the controller's own objects changed."""
         key, obj = change.key, change.after
-        # Whether or not it is selected, another's object warns the sink off its workspace.
+        # The sink must not write for a workspace that has another controller's object, selected or not.
         foreign = obj is not None and not self._options.take_over and self.reconciler.other_writer(obj)
         self.effects.mark_foreign(key, bool(foreign))
         selected = obj if obj and self._options.selects(obj) else None

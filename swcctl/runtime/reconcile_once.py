@@ -64,9 +64,11 @@ async def reconcile_once(
                 await manager.lead()
                 await manager.settle()
                 if options.dry_run and options.effects:
-                    await _foresee_withdrawals(manager, outcome)
-            outcome.withdrawals += sum(sink.withdrawals() for sink in manager.sinks)
-            outcome.refusals += [Rejected(problem) for sink in manager.sinks for problem in sink.undone()]
+                    await _planned_removals(manager, outcome)
+            outcome.withdrawals += sum(sink.removal_count() for sink in manager.sinks)
+            outcome.refusals += [
+                Rejected(problem) for sink in manager.sinks for problem in sink.failed_removals()
+            ]
             outcome.refusals += map(Unavailable, tasks.broken())
     except TimeoutError:
         outcome.timed_out, outcome.unsettled = True, manager.unsettled()
@@ -78,10 +80,10 @@ async def reconcile_once(
     return outcome
 
 
-async def _foresee_withdrawals(manager: Manager, outcome: Outcome) -> None:
+async def _planned_removals(manager: Manager, outcome: Outcome) -> None:
     for loop in manager.loops.values():
         if source := loop.reconciler.source:
-            for words in await source.foresee_withdrawals(loop.effects):
+            for words in await source.planned_removals(loop.effects):
                 outcome.withdrawals += 1
                 log.info("%s", words)
 

@@ -41,8 +41,8 @@ class OverlayWorld(World, FindsEvents):
     def can_hold(self, kind: Kind) -> bool:
         return self._base.can_hold(kind)
 
-    def doubt(self, kind: Kind) -> str:
-        return self._base.doubt(kind)
+    def why_incomplete(self, kind: Kind) -> str:
+        return self._base.why_incomplete(kind)
 
     async def kinds(self) -> Sequence[Kind]:
         served = await self._base.kinds()

@@ -124,7 +124,7 @@ class World(ABC):
         """False if the kind can never be served here, as Pods cannot on kcp."""
         return True
 
-    def doubt(self, kind: Kind) -> str:
+    def why_incomplete(self, kind: Kind) -> str:
         """Why the absence of an object of this kind proves nothing just now. Blank if it does."""
         return ""
 
@@ -134,7 +134,7 @@ class World(ABC):
 
     @abstractmethod
     async def get(self, key: Key) -> Object | None:
-        """The object, or None if it is absent. Raises NotServed if its kind is."""
+        """The object, or None if it is absent. Raises NotServed if the server does not serve its kind."""
 
     @abstractmethod
     async def list(self, selection: Selection) -> Listing:

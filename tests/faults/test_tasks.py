@@ -110,7 +110,7 @@ async def test_the_watch_of_the_manifests_is_restarted(tmp_path, monkeypatch):
         background.keep("service", service.run)
         fault.on = True
         await eventually(lambda: any("watch of the manifests" in line for line in service.obstacles()))
-        assert session.world.doubt(RELAY_STATUS)
+        assert session.world.why_incomplete(RELAY_STATUS)
         save(file, relay_status(), relay())
         fault.on = False
         await eventually(lambda: session.engine.cache.peek(key_of(relay())) and not service.obstacles())

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from swcctl.diagnose.graph import Graph, dependents_of, references_of
-from swcctl.diagnose.inventory import Progress, is_judged, take_inventory
 from swcctl.diagnose.links.references import is_built_in, may_have_links
+from swcctl.diagnose.listing import Progress, is_judged, list_kinds
 from swcctl.model.errors import Forbidden
 from swcctl.model.objects import Object
 from swcctl.model.selectors import Scope
@@ -79,7 +79,7 @@ async def _possible_referrers(session: Session, targets: list[Object]) -> list[O
         (Scope(), [kind for kind in kinds if kind not in near]),
     ):
         with suppress(Forbidden):
-            objects, unread = await take_inventory(engine, scope, its_kinds, Progress(), home)
+            objects, unread = await list_kinds(engine, scope, its_kinds, Progress(), home)
             found += objects
             if unread:
                 log.warning("some dependents may be left out: %d kinds could not be listed", len(unread))

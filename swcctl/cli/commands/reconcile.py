@@ -6,8 +6,8 @@ from swcctl.render.listing import print_health
 from swcctl.render.logs import log_as_tool
 from swcctl.session.flags import Flags, OneObject, Timeout, seconds, with_flags
 from swcctl.session.lookup import Finder
-from swcctl.session.requests import request_reconcile, require_cluster
 from swcctl.session.session import open_session
+from swcctl.session.steering import request_reconcile, require_cluster
 
 EXAMPLES = """
 swcctl reconcile relaystatus/foo

@@ -12,8 +12,8 @@ from typer import Argument, Option
 from swcctl.cli.exit_codes import Exit
 from swcctl.cli.saving import require_replaceable, save
 from swcctl.cli.stopping import within
+from swcctl.diagnose.ci_gate import Gate
 from swcctl.diagnose.explain import problems_among
-from swcctl.diagnose.gate import Gate
 from swcctl.model.errors import InputError, NotServed, Unavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind

@@ -4,8 +4,8 @@ from swcctl.render.inert import inert
 from swcctl.render.logs import log_as_tool
 from swcctl.session.flags import Flags, OneObject, with_flags
 from swcctl.session.lookup import Finder
-from swcctl.session.requests import require_cluster, resume
 from swcctl.session.session import open_session
+from swcctl.session.steering import require_cluster, resume
 
 EXAMPLES = """
 swcctl resume exposure/web

@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from swcctl.cli.exit_codes import Exit
-from swcctl.diagnose.inventory import Progress
+from swcctl.diagnose.listing import Progress
 from swcctl.diagnose.triage import Triage, triage
 from swcctl.model.errors import InputError
 from swcctl.render.documents import print_json

@@ -50,7 +50,7 @@ class FilesWorld(MemoryWorld):
         doubts = chain(self.manifests.warnings, self.manifests.empty)
         return next((str(each) for each in doubts if each.hides_object), "")
 
-    def doubt(self, kind: Kind) -> str:
+    def why_incomplete(self, kind: Kind) -> str:
         if problem := self.problem or self.misunderstood:
             return f"the manifests are not wholly understood ({problem})"
         return "the manifests are still changing" if self._settling.unsettled(kind) else ""

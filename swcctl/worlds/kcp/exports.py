@@ -1,4 +1,4 @@
-"""An APIExport as its provider sees it: its endpoints, and the workspaces that are bound behind each.
+"""An APIExport's endpoints, and the workspaces that are bound behind each.
 
 One watch of the endpoint slice, and one of the bindings behind each endpoint, keep that current.
 """

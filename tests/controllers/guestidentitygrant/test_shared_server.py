@@ -99,4 +99,4 @@ async def test_namespaces_that_a_server_honours_are_apart(token_file):
         identities = ServerIdentities(servers, lambda: None, one_shot=True)
         await identities.asked()
         double.shutdown()
-    assert [identities.doubt(server) for server in servers] == ["", ""]
+    assert [identities.why_incomplete(server) for server in servers] == ["", ""]

@@ -97,7 +97,7 @@ asyncio.run(main())
 
 def test_importing_the_source_loads_no_network_library():
     program = """
-import sys, controllers.relaystatus.source
+import sys, swcctl.controllers.relaystatus.source
 print({"httpx", "websockets", "libipld"} & set(sys.modules))
 """
     assert run_python(program) == "set()"

@@ -68,11 +68,11 @@ async def test_a_file_cut_at_any_byte_loses_no_object_and_no_field(file, world, 
 async def test_a_file_that_is_renamed_away_and_written_anew_keeps_its_objects(file, world, after):
     before = await world.get(key_of(BODIES[0]))
     file.rename(file.with_suffix(".yaml~"))
-    assert (len(await after(0.1)), bool(world.doubt(EXPOSURE))) == (3, True)
+    assert (len(await after(0.1)), bool(world.why_incomplete(EXPOSURE))) == (3, True)
     file.write_text(TEXT)
     await after(2)
     await after(3.1)
-    assert (await world.get(before.key), world.doubt(EXPOSURE)) == (before, "")
+    assert (await world.get(before.key), world.why_incomplete(EXPOSURE)) == (before, "")
 
 
 async def test_additions_and_edits_are_prompt_and_a_removal_follows(file, world, after):
@@ -80,7 +80,7 @@ async def test_additions_and_edits_are_prompt_and_a_removal_follows(file, world,
     specs = await after(0)
     assert (list(specs), specs["a"]["path"]) == (["a", "b", "c", "d"], "/moved")
     assert list(await after(2.9)) == ["a", "b", "c", "d"]
-    assert (list(await after(0.2)), world.doubt(EXPOSURE)) == (["a", "b", "d"], "")
+    assert (list(await after(0.2)), world.why_incomplete(EXPOSURE)) == (["a", "b", "d"], "")
 
 
 async def test_a_last_field_that_was_really_removed_goes(file, after):
@@ -102,16 +102,16 @@ async def test_any_change_restarts_the_clock_but_not_for_ever(file, world, after
     for step in range(15):
         assert len(await after(2)) == 3
         file.with_name("values.yaml").write_text(f"step: {step}")
-    assert (list(await after(2)), world.doubt(EXPOSURE)) == (["a"], "")
+    assert (list(await after(2)), world.why_incomplete(EXPOSURE)) == (["a"], "")
 
 
 async def test_files_that_were_just_written_are_doubted_at_the_start(file, clock):
     settling.time.time = lambda: file.stat().st_mtime + 1
     world = FilesWorld([Input(str(file))], known_kinds())
-    assert "still changing" in world.doubt(EXPOSURE)
+    assert "still changing" in world.why_incomplete(EXPOSURE)
     clock.now += 2
     await world.reload()
-    assert world.doubt(EXPOSURE) == ""
+    assert world.why_incomplete(EXPOSURE) == ""
 
 
 SAVED = {
@@ -135,11 +135,11 @@ async def test_a_mistake_and_the_save_that_mends_it_lose_nothing(file, world, af
     for text in (SAVED[mistake], TEXT):
         file.write_text("") if gap == "emptied" else file.rename(file.with_suffix(".yaml~"))
         for seconds in (0.1, 1.2):
-            assert (await after(seconds), bool(world.doubt(EXPOSURE))) == (whole, True)
+            assert (await after(seconds), bool(world.why_incomplete(EXPOSURE))) == (whole, True)
         file.write_text(text)
         for seconds in (0.1, 6, 60):
             assert await after(seconds) == whole
-        assert bool(world.doubt(EXPOSURE)) == (text != TEXT)
+        assert bool(world.why_incomplete(EXPOSURE)) == (text != TEXT)
 
 
 async def test_an_edit_that_is_cut_at_any_byte_keeps_its_auth(file, after):
@@ -170,13 +170,13 @@ async def test_the_last_object_can_be_removed(file, world, after, way):
         file.unlink()
     else:
         file.write_text("{apiVersion: v1, kind: List, items: []}")
-    assert ([len(await after(seconds)) for seconds in (0, 3)], world.doubt(EXPOSURE)) == ([3, 0], "")
+    assert ([len(await after(seconds)) for seconds in (0, 3)], world.why_incomplete(EXPOSURE)) == ([3, 0], "")
 
 
 async def test_a_folder_with_no_manifest_left_is_doubted(file, world, after):
     file.unlink()
     assert [len(await after(seconds)) for seconds in (0, 60)] == [3, 3]
-    assert f"{file.parent}: there is no object" in world.doubt(EXPOSURE)
+    assert f"{file.parent}: there is no object" in world.why_incomplete(EXPOSURE)
 
 
 @pytest.mark.parametrize("change", ["written", "renamed away"])
@@ -188,4 +188,4 @@ def test_a_linked_folder_that_was_just_changed_is_doubted_at_the_start(file, clo
     later = changed.stat().st_mtime + 100
     os.utime(changed, (later, later))
     settling.time.time = lambda: later + 1
-    assert "still changing" in FilesWorld([Input(str(file.parent))], known_kinds()).doubt(EXPOSURE)
+    assert "still changing" in FilesWorld([Input(str(file.parent))], known_kinds()).why_incomplete(EXPOSURE)

@@ -39,7 +39,7 @@ def test_a_cluster_is_configured_by_variable_file_or_pod(tmp_path, monkeypatch):
     [("kubeconfig", {"httpx", "kubernetes", "yaml"}), ("world", {"kubernetes", "requests"})],
 )
 def test_heavy_libraries_wait_until_needed(module, heavy):
-    code = f"import sys, controllers.worlds.kubernetes.{module}; print(*sys.modules)"
+    code = f"import sys, swcctl.worlds.kubernetes.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"aiohttp", *heavy} & set(loaded)
 

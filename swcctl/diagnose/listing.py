@@ -54,7 +54,7 @@ def is_judged(kind: Kind) -> bool:
     return not is_a_record and kind.group != GROUP and not kind.group.endswith("metrics.k8s.io")
 
 
-async def take_inventory(
+async def list_kinds(
     engine: Engine, scope: Scope, kinds: Sequence[Kind] | None, progress: Progress, home_namespace: str | None
 ) -> tuple[list[Object], list[Unread]]:
     """With a namespace, cluster-scoped kinds are listed only if named. Raises if everything is refused."""
