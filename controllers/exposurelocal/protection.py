@@ -180,7 +180,7 @@ class ProtectionWatch:
             self._recheck = asyncio.get_running_loop().call_later(_DOUBT_POLL, self._review_kept)
 
     def _doubt(self) -> str:
-        return self._cache.world.why_incomplete(EXPOSURE) or self._cache.world.doubt(SERVICE)
+        return self._cache.world.why_incomplete(EXPOSURE) or self._cache.world.why_incomplete(SERVICE)
 
     def _last_known(self, key: Key) -> Object | None:
         return self._cache.peek(key) or self._cache.get(key)

@@ -76,7 +76,9 @@ class DesiredRoles:
 
     def why_incomplete(self) -> str:
         """Why a role that no grant seems to want may be wanted all the same. Blank if none can be."""
-        outside = self.blocked() or self._mirror.why_incomplete() or self._identities.doubt(self._server)
+        outside = (
+            self.blocked() or self._mirror.why_incomplete() or self._identities.why_incomplete(self._server)
+        )
         return self._effects.why_incomplete() or outside
 
     def may_write(self) -> bool:

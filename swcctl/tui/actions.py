@@ -10,7 +10,7 @@ from swcctl.model.errors import InputError, WorldError
 from swcctl.model.objects import Object
 from swcctl.render.inert import inert
 from swcctl.render.terminal import text
-from swcctl.session import requests
+from swcctl.session import steering
 from swcctl.session.session import Session
 from swcctl.tui.dialogs import Confirm
 
@@ -23,7 +23,7 @@ class Actions:
 
     async def reconcile(self, obj: Object) -> None:
         async def request() -> str:
-            await requests.request_reconcile(self._session, obj)
+            await steering.request_reconcile(self._session, obj)
             return f"{obj.key} has been reconciled"
 
         if await self._ask("Reconcile", obj) is not None:
@@ -32,11 +32,11 @@ class Actions:
             )
 
     async def suspend_or_resume(self, obj: Object) -> None:
-        if requests.is_suspended(obj):
+        if steering.is_suspended(obj):
             if await self._ask("Resume", obj) is not None:
-                await self._attempt("Resume", requests.resume(self._session, obj))
+                await self._attempt("Resume", steering.resume(self._session, obj))
         elif (reason := await self._ask("Suspend", obj, "Why? (optional)")) is not None:
-            await self._attempt("Suspend", requests.suspend(self._session, obj, reason))
+            await self._attempt("Suspend", steering.suspend(self._session, obj, reason))
 
     def tell(self, words: str, title: str = "") -> None:
         """With a title, it is a failure."""
