@@ -15,7 +15,7 @@ from swcctl.model.annotations import GROUP, LAST_APPLIED
 from swcctl.model.errors import Forbidden, InputError, NotServed, Unavailable
 from swcctl.model.keys import PATH_ANNOTATION, ROOT, Key
 from swcctl.model.kinds import Kind, guess_kind
-from swcctl.model.objects import SECRET, Json, Object, Shape, Undecodable
+from swcctl.model.objects import REDACTED, SECRET, Json, Object, Shape, Undecodable
 from swcctl.model.times import format_time, parse_time
 from swcctl.runtime.observations import OBSERVATION
 from swcctl.runtime.options import Environment
@@ -194,6 +194,19 @@ def _writers(entries: Any) -> list[Json]:
 _ERRORS = {"forbidden": Forbidden, "error": Unavailable, "unserved": NotServed}
 
 
+class _AnyKey(Mapping[str, bytes]):
+    """The values of a Secret that was recorded from a cluster, which does not even tell its keys."""
+
+    def __getitem__(self, name: str) -> bytes:
+        return REDACTED.encode()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
+
+
 class ReplayWorld(World):
     """The objects of a recording, with the same refusals as were met when it was made."""
 
@@ -230,6 +243,19 @@ class ReplayWorld(World):
 
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
         return await self._files.patch(obj, patch, manager)
+
+    async def apply_child(self, key: Key, body: Json, manager: str, existing: Object | None) -> Object:
+        return await self._files.apply_child(key, body, manager, existing)
+
+    async def delete_child(self, obj: Object) -> None:
+        await self._files.delete_child(obj)
+
+    async def secret_values(self, key: Key) -> Mapping[str, bytes] | None:
+        self._refuse(key.kind, key.workspace, key.name)
+        values = await self._files.secret_values(key)
+        if values is None:
+            return None
+        return dict.fromkeys(values, REDACTED.encode()) if values else _AnyKey()
 
     def _refuse(self, kind: Kind, workspace: str | None, name: str | None) -> None:
         for failure in self._failures:

@@ -8,14 +8,16 @@ from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
+from swcctl.model.annotations import GROUP
 from swcctl.model.keys import PATH_ANNOTATION, ROOT, Key
 from swcctl.model.kinds import Kind
+from swcctl.model.secrets import REDACTED as REDACTED
+from swcctl.model.secrets import Sealed
 
 Json = dict[str, Any]
 T = TypeVar("T")
 
 SECRET = Kind("", "Secret", "secrets", "v1", namespaced=True)
-REDACTED = "<redacted>"
 
 
 class Shape(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
@@ -71,6 +73,8 @@ class Object(msgspec.Struct, frozen=True, gc=False):
     meta: Meta
     raw: bytes
     origin: Origin | None = None
+    sealed: Sealed | None = None
+    """The values of a Secret's manifest, on their way into a world. No object that a world gives has any."""
 
     @property
     def deleting(self) -> bool:
@@ -110,11 +114,16 @@ def parse_object(kind: Kind, raw: bytes, workspace: str | None = None) -> Object
     Every object enters here, so this is where a Secret loses its values.
     Raises msgspec.ValidationError for malformed metadata.
     """
-    if kind == SECRET:
-        raw = _redacted(raw)
+    raw, sealed = _redacted(raw) if kind == SECRET else (raw, None)
     meta = _decode(raw, _Head).metadata
     workspace = workspace or meta.annotations.get(PATH_ANNOTATION) or ROOT
-    return Object(Key(kind, meta.name, workspace, meta.namespace), meta, raw)
+    return Object(Key(kind, meta.name, workspace, meta.namespace), meta, raw, sealed=sealed)
+
+
+def placed_in(workspace: str, body: Json) -> Json:
+    """A body that `parse_object` will find to be in this workspace."""
+    placed: Json = merge_patch(body, {"metadata": {"annotations": {PATH_ANNOTATION: workspace}}})
+    return body if workspace == ROOT else placed
 
 
 def field_problem(error: msgspec.ValidationError) -> str:
@@ -165,15 +174,15 @@ def _decode(raw: bytes, shape: type[T]) -> T:
     return decoded
 
 
-def _redacted(raw: bytes) -> bytes:
+def _redacted(raw: bytes) -> tuple[bytes, Sealed | None]:
     body = msgspec.json.decode(raw)
-    for section in body.keys() & {"data", "stringData"}:
-        values = body[section]
+    sealed = Sealed(body)
+    for section, values in sealed.sections.items():
         body[section] = dict.fromkeys(values, REDACTED) if isinstance(values, dict) else REDACTED
     annotations = body["metadata"].get("annotations")
     if isinstance(annotations, dict):
         # Deployment tools keep whole copies of the applied manifest, or of a token, in annotations.
         for name in annotations:
-            if not name.startswith(("kcp.io/", "kubernetes.io/")):
+            if not name.startswith(("kcp.io/", "kubernetes.io/", f"{GROUP}/")):
                 annotations[name] = REDACTED
-    return msgspec.json.encode(body)
+    return msgspec.json.encode(body), sealed if sealed.sections else None

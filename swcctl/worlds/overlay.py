@@ -95,6 +95,18 @@ class OverlayWorld(World, FindsEvents):
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
         raise Rejected("nothing is written under --overlay")
 
+    async def apply_child(self, key: Key, body: Json, manager: str, existing: Object | None) -> Object:
+        raise Rejected("nothing is written under --overlay")
+
+    async def delete_child(self, obj: Object) -> None:
+        raise Rejected("nothing is written under --overlay")
+
+    async def secret_values(self, key: Key) -> Mapping[str, bytes] | None:
+        if key not in self._manifests:
+            return await self._base.secret_values(key)
+        sealed = self._manifests[key].sealed
+        return sealed.values(key.in_full) if sealed else {}
+
     def _selected(self, selection: Selection) -> Sequence[Object]:
         return [obj for obj in self._manifests.values() if selection.has(obj)]
 
@@ -137,7 +149,7 @@ class _Overlaying:
 def laid_over(manifest: Object, stored: Object | None) -> Object:
     """What a server would hold after the manifest had been applied."""
     if stored is None:
-        return replace(manifest, meta=replace(manifest.meta, uid=_PART, resource_version="0"))
+        return replace(manifest, meta=replace(manifest.meta, uid=_PART, resource_version="0"), sealed=None)
     body, before = manifest.body(), stored.body()
     metadata = body["metadata"]
     metadata |= {name: before["metadata"][name] for name in _KEPT if name in before["metadata"]}
@@ -152,4 +164,4 @@ def laid_over(manifest: Object, stored: Object | None) -> Object:
         body["status"] = before["status"]
     merged = parse_object(stored.key.kind, msgspec.json.encode(body), stored.key.workspace)
     meta = replace(merged.meta, uid=stored.meta.uid, resource_version=stored.meta.resource_version)
-    return replace(merged, meta=meta, origin=manifest.origin)
+    return replace(merged, meta=meta, origin=manifest.origin, sealed=None)

@@ -155,6 +155,22 @@ class World(ABC):
         None means that the object went, with its last finalizer.
         """
 
+    @abstractmethod
+    async def apply_child(self, key: Key, body: Json, manager: str, existing: Object | None) -> Object:
+        """Server-side apply `body`, by force. A Secret's `stringData` is applied as `data`.
+
+        Raises Conflict unless the name still belongs to `existing`, in whatever state, or with None, to
+        nothing. Raises Rejected or Forbidden if the object is refused.
+        """
+
+    @abstractmethod
+    async def delete_child(self, obj: Object) -> None:
+        """Delete it if it is still there, and its dependents later. Raises Conflict if it was replaced."""
+
+    @abstractmethod
+    async def secret_values(self, key: Key) -> Mapping[str, bytes] | None:
+        """The one way to a Secret's values. None if it is absent."""
+
     async def has_outside(self, kind: Kind, namespace: str) -> bool:
         """Whether any other namespace has an object of the kind."""
         return any(obj.key.namespace != namespace for obj in (await self.list(Selection(kind))).objects)

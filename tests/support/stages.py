@@ -1,5 +1,7 @@
 """Each world, with a way to change it from outside, as its users would."""
 
+from contextlib import asynccontextmanager
+
 import pytest
 
 from swcctl.registry import known_kinds
@@ -97,9 +99,27 @@ async def stage(_stage):
 @pytest.fixture
 async def any_stage(_any_stage):
     """`stage`, and kcp too, where objects can only be in `home` and `team`, and there are no Pods."""
-    if isinstance(_any_stage, KcpStage):
-        async with world_at(_any_stage.kubeconfig) as _any_stage.world:
-            yield _any_stage
-    else:
+    async with _connected(_any_stage):
         yield _any_stage
-        await _any_stage.world.close()
+
+
+@pytest.fixture(params=["files", "kubernetes", f"kcp-{TENANT}"])
+def _child_stage(request, tmp_path):
+    return _set_stage(request, tmp_path)
+
+
+@pytest.fixture
+async def child_stage(_child_stage):
+    """The worlds in which ConfigMaps and Secrets can be applied."""
+    async with _connected(_child_stage):
+        yield _child_stage
+
+
+@asynccontextmanager
+async def _connected(stage):
+    if isinstance(stage, KcpStage):
+        async with world_at(stage.kubeconfig) as stage.world:
+            yield
+    else:
+        yield
+        await stage.world.close()

@@ -6,7 +6,7 @@ needs no rights in any of them. Anyone else goes to each workspace. Whichever is
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -119,6 +119,20 @@ class KcpWorld(ClusterWorld):
 
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
         return await self._write(obj, lambda at: at.patch(obj, patch, manager))
+
+    async def apply_child(self, key: Key, body: Json, manager: str, existing: Object | None) -> Object:
+        """Directly, since through an export an apply never removes a field."""
+        with naming(key.workspace):
+            return await self.server.workspace(key.workspace).apply(key, body, manager, existing)
+
+    async def delete_child(self, obj: Object) -> None:
+        with naming(obj.key.workspace):
+            await self.server.workspace(obj.key.workspace).delete(obj)
+
+    async def secret_values(self, key: Key) -> Mapping[str, bytes] | None:
+        if not self._can_exist(key.workspace):
+            return None
+        return await self._read(key.kind, key.workspace, lambda at: at.secret_values(key))
 
     async def home(self) -> Resources:
         """Settings alone decide it, so that all replicas agree, whenever and however they start."""

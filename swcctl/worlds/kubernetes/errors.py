@@ -18,6 +18,8 @@ from swcctl.model.errors import (
 _MAX_DETAIL = 400
 # etcd's refusals come through as internal errors.
 _TOO_LARGE = ("request is too large", "message larger than max")
+# So does an applied object that does not fit its schema, and a webhook may refuse under any code.
+_REFUSED = ("failed to create typed patch object", "failed to convert new object", "denied the request")
 
 
 class Unauthenticated(WorldError):
@@ -74,6 +76,8 @@ def refusal(
         return Unauthenticated(f"cannot {action} on {server}: it does not accept the credentials (HTTP 401)")
     if code == 403:
         return Forbidden(message, action.verb)
+    if code >= 404 and code != 429 and any(words in detail for words in _REFUSED):
+        return Rejected(message)
     if code == 404 and status.details.name:
         return NotFound(message)
     if code == 404:

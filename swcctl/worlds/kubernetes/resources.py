@@ -11,8 +11,10 @@ from urllib.parse import quote
 import msgspec
 
 from swcctl.model.errors import Conflict, NotServed, Rejected, Unavailable
+from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import SECRET, Json, Object, Shape, merge_patch, parse_object
+from swcctl.model.secrets import without_string_data
 from swcctl.worlds.kubernetes.client import JSON, ApiClient, Params
 from swcctl.worlds.kubernetes.errors import Action, Expired, NotFound
 from swcctl.worlds.world import Selection
@@ -26,6 +28,8 @@ FIRST_PAGE_SIZE = 100
 PAGE_BYTES = 8 * 2**20
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MAX_NAME = 1024
+_NO_OBJECTS_VERSION = "1"
+"""An empty etcd is at this revision. An apply that names it conflicts with any object, and still creates."""
 
 
 class _ListMeta(Shape, frozen=True):
@@ -48,6 +52,10 @@ class _Deleting(Shape, frozen=True):
 
 class _Partial(msgspec.Struct):
     metadata: msgspec.Raw
+
+
+class _Values(msgspec.Struct):
+    data: dict[str, bytes] | None = None
 
 
 class Snapshot(NamedTuple):
@@ -96,7 +104,7 @@ class Resources:
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
         """None if absent. Raises NotServed if the kind is."""
-        if not is_path_segment(name) or (kind.namespaced and not is_path_segment(namespace)):
+        if not _can_exist(Key(kind, name, namespace=namespace)):
             return None
         action = Action("get", kind.resource)
         try:
@@ -170,6 +178,60 @@ class Resources:
             return None
         return patched
 
+    async def apply(self, key: Key, body: Json, manager: str, existing: Object | None) -> Object:
+        """Forced, and only to `existing`. Without one it only creates."""
+        kind, action = key.kind, Action("patch", key.kind.resource)
+        if not _can_exist(key):
+            raise Rejected(f"cannot create {kind.resource}: {key.name!r} is not a valid name")
+        if kind == SECRET:
+            body = without_string_data(body, key.in_full)
+        guard = {"uid": existing.meta.uid} if existing else {"resourceVersion": _NO_OBJECTS_VERSION}
+        try:
+            answer = await self.client.request(
+                "PATCH",
+                self.url(kind, key.namespace, key.name),
+                action,
+                params={"fieldManager": manager, "force": "true"},
+                body=body | {"metadata": body["metadata"] | guard},
+                content_type="application/apply-patch+yaml",
+                accept=media_type(kind),
+            )
+        except NotFound as error:  # Its namespace.
+            raise Rejected(str(error)) from error
+        except Rejected as error:
+            if existing and "metadata.uid: Invalid value" in str(error):
+                raise Conflict(f"{key.in_full} has been replaced") from error
+            raise
+        return self._object(kind, answer, action)
+
+    async def delete(self, obj: Object) -> None:
+        key = obj.key
+        options = {"preconditions": {"uid": obj.meta.uid}, "propagationPolicy": "Background"}
+        with suppress(NotFound, NotServed):
+            await self.client.request(
+                "DELETE",
+                self.url(key.kind, key.namespace, key.name),
+                Action("delete", key.kind.resource),
+                body=options,
+                # One that a finalizer holds is sent back.
+                accept=media_type(key.kind),
+            )
+
+    async def secret_values(self, key: Key) -> dict[str, bytes] | None:
+        """The only request that asks for more of a Secret than its metadata."""
+        if not _can_exist(key):
+            return None
+        action = Action("get", SECRET.resource)
+        try:
+            answer = await self.client.request("GET", self.url(SECRET, key.namespace, key.name), action)
+        except NotFound:
+            return None
+        with suppress(*UNDECODABLE):  # The decoder's own error may hold the answer.
+            if self.wrap(SECRET, answer).key == key:
+                return msgspec.json.decode(answer, type=_Values).data or {}
+            return None
+        raise self._garbled(action)
+
     def wrap(self, kind: Kind, raw: bytes) -> Object:
         """An object as it was sent. Raises one of UNDECODABLE."""
         if kind == SECRET:
@@ -225,6 +287,10 @@ def media_type(kind: Kind, *, listed: bool = False) -> str:
 def is_path_segment(name: str) -> bool:
     """Whether an object can have this name. Any other would change the meaning of its URL."""
     return name not in ("", ".", "..") and "/" not in name and "%" not in name and len(name) <= _MAX_NAME
+
+
+def _can_exist(key: Key) -> bool:
+    return is_path_segment(key.name) and (not key.kind.namespaced or is_path_segment(key.namespace))
 
 
 def _escaped(value: str) -> str:

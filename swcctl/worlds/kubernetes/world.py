@@ -1,7 +1,7 @@
 """The world on a Kubernetes API server. A workspace is only an annotation there."""
 
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from swcctl.model.errors import NotServed, Unavailable
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind, split_api_version
-from swcctl.model.objects import Json, Object, parse_object
+from swcctl.model.objects import Json, Object, parse_object, placed_in
 from swcctl.worlds.events import CORE_EVENT, FindsEvents, events_beside
 from swcctl.worlds.kubernetes.client import ApiClient
 from swcctl.worlds.kubernetes.discovery import discover
@@ -115,6 +115,15 @@ class KubernetesWorld(ClusterWorld):
 
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
         return await self._resources.patch(obj, patch, manager)
+
+    async def apply_child(self, key: Key, body: Json, manager: str, existing: Object | None) -> Object:
+        return await self._resources.apply(key, placed_in(key.workspace, body), manager, existing)
+
+    async def delete_child(self, obj: Object) -> None:
+        await self._resources.delete(obj)
+
+    async def secret_values(self, key: Key) -> Mapping[str, bytes] | None:
+        return await self._resources.secret_values(key)
 
     async def has_outside(self, kind: Kind, namespace: str) -> bool:
         url, action = self._resources.url(kind, ""), Action("list", kind.resource)
