@@ -32,11 +32,11 @@ _swcctl() {
     fi
     case ${words[1]} in
     triage)
-        flags="-o --output --fail-on -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-o --output --fail-on -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "text json" ;;
         --fail-on) _swcctl_offer "failed blocked unknown progressing suspended ready never" ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -47,10 +47,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     explain)
-        flags="-o --output --record -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-o --output --record -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "text json" ;;
-        --record|-f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        --record|-f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -61,11 +61,11 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     get)
-        flags="-o --output --health -w --watch -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-o --output --health -w --watch -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "table wide json yaml name" ;;
         --health) _swcctl_offer "failed blocked unknown progressing suspended ready" ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -76,10 +76,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     graph)
-        flags="--reverse -o --output -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--reverse -o --output -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "tree dot mermaid json" ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -90,10 +90,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     tui)
-        flags="--run --readonly --listen --take-over -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--run --readonly --listen --take-over -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --listen|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -109,11 +109,11 @@ _swcctl() {
            else :; fi ;;
         esac ;;
     run)
-        flags="--listen --metrics-listen --leader-elect --lease-name --take-over --prune --dry-run --log-format -v --verbose -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--listen --metrics-listen --leader-elect --lease-name --take-over --prune --dry-run --log-format -v --verbose -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --listen|--metrics-listen|--lease-name|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         --log-format) _swcctl_offer "text json" ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -123,10 +123,10 @@ _swcctl() {
            else :; fi ;;
         esac ;;
     reconcile-once)
-        flags="-o --output --junit --fail-on --strict --only-worse --dry-run --take-over --prune --timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-o --output --junit --fail-on --strict --only-worse --dry-run --take-over --prune --timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         -o|--output) _swcctl_offer "table json yaml diff github" ;;
-        --junit|-f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        --junit|-f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --fail-on) _swcctl_offer "failed blocked unknown progressing suspended ready never" ;;
         --timeout|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         --context) _swcctl_ask contexts ;;
@@ -138,10 +138,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     wait)
-        flags="--timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --timeout|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -151,10 +151,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     reconcile)
-        flags="--timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--timeout -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --timeout|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -164,10 +164,10 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     suspend)
-        flags="--reason -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--reason -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --reason|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -177,9 +177,9 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     resume)
-        flags="-h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="-h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -190,11 +190,11 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     doctor)
-        flags="--leader-elect --lease-name --listen --metrics-listen --take-over --prune -o --output -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--leader-elect --lease-name --listen --metrics-listen --take-over --prune -o --output -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
         --lease-name|--listen|--metrics-listen|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         -o|--output) _swcctl_offer "text json" ;;
-        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--overlay|--config) _swcctl_files ;;
+        -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
         --workspace) _swcctl_ask workspaces ;;
         -n|--namespace) _swcctl_ask namespaces ;;
@@ -204,14 +204,14 @@ _swcctl() {
            else :; fi ;;
         esac ;;
     manifests)
-        flags="--controller --for --export-workspace -n --namespace --workspace -l --selector --run-namespace --lease-name --config -h --help"
+        flags="--load --controller --for --export-workspace -n --namespace --workspace -l --selector --run-namespace --lease-name --config -h --help"
         case $before in
+        --load|--config) _swcctl_files ;;
         --controller) _swcctl_offer "relaystatus childapplication exposurelocal guestidentitygrant workspacestatus" ;;
         --for) _swcctl_offer "provider consumer root role lease" ;;
         --export-workspace|-l|--selector|--run-namespace|--lease-name) : ;;
         -n|--namespace) _swcctl_ask namespaces ;;
         --workspace) _swcctl_ask workspaces ;;
-        --config) _swcctl_files ;;
         *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
            else _swcctl_offer "crds rbac kcp"; fi ;;
         esac ;;

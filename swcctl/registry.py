@@ -1,5 +1,6 @@
-"""The controllers. Adding one takes a folder in `controllers/`, and its name here."""
+"""The built-in controllers. Adding one takes a folder in `controllers/`, and its name here."""
 
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,11 @@ def all_controllers() -> "tuple[Controller[Any], ...]":
 
 @cache
 def known_kinds() -> "tuple[Kind, ...]":
-    """Every kind that a controller reconciles or reads, the reconciled ones first."""
-    reconciled = [controller.kind for controller in all_controllers()]
-    read = [watch.kind for controller in all_controllers() for watch in controller.watches]
+    return kinds_of(all_controllers())
+
+
+def kinds_of(controllers: "Sequence[Controller[Any]]") -> "tuple[Kind, ...]":
+    """Every kind that the controllers reconcile or read, the reconciled ones first."""
+    reconciled = [controller.kind for controller in controllers]
+    read = [watch.kind for controller in controllers for watch in controller.watches]
     return tuple(dict.fromkeys([*reconciled, *read]))

@@ -6,11 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from swcctl.model.health_rules import HealthSettings
 from swcctl.registry import all_controllers
 from swcctl.runtime import reasons
-from swcctl.runtime.options import ServiceSettings
-from swcctl.worlds.kcp.settings import KcpSettings
+from swcctl.session.roster import settings_groups
 
 ROOT = Path(__file__).parents[1]
 each_controller = pytest.mark.parametrize("controller", all_controllers(), ids=lambda each: each.name)
@@ -53,12 +51,7 @@ def test_the_reasons_of_every_controller():
 
 
 def test_every_setting_is_documented():
-    groups = [
-        KcpSettings,
-        ServiceSettings,
-        HealthSettings,
-        *(controller.settings for controller in all_controllers()),
-    ]
+    groups = settings_groups(all_controllers())
     documented = {row[0].strip("`") for row in table_under("Keys", ROOT / "docs" / "settings.md")}
     assert documented == {name for group in groups for name in group.__struct_fields__}
 

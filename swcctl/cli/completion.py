@@ -10,7 +10,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from swcctl.model.workspaces import WORKSPACE, path_of
 from swcctl.registry import known_kinds
 from swcctl.session.flags import Flags
 from swcctl.session.lookup import Finder
-from swcctl.session.session import open_session
+from swcctl.session.session import Session, open_session
 from swcctl.worlds.kubernetes.kubeconfig import context_names
 
 PATIENCE = 2.0
@@ -79,6 +79,11 @@ def _parsed(command: str, typed: list[str]) -> dict[str, Any]:
     return dict(load_command(command).make_context(command, typed, resilient_parsing=True).params)
 
 
+def _session(flags: Flags) -> AbstractAsyncContextManager[Session]:
+    """Pressing Tab runs nobody's code, whatever the flags, the variables or the settings would load."""
+    return open_session(replace(flags, controller=None), sample=True, more_settings={"load": ()})
+
+
 def _kinds(flags: Flags, command: str, word: str) -> list[str]:
     """Ours need no cluster. It is asked only for a word that fits none of them."""
 
@@ -86,15 +91,15 @@ def _kinds(flags: Flags, command: str, word: str) -> list[str]:
         return [kind.plural if command in ("get", "triage") else f"{kind.name.lower()}/" for kind in kinds]
 
     async def served() -> list[Kind]:
-        async with open_session(flags, sample=True) as session:
+        async with _session(flags) as session:
             return await Finder(session).served()
 
     return fitting(spelled(known_kinds()), word) or fitting(spelled(asyncio.run(served())), word)
 
 
 async def _look_up(flags: Flags, what: str, word: str, named: list[str]) -> list[str]:
-    async with open_session(
-        flags if what == "objects" else replace(flags, all_namespaces=True, workspace=None), sample=True
+    async with _session(
+        flags if what == "objects" else replace(flags, all_namespaces=True, workspace=None)
     ) as session:
         finder = Finder(session)
         if what == "objects":

@@ -47,5 +47,7 @@ def _run() -> int | str:
         from swcctl.render.inert import inert
 
         print(f"error: {inert(str(error))}", file=sys.stderr)
+        for line in getattr(error, "traceback", "").splitlines():  # Of a user's file that cannot be imported.
+            print(inert(line), file=sys.stderr)
         return Exit.USAGE if isinstance(error, InputError) else Exit.CLUSTER
     return Exit.DONE

@@ -7,6 +7,7 @@ import traceback
 from datetime import UTC, datetime
 from typing import Any
 
+from swcctl.model.tracebacks import passed_through_users_code, users_traceback
 from swcctl.render.documents import json_line
 from swcctl.render.inert import inert
 
@@ -18,11 +19,11 @@ def log_as_service(form: str, *, verbose: bool = False) -> None:
 
 
 def log_as_tool() -> None:
-    """For a command that exits: notices and warnings, in plain words."""
-    _install(_Notice(), verbose=False)
+    """For a command that exits: notices and warnings in plain words, and each of a user's tracebacks once."""
+    _install(_Notice(), verbose=False).addFilter(_EachMistakeOnce())
 
 
-def _install(formatter: logging.Formatter, verbose: bool) -> None:
+def _install(formatter: logging.Formatter, verbose: bool) -> logging.Handler:
     # No line shows where it was logged, or by which thread, and finding that out costs as much as the rest.
     logging._srcfile = None
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
@@ -31,6 +32,7 @@ def _install(formatter: logging.Formatter, verbose: bool) -> None:
     # Libraries stay at warnings, since their debug lines can hold credentials.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("swcctl").setLevel(logging.DEBUG if verbose else logging.INFO)
+    return handler
 
 
 def fields_of(record: logging.LogRecord) -> dict[str, Any]:
@@ -41,18 +43,39 @@ def _time(record: logging.LogRecord) -> str:
     return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
+def _users_traceback(record: logging.LogRecord) -> str:
+    """Blank unless the record tells of a mistake in a user's code."""
+    error = record.exc_info and record.exc_info[1]
+    if error and (record.name.startswith("swcctl.sdk") or passed_through_users_code(error)):
+        return users_traceback(error)
+    return ""
+
+
 def _traceback(record: logging.LogRecord) -> str:
-    return (
-        "".join(traceback.format_exception(record.exc_info[1]))
-        if record.exc_info and record.exc_info[1]
-        else ""
-    )
+    error = record.exc_info and record.exc_info[1]
+    return _users_traceback(record) or "".join(traceback.format_exception(error) if error else ())
+
+
+def _indented(trace: str) -> str:
+    return "".join(f"\n    {inert(line)}" for line in trace.splitlines())
+
+
+class _EachMistakeOnce(logging.Filter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[int] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        trace = _users_traceback(record)
+        is_new = not trace or hash(trace) not in self._shown
+        self._shown.add(hash(trace))
+        return is_new
 
 
 class _Notice(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return prefix + inert(record.getMessage())
+        return prefix + inert(record.getMessage()) + _indented(_users_traceback(record))
 
 
 class _JsonLine(logging.Formatter):
@@ -83,8 +106,7 @@ class _TextLine(logging.Formatter):
             words.append(
                 self._paint(" ".join(f"{name}={_value(value)}" for name, value in fields.items()), "2")
             )
-        trace = "".join(f"\n    {inert(line)}" for line in _traceback(record).splitlines())
-        return " ".join(words) + trace
+        return " ".join(words) + _indented(_traceback(record))
 
     def _paint(self, words: str, code: str) -> str:
         return f"\x1b[{code}m{words}\x1b[0m" if self._coloured else words

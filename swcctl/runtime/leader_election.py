@@ -12,17 +12,18 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from swcctl.model.errors import Conflict, Unavailable, WorldError
-from swcctl.model.keys import ROOT
+from swcctl.model.keys import ROOT, is_dns_label
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object, Shape
 from swcctl.model.selectors import DESCENDANTS, Scope
 from swcctl.model.times import format_micro_time, utc_now
+from swcctl.runtime.controller import Controller
 from swcctl.runtime.options import ServiceSettings
 from swcctl.worlds.kubernetes.resources import Resources
 from swcctl.worlds.kubernetes.watch import Watch
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 LEASE = Kind("coordination.k8s.io", "Lease", "leases", "v1", namespaced=True)
 _LONGEST_RELEASE = 2.0
+_LONGEST_NAME = 253
 
 
 class LeaseLost(Unavailable):
@@ -175,25 +177,23 @@ class LeaseKey(NamedTuple):
 def choose_lease(
     settings: ServiceSettings,
     scope: Scope,
-    chosen: Collection[Kind],
-    every: Collection[Kind],
+    chosen: Collection[Controller[Any]],
+    built_in: Collection[Controller[Any]],
     *,
     own_namespace: str,
     on_kcp: bool,
 ) -> LeaseKey:
-    """Which Lease a process uses. `run`, `doctor` and `manifests` all ask here, so that they agree.
-
-    `chosen` are the kinds to reconcile, out of `every` controller's.
-    """
+    """Which Lease a process uses. `run`, `doctor` and `manifests` all ask here, so that they agree."""
     if on_kcp:
         # A context's namespace belongs to another workspace, and may differ between replicas.
         own_namespace = "default"
-        chosen, every = ([kind for kind in kinds if kind.export] for kinds in (chosen, every))
-    name = settings.lease_name or _name(scope, chosen, every)
+        chosen = [each for each in chosen if each.kind.export or each not in built_in]
+        built_in = [each for each in built_in if each.kind.export]
+    name = settings.lease_name or _name(scope, chosen, built_in)
     return LeaseKey(settings.lease_namespace or own_namespace, name)
 
 
-def _name(scope: Scope, chosen: Collection[Kind], every: Collection[Kind]) -> str:
+def _name(scope: Scope, chosen: Collection[Controller[Any]], built_in: Collection[Controller[Any]]) -> str:
     """Only what narrows the chosen controllers counts, however it is spelled."""
     patterns = set(scope.workspaces)
     workspaces = sorted(
@@ -201,15 +201,23 @@ def _name(scope: Scope, chosen: Collection[Kind], every: Collection[Kind]) -> st
         for pattern in patterns
         if not any(Scope((other,)).has_workspace(pattern) for other in patterns - {pattern})
     )
-    selection = (
+    narrowing = (
         [] if workspaces == [ROOT + DESCENDANTS] else workspaces,
         # Every namespace's process would reconcile all the objects of a cluster-scoped kind.
-        scope.namespace if all(kind.namespaced for kind in chosen) else None,
+        scope.namespace if all(each.kind.namespaced for each in chosen) else None,
         sorted(
             {"".join(term.split()).replace("==", "=") for term in _LABEL_TERM.findall(scope.labels)} - {""}
         ),
-        [] if set(chosen) == set(every) else sorted(kind.resource for kind in chosen),
     )
+    members = sorted(each.kind.resource + ("" if each in built_in else f"/{each.name}") for each in chosen)
+    selection = (*narrowing, [] if set(chosen) == set(built_in) else members)
     if not any(selection):
         return "swcctl"
-    return f"swcctl-{sha256(msgspec.json.encode(selection)).hexdigest()[:10]}"
+    digest = sha256(msgspec.json.encode(selection)).hexdigest()[:10]
+    only = next(iter(chosen)) if len(chosen) == 1 else None
+    if not only or only in built_in or not is_dns_label(only.name):
+        return f"swcctl-{digest}"
+    # The group is spelled out, since no process can know that another group has a kind of this name.
+    readable = f"swcctl-{only.name}.{only.kind.group}".rstrip(".")
+    says_all = not any(narrowing) and only.name == only.kind.name.lower() and len(readable) <= _LONGEST_NAME
+    return readable if says_all else f"swcctl-{only.name}-{digest}"

@@ -12,18 +12,17 @@ from swcctl.model.selectors import DESCENDANTS
 from swcctl.model.verdicts import Check
 from swcctl.runtime import rbac
 from swcctl.runtime.controller import Controller
-from swcctl.runtime.engine import Reconciler
 from swcctl.runtime.leader_election import LEASE, LeaseKey
 from swcctl.runtime.options import ServiceSettings
 from swcctl.runtime.rbac import Need, refusals, some
 from swcctl.runtime.reads import Result, Subject
 from swcctl.runtime.reconcile_loop import Report
 from swcctl.runtime.reconcile_once import reconcile_once
-from swcctl.service.doctor_kcp import check_kcp, check_workspaces, lease_remedy
-from swcctl.service.service import kinds_read, lease_key
+from swcctl.service.doctor_kcp import check_kcp, check_workspaces, lease_remedy, workspace_refusals
+from swcctl.service.service import kinds_read, lease_key, needs_of, unexported
 from swcctl.session.command_lines import CommandLines
 from swcctl.session.lookup import Finder
-from swcctl.session.session import Session, chosen_names
+from swcctl.session.session import Session
 from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.kubernetes.errors import Action, NotFound
 from swcctl.worlds.kubernetes.resources import Resources
@@ -32,13 +31,18 @@ from swcctl.worlds.kubernetes.world import ClusterWorld
 _NAMESPACE = Kind("", "Namespace", "namespaces", "v1")
 
 
-def check_kinds(reconciler: Reconciler, served: Sequence[Kind], kubectl: Sequence[str]) -> Check:
+def check_kinds(session: Session, kind: Kind, served: Sequence[Kind], kubectl: Sequence[str]) -> Check:
+    reconciler = session.engine.reconcilers[kind]
     controller = reconciler.controller
     name = f"{controller.name}: kinds"
     missing = [watch.kind for watch in reconciler.watches if watch.kind not in served]
     if not missing:
         return Check(name, "ok", f"all {len(reconciler.watches)} are served")
-    remedy = f"swcctl manifests crds --controller {controller.name} | {shlex.join(kubectl)} create -f -"
+    is_loaded = controller in session.roster.loaded
+    choice = session.roster.flags if is_loaded else ("--controller", controller.name)
+    remedy = f"swcctl manifests crds {shlex.join(choice)} | {shlex.join(kubectl)} create -f -"
+    if is_loaded and controller.kind not in missing:
+        remedy = ""  # The CRD of a kind that it only reads or creates is someone else's to install.
     detail = f"not served: {some(kind.resource for kind in missing)}"
     return Check(name, "failed" if controller.kind in missing else "warning", detail, remedy)
 
@@ -113,24 +117,34 @@ async def _check_cluster(
         named = dict.fromkeys(pattern.removesuffix(DESCENDANTS) for pattern in session.scope.workspaces)
         checks = await check_workspaces(cluster, named, kubectl)
         checks += await check_kcp(cluster, session.kinds, read, kubectl)
+        for kind in unexported(session):
+            checks += await _check_unexported(session, cluster, kind, kubectl)
         if settings.leader_elect:
             remedy = await lease_remedy(cluster, lease.name, kubectl)
             there = [*kubectl, "--server", cluster.server.url(cluster.lease_workspace)]
             checks += await _check_lease(cluster, lease, remedy, there)
         return checks
-    chosen = ["--controller", ",".join(names)] if (names := chosen_names(session.flags.controller)) else []
-    printing = ["swcctl", "manifests", "rbac", "-n", lease.namespace, *chosen, "--lease-name", lease.name]
+    printing = ["swcctl", "manifests", "rbac", "-n", lease.namespace, *session.roster.flags]
+    printing += ["--lease-name", lease.name]
     remedy = f"{shlex.join(printing)} | {shlex.join(kubectl)} apply -f -"
     remedy += f"  # as an admin; then run as ServiceAccount {lease.name}"
     home, served = await cluster.home(), await Finder(session).served()
-    checks = [check_kinds(session.engine.reconcilers[kind], served, kubectl) for kind in session.kinds]
+    checks = [check_kinds(session, kind, served, kubectl) for kind in session.kinds]
     for controller in controllers:
-        needs = rbac.kind_needs([controller.kind], kinds_read(session, [controller.kind]))
+        needs = needs_of(session, [controller.kind])
         checks.append(await check_permissions(f"{controller.name}: permissions", home, needs, remedy))
     if settings.events:
         needs = rbac.event_needs(controllers)
         checks.append(await check_permissions("Events", home, needs, remedy, essential=False))
     return checks + (await _check_lease(cluster, lease, remedy, kubectl) if settings.leader_elect else [])
+
+
+async def _check_unexported(session: Session, kcp: KcpWorld, kind: Kind, kubectl: list[str]) -> list[Check]:
+    served = check_kinds(session, kind, await Finder(session).served(), kubectl)
+    name = f"{session.engine.reconcilers[kind].controller.name}: permissions"
+    if refused := await workspace_refusals(kcp, needs_of(session, [kind]), session.scope):
+        return [served, Check(name, "failed", f"forbidden: {some(refused)}")]
+    return [served, Check(name, "ok", "all that is needed is allowed in at least one workspace")]
 
 
 async def _check_lease(

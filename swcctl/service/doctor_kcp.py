@@ -57,6 +57,14 @@ async def kcp_refusals(
     return lines
 
 
+async def workspace_refusals(world: KcpWorld, needs: list[Need], scope: Scope) -> list[str]:
+    """For kinds that no export publishes: nothing, if one workspace of the scope allows all the needs."""
+    paths = list(filter(scope.has_workspace, (await world.tree.walk()).paths))
+    if await _allowed_in_any(world, paths, needs):
+        return []
+    return [f"the work on {some(dict.fromkeys(need.resource for need in needs))} in every workspace"]
+
+
 async def _allowed_in_any(world: KcpWorld, paths: list[str], needs: list[Need]) -> bool:
     for path in paths:
         with suppress(*OUT_OF_SIGHT):

@@ -6,12 +6,14 @@ import secrets
 import socket
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 
 from swcctl.model import tasks
 from swcctl.model.errors import InputError, WorldError
 from swcctl.model.keys import is_workspace_path
 from swcctl.model.kinds import Kind
 from swcctl.model.selectors import DESCENDANTS
+from swcctl.registry import all_controllers
 from swcctl.runtime import rbac
 from swcctl.runtime.events import EventRecorder
 from swcctl.runtime.leader_election import LeaderElector, LeaseKey, LeaseLost, choose_lease
@@ -19,9 +21,9 @@ from swcctl.runtime.manager import STOP_GRACE, Manager
 from swcctl.runtime.options import ManagerOptions, ServiceSettings
 from swcctl.runtime.rbac import refusals, some
 from swcctl.runtime.reconcile_log import ReconcileLog
-from swcctl.service.doctor_kcp import kcp_refusals
+from swcctl.service.doctor_kcp import kcp_refusals, workspace_refusals
 from swcctl.session.lookup import Finder
-from swcctl.session.session import Session, chosen_kinds
+from swcctl.session.session import Session
 from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.kubernetes.resources import Resources
 
@@ -150,8 +152,10 @@ class Service:
         session = self._session
         needs, read = rbac.lease_needs(*lease_key(session)), kinds_read(session, session.kinds)
         if not isinstance(session.cluster, KcpWorld):
-            return await refusals(self._home, [*rbac.kind_needs(session.kinds, read), *needs])
+            return await refusals(self._home, [*needs_of(session, session.kinds), *needs])
         of_kinds = await kcp_refusals(session.cluster, session.kinds, read, session.scope)
+        for kind in unexported(session):
+            of_kinds += await workspace_refusals(session.cluster, needs_of(session, [kind]), session.scope)
         return of_kinds + await refusals(self._home, needs)
 
     async def _warn_of_unserved_kinds(self) -> None:
@@ -166,13 +170,24 @@ def kinds_read(session: Session, kinds: Iterable[Kind]) -> list[Kind]:
     return [watch.kind for kind in kinds for watch in session.engine.reconcilers[kind].watches[1:]]
 
 
+def needs_of(session: Session, kinds: Iterable[Kind]) -> list[rbac.Need]:
+    """What the controllers of these kinds must be allowed, with the session's settings."""
+    reconcilers = [session.engine.reconcilers[kind] for kind in kinds]
+    return rbac.controller_needs([replace(each.controller, watches=each.watches[1:]) for each in reconcilers])
+
+
+def unexported(session: Session) -> list[Kind]:
+    """The chosen kinds that, on kcp, are served by a CRD in each workspace."""
+    return [kind for kind in session.kinds if not kind.export]
+
+
 def lease_key(session: Session) -> LeaseKey:
     assert session.cluster
     return choose_lease(
         session.settings.read(ServiceSettings),
         session.scope,
-        session.kinds,
-        chosen_kinds(None),
+        session.controllers,
+        all_controllers(),
         own_namespace=session.cluster.client.credentials.namespace,
         on_kcp=isinstance(session.cluster, KcpWorld),
     )

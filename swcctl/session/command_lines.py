@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from swcctl.diagnose.links.references import ownership
 from swcctl.model.keys import ROOT, Key
 from swcctl.model.verdicts import Advice, Edit, Inspect, Kubectl, Run
-from swcctl.registry import known_kinds
 from swcctl.session.session import Session
 
 
@@ -47,7 +46,9 @@ class CommandLines:
 
     def about(self, verb: str, key: Key, *more: str) -> str:
         """A swcctl command on one object."""
-        shared = any(kind != key.kind and kind.name == key.kind.name for kind in known_kinds())
+        shared = any(
+            kind != key.kind and kind.name == key.kind.name for kind in self._session.roster.known_kinds
+        )
         name = (
             f"{key.kind.name.lower()}.{key.kind.group or key.kind.version}/{key.name}" if shared else str(key)
         )
@@ -65,6 +66,8 @@ class CommandLines:
         for name, value in flags.settings().items():
             for each in value if isinstance(value, list) else [value]:
                 config += [f"--{name.replace('_', '-')}", each]
+        if self._session.roster.loaded:
+            config += _repeated("--controller", flags.controller)
         return shlex.join(["swcctl", *words, *world, *config, *(["--offline"] if flags.offline else [])])
 
     def _is_on_cluster(self, key: Key) -> bool:

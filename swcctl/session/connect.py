@@ -1,13 +1,13 @@
 """From flags to a cluster's world. It is imported only when a cluster is used, since that takes a while."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from swcctl.model.keys import ROOT
+from swcctl.model.kinds import Kind
 from swcctl.model.selectors import DESCENDANTS, Scope
-from swcctl.registry import known_kinds
 from swcctl.session.flags import Flags
 from swcctl.worlds.kcp.server import Server
 from swcctl.worlds.kcp.settings import KcpSettings
@@ -19,12 +19,13 @@ from swcctl.worlds.kubernetes.world import ClusterWorld, KubernetesWorld
 
 @asynccontextmanager
 async def connect(
-    flags: Flags, settings: KcpSettings, scope: Scope, *, busy: bool
+    flags: Flags, settings: KcpSettings, scope: Scope, known: Sequence[Kind], *, busy: bool
 ) -> AsyncIterator[ClusterWorld]:
     client = ApiClient(load_credentials(flags.kubeconfig, flags.context), busy=busy)
     try:
         server = Server(client)
-        yield await _kcp_world(server, settings, scope) if await _is_kcp(server) else KubernetesWorld(client)
+        is_kcp = await _is_kcp(server)
+        yield await _kcp_world(server, settings, scope, known) if is_kcp else KubernetesWorld(client)
     finally:
         await client.close()
 
@@ -60,7 +61,9 @@ async def _api_failure(client: ApiClient) -> WorldError | None:
     return None
 
 
-async def _kcp_world(server: Server, settings: KcpSettings, scope: Scope) -> ClusterWorld:
+async def _kcp_world(
+    server: Server, settings: KcpSettings, scope: Scope, known: Sequence[Kind]
+) -> ClusterWorld:
     from swcctl.worlds.kcp.world import KcpWorld
 
     current = server.named or ROOT
@@ -70,7 +73,7 @@ async def _kcp_world(server: Server, settings: KcpSettings, scope: Scope) -> Clu
     return KcpWorld(
         server,
         settings.export_workspace,
-        known_kinds(),
+        known,
         lease_workspace=settings.home,
         current=current,
         named=named,

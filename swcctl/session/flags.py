@@ -13,6 +13,14 @@ from swcctl.model.times import parse_duration
 from swcctl.model.verdicts import Health
 from swcctl.registry import NAMES
 
+Load = Annotated[
+    list[str] | None,
+    Option(
+        metavar="SOURCE",
+        help="Run the controllers of a FILE.py or a package.module, not the built-in ones. Repeatable.",
+    ),
+]
+
 
 @dataclass(frozen=True)
 class Flags:
@@ -57,9 +65,13 @@ class Flags:
     selector: Annotated[str | None, Option("-l", "--selector", metavar="LABELS", help="Limit by labels.")] = (
         None
     )
+    load: Load = None
     controller: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help=f"Limit to a controller: {', '.join(NAMES)}. Repeatable."),
+        Option(
+            metavar="NAME",
+            help=f"Choose a controller: a loaded or installed one, or {', '.join(NAMES)}. Repeatable.",
+        ),
     ] = None
     offline: Annotated[
         bool, Option("--offline", help="Contact no relay and no OpenBao. What was not observed is unknown.")
@@ -94,7 +106,7 @@ class Flags:
 
     def settings(self) -> dict[str, Any]:
         """The flags that are settings too, by their names in the settings file."""
-        names = ("relay_source", "relay_refresh", "relay_allow", "origin", "export_workspace")
+        names = ("load", "relay_source", "relay_refresh", "relay_allow", "origin", "export_workspace")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
@@ -149,7 +161,7 @@ Listen = Annotated[
 ]
 LeaseName = Annotated[
     str | None,
-    Option(metavar="NAME", help="Default: swcctl, with a digest of any narrower selection."),
+    Option(metavar="NAME", help="Default: it follows from the controllers and the selection."),
 ]
 Timeout = Annotated[str, Option(metavar="DURATION", help="Exit 3 after this long. 0 waits for ever.")]
 OneObject = Annotated[list[str], Argument(metavar="OBJECT", help="kind/name, or kind name.")]

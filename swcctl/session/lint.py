@@ -9,9 +9,9 @@ import msgspec
 import msgspec.inspect as shapes
 
 from swcctl.model.errors import InputError, did_you_mean
-from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object, Undecodable, field_problem
 from swcctl.registry import all_controllers, known_kinds
+from swcctl.runtime.controller import Controller
 from swcctl.runtime.observations import OBSERVATION, ObservationDocument, query_for, subject_of
 from swcctl.runtime.reads import Subject
 from swcctl.runtime.reconcile_loop import Report
@@ -26,14 +26,18 @@ _METADATA = (
 )
 
 
-def check_file(objects: Sequence[Object], data: bytes) -> list[ManifestWarning]:
+def check_file(
+    objects: Sequence[Object], data: bytes, loaded: Sequence[Controller[Any]] = ()
+) -> list[ManifestWarning]:
     """Warns of a doubtful field, which fails its own object at most. Raises InputError for an Observation."""
+    # A loaded controller may describe only a part of a kind that it merely reads.
+    checked = {kind: kind.shape for kind in (*known_kinds(), *(each.kind for each in loaded))}
     found = []
     for obj in objects:
         if obj.key.kind == OBSERVATION:
-            _check_observation(obj)
-        elif obj.origin and obj.key.kind.group and obj.key.kind in known_kinds():
-            found += [(obj.origin, obj.key, *doubt) for doubt in _doubts_about(obj)]
+            _check_observation(obj, [*all_controllers(), *loaded])
+        elif obj.origin and obj.key.kind.group and obj.key.kind in checked:
+            found += [(obj.origin, obj.key, *doubt) for doubt in _doubts_about(obj, checked[obj.key.kind])]
     # Finding a field's line takes time, so those that will never be shown keep their manifest's.
     shown = set(sorted({origin.line for origin, *_ in found})[:MOST_SHOWN])
     found.sort(key=lambda each: each[0].line)
@@ -56,46 +60,79 @@ def unread_observations(manifests: Iterable[Object], reports: Iterable[Report]) 
                 yield ManifestWarning(obj.origin, problem, hides_object=False)
 
 
-def _doubts_about(obj: Object) -> Iterator[tuple[FieldPath, str]]:
+def _doubts_about(obj: Object, shape: type | None) -> Iterator[tuple[FieldPath, str]]:
     """A kind with no shape has many more fields than swcctl reads, so only its metadata can be checked."""
     body = obj.body()
     yield from _unknown(body["metadata"], _METADATA, ("metadata",))
-    if shape := _spec_shapes().get(obj.key.kind):
-        yield from _doubts(body.get("spec"), shape)
+    if shape and (spec := spec_type(shape)):
+        yield from _doubts(body.get("spec"), spec)
         yield from _unknown(body, _TOP_LEVEL, ())
 
 
 @cache
-def _spec_shapes() -> dict[Kind, shapes.Type]:
-    described = {kind: shapes.type_info(kind.shape) for kind in known_kinds() if kind.shape}
-    return {
-        kind: field.type
-        for kind, whole in described.items()
-        if isinstance(whole, shapes.StructType)
-        for field in whole.fields
-        if field.name == "spec"
-    }
+def spec_type(shape: type) -> shapes.Type | None:
+    whole = shapes.type_info(shape)
+    assert isinstance(whole, shapes.StructType)
+    return next((_options(field.type)[0] for field in whole.fields if field.name == "spec"), None)
 
 
-_PLAIN: dict[type, tuple[type, str]] = {
-    shapes.StrType: (str, "text; quote it"),
-    shapes.IntType: (int, "a whole number"),
-    shapes.BoolType: (bool, "true or false"),
-    shapes.StructType: (dict, "a mapping"),
-    shapes.VarTupleType: (list, "a list"),
+_WORDS: dict[type, str] = {
+    str: "text; quote it",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    dict: "a mapping",
+    list: "a list",
+}
+_WRITTEN_AS: dict[type, type] = {
+    shapes.StrType: str,
+    shapes.DateTimeType: str,
+    shapes.IntType: int,
+    shapes.FloatType: float,
+    shapes.BoolType: bool,
+    shapes.StructType: dict,
+    shapes.DictType: dict,
+    shapes.VarTupleType: list,
+    shapes.ListType: list,
 }
 
 
+def _options(shape: shapes.Type) -> list[shapes.Type]:
+    """The members of a union, less None. Any other type is its own one option."""
+    match shape:
+        case shapes.Metadata():
+            return _options(shape.type)
+        case shapes.UnionType():
+            return [option for member in shape.types for option in _options(member)]
+    return [] if isinstance(shape, shapes.NoneType) else [shape]
+
+
+def _json_types(shape: shapes.Type) -> list[type]:
+    """`object` stands for any."""
+    match shape:
+        case shapes.LiteralType():
+            return [type(value) for value in shape.values]
+        case shapes.EnumType():
+            return [type(member.value) for member in shape.cls]
+    return [_WRITTEN_AS.get(type(shape), object)]
+
+
+def _fits(value: Any, shape: shapes.Type) -> bool:
+    return not {type(value), object, float if type(value) is int else object}.isdisjoint(_json_types(shape))
+
+
 def _doubts(value: Any, shape: shapes.Type, path: FieldPath = ("spec",)) -> Iterator[tuple[FieldPath, str]]:
-    while isinstance(shape, shapes.Metadata):
-        shape = shape.type
-    options = shape.types if isinstance(shape, shapes.UnionType) else (shape,)
-    fitting = next((each for each in options if type(value) is _PLAIN[type(each)][0]), None)
+    options = _options(shape)
+    fitting = next((each for each in options if _fits(value, each)), None)
     if fitting is None and value is not None:
-        yield path, f"{_spelled(path)} must be {' or '.join(_PLAIN[type(each)][1] for each in options)}"
-    elif isinstance(fitting, shapes.VarTupleType):
+        wanted = dict.fromkeys(_WORDS.get(form, "null") for each in options for form in _json_types(each))
+        yield path, f"{_spelled(path)} must be {' or '.join(wanted)}"
+    elif isinstance(fitting, shapes.VarTupleType | shapes.ListType):
         for index, item in enumerate(value):
             yield from _doubts(item, fitting.item_type, (*path, index))
+    elif isinstance(fitting, shapes.DictType):
+        for name, item in value.items():
+            yield from _doubts(item, fitting.value_type, (*path, name))
     elif isinstance(fitting, shapes.StructType):
         fields, unread = (
             {each.encode_name: each.type for each in fitting.fields},
@@ -118,8 +155,8 @@ def _spelled(path: FieldPath) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
 
 
-def _check_observation(obj: Object) -> None:
-    observed = filter(None, (controller.external.observation for controller in all_controllers()))
+def _check_observation(obj: Object, controllers: Iterable[Controller[Any]]) -> None:
+    observed = filter(None, (controller.external.observation for controller in controllers))
     sources = {each.source: each for each in observed}
     try:
         spec = obj.read(ObservationDocument).spec

@@ -12,7 +12,6 @@ from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
 from swcctl.model.selectors import DESCENDANTS
-from swcctl.registry import known_kinds
 from swcctl.session.session import Session
 from swcctl.worlds.files.kinds import BUILT_IN
 from swcctl.worlds.world import Listing, Selection
@@ -43,16 +42,17 @@ def parse_names(words: Sequence[str]) -> list[Named]:
 class Finder:
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._known = session.roster.known_kinds
         self._served: list[Kind] | None = None
 
     async def served(self) -> list[Kind]:
         """The world's kinds. One that a controller knows keeps its version and gains the server's aliases."""
         if self._served is None:
-            known = {kind: kind for kind in known_kinds()}
+            known = {kind: kind for kind in self._known}
             try:
                 found = await self._session.engine.served()
             except Forbidden:
-                found = known_kinds()
+                found = self._known
             self._served = [
                 replace(known[kind], short_names=(*known[kind].short_names, *kind.short_names))
                 if kind in known
@@ -67,13 +67,13 @@ class Finder:
         if kinds := [kind for kind in served if kind.answers_to(text)]:
             # The two groups of Events are one set of objects.
             return [kind for kind in kinds if kind.group != "events.k8s.io"] or kinds
-        if unserved := [kind for kind in known_kinds() if kind.answers_to(text)]:
+        if unserved := [kind for kind in self._known if kind.answers_to(text)]:
             raise InputError(self._session.world.description + await self.unserved_hint(unserved[:1]))
         if not self._session.cluster and (built_in := [kind for kind in BUILT_IN if kind.answers_to(text)]):
             return built_in[:1]  # Files may hold any kind, and these hold none of this one.
         down = ", ".join(self._session.world.undiscovered)
         unless = f", unless it is one of {down}, which does not answer" if down else ""
-        aliases = [alias for kind in (*served, *known_kinds()) for alias in kind.aliases]
+        aliases = [alias for kind in (*served, *self._known) for alias in kind.aliases]
         raise InputError(f"no kind is called {text}{did_you_mean(text.lower(), aliases) or unless}")
 
     async def unserved_hint(self, kinds: Iterable[Kind]) -> str:

@@ -1,26 +1,30 @@
 """From flags to a world, settings and an engine."""
 
 import logging
+import shlex
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from swcctl.diagnose.recording import Recording, ReplayWorld, recording_among
-from swcctl.model.errors import InputError, did_you_mean
+from swcctl.model.errors import InputError
 from swcctl.model.health_rules import HealthSettings
 from swcctl.model.kinds import Kind
 from swcctl.model.selectors import Scope
 from swcctl.model.times import parse_time, utc_now
-from swcctl.registry import NAMES, all_controllers, known_kinds
+from swcctl.registry import all_controllers
 from swcctl.runtime.cache import Cache
+from swcctl.runtime.controller import Controller
 from swcctl.runtime.engine import Engine
 from swcctl.runtime.observations import OBSERVATION
-from swcctl.runtime.options import Environment, ManagerOptions, ServiceSettings
+from swcctl.runtime.options import Environment, ManagerOptions
 from swcctl.session.flags import Flags
 from swcctl.session.lint import check_file
+from swcctl.session.roster import Roster, choose_controllers
 from swcctl.session.settings import Settings
 from swcctl.worlds.files.manifests import Input, Manifests
 from swcctl.worlds.files.world import FilesWorld
@@ -39,6 +43,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Session:
     flags: Flags
+    roster: Roster
     engine: Engine
     scope: Scope
     """Every namespace, unless one was named."""
@@ -68,7 +73,15 @@ class Session:
     @property
     def installing(self) -> str:
         """The command that has a fresh cluster serve the controllers' kinds."""
-        return f"swcctl manifests {self.cluster.manifests if self.cluster else 'crds'} | kubectl create -f -"
+        exported = self.cluster and any(kind.export for kind in self.kinds)
+        what = self.cluster.manifests if self.cluster and exported else "crds"
+        choice = self.roster.flags if self.roster.loaded else ()
+        return f"{shlex.join(['swcctl', 'manifests', what, *choice])} | kubectl create -f -"
+
+    @property
+    def controllers(self) -> list[Controller[Any]]:
+        """The chosen ones, less any that are off in this world."""
+        return [self.engine.reconcilers[kind].controller for kind in self.kinds]
 
     def manager_options(self, **choices: Any) -> ManagerOptions:
         """For the session's scope. Under an overlay it is always a dry run."""
@@ -101,24 +114,28 @@ async def open_session(
     """`watch` is for a long-running command, `busy` for one that makes many requests, and `sample` for one
     that may fall back on the sample world. With `only_sample`, no cluster is looked for.
     """
-    kinds = chosen_kinds(flags.controller)
+    given = {name: value for name, value in (more_settings or {}).items() if value is not None}
+    settings = Settings(flags.config, flags.settings() | given | ({"load": ()} if only_sample else {}))
+    # Before any manifest is read, so that a recording has no say in what is imported.
+    roster = choose_controllers(settings, flags.controller)
+    known, check = roster.known_kinds, partial(check_file, loaded=roster.loaded)
     namespace = None if flags.all_namespaces else flags.namespace
     scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "")
     inputs = [*_inputs(flags.filename, flags), *_inputs(flags.kustomize, flags, kustomize=True)]
     if flags.exclude and not (flags.filename or flags.overlay):
         raise InputError("--exclude needs a folder to leave things out of, given with -f or --overlay")
-    files = FilesWorld(inputs, known_kinds(), check_file) if inputs else None
+    files = FilesWorld(inputs, known, check) if inputs else None
     if files and prune and not watch:
         await files.settle()
-    overlaid = Manifests(_inputs(flags.overlay, flags), known_kinds(), check_file) if flags.overlay else None
+    overlaid = Manifests(_inputs(flags.overlay, flags), known, check) if flags.overlay else None
     overlay = overlaid.read() if overlaid else None
     if overlay == {}:
         raise InputError(f"--overlay: there is no object in {', '.join(flags.overlay or ())}")
     recording = recording_among(files.loaded.values()) if files else None
     on_cluster = not (files or only_sample) and bool(flags.kubeconfig or flags.context or is_configured())
-    on_sample = (sample or only_sample) and not (files or on_cluster or flags.config)
-    settings = _settings(flags, more_settings or {}, _defaults(recording, on_sample=on_sample, listens=watch))
-    bound = {controller: settings.read(controller.settings) for controller in all_controllers()}
+    on_sample = (sample or only_sample) and not (files or on_cluster or flags.config or roster.loaded)
+    settings.defaults = _defaults(recording, on_sample=on_sample, listens=watch)
+    bound = {controller: settings.read(controller.settings) for controller in roster.every}
     health_rules = settings.read(HealthSettings).health
     async with AsyncExitStack() as stack:
         world: World
@@ -128,7 +145,7 @@ async def open_session(
         elif on_cluster:
             from swcctl.session.connect import connect
 
-            connecting = connect(flags, settings.read(KcpSettings), scope, busy=busy or watch)
+            connecting = connect(flags, settings.read(KcpSettings), scope, known, busy=busy or watch)
             world = cluster = await stack.enter_async_context(connecting)
         elif on_sample:
             from swcctl.demo.sample import sample_world
@@ -148,9 +165,10 @@ async def open_session(
         stack.push_async_callback(engine.close)
         yield Session(
             flags,
+            roster,
             engine,
             scope,
-            _possible(kinds, engine),
+            _possible(roster, world),
             settings,
             cluster,
             files,
@@ -161,37 +179,12 @@ async def open_session(
         )
 
 
-def chosen_names(names: list[str] | None) -> list[str] | None:
-    """What `--controller` asks for, in the registry's order; None for all."""
-    chosen = {name.strip().lower() for given in names or NAMES for name in given.split(",")}
-    for name in sorted(chosen - set(NAMES)):
-        hint = did_you_mean(name, NAMES) or f"; choose from {', '.join(NAMES)}"
-        raise InputError(f"no controller is called {name}{hint}")
-    return None if chosen == set(NAMES) else [name for name in NAMES if name in chosen]
-
-
-def chosen_kinds(names: list[str] | None) -> tuple[Kind, ...]:
-    chosen = chosen_names(names) or NAMES
-    return tuple(controller.kind for controller in all_controllers() if controller.name in chosen)
-
-
 def _inputs(arguments: list[str] | None, flags: Flags, *, kustomize: bool = False) -> list[Input]:
     exclude = tuple(flags.exclude or ())
     for pattern in exclude:
         if not PurePath(pattern).name:
             raise InputError(f"--exclude: {pattern!r} names no file or folder")
     return [replace(Input.parse(each), kustomize=kustomize, exclude=exclude) for each in arguments or ()]
-
-
-def _settings(flags: Flags, more: Mapping[str, Any], defaults: Mapping[str, Any]) -> Settings:
-    given = flags.settings() | {name: value for name, value in more.items() if value is not None}
-    groups: list[type[Any]] = [
-        KcpSettings,
-        ServiceSettings,
-        HealthSettings,
-        *(controller.settings for controller in all_controllers()),
-    ]
-    return Settings(flags.config, given, groups, defaults)
 
 
 def _defaults(recording: Recording | None, *, on_sample: bool, listens: bool) -> Mapping[str, Any]:
@@ -219,17 +212,15 @@ def _as_recorded(
     ), lambda: moment
 
 
-def _possible(kinds: tuple[Kind, ...], engine: Engine) -> tuple[Kind, ...]:
-    """Without those of controllers that read a kind which this world can never have."""
-    world, possible = engine.cache.world, []
-    for kind in kinds:
-        controller = engine.reconcilers[kind].controller
-        if lacked := next(
-            (watch.kind for watch in controller.watches if not world.can_hold(watch.kind)), None
-        ):
+def _possible(roster: Roster, world: World) -> tuple[Kind, ...]:
+    """The chosen kinds, less those of built-in controllers that read what this world can never have."""
+    possible = []
+    for controller in roster.chosen:
+        lacked = next((watch.kind for watch in controller.watches if not world.can_hold(watch.kind)), None)
+        if lacked and controller not in roster.loaded:
             log.info(
                 "%s is off: it needs %s, and this cluster has no such kind", controller.name, lacked.plural
             )
         else:
-            possible.append(kind)
+            possible.append(controller.kind)
     return tuple(possible)

@@ -24,15 +24,12 @@ MAX_FILE_BYTES = 16 * 2**20
 
 
 class Settings:
-    def __init__(
-        self,
-        path: str | None,
-        flags: Mapping[str, Any],
-        groups: Iterable[type[Any]],
-        defaults: Mapping[str, Any] | None = None,
-    ) -> None:
-        """Raises InputError if the file is bad, or has a key that none of `groups` knows."""
-        self._path, self._flags, self._defaults = path, flags, defaults or {}
+    def __init__(self, path: str | None, flags: Mapping[str, Any]) -> None:
+        """Raises InputError if the file is bad. Flags that are None were not given."""
+        self._path = path
+        self._flags = {name: value for name, value in flags.items() if value is not None}
+        self.defaults: Mapping[str, Any] = {}
+        """Those of a recording or of the sample world, which everything else beats."""
         self._text = _read(path) if path else ""
         try:
             written = tomllib.loads(self._text)
@@ -42,6 +39,8 @@ class Settings:
         for name in written:
             if "-" in name and (twin := name.replace("-", "_")) in written:
                 raise InputError(f"{self._place(twin)} and {self._place(twin, 1)}: {twin} is set twice")
+
+    def refuse_unknown(self, groups: Iterable[type[Any]]) -> None:
         known = [name for group in groups for name in group.__struct_fields__]
         for name in self._file:
             if name not in known:
@@ -68,6 +67,11 @@ class Settings:
                 place = " and ".join(self._place(error.setting, entry) for entry in error.entries)
             raise InputError(f"{place}: {error}" if place else str(error)) from error
 
+    def folder_of(self, name: str) -> Path | None:
+        """The file's folder, if it is the file that gives this setting."""
+        given = self._given(name, None)
+        return Path(self._path).parent if self._path and given and not given[0] else None
+
     def _given(self, name: str, wanted: Any) -> tuple[str, Any] | None:
         """Where the winning value comes from (blank for the file), and the value."""
         if name in self._flags:
@@ -77,7 +81,7 @@ class Settings:
             return variable, text.replace(",", " ").split() if get_origin(wanted) is tuple else text
         if name in self._file:
             return "", self._file[name]
-        return (f"the recorded {name}", self._defaults[name]) if name in self._defaults else None
+        return (f"the recorded {name}", self.defaults[name]) if name in self.defaults else None
 
     def _special(self, wanted: type, value: Any) -> Any:
         if wanted is Duration:

@@ -5,6 +5,8 @@ import secrets
 from contextlib import suppress
 from functools import partial
 
+from msgspec.inspect import StructType
+
 from swcctl.model.annotations import HANDLED, PAUSED, REQUESTED, SUSPEND_REASON
 from swcctl.model.errors import Conflict, InputError
 from swcctl.model.objects import Json, Object
@@ -12,6 +14,7 @@ from swcctl.model.tasks import supervise
 from swcctl.model.times import format_time, utc_now
 from swcctl.runtime import reasons
 from swcctl.session.flags import Flags
+from swcctl.session.lint import spec_type
 from swcctl.session.session import Session
 from swcctl.worlds.world import Changed, Deleted, Listed, Selection, WatchEvent
 
@@ -87,8 +90,9 @@ def _require_our_controller(session: Session, obj: Object, ignored: str) -> None
 
 
 async def _has_suspend_field(session: Session, obj: Object) -> bool:
-    if shape := session.engine.shape_of(obj.key.kind):
-        return "suspend" in type(shape().spec).__struct_fields__
+    shape: type | None = session.engine.shape_of(obj.key.kind)
+    if shape and isinstance(spec := spec_type(shape), StructType):
+        return any(field.encode_name == "suspend" for field in spec.fields)
     if "suspend" in _spec(obj):
         return True
     return session.cluster is not None and "suspend" in await session.cluster.spec_fields(obj.key)

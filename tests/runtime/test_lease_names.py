@@ -1,13 +1,15 @@
+from dataclasses import replace
+
 import pytest
 
-from swcctl.controllers.relaystatus.types import RELAY_STATUS
-from swcctl.controllers.workspacestatus.types import WORKSPACE
+from swcctl.model.kinds import Kind
 from swcctl.model.selectors import Scope
+from swcctl.registry import all_controllers
 from swcctl.runtime.leader_election import choose_lease
 from swcctl.runtime.options import ServiceSettings
-from swcctl.session.session import chosen_kinds
 
-EVERY = chosen_kinds(None)
+EVERY = all_controllers()
+RELAY_STATUS, *_, WORKSPACE = EVERY
 
 
 def place(scope, chosen=EVERY, on_kcp=False):
@@ -37,3 +39,24 @@ def test_whatever_narrows_has_its_own_lease():
 def test_on_kcp_neither_the_context_nor_a_controller_that_is_off_counts():
     assert place(Scope()) == ("ours", "swcctl")
     assert place(Scope(), set(EVERY) - {WORKSPACE}, on_kcp=True) == ("default", "swcctl")
+
+
+def loaded(kind="Website", group="example.com", name="website"):
+    return replace(RELAY_STATUS, name=name, kind=Kind(group, kind, f"{kind.lower()}s", namespaced=True))
+
+
+def test_one_loaded_controller_has_a_readable_lease():
+    assert place(Scope(), [loaded()]).name == "swcctl-website.example.com"
+    assert place(Scope(namespace="a"), [loaded()]).name.startswith("swcctl-website-")
+
+
+@pytest.mark.parametrize("on_kcp", [False, True])
+def test_different_sets_of_controllers_never_share_a_lease(on_kcp):
+    site, blog = loaded(), loaded("Blog", name="blog")
+    namesakes = [loaded(group="example.org"), loaded(name="other"), loaded("Blog"), loaded(name="Odd Name")]
+    sets = [EVERY, [*EVERY, site], [RELAY_STATUS], [RELAY_STATUS, site], [site, blog]]
+    sets += [[each] for each in (site, blog, *namesakes)]
+    names = {place(Scope(), chosen, on_kcp).name for chosen in sets}
+    assert len(names) == len(sets)
+    for name in names:
+        ServiceSettings(lease_name=name)  # Raises for a name that the server would refuse.

@@ -9,7 +9,9 @@ from swcctl.session.settings import Settings
 def read(tmp_path):
     def read_settings(content, **flags):
         (tmp_path / "s.toml").write_bytes(content.encode() if isinstance(content, str) else content)
-        return Settings(str(tmp_path / "s.toml"), flags, [RelaySettings]).read(RelaySettings)
+        settings = Settings(str(tmp_path / "s.toml"), flags)
+        settings.refuse_unknown([RelaySettings])
+        return settings.read(RelaySettings)
 
     return read_settings
 

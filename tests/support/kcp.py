@@ -13,6 +13,7 @@ import yaml
 from swcctl.model.errors import Pending, WorldError
 from swcctl.model.selectors import Scope
 from swcctl.model.workspaces import WORKSPACE, workspace_key
+from swcctl.registry import known_kinds
 from swcctl.runtime.cache import Cache
 from swcctl.session.connect import connect
 from swcctl.session.flags import Flags
@@ -186,7 +187,7 @@ def _is_ready(binding):
 
 def world_at(kubeconfig, exports=EXPORTS):
     """For `async with`: the world that a command would get."""
-    return connect(Flags(kubeconfig=str(kubeconfig)), KcpSettings(exports), Scope(), busy=True)
+    return connect(Flags(kubeconfig=str(kubeconfig)), KcpSettings(exports), Scope(), known_kinds(), busy=True)
 
 
 @asynccontextmanager

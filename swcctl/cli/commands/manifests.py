@@ -15,8 +15,8 @@ from swcctl.runtime.controller import Controller
 from swcctl.runtime.crds import definitions
 from swcctl.runtime.leader_election import LeaseKey, choose_lease
 from swcctl.runtime.options import ServiceSettings
-from swcctl.session.flags import LeaseName
-from swcctl.session.session import chosen_kinds
+from swcctl.session.flags import LeaseName, Load
+from swcctl.session.roster import choose_controllers
 from swcctl.session.settings import Settings
 from swcctl.worlds.kcp import publishing
 from swcctl.worlds.kcp.settings import KcpSettings
@@ -24,6 +24,7 @@ from swcctl.worlds.kcp.settings import KcpSettings
 EXAMPLES = """
 swcctl manifests crds | kubectl create -f -
 swcctl manifests rbac -n swcctl | kubectl apply -f -
+swcctl manifests crds --load website.py | kubectl apply -f -
 swcctl manifests kcp | kubectl create -f -
 swcctl manifests kcp --for consumer | kubectl create -f -
 """
@@ -40,6 +41,7 @@ _KCP_WARNING = """\
 
 def command(
     what: Annotated[Literal["crds", "rbac", "kcp"], Argument(metavar="WHAT", help="What to print.")],
+    load: Load = None,
     controller: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only what this controller needs. Repeatable.")
     ] = None,
@@ -76,23 +78,19 @@ def command(
     ] = None,
 ) -> None:
     """Print what a fresh cluster needs, for `kubectl create -f -`. Contacts nothing."""
-    kinds = chosen_kinds(controller)
-    controllers = [each for each in all_controllers() if each.kind in kinds]
     if what != "kcp" and (place or export_workspace):
         raise InputError("--for and --export-workspace go only with `manifests kcp`")
     if not is_dns_label(namespace):
         raise InputError(f"{namespace!a} is not a namespace's name")
-    flags = {"export_workspace": export_workspace, "lease_name": lease_name}
     settings = Settings(
-        config,
-        {name: value for name, value in flags.items() if value is not None},
-        [KcpSettings, ServiceSettings, *(each.settings for each in all_controllers())],
+        config, {"load": load, "export_workspace": export_workspace, "lease_name": lease_name}
     )
+    controllers = choose_controllers(settings, controller).chosen
     lease = choose_lease(
         settings.read(ServiceSettings),
         Scope(tuple(workspace or ()), run_namespace, selector),
-        kinds,
-        chosen_kinds(None),
+        controllers,
+        all_controllers(),
         own_namespace=namespace,
         on_kcp=what == "kcp",
     )
@@ -107,18 +105,28 @@ def command(
         print(f"# All that `swcctl run` needs, for the ServiceAccount {lease.name} in namespace {namespace}.")
         print_yaml(*rbac.rbac_manifests(needs, namespace, lease.name))
     else:
-        print(_CRDS_WARNING, end="")
+        if any(each in all_controllers() for each in controllers):
+            print(_CRDS_WARNING, end="")
         print_yaml(*definitions(controllers).values())
 
 
 def _print_kcp(chosen: Sequence[Controller[Any]], place: str, settings: KcpSettings, lease: LeaseKey) -> None:
     provider = settings.export_workspace
+    of_lease = rbac.role_rules(rbac.lease_needs(*lease))
+    if place == "lease":
+        print("# Create this in the Lease's workspace.")
+        print_yaml(publishing.cluster_role(publishing.lease_role(lease.name), [publishing.ACCESS, *of_lease]))
+        return
     controllers = [each for each in chosen if each.kind.export]
     if not controllers:
+        if chosen[-1] not in all_controllers():
+            raise InputError(
+                f"no APIExport publishes {chosen[-1].kind.resource}; "
+                "apply `manifests crds` and `manifests rbac` in each workspace that is to hold them"
+            )
         raise InputError(f"{chosen[0].name} does not run on kcp, so it needs nothing there")
     published, bindings = publishing.kcp_manifests(definitions(controllers), provider)
     read = [watch.kind for each in controllers for watch in each.watches]
-    of_lease = rbac.role_rules(rbac.lease_needs(*lease))
     rules = publishing.provider_rules([each.kind for each in controllers], read)
     role = publishing.cluster_role(
         publishing.PROVIDER_ROLE, rules + (of_lease if settings.home == provider else [])
@@ -126,10 +134,6 @@ def _print_kcp(chosen: Sequence[Controller[Any]], place: str, settings: KcpSetti
     if place == "role":
         print(f"# Add this in {provider} with `kubectl auth reconcile -f -`, which takes no right away.")
         print_yaml(role)
-        return
-    if place == "lease":
-        print("# Create this in the Lease's workspace.")
-        print_yaml(publishing.cluster_role(publishing.lease_role(lease.name), [publishing.ACCESS, *of_lease]))
         return
     print(_KCP_WARNING, end="")
     if place == "consumer":

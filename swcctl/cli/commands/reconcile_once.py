@@ -95,7 +95,7 @@ def command(
             if not (outcome.total or outcome.withdrawals or outcome.refusals or outcome.timed_out):
                 hint = await Finder(session).unserved_hint(session.kinds)
                 raise InputError(f"nothing to reconcile in {session.world.description}{hint}")
-            if session.files and not (only or flags.controller or flags.workspace or flags.selector):
+            if session.files and not (only or session.roster.flags or flags.workspace or flags.selector):
                 for warning in unread_observations(session.files.loaded.values(), outcome.reports.values()):
                     log.warning("%s", warning)
                     of_files.append(warning)

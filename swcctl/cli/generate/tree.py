@@ -29,6 +29,7 @@ ENVIRONMENT = {
     "NO_COLOR": "Turns colour off.",
 }
 _CHOICES = {"controller": NAMES, "fail_on": (*Health, "never"), "health": tuple(Health)}
+_PATHS = ("filename", "kustomize", "exclude", "overlay", "load")
 _LOOKED_UP = {"context": "contexts", "namespace": "namespaces", "workspace": "workspaces", "words": "objects"}
 
 
@@ -82,7 +83,7 @@ def _parameter(given: Any) -> Parameter:
     is_option, is_flag = given.opts[0].startswith("-"), getattr(given, "is_flag", False)
     spelled = given.metavar.split("|") if "|" in (given.metavar or "") else ()
     choices = tuple(map(str, given.type_descriptor.choices or _CHOICES.get(given.name) or spelled))
-    takes_file = given.metavar == "FILE" or given.name in ("filename", "kustomize", "exclude", "overlay")
+    takes_file = given.metavar == "FILE" or given.name in _PATHS
     default = f" Default: {given.default}." if given.default and isinstance(given.default, str) else ""
     return Parameter(
         tuple(given.opts) if is_option else (),

@@ -55,7 +55,8 @@ class NearMisses:
 
     def _first_match(self, api_version: str, name: str, fields: frozenset[str], stored: bool) -> Kind | None:
         for kind in self._known:
-            ours = fields & _spec_fields(kind)
+            shape: type | None = kind.shape
+            ours = fields & _spec_fields(shape)
             has_its_name = _are_alike(name, kind.name.lower())
             if has_its_name and len(ours) >= 2 and len(ours) > len(fields - ours):
                 return kind
@@ -81,9 +82,9 @@ def _are_alike(one: str, other: str) -> bool:
 
 
 @cache
-def _spec_fields(kind: Kind) -> frozenset[str]:
-    spec = get_type_hints(kind.shape).get("spec") if kind.shape else None
-    return frozenset((*spec.__struct_encode_fields__, *spec.unread) if spec else ())
+def _spec_fields(shape: type | None) -> frozenset[str]:
+    spec = get_type_hints(shape).get("spec") if shape else None
+    return frozenset((*getattr(spec, "__struct_encode_fields__", ()), *getattr(spec, "unread", ())))
 
 
 def _mappings(value: Any) -> Iterator[Json]:

@@ -161,4 +161,4 @@ ENTRY = '[[handlers]]\nkind = "Pds"\nname = "main"\n'
 def test_bad_settings(tmp_path, text, problem):
     (tmp_path / "swcctl.toml").write_text(text)
     with pytest.raises(InputError, match=f"swcctl.toml.*{problem}"):
-        Settings(str(tmp_path / "swcctl.toml"), {}, [ExposureSettings]).read(ExposureSettings)
+        Settings(str(tmp_path / "swcctl.toml"), {}).read(ExposureSettings)

@@ -11,7 +11,7 @@ TABLE = '[[openbao]]\naddress = "https://bao.invalid"\n'
 def read(tmp_path, text):
     path = tmp_path / "swcctl.toml"
     path.write_text(text)
-    return Settings(str(path), {}, [GrantSettings]).read(GrantSettings)
+    return Settings(str(path), {}).read(GrantSettings)
 
 
 @pytest.mark.parametrize(

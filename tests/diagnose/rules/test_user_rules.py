@@ -56,7 +56,7 @@ def test_a_bad_rule_is_refused_with_its_line(tmp_path, right, wrong, line, words
     path = tmp_path / "swcctl.toml"
     path.write_text(RULES.replace(right, wrong))
     with pytest.raises(InputError) as refusal:
-        Settings(str(path), {}, [HealthSettings]).read(HealthSettings)
+        Settings(str(path), {}).read(HealthSettings)
     assert str(refusal.value).startswith(f"{path}:{line}: health[")
     assert words in str(refusal.value)
 

@@ -1,0 +1,108 @@
+"""Which controllers a command has, and which of them run: what `--load` and `--controller` come to."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from swcctl.model.errors import InputError, did_you_mean
+from swcctl.model.health_rules import HealthSettings
+from swcctl.model.kinds import Kind
+from swcctl.registry import NAMES, all_controllers, kinds_of
+from swcctl.runtime.controller import Controller
+from swcctl.runtime.options import ServiceSettings
+from swcctl.session import loading
+from swcctl.session.settings import Settings
+from swcctl.worlds.kcp.settings import KcpSettings
+
+
+class LoadSettings(msgspec.Struct, frozen=True):
+    load: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Roster:
+    chosen: tuple[Controller[Any], ...]
+    """Those that run."""
+    loaded: tuple[Controller[Any], ...]
+    """Those that are not built in, chosen or not."""
+    flags: tuple[str, ...]
+    """What makes another command choose the same."""
+
+    @property
+    def every(self) -> tuple[Controller[Any], ...]:
+        """Each explains its kind, whether or not it runs."""
+        return (*all_controllers(), *self.loaded)
+
+    @property
+    def known_kinds(self) -> tuple[Kind, ...]:
+        return kinds_of(self.every)
+
+
+def choose_controllers(settings: Settings, names: Iterable[str] | None) -> Roster:
+    """Imports what is asked for, and then checks the settings' keys, to which a controller may add."""
+    sources = _sources(settings)
+    origins = {controller: source for source in sources for controller in loading.load(source)}
+    loaded = [each for each in origins if each not in all_controllers()]
+    asked = list(dict.fromkeys(name.strip() for given in names or () for name in given.split(",")))
+    named: list[Controller[Any]] = []
+    for name in asked:
+        found = _called(name, [*all_controllers(), *origins])
+        origins |= {each: f"the entry point {name}" for each in found if each not in origins}
+        named += found
+    _refuse_clashes(origins | dict.fromkeys(all_controllers(), "swcctl itself"))
+    others = tuple(each for each in origins if each not in all_controllers())
+    running = {*named, *(loaded if set(named).isdisjoint(loaded) else ())} or set(all_controllers())
+    chosen = tuple(each for each in (*all_controllers(), *others) if each in running)
+    flags = [word for source in sources for word in ("--load", source)]
+    if asked and chosen != all_controllers():
+        flags += ["--controller", ",".join(asked if others else (each.name for each in chosen))]
+    roster = Roster(chosen, others, tuple(flags))
+    settings.refuse_unknown(settings_groups(roster.every))
+    return roster
+
+
+def settings_groups(controllers: Iterable[Controller[Any]]) -> list[type[Any]]:
+    return [
+        LoadSettings,
+        KcpSettings,
+        ServiceSettings,
+        HealthSettings,
+        *(each.settings for each in controllers),
+    ]
+
+
+def _sources(settings: Settings) -> list[str]:
+    folder = settings.folder_of("load")
+    return [
+        str(folder / Path(each).expanduser()) if folder and loading.names_a_file(each) else each
+        for each in dict.fromkeys(settings.read(LoadSettings).load)
+    ]
+
+
+def _called(name: str, at_hand: Sequence[Controller[Any]]) -> list[Controller[Any]]:
+    if found := [each for each in at_hand if each.name.lower() == name.lower()]:
+        return found
+    installed = sorted(loading.installed().names)
+    if name in installed:
+        return loading.load_installed(name)
+    choices = dict.fromkeys([*NAMES, *(each.name for each in at_hand), *installed])
+    hint = did_you_mean(name.lower(), choices) or f"; choose from {', '.join(choices)}"
+    raise InputError(f"no controller is called {name}{hint}")
+
+
+def _refuse_clashes(origins: dict[Controller[Any], str]) -> None:
+    first: dict[str | Kind, Controller[Any]] = {}
+    for controller, origin in origins.items():
+        if (other := first.setdefault(controller.kind, controller)) is not controller:
+            raise InputError(
+                f"two controllers reconcile {controller.kind.resource}, which has one status: "
+                f"{other.name} in {origins[other]}, and {controller.name} in {origin}"
+            )
+        if (other := first.setdefault(controller.name, controller)) is not controller:
+            raise InputError(
+                f"two controllers are called {controller.name}: one in {origins[other]}, "
+                f"and one in {origin}; give one of them another with name="
+            )
