@@ -8,6 +8,7 @@ from swcctl.model.errors import Rejected
 
 REDACTED = "<redacted>"
 SECTIONS = ("data", "stringData")
+_SHORTEST_HIDDEN = 4
 
 
 class Sealed:
@@ -48,6 +49,12 @@ def without_string_data(body: dict[str, Any], secret: str) -> dict[str, Any]:
     data = {name: b64encode(value).decode() for name, value in Sealed(body).values(secret).items()}
     rest = {name: value for name, value in body.items() if name not in SECTIONS}
     return rest | {"data": data} if data else rest
+
+
+def spellings(data: Mapping[str, str]) -> set[str]:
+    """How a message might quote these base64 values. Very short ones would match anything."""
+    plain = {text: b64decode(text).decode(errors="replace").strip() for text in data.values()}
+    return {each for pair in plain.items() if len(pair[1]) >= _SHORTEST_HIDDEN for each in pair}
 
 
 def _decoded(text: str) -> bytes | None:

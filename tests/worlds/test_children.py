@@ -8,6 +8,7 @@ from swcctl.model.errors import Conflict, Rejected
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import SECRET
+from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.world import Selection
 from tests.support.bodies import key_of, relay
 from tests.support.kube_admin import TEST_LABEL
@@ -92,6 +93,8 @@ async def test_an_apply_undoes_drift_drops_its_old_fields_and_keeps_those_of_oth
 async def test_an_apply_that_changes_nothing_makes_no_new_version(family, kind, section):
     fields = {section: {"a": "1"}, "metadata": {"annotations": {"example.com/note": "x"}}}
     child = await family.apply(None, kind, **fields)
+    if isinstance(family.world, KcpWorld):  # It stores a new object once more, at the next write of any sort.
+        child = await family.apply(child, kind, **fields)
     assert (await family.apply(child, kind, **fields)).version == child.version
 
 

@@ -7,7 +7,7 @@ import asyncio
 import os
 import ssl
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -89,8 +89,12 @@ class ApiClient:
         body: Json | None = None,
         content_type: str = JSON,
         accept: str = JSON,
+        hidden: Collection[str] = (),
     ) -> bytes:
-        """The body of a successful answer. `url` is absolute, or a path under the server's URL."""
+        """The body of a successful answer. `url` is absolute, or a path under the server's URL.
+
+        An error leaves out the texts in `hidden`.
+        """
         headers = {"Accept": accept, "Accept-Encoding": "gzip"}
         content = None
         if body is not None:
@@ -100,7 +104,7 @@ class ApiClient:
         retries, waited = 0, 0.0
         while True:
             try:
-                return (await self._send(request, action))[1]
+                return (await self._send(request, action, hidden=hidden))[1]
             except Throttled as error:
                 retries, waited = retries + 1, waited + error.seconds
                 if retries > MAX_RETRIES or waited > self.timeouts.throttled:
@@ -154,7 +158,9 @@ class ApiClient:
         query = f"?{urlencode(params)}" if params else ""
         return Ask(method, (self.server + url if url.startswith("/") else url) + query, headers, content)
 
-    async def _send(self, request: Ask, action: Action, stream_silence: float | None = None) -> _Reply:
+    async def _send(
+        self, request: Ask, action: Action, stream_silence: float | None = None, hidden: Collection[str] = ()
+    ) -> _Reply:
         """A successful answer, with new credentials if the first are refused."""
         proof = await self.credentials.proof()
         answer, body = await self._deliver(request, action, proof, stream_silence)
@@ -164,7 +170,7 @@ class ApiClient:
             )
         if answer.code in _SUCCESS:
             return answer, body
-        raise refusal(self.server_of(request.url), action, body, answer.code, answer.retry_after)
+        raise refusal(self.server_of(request.url), action, body, answer.code, answer.retry_after, hidden)
 
     async def _deliver(
         self, request: Ask, action: Action, proof: Proof, stream_silence: float | None

@@ -1,5 +1,6 @@
 """What an API server's refusals mean, each as one sentence."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from swcctl.model.errors import (
     Unavailable,
     WorldError,
 )
+from swcctl.model.secrets import REDACTED
 
 _MAX_DETAIL = 400
 # etcd's refusals come through as internal errors.
@@ -61,22 +63,33 @@ class _Status(msgspec.Struct, frozen=True):
 
 
 def refusal(
-    server: str, action: Action, body: bytes, code: int | None = None, retry_after: str = ""
+    server: str,
+    action: Action,
+    body: bytes,
+    code: int | None = None,
+    retry_after: str = "",
+    hidden: Iterable[str] = (),
 ) -> WorldError:
-    """The error for a failed answer, or without `code` for the Status in a watch's ERROR event."""
+    """The error for a failed answer, or without `code` for the Status in a watch's ERROR event.
+
+    It never repeats a text in `hidden`, as an admission webhook might.
+    """
     try:
         status = msgspec.json.decode(body, type=_Status)
     except ValueError:
         status = _Status(message=body.decode(errors="replace"))
     code = code or status.code
-    detail = one_line(status.message) or "no reason given"
+    said = status.message
+    for text in sorted(hidden, key=len, reverse=True):
+        said = said.replace(text, REDACTED)
+    detail = _both_ends(said) or "no reason given"
     message = f"cannot {action} on {server}: {detail} (HTTP {code})"
 
     if code == 401:
         return Unauthenticated(f"cannot {action} on {server}: it does not accept the credentials (HTTP 401)")
     if code == 403:
         return Forbidden(message, action.verb)
-    if code >= 404 and code != 429 and any(words in detail for words in _REFUSED):
+    if code >= 404 and code != 429 and any(words in said for words in _REFUSED):
         return Rejected(message)
     if code == 404 and status.details.name:
         return NotFound(message)
@@ -92,6 +105,12 @@ def refusal(
         seconds = int(retry_after) if retry_after.isdecimal() else status.details.retry_after_seconds
         return Unavailable(message) if seconds is None else Throttled(message, seconds)
     return Rejected(message) if code >= 400 and code != 408 else Unavailable(message)
+
+
+def _both_ends(text: str) -> str:
+    """A server quotes an invalid value in full, and only then says what is wrong with it."""
+    text, half = " ".join(text.split()), _MAX_DETAIL // 2
+    return text if len(text) <= _MAX_DETAIL else f"{text[:half]}…{text[-half:]}"
 
 
 def one_line(text: str) -> str:

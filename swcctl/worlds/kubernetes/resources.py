@@ -14,7 +14,7 @@ from swcctl.model.errors import Conflict, NotServed, Rejected, Unavailable
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import SECRET, Json, Object, Shape, merge_patch, parse_object
-from swcctl.model.secrets import without_string_data
+from swcctl.model.secrets import spellings, without_string_data
 from swcctl.worlds.kubernetes.client import JSON, ApiClient, Params
 from swcctl.worlds.kubernetes.errors import Action, Expired, NotFound
 from swcctl.worlds.world import Selection
@@ -195,6 +195,7 @@ class Resources:
                 body=body | {"metadata": body["metadata"] | guard},
                 content_type="application/apply-patch+yaml",
                 accept=media_type(kind),
+                hidden=spellings(body.get("data", {})) if kind == SECRET else (),
             )
         except NotFound as error:  # Its namespace.
             raise Rejected(str(error)) from error
