@@ -8,6 +8,7 @@ from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from swcctl.model.keys import ROOT
 from swcctl.model.kinds import Kind
 from swcctl.model.selectors import DESCENDANTS, Scope
+from swcctl.registry import known_kinds
 from swcctl.session.flags import Flags
 from swcctl.worlds.kcp.server import Server
 from swcctl.worlds.kcp.settings import KcpSettings
@@ -77,4 +78,5 @@ async def _kcp_world(
         lease_workspace=settings.home,
         current=current,
         named=named,
+        custom=set(known) - set(known_kinds()),
     )

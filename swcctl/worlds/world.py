@@ -121,7 +121,7 @@ class World(ABC):
     """The API versions, such as `metrics.k8s.io/v1beta1`, whose kinds the last `kinds` could not learn."""
 
     def can_hold(self, kind: Kind) -> bool:
-        """False if the kind can never be served here, as Pods cannot on kcp."""
+        """False if the kind can never work here, as Pods cannot on kcp."""
         return True
 
     def why_incomplete(self, kind: Kind) -> str:

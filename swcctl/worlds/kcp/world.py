@@ -29,7 +29,8 @@ from swcctl.worlds.world import Emit, Listing, Selection
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_WORKLOADS = {Kind("", "Pod", "pods"), Kind("", "Service", "services"), Kind("", "Node", "nodes")}
+_NEVER_RUN = {Kind("", "Pod", "pods"), Kind("", "Node", "nodes")}
+"""A CRD can give a workspace any other kind that kcp lacks, even a core one such as Service."""
 _NAMED_GAPS = 5
 
 
@@ -45,16 +46,18 @@ class KcpWorld(ClusterWorld):
         lease_workspace: str = "",
         current: str = ROOT,
         named: Iterable[str] = (),
+        custom: Iterable[Kind] = (),
         timings: Timings | None = None,
     ) -> None:
         """`known` kinds bring their exports. `current` is the kubeconfig's workspace, and `named` are others
-        that the user has spoken of: a walk of the tree starts at those too.
+        that the user has spoken of: a walk of the tree starts at those too. `custom` kinds have no
+        export, and are looked for in every workspace.
         """
         self.client, self.server = server.client, server
         self.description = f"context {self.client.credentials.context} (kcp at {server.base})"
         self.export_workspace = export_workspace
         self.lease_workspace = lease_workspace or export_workspace
-        self._current = current
+        self._current, self._custom = current, frozenset(custom)
         self._timings = timings or Timings()
         published = [kind for kind in known if kind.export]
         by_name = {kind.export: Export(server, export_workspace, kind.export) for kind in published}
@@ -68,13 +71,13 @@ class KcpWorld(ClusterWorld):
         self._said: set[str] = set()
 
     def can_hold(self, kind: Kind) -> bool:
-        return kind not in _WORKLOADS
+        return kind not in _NEVER_RUN
 
     def server_for(self, workspace: str) -> str | None:
         return None if workspace == self.server.named else self.server.url(workspace)
 
     async def kinds(self) -> Sequence[Kind]:
-        """Those of the exports, and of the workspaces where a walk starts."""
+        """Those of the exports, and of the workspaces where a walk starts, or of all if one is missing."""
         exports = list(self._followed)
         self.undiscovered = {}
         (found, complete), slices = await asyncio.gather(
@@ -82,10 +85,10 @@ class KcpWorld(ClusterWorld):
         )
         sliced = {export for export, has_slice in zip(exports, slices, strict=True) if has_slice}
         found |= {kind for kind, export in self.exports.items() if export in sliced}
-        if complete and self.exports.keys() - found:
+        if self._custom - found or (complete and self.exports.keys() - found):
             walk = await self.tree.walk()
-            deeper, complete = await self._discover(set(walk.paths) - set(self.tree.starts))
-            found, complete = found | deeper, complete and not walk.hidden
+            deeper, answered = await self._discover(set(walk.paths) - set(self.tree.starts))
+            found, complete = found | deeper, complete and answered and not walk.hidden
         # A workspace that is closed to this user may serve any exported kind.
         return sorted(found if complete else found | self.exports.keys(), key=lambda kind: kind.resource)
 
