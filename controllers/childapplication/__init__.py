@@ -18,6 +18,7 @@ CONTROLLER = Controller(
     kind=CHILD_APPLICATION,
     watches=tuple(Selection(kind) for kind in (MARKET_NETWORK, WORKSPACE, HOST_PROCESS, *COMPONENTS)),
     settings=SettingsGroup,
+    defines_what_it_reads=True,
     reconcile=reconcile,
     stored_verdict=stored_verdict,
     failed_status=failed_status,

@@ -37,6 +37,7 @@ CONTROLLER = Controller(
     kind=EXPOSURE,
     watches=(Selection(SERVICE),),
     settings=ExposureSettings,
+    defines_what_it_reads=True,
     reconcile=reconcile,
     stored_verdict=stored_verdict,
     failed_status=failed_status,

@@ -36,6 +36,7 @@ CONTROLLER = Controller(
     kind=GRANT,
     watches=(Selection(OPENBAO_SERVER),),
     settings=GrantSettings,
+    defines_what_it_reads=True,
     reconcile=reconcile,
     stored_verdict=stored_verdict,
     failed_status=failed_status,

@@ -28,6 +28,7 @@ CONTROLLER = Controller(
     kind=RELAY_STATUS,
     watches=tuple(Selection(kind) for kind in COMPONENTS),
     settings=RelaySettings,
+    defines_what_it_reads=True,
     reconcile=reconcile,
     stored_verdict=stored_verdict,
     failed_status=failed_status,

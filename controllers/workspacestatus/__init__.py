@@ -23,6 +23,7 @@ CONTROLLER = Controller(
         Selection(SERVICE, labels=INSTANCE_LABEL),
     ),
     settings=SettingsGroup,
+    defines_what_it_reads=True,
     reconcile=reconcile,
     stored_verdict=stored_verdict,
     failed_status=failed_status,

@@ -15,6 +15,7 @@ from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
 from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime import pruned_fields, reasons
+from swcctl.runtime.children import ChildChange
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.engine import Engine, Reconciler, Trace
 from swcctl.runtime.reads import Read
@@ -40,6 +41,8 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
     moment: datetime | None = None
     """The time that the reconcile read."""
+    children: Sequence[ChildChange] = ()
+    """What a reconcile would do to them."""
     cannot_tell: str = ""
     """What this process would need in order to say how a reconcile would change the status."""
     events: Sequence[Event] = ()
@@ -119,6 +122,7 @@ def _weigh(
         theirs,
         managed_by=writer,
         moment=live.moment,
+        children=() if paused or writer else live.decision.children,
         cannot_tell=cannot_tell,
     )
     agree = (ours.health, ours.reason) == (theirs.health, theirs.reason)

@@ -11,7 +11,7 @@ import msgspec
 
 from swcctl.diagnose.explain import Explanation
 from swcctl.diagnose.scrubbing import scrubbed
-from swcctl.model.annotations import GROUP, LAST_APPLIED
+from swcctl.model.annotations import APPLIED, GROUP, LAST_APPLIED
 from swcctl.model.errors import Forbidden, InputError, NotServed, Unavailable
 from swcctl.model.keys import PATH_ANNOTATION, ROOT, Key
 from swcctl.model.kinds import Kind, guess_kind
@@ -159,7 +159,7 @@ def _without_credentials(obj: Object) -> Json:
     annotations = {
         name: value
         for name, value in obj.meta.annotations.items()
-        if name not in (LAST_APPLIED, PATH_ANNOTATION)
+        if name not in (LAST_APPLIED, PATH_ANNOTATION) and (name, obj.key.kind) != (APPLIED, SECRET)
     }
     if obj.key.workspace != ROOT:
         annotations[PATH_ANNOTATION] = obj.key.workspace

@@ -1,9 +1,11 @@
-"""How a status would change."""
+"""How a status or a child would change."""
 
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from swcctl.model.objects import Json
+from swcctl.model.annotations import APPLIED
+from swcctl.model.objects import SECRET, Json
+from swcctl.runtime.children import ChildChange
 
 
 class Difference(NamedTuple):
@@ -46,3 +48,25 @@ def _by_name(items: list[Any]) -> dict[str, Json] | None:
             k: v for k, v in item.items() if k not in fields
         }
     return named if len(named) == len(items) else None
+
+
+def child_differences(change: ChildChange) -> list[Difference]:
+    """For a child that is changed: the fields that are applied, where the live object has something else."""
+    if change.live is None or change.body is None or change.key.kind == SECRET:
+        return []
+    live = dict(_leaves("", change.live.body()))
+    wanted = _leaves("", change.body)
+    return [
+        Difference(path, live.get(path), value)
+        for path, value in wanted
+        if not path.endswith(APPLIED) and not _adds_defaults(live.get(path), value)
+    ]
+
+
+def _adds_defaults(live: Any, wanted: Any) -> bool:
+    """Whether `live` is `wanted`, with at most some more fields."""
+    if isinstance(live, dict) and isinstance(wanted, dict):
+        return all(_adds_defaults(live.get(name), value) for name, value in wanted.items())
+    if isinstance(live, list) and isinstance(wanted, list):
+        return len(live) == len(wanted) and all(map(_adds_defaults, live, wanted))
+    return bool(live == wanted or (live is None and wanted in ({}, [])))

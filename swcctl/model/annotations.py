@@ -13,5 +13,8 @@ REQUESTED = f"{GROUP}/reconcile-requested"
 HANDLED = f"{GROUP}/reconcile-handled"
 """The controller copies REQUESTED here after a pass."""
 
+APPLIED = f"{GROUP}/applied"
+"""On a child, a digest of what its controller last applied."""
+
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """kubectl's own, which repeats the whole manifest."""

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from swcctl.model.concealment import concealed
 from swcctl.model.objects import Json, Object
 from swcctl.render.inert import ACTIVE
 from swcctl.worlds.files.yaml_dialect import Loader
@@ -42,7 +43,7 @@ def print_json(value: Any) -> None:
 
 def as_yaml(*documents: Any) -> str:
     # Text beyond ASCII is escaped, and so is whatever a terminal would act on.
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=1 << 20)
+    return yaml.dump_all(concealed(documents), Dumper=_Dumper, sort_keys=False, width=1 << 20)
 
 
 def print_yaml(*documents: Any) -> None:
@@ -51,6 +52,7 @@ def print_yaml(*documents: Any) -> None:
 
 
 def _encoded(value: Any) -> str:
+    value = concealed(value)
     try:
         return msgspec.json.encode(value, enc_hook=str).decode()
     except UnicodeEncodeError:

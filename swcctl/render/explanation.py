@@ -12,7 +12,7 @@ from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
 from swcctl.model.times import format_age
 from swcctl.model.verdicts import Advice, Health, Verdict
-from swcctl.render.status_diff import draw_differences
+from swcctl.render.status_diff import draw_children, draw_differences
 from swcctl.render.terminal import badge, text
 from swcctl.runtime.reads import Read, Result, Subject, Topic
 from swcctl.runtime.store import Query
@@ -44,6 +44,7 @@ def draw_evidence(explanation: Explanation, *, asked_sources: bool = True) -> It
         "Events": _events(explanation),
         "Where it comes from": _provenance(explanation),
         "Reads": _reads(diagnosis.reads, diagnosis.object.key),
+        "Children": draw_children(diagnosis.children),
         "Status": _status(explanation) if diagnosis.controller and asked_sources else (),
     }
     return draw_sections(evidence)

@@ -3,6 +3,7 @@
 from swcctl.diagnose.events import Event
 from swcctl.diagnose.explain import Explanation
 from swcctl.diagnose.root_causes import Hop, RootCause
+from swcctl.diagnose.status_diff import child_differences
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json
 from swcctl.model.times import format_time
@@ -32,6 +33,11 @@ def explanation_json(explanation: Explanation, command_lines: CommandLines) -> J
         "status": diagnosis.status,
         "changed": bool(explanation.differences),
         "differences": [change._asdict() for change in explanation.differences],
+        "children": [
+            key_json(each.key)
+            | {"action": each.action, "differences": [one._asdict() for one in child_differences(each)]}
+            for each in diagnosis.children
+        ],
         "reads": [_read(read, key) for read in diagnosis.reads],
         "rootCauses": [root_cause_json(root) for root in explanation.root_causes],
         "warnings": [root_cause_json(root) for root in explanation.warnings],

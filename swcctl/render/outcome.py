@@ -12,7 +12,7 @@ from swcctl.model.verdicts import SEVERITY, Health
 from swcctl.render.explanation import relative_name
 from swcctl.render.listing import place_columns
 from swcctl.render.marks import tally
-from swcctl.render.status_diff import changes_of, draw_differences
+from swcctl.render.status_diff import changes_of, draw_children, draw_differences
 from swcctl.render.table import Table
 from swcctl.render.terminal import badge, show, text
 from swcctl.runtime.reconcile_loop import Report
@@ -40,8 +40,9 @@ def print_changes(reports: Sequence[Report]) -> None:
     lines = []
     for report in reports:
         changes = changes_of(report) if report.wrote else []
-        if changes or report.verdict.warnings:
-            lines += [_heading(report), *(text("  ", line) for line in draw_differences(changes))]
+        if changes or report.children or report.verdict.warnings:
+            drawn = (*draw_children(report.children), *draw_differences(changes))
+            lines += [_heading(report), *(text("  ", line) for line in drawn)]
             lines.append(text("  ", ("now ", "dim"), _with_warnings(report)))
     show(Text("\n").join([*lines, *([text()] if lines else []), text(summary(reports))]))
 
@@ -62,7 +63,7 @@ def details(problem: Problem, command_lines: CommandLines) -> Iterator[tuple[str
 
 
 def summary(reports: Sequence[Report]) -> str:
-    changed = sum(bool(changes_of(report)) for report in reports if report.wrote)
+    changed = sum(bool(report.children or changes_of(report)) for report in reports if report.wrote)
     noun = "object" if len(reports) == 1 else "objects"
     words = f"{len(reports)} {noun}: {tally(report.verdict.health for report in reports)}; {changed} changed"
     unseen = sum(report.verdict.health is Health.UNKNOWN and bool(report.verdict.lacks) for report in reports)

@@ -1,4 +1,4 @@
-"""How a status would change, for people."""
+"""How a status and the children would change, for people."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -6,8 +6,10 @@ from itertools import groupby
 
 from rich.text import Text
 
-from swcctl.diagnose.status_diff import Difference, differences
+from swcctl.diagnose.status_diff import Difference, child_differences, differences
+from swcctl.model.concealment import concealed
 from swcctl.render.terminal import text
+from swcctl.runtime.children import ChildChange
 from swcctl.runtime.reconcile_loop import Report
 
 
@@ -34,8 +36,20 @@ def draw_differences(changes: Iterable[Difference]) -> Iterator[Text]:
             yield from map(_draw, fields)
 
 
+_ACTIONS = {"create": ("+", "green"), "change": ("~", "yellow"), "delete": ("-", "red")}
+
+
+def draw_children(changes: Iterable[ChildChange]) -> Iterator[Text]:
+    for change in changes:
+        sign, colour = _ACTIONS[change.action]
+        yield text((f"{sign} {change.action} {change.key}", f"bold {colour}"))
+        yield from (text("    ", line) for line in draw_differences(child_differences(change)))
+
+
 def _draw(change: Difference) -> Text:
-    before, after = (json.dumps(value, ensure_ascii=False) for value in (change.before, change.after))
+    before, after = (
+        json.dumps(concealed(value), ensure_ascii=False) for value in (change.before, change.after)
+    )
     if change.before is None:
         return text((f"+ {change.path}: {after}", "green"))
     if change.after is None:

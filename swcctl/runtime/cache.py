@@ -7,7 +7,7 @@ once, which suits a command that exits. The cache never calls an object absent w
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -39,6 +39,7 @@ class Cache:
         self._fetching: set[Key | Selection] = set()
         self._listings: dict[Selection, Listing | WorldError] = {}
         self._answered: dict[Key | Selection, WorldError | None] = {}
+        self._secrets: dict[Key, tuple[tuple[str, int], Mapping[str, bytes] | WorldError | None]] = {}
 
     # Reading
 
@@ -156,6 +157,32 @@ class Cache:
             wanted.kind if wanted.labels == "" or wanted in self._in_bulk.values() else _query_for(wanted)
         )
 
+    # Secrets
+
+    def secret_values(self, secret: Object) -> Mapping[str, bytes]:
+        """Secrets are cached as metadata. Values are fetched only for those that are asked about."""
+        key, state = secret.key, (secret.meta.uid, secret.version)
+        if key not in self._secrets or self._secrets[key][0] != state:
+            self._secrets[key] = state, None
+            self._tasks.keep(f"read of {key}", partial(self._fetch_secret, key, state))
+        values = self._secrets[key][1]
+        if isinstance(values, WorldError):
+            del self._secrets[key]
+            raise values
+        if values is None:
+            raise Pending
+        return values
+
+    async def _fetch_secret(self, key: Key, state: tuple[str, int]) -> None:
+        values: Mapping[str, bytes] | WorldError | None
+        try:
+            values = await self.world.secret_values(key)
+        except WorldError as error:
+            values = error
+        if key in self._secrets and self._secrets[key][0] == state:
+            self._secrets[key] = state, {} if values is None else values
+        self.notify(key)
+
     # Notifying
 
     def subscribe(self, listener: Listener) -> None:
@@ -165,6 +192,8 @@ class Cache:
         self._listeners = [each for each in self._listeners if each != listener]
 
     def notify(self, notification: Notification) -> None:
+        if self._secrets and isinstance(notification, Change) and notification.after is None:
+            self._secrets.pop(notification.key, None)
         for listener in self._listeners:
             try:
                 listener(notification)

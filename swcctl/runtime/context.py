@@ -1,6 +1,6 @@
 """All that a reconciler may learn beyond its own object. Every read is recorded, whatever came of it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -75,6 +75,14 @@ class Context(Generic[S]):
         result, detail = seen.outcome() if seen else (Result.ERROR, "not observed from here")
         self.reads.append(Read(subject, result, via, holder, observation=seen, detail=detail))
         return seen
+
+    def secret_values(self, secret: Object) -> Mapping[str, bytes]:
+        """Of a Secret that has been read. They are not recorded. Raises as `get` does."""
+        return self._cache.secret_values(secret)
+
+    async def read_secret(self, key: Key) -> Mapping[str, bytes] | None:
+        """For a sink, which may wait."""
+        return await self._cache.world.secret_values(key)
 
     def _recorded(self, subject: Subject, observes: type[T]) -> T | None:
         if not self._cache.world.has_manifests:

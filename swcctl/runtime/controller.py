@@ -5,6 +5,7 @@ keeps no state, never waits, and never learns what woke it. It returns a Decisio
 
 - adds the finalizer if the decision holds it, before anything else;
 - hands the effect to the controller's sink;
+- creates, changes and deletes the children;
 - writes the status, if it differs from the stored one;
 - runs the reconciler again when anything it read changes, and also as `then` says.
 
@@ -15,11 +16,12 @@ Any other exception is stored, as `failed_status` spells it, so that the object 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_type_hints
 
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Object, Shape
 from swcctl.model.verdicts import Verdict
+from swcctl.runtime.children import ChildChange
 from swcctl.runtime.context import Context
 from swcctl.runtime.external import External
 from swcctl.runtime.options import SettingsGroup
@@ -35,7 +37,7 @@ class OnChange:
 
 @dataclass(frozen=True, slots=True)
 class After:
-    """Return after this long at the latest."""
+    """Return after this long at the latest. With 0, return at once if this pass wrote anything."""
 
     seconds: float
 
@@ -43,6 +45,12 @@ class After:
 @dataclass(frozen=True, slots=True)
 class Retry:
     """Return after this object's backoff: 500 ms, doubling to 5 minutes."""
+
+
+class Event(NamedTuple):
+    reason: str
+    message: str
+    warning: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +63,17 @@ class Decision:
     """What the controller's sink should keep in place for this object. Compared by value."""
     release: bool = False
     """Take the controller's finalizer off. Otherwise it is put on, or held."""
+    children: tuple[ChildChange, ...] = ()
+    events: tuple[Event, ...] = ()
+    """Each is recorded once, by the first of the passes in a row that state it."""
+
+
+class ControllerFailed(Exception):
+    """A reconciler has gone wrong, and can say so better than the runtime would."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict.message)
+        self.verdict = verdict
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,6 +89,10 @@ class Controller(Generic[S]):
     """The verdict that the stored status gives, None if there is no status. It may read objects only."""
     failed_status: Callable[[Context[S], Object, Verdict], Json | None]
     """The status for a failure that the runtime found, such as an undecodable field. None writes nothing."""
+    owns: tuple[Kind, ...] = ()
+    """The kinds of its children, which it may write. They are among its watches too."""
+    defines_what_it_reads: bool = False
+    """`manifests crds` prints a stand-in for each custom kind that it reads."""
     finalizer: str = ""
     claimed_by: str = "conditions"
     """The status field whose field manager counts as the object's controller."""
@@ -86,7 +109,8 @@ class Controller(Generic[S]):
     @cached_property
     def status_shape(self) -> type[Shape]:
         assert self.kind.shape, "a controller's kind must have a shape"
-        shape: type[Shape] = type(self.kind.shape().status)
+        declared = get_type_hints(self.kind.shape)["status"]
+        shape: type[Shape] = next(iter(get_args(declared)), declared)
         return shape
 
     @cached_property

@@ -12,11 +12,11 @@ from swcctl.model.errors import Pending, WorldError
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Object, Undecodable
 from swcctl.model.times import utc_now
-from swcctl.model.verdicts import Health
+from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime import reasons
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.context import Context
-from swcctl.runtime.controller import Controller, Decision, OnChange, Retry
+from swcctl.runtime.controller import Controller, ControllerFailed, Decision, OnChange, Retry
 from swcctl.runtime.external import Source
 from swcctl.runtime.field_managers import other_writer
 from swcctl.runtime.observations import OBSERVATION
@@ -58,7 +58,8 @@ def trace(
     except Exception as error:
         # An undecodable object stays so until it changes, and that wakes its readers.
         then = OnChange() if isinstance(error, Undecodable) else Retry()
-        decision = Decision(reasons.of_error(obj, error, context.reads), then=then)
+        own = error.verdict if isinstance(error, ControllerFailed) else None
+        decision = Decision(own or reasons.of_error(obj, error, context.reads), then=then)
         return Trace(decision, context.reads, context.topics, error)
 
 
@@ -98,6 +99,11 @@ class Reconciler:
         return self._failed(
             obj, found, replace(found.decision, verdict=reasons.too_large(obj), effect=effect)
         )
+
+    def without_children(self, obj: Object, found: Trace, verdict: Verdict, *, retry: bool) -> Trace:
+        """`found`, for when its children could not be written."""
+        decision = replace(found.decision, verdict=verdict, children=(), events=())
+        return self._failed(obj, found, replace(decision, then=Retry()) if retry else decision)
 
     def stored_verdict(self, obj: Object) -> Trace | Waiting:
         """What the stored status says. Contacts no source, and wants no write."""

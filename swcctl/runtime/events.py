@@ -1,4 +1,7 @@
-"""A Kubernetes Event for each change of reason. Events are a courtesy: excess and failures are dropped."""
+"""Kubernetes Events: one for each change of reason, and those that a reconciler states.
+
+Events are a courtesy, so any excess and any that fail are dropped.
+"""
 
 import asyncio
 import logging
@@ -12,6 +15,7 @@ from swcctl.model.objects import Json, Object
 from swcctl.model.tasks import Tasks
 from swcctl.model.times import format_micro_time, utc_now
 from swcctl.model.verdicts import Health
+from swcctl.runtime.controller import Event
 from swcctl.runtime.reads import Notification
 from swcctl.runtime.reconcile_loop import Report
 from swcctl.runtime.store import Change
@@ -39,6 +43,23 @@ class TokenBucket:
         return allowed
 
 
+class StatedEvents:
+    """Tells which of the Events that a reconciler states are new."""
+
+    def __init__(self) -> None:
+        self.last: dict[Key, tuple[Event, ...]] = {}
+
+    def news_in(self, report: Report) -> list[Event]:
+        if report.error:
+            return []
+        before, events = self.last.pop(report.key, ()), report.trace.decision.events
+        if events:
+            self.last[report.key] = events
+        # A restart on a settled object must not announce everything again.
+        is_restart = report.previous is None and not report.wrote
+        return [] if is_restart else [event for event in events if event not in before]
+
+
 class EventRecorder:
     """A listener for a manager's reports and, so as to forget gone objects, for the cache's notifications."""
 
@@ -48,6 +69,7 @@ class EventRecorder:
         # One for each type, so that a flood of good news cannot crowd out a warning.
         self._overall = {type_: TokenBucket(50, 2) for type_ in ("Normal", "Warning")}
         self._by_object: dict[Key, TokenBucket] = {}
+        self._stated = StatedEvents()
         self._tasks = Tasks()
         self._failing = False
         # A burst would otherwise open a connection for each.
@@ -57,38 +79,41 @@ class EventRecorder:
     def on_notification(self, notification: Notification) -> None:
         if isinstance(notification, Change) and notification.after is None:
             self._by_object.pop(notification.key, None)
+            self._stated.last.pop(notification.key, None)
 
     def on_report(self, report: Report) -> None:
-        if report.managed_by or report.after is None or not _changed_reason(report):
+        if report.managed_by or report.after is None:
             return
-        bad = report.error or report.verdict.health in (Health.FAILED, Health.BLOCKED)
-        type_, own = (
-            "Warning" if bad else "Normal",
-            self._by_object.get(report.key) or TokenBucket(10, 1 / 60),
-        )
-        if self._unsent < _MOST_UNSENT and own.take() and self._overall[type_].take():
-            self._unsent += 1
-            self._by_object[report.key] = own
-            self._tasks.keep("Event sender", partial(self._send, report.key, self._event(report, type_)))
-        else:
-            self.dropped += 1
+        for event in self._stated.news_in(report):
+            self._record(report, event)
+        if _changed_reason(report):
+            verdict = report.verdict
+            bad = bool(report.error) or verdict.health in (Health.FAILED, Health.BLOCKED)
+            self._record(report, Event(verdict.reason, verdict.message, bad))
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    def _event(self, report: Report, type_: str) -> Json:
-        key, verdict = report.key, report.verdict
+    def _record(self, report: Report, event: Event) -> None:
+        key, type_ = report.key, "Warning" if event.warning else "Normal"
+        own = self._by_object.get(key) or TokenBucket(10, 1 / 60)
+        if not (self._unsent < _MOST_UNSENT and own.take() and self._overall[type_].take()):
+            self.dropped += 1
+            return
+        self._unsent += 1
+        self._by_object[key] = own
         regarding = {"apiVersion": key.kind.api_version, "kind": key.kind.name, "name": key.name}
-        return {
+        body = {
             "eventTime": format_micro_time(utc_now()),
             "type": type_,
             "action": "Reconcile",
-            "reason": verdict.reason[:_MAX_WORD],
-            "note": verdict.message.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
+            "reason": event.reason[:_MAX_WORD],
+            "note": event.message.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
             "regarding": regarding | {"namespace": key.namespace, "uid": report.before.meta.uid},
             "reportingController": report.controller.field_manager,
             "reportingInstance": self._instance,
         }
+        self._tasks.keep("Event sender", partial(self._send, key, body))
 
     async def _send(self, key: Key, event: Json) -> None:
         name = f"{key.name[:200].rstrip('.-')}.{time.time_ns():x}"

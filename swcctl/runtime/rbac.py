@@ -32,7 +32,18 @@ class Need(NamedTuple):
 def controller_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
     """What they need under any settings."""
     owned = [controller.kind for controller in controllers]
-    return kind_needs(owned, (watch.kind for each in controllers for watch in each.watches))
+    read = (watch.kind for each in controllers for watch in each.watches)
+    return [*kind_needs(owned, read), *child_needs(controllers)]
+
+
+def child_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
+    """Beyond reading them. On some clusters, blockOwnerDeletion takes the right to the owner's finalizers."""
+    parents = [each.kind for each in controllers if each.owns]
+    children = dict.fromkeys(kind for each in controllers for kind in each.owns)
+    return [
+        *(Need(kind.group, kind.plural, ("create", "patch", "delete")) for kind in children),
+        *(Need(kind.group, f"{kind.plural}/finalizers", ("update",)) for kind in parents),
+    ]
 
 
 def kind_needs(owned: Sequence[Kind], used: Iterable[Kind]) -> list[Need]:

@@ -1,6 +1,7 @@
 """Verdicts that are the same for every controller."""
 
 from swcctl.model.annotations import PAUSED
+from swcctl.model.concealment import conceal
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.errors import Forbidden, WorldError
 from swcctl.model.keys import Key
@@ -19,7 +20,10 @@ REASONS = {
     "Undecodable": (Health.FAILED,),
     "ReconcileError": (Health.FAILED,),
     "StatusTooLarge": (Health.FAILED,),
+    "ChildRefused": (Health.FAILED,),
+    "ChildUnsettled": (Health.FAILED,),
 }
+OF_CHILDREN = ("ChildRefused", "ChildUnsettled")
 STORED_FAILURES = ("Undecodable", "ReconcileError", "StatusTooLarge")
 """The reasons that the runtime stores on a controller's behalf."""
 
@@ -83,6 +87,15 @@ def too_large(obj: Object) -> Verdict:
     return Verdict(Health.FAILED, "StatusTooLarge", message, (Cause(obj.key, message, (advice,)),))
 
 
+def child_refused(message: str) -> Verdict:
+    return Verdict(Health.FAILED, "ChildRefused", conceal(message))
+
+
+def child_unsettled(child: Key) -> Verdict:
+    message = f"{child} changes on every pass; state nothing in it that is random, or that tells the time"
+    return Verdict(Health.FAILED, "ChildUnsettled", message)
+
+
 def of_error(obj: Object, error: Exception, reads: list[Read]) -> Verdict:
     """The verdict on a reconcile that raised."""
     if isinstance(error, Undecodable):
@@ -95,5 +108,5 @@ def of_error(obj: Object, error: Exception, reads: list[Read]) -> Verdict:
         cause = Cause(topic if isinstance(topic, Key) else obj.key, message, (advice,))
         return Verdict(Health.UNKNOWN, "Forbidden" if refused else "ReadFailed", message, (cause,))
     message = f"the reconciler raised {type(error).__name__}: {error}"
-    advice = Advice("This is a fault in swcctl: `swcctl run` logs the traceback to report")
+    advice = Advice("This is a fault in the controller: `swcctl run` logs the traceback")
     return Verdict(Health.FAILED, "ReconcileError", message, (Cause(obj.key, message, (advice,)),))

@@ -6,6 +6,7 @@ from swcctl.model.errors import WorldError
 from swcctl.model.keys import Key
 from swcctl.model.objects import Undecodable
 from swcctl.model.verdicts import Health
+from swcctl.runtime.controller import ControllerFailed
 from swcctl.runtime.reads import Notification
 from swcctl.runtime.reconcile_loop import Report
 from swcctl.runtime.store import Change
@@ -35,8 +36,10 @@ class ReconcileLog:
                 _emit(logging.INFO, message, report, managedBy=report.managed_by)
             return
         self._left_alone.discard(key)
+        for change in () if self._dry_run else report.children:
+            _emit(logging.INFO, f"{change.action}d {change.key}", report)
         if error := report.error:
-            expected = isinstance(error, WorldError | Undecodable)
+            expected = isinstance(error, WorldError | Undecodable | ControllerFailed)
             message = verdict.message if error is report.trace.error else f"write failed: {error}"
             _emit(logging.ERROR, message, report, None if expected else error)
         elif self._dry_run and report.wrote:
@@ -58,6 +61,8 @@ class ReconcileLog:
             written = {"status": after.status()} if after else {}
             if after is None or after.meta.finalizers != report.before.meta.finalizers:
                 written = {**written, "metadata": {"finalizers": after.meta.finalizers if after else ()}}
+            if report.children:
+                written = {**written, "children": {str(each.key): each.action for each in report.children}}
             _emit(logging.INFO, f"dry run: {report.verdict.message}", report, wouldWrite=written)
 
 

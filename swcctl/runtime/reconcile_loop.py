@@ -17,6 +17,7 @@ from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.model.verdicts import Verdict
 from swcctl.runtime import pruned_fields, reasons
+from swcctl.runtime.children import ChildChange, ChildRefused, write_children
 from swcctl.runtime.controller import After, Controller, Decision, Retry
 from swcctl.runtime.effects import Effects
 from swcctl.runtime.engine import Reconciler, Trace, Waiting
@@ -48,6 +49,8 @@ class Report:
     duration: float = 0
     next_in: float | None = None
     retrying: bool = False
+    children: list[ChildChange] = field(default_factory=list)
+    """The changes that were made, or in a dry run would have been."""
 
     @property
     def key(self) -> Key:
@@ -59,7 +62,7 @@ class Report:
 
     @property
     def wrote(self) -> bool:
-        return self.after is not self.before
+        return self.after is not self.before or bool(self.children)
 
     @property
     def is_transition(self) -> bool:
@@ -69,6 +72,8 @@ class Report:
 
 
 PROMPT_CONFLICT_RETRIES = 3
+MOST_REWRITES = 10
+"""How often in a row a change to a child may lead to another change to it."""
 
 
 @dataclass(slots=True)
@@ -77,6 +82,7 @@ class _ObjectState:
     verdict: Verdict | None = None
     failures: int = 0
     conflicts: int = 0
+    rewrites: int = 0
     last_write: LastWrite = field(default_factory=LastWrite)
     request: str | None = None
     """The last request to reconcile that was seen."""
@@ -237,7 +243,8 @@ class ReconcileLoop:
             if not trace.error:
                 report.after = obj = obj if decision.release else await self._writer.add_finalizer(obj)
                 self._keep_effect(key, state, trace)
-            if decision.status is not None:
+            await self._write_children(obj, report, state)
+            if report.trace.decision.status is not None:
                 report.after = obj = await self._store_status(obj, report, state, other_writer)
             report.after = obj = await self._writer.acknowledge_request(obj)
             if decision.release:
@@ -248,6 +255,24 @@ class ReconcileLoop:
                 self._cache.stores[key.kind].advance(obj, await self._cache.world.get(key))
         except Exception as error:
             report.error = error
+
+    async def _write_children(self, obj: Object, report: Report, state: _ObjectState) -> None:
+        changes, reconciler = report.trace.decision.children, self.reconciler
+        rewritten = next((each.key for each in changes if report.woke == f"{each.key} changed"), None)
+        state.rewrites = state.rewrites + 1 if rewritten else 0
+        if self._options.dry_run:
+            report.children += changes
+        elif rewritten and state.rewrites > MOST_REWRITES:
+            report.trace = reconciler.without_children(
+                obj, report.trace, reasons.child_unsettled(rewritten), retry=False
+            )
+        elif changes:
+            try:
+                await write_children(self._cache, changes, self.controller.field_manager, report.children)
+            except ChildRefused as error:
+                report.trace = reconciler.without_children(
+                    obj, report.trace, reasons.child_refused(str(error)), retry=True
+                )
 
     async def _store_status(
         self, obj: Object, report: Report, state: _ObjectState, other_writer: str | None
@@ -287,7 +312,10 @@ class ReconcileLoop:
         held, known = self._cache.peek(key), report.before if self._options.dry_run else report.after
         if held and known and held.version > known.version and not state.conflicts:
             self.wake(key, f"{key} changed")
-        if one_shot:
+        if then == After(0) and not report.retrying:
+            if report.wrote and not self._options.dry_run:
+                self.queue.add(key, "its own write")
+        elif one_shot:
             if state.failures == 1:
                 self.queue.add(key, "a retry")
         elif report.retrying:

@@ -36,7 +36,11 @@ class Outcome:
 
     def take(self, report: Report) -> None:
         first = self.reports.get(report.key)
-        self.reports[report.key] = replace(report, before=first.before) if first else report
+        if first:
+            # A child that was created and then changed has still been created.
+            children = {each.key: each for each in (*report.children, *first.children)}
+            report = replace(report, before=first.before, children=list(children.values()))
+        self.reports[report.key] = report
 
 
 async def reconcile_once(

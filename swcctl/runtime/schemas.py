@@ -1,0 +1,185 @@
+"""The OpenAPI schema of a Python type, as a CustomResourceDefinition needs it."""
+
+import ast
+import inspect
+import sys
+from contextlib import suppress
+from functools import cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import msgspec
+import msgspec.inspect as types
+
+from swcctl.model.conditions import Condition
+from swcctl.model.objects import Json, Shape, without_nulls
+
+KEEP_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
+_PLAIN: dict[type, Json] = {
+    types.StrType: {"type": "string"},
+    types.IntType: {"type": "integer", "format": "int64"},
+    types.FloatType: {"type": "number"},
+    types.BoolType: {"type": "boolean"},
+    types.BytesType: {"type": "string", "format": "byte"},
+    types.DateTimeType: {"type": "string", "format": "date-time"},
+    types.DateType: {"type": "string", "format": "date"},
+    types.AnyType: KEEP_UNKNOWN,
+}
+_LIMITS = {"ge": "minimum", "le": "maximum", "pattern": "pattern"}
+_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
+
+
+class _NoSchema(Exception):
+    pass
+
+
+class _Declaration(NamedTuple):
+    place: str
+    description: str
+
+
+def schema_of(struct: type, *, described: bool = True) -> Json:
+    """Raises TypeError, which names the line of a field that can have no schema.
+
+    Descriptions come from the source, which takes a while to read.
+    """
+    return _Builder(described).struct(struct)
+
+
+def place_of(cls: type, field: str = "") -> str:
+    """The file and line that declare a class, or one of its fields."""
+    declared = _declarations(cls)
+    return (declared.get(field) or declared.get("") or _Declaration(cls.__module__, "")).place
+
+
+class _Builder:
+    def __init__(self, described: bool) -> None:
+        self._described = described
+        self._enclosing: list[type] = []
+
+    def struct(self, cls: type) -> Json:
+        """A Shape requires nothing and keeps any field, since its controller explains a bad value better."""
+        if cls in self._enclosing:
+            raise _NoSchema(f"{cls.__name__} contains itself")
+        self._enclosing.append(cls)
+        lenient, properties, required = issubclass(cls, Shape), {}, []
+        for field in _fields(cls):
+            schema = properties[field.encode_name] = self._field(cls, field)
+            if not lenient and field.required:
+                required.append(field.encode_name)
+            elif not lenient and (default := _default(field)) is not None:
+                schema["default"] = default
+        self._enclosing.pop()
+        extra = KEEP_UNKNOWN if lenient else {"required": required} if required else {}
+        return {"type": "object", **extra, "properties": properties}
+
+    def _field(self, cls: type, field: msgspec.structs.FieldInfo) -> Json:
+        try:
+            schema = self._of(types.type_info(field.type))
+        except (_NoSchema, NameError, TypeError) as error:
+            if isinstance(error.__cause__, _NoSchema | NameError | TypeError):
+                raise  # A field further in has been named already.
+            where = f"{place_of(cls, field.name)}: {cls.__name__}.{field.name}"
+            raise TypeError(f"{where} cannot be part of a CRD: {error}") from error
+        declared = _declarations(cls).get(field.name) if self._described else None
+        return (
+            {"description": declared.description, **schema} if declared and declared.description else schema
+        )
+
+    def _of(self, info: types.Type) -> Json:
+        schema = self._unlimited(info)
+        for name, keyword in _LIMITS.items():
+            if (limit := getattr(info, name, None)) is not None:
+                schema[keyword] = limit
+        for end in ("min", "max"):
+            if (limit := getattr(info, f"{end}_length", None)) is not None:
+                schema[end + _SIZES[schema["type"]]] = limit
+        return schema
+
+    def _unlimited(self, info: types.Type) -> Json:
+        match info:
+            case types.Metadata():
+                return {**(info.extra_json_schema or {}), **self._of(info.type)}
+            case types.StructType():
+                return self.struct(info.cls)
+            case types.CollectionType(item_type=types.StructType(cls=cls)) if cls is Condition:
+                by_type = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+                return {"type": "array", **by_type, "items": self.struct(cls) | {"required": ["type"]}}
+            case types.VarTupleType() | types.ListType():
+                return {"type": "array", "items": self._of(info.item_type)}
+            case types.DictType(key_type=types.StrType() | types.AnyType(), value_type=types.AnyType()):
+                return {"type": "object", **KEEP_UNKNOWN}
+            case types.DictType(key_type=types.StrType()):
+                return {"type": "object", "additionalProperties": self._of(info.value_type)}
+            case types.LiteralType():
+                return _enumeration([value for value in info.values if value is not None])
+            case types.EnumType():
+                return _enumeration([member.value for member in info.cls])
+            case types.UnionType():
+                return self._union([each for each in info.types if not isinstance(each, types.NoneType)])
+        if type(info) in _PLAIN:
+            return dict(_PLAIN[type(info)])
+        name = getattr(info, "cls", type(info)).__name__.removesuffix("Type")
+        raise _NoSchema(
+            f"JSON has no {name}; use str, a number, bool, datetime, a list, a dict by str, or sdk.Fields"
+        )
+
+    def _union(self, options: list[types.Type]) -> Json:
+        if len(options) == 1:
+            return self._of(options[0])
+        if {type(each) for each in options} == {types.IntType, types.StrType}:
+            return {"x-kubernetes-int-or-string": True}
+        # A structural schema cannot say "an object or text", except by leaving the type open.
+        return dict(KEEP_UNKNOWN)
+
+
+def _fields(cls: type) -> tuple[msgspec.structs.FieldInfo, ...]:
+    try:
+        return msgspec.structs.fields(cls)
+    except NameError as error:
+        raise TypeError(f"{place_of(cls)}: {cls.__name__} cannot be part of a CRD: {error}") from error
+
+
+def _default(field: msgspec.structs.FieldInfo) -> Any:
+    value = field.default_factory() if callable(field.default_factory) else field.default
+    return without_nulls(msgspec.json.decode(msgspec.json.encode(value)))
+
+
+def _enumeration(values: list[Any]) -> Json:
+    kinds = {type(value) for value in values}
+    if kinds not in ({str}, {int}):
+        raise _NoSchema("its values must all be str, or all be int")
+    return {"type": "string" if str in kinds else "integer", "enum": values}
+
+
+@cache
+def _declarations(cls: type) -> dict[str, _Declaration]:
+    """Each field, with the docstring under it. The class itself is under the blank name."""
+    found: dict[str, _Declaration] = {}
+    for owner in reversed(cls.__mro__):
+        if node := _class_statement(owner):
+            path = sys.modules[owner.__module__].__file__
+            found[""] = _Declaration(f"{path}:{node.lineno}", "")
+            for statement, after in pairwise([*node.body, ast.Pass()]):
+                match statement, after:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = _Declaration(f"{path}:{statement.lineno}", " ".join(text.split()))
+                    case ast.AnnAssign(ast.Name(name)), _:
+                        found[name] = _Declaration(f"{path}:{statement.lineno}", "")
+    return found
+
+
+def _class_statement(cls: type) -> ast.ClassDef | None:
+    return (
+        None
+        if cls.__module__.startswith(("builtins", "msgspec"))
+        else _classes_in(cls.__module__).get(cls.__name__)
+    )
+
+
+@cache
+def _classes_in(module: str) -> dict[str, ast.ClassDef]:
+    with suppress(KeyError, OSError, TypeError):
+        tree = ast.parse(inspect.getsource(sys.modules[module]))
+        return {node.name: node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)}
+    return {}

@@ -1,0 +1,65 @@
+"""Write a Kubernetes controller as one typed function.
+
+    @sdk.controller(Website, owns=[sdk.Deployment])
+    def reconcile(ctx: sdk.Context, site: Website) -> sdk.Result:
+        deployment = ctx.own(sdk.Deployment, site.name, spec=...)
+        return sdk.ready_when(deployment)
+
+The function writes nothing. It states what it wants, and swcctl makes it so. The names below are public, and
+keep working in later releases. The modules that define them are not.
+"""
+
+from swcctl.model.conditions import Condition
+from swcctl.model.verdicts import Health
+from swcctl.sdk.context import Context
+from swcctl.sdk.decorator import controller
+from swcctl.sdk.external import External, ExternalContext
+from swcctl.sdk.fields import Fields, limits
+from swcctl.sdk.kinds import (
+    ConfigMap,
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Ingress,
+    Job,
+    PersistentVolumeClaim,
+    Pod,
+    Secret,
+    Service,
+    ServiceAccount,
+    StatefulSet,
+)
+from swcctl.sdk.resource import Resource
+from swcctl.sdk.results import Result, blocked, failed, progressing, ready, ready_when, suspended, waiting_for
+
+__all__ = [
+    "Condition",
+    "ConfigMap",
+    "Context",
+    "CronJob",
+    "DaemonSet",
+    "Deployment",
+    "External",
+    "ExternalContext",
+    "Fields",
+    "Health",
+    "Ingress",
+    "Job",
+    "PersistentVolumeClaim",
+    "Pod",
+    "Resource",
+    "Result",
+    "Secret",
+    "Service",
+    "ServiceAccount",
+    "StatefulSet",
+    "blocked",
+    "controller",
+    "failed",
+    "limits",
+    "progressing",
+    "ready",
+    "ready_when",
+    "suspended",
+    "waiting_for",
+]

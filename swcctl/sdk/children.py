@@ -1,0 +1,136 @@
+"""Whether a child needs to be applied.
+
+What is wanted is never compared with a live object, since the server adds defaults and rewrites values. An
+annotation tells whether what is wanted has changed. managedFields tell whether anyone has changed or removed
+a field since, because that takes the field away from our field manager.
+"""
+
+from base64 import b64encode
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from swcctl.diagnose.links.references import owner_of
+from swcctl.model.annotations import APPLIED
+from swcctl.model.keys import Key
+from swcctl.model.objects import SECRET, Json, Object, Shape, Undecodable
+from swcctl.runtime.store import Index
+
+
+def _controller_uid(obj: Object) -> str | None:
+    owner = owner_of(obj)
+    return owner.uid if owner and owner.controller else None
+
+
+BY_CONTROLLER = Index("owner", _controller_uid)
+
+
+class _Entry(Shape, frozen=True):
+    manager: str = ""
+    operation: str = ""
+    fields_v1: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class _Metadata(Shape, frozen=True):
+    managed_fields: tuple[_Entry, ...] = ()
+
+
+class _Managed(Shape, frozen=True):
+    metadata: _Metadata
+
+
+def is_controlled_by(obj: Object, parent: Object) -> bool:
+    return _controller_uid(obj) == parent.meta.uid
+
+
+def body_to_apply(parent: Object, key: Key, fields: Json) -> Json:
+    """The whole manifest, with its owner and the digest of all the rest."""
+    given = {name: value for name, value in fields.items() if name not in ("apiVersion", "kind", "status")}
+    if key.kind == SECRET and (texts := given.pop("stringData", None)):
+        # The server moves these to `data`, where no change to them would show in our fields.
+        given["data"] = given.get("data", {}) | {
+            name: b64encode(text.encode()).decode() for name, text in texts.items()
+        }
+    digest = sha256(msgspec.json.encode(given, order="sorted")).hexdigest()[:16]
+    its_kind = parent.key.kind
+    owner = {
+        "apiVersion": its_kind.api_version,
+        "kind": its_kind.name,
+        "name": parent.key.name,
+        "uid": parent.meta.uid,
+    }
+    metadata = given.pop("metadata", {})
+    metadata |= {"name": key.name} | ({"namespace": key.namespace} if key.namespace else {})
+    metadata["annotations"] = metadata.get("annotations", {}) | {APPLIED: digest}
+    metadata["ownerReferences"] = [owner | {"controller": True, "blockOwnerDeletion": True}]
+    return {"apiVersion": key.kind.api_version, "kind": key.kind.name, "metadata": metadata, **given}
+
+
+def is_outdated(live: Object, body: Json) -> bool:
+    """Whether something else is wanted now than was last applied."""
+    return bool(live.meta.annotations.get(APPLIED) != body["metadata"]["annotations"][APPLIED])
+
+
+def has_drifted(live: Object, body: Json, manager: str, *, in_memory: bool) -> bool:
+    metadata = {name: value for name, value in body["metadata"].items() if name in ("labels", "annotations")}
+    wanted = {name: value for name, value in body.items() if name not in ("apiVersion", "kind")} | {
+        "metadata": metadata
+    }
+    if (owned := _applied_fields(live, manager)) is not None:
+        return not _are_owned(wanted, owned)
+    if not in_memory:
+        return True
+    # Nothing in memory adds defaults. What is held of a Secret has lost its values.
+    return live.key.kind != SECRET and not _is_within(wanted, live.body())
+
+
+def _applied_fields(live: Object, manager: str) -> Json | None:
+    try:
+        entries = live.read(_Managed).metadata.managed_fields
+    except Undecodable:
+        return None
+    ours = (each.fields_v1 for each in entries if (each.manager, each.operation) == (manager, "Apply"))
+    return next(map(msgspec.json.decode, ours), None)
+
+
+def _are_owned(wanted: Any, owned: Json) -> bool:
+    """`owned` is in the FieldsV1 format, where a value that is owned as a whole has no members."""
+    if not owned:
+        return True
+    if isinstance(wanted, dict):
+        return all(_is_field_owned(name, value, owned) for name, value in wanted.items())
+    return not isinstance(wanted, list) or all(_is_item_owned(item, owned) for item in wanted)
+
+
+def _is_field_owned(name: str, value: Any, owned: Json) -> bool:
+    return _are_owned(value, owned[f"f:{name}"]) if f"f:{name}" in owned else value in ({}, [])
+
+
+def _is_item_owned(item: Any, owned: Json) -> bool:
+    for member, within in owned.items():
+        identity = msgspec.json.decode(member[2:]) if member != "." else {}
+        if member.startswith("v:") and identity == item:
+            return True
+        # A key that was left out, such as a port's protocol, has its default here.
+        if (
+            member.startswith("k:")
+            and isinstance(item, dict)
+            and identity.items() <= (identity | item).items()
+        ):
+            rest = {name: value for name, value in item.items() if name not in identity}
+            if all(_is_field_owned(name, value, within) for name, value in rest.items()):
+                return True
+    return False
+
+
+def _is_within(wanted: Any, live: Any) -> bool:
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        return all(_is_within(value, live.get(name)) for name, value in wanted.items())
+    if isinstance(wanted, list) and isinstance(live, list) and wanted and all(map(_is_named, wanted)):
+        return all(any(_is_within(item, each) for each in live) for item in wanted)
+    return bool(wanted == live)
+
+
+def _is_named(item: Any) -> bool:
+    return isinstance(item, dict) and "name" in item

@@ -1,0 +1,188 @@
+"""Things outside the cluster that an object wants, and the record of them in its status.
+
+Each is written to the status before it is first applied, and stays there until it has been deleted. So a
+process that dies at any moment forgets nothing, and cleaning up needs neither the spec nor the function.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any, Literal
+
+import msgspec
+
+from swcctl.model import concealment
+from swcctl.model.keys import Key
+from swcctl.model.objects import SECRET, Object, Shape
+from swcctl.model.verdicts import Health
+from swcctl.runtime.context import Context as Reads
+from swcctl.runtime.reads import Observation
+from swcctl.runtime.reads import Result as ReadResult
+from swcctl.sdk.fields import Fields, as_json
+from swcctl.sdk.results import Result, Stop
+
+SecretReader = Callable[[Key], Awaitable[Mapping[str, bytes] | None]]
+
+
+class ExternalContext:
+    """What `apply` and `delete` may know of the object that wants the thing."""
+
+    def __init__(self, owner: Key, uid: str, read_secret: SecretReader) -> None:
+        self.name, self.namespace, self.uid = owner.name, owner.namespace, uid
+        self._workspace, self._read_secret = owner.workspace, read_secret
+
+    async def secret(self, name: str, *, namespace: str | None = None) -> Mapping[str, str]:
+        """The values of a Secret, as they are now. Raises LookupError if it does not exist."""
+        key = Key(SECRET, name, self._workspace, namespace or self.namespace)
+        if (found := await self._read_secret(key)) is None:
+            raise LookupError(f"{key.in_full} does not exist")
+        values = {name: value.decode(errors="replace") for name, value in found.items()}
+        concealment.remember(each for value in values.values() for each in concealment.spellings(value))
+        return values
+
+
+class External(Fields):
+    """Something outside the cluster. Its class and its `name` identify it among its owner's.
+
+    Its fields are kept in the owner's status, so hold the name of a Secret in them, and never a credential.
+    Both methods must be safe to run twice. One that raises is tried again, with backoff.
+    """
+
+    name: str
+
+    async def apply(self, ctx: ExternalContext) -> Any:
+        """Create it, or make it as its fields say. What this returns is kept as JSON, for `ctx.ensure`."""
+        raise NotImplementedError
+
+    async def delete(self, ctx: ExternalContext) -> None:
+        """Remove it, if it is there. It may never have been created."""
+        raise NotImplementedError
+
+
+class Record(Shape, frozen=True):
+    kind: str
+    """Its class."""
+    name: str
+    """Its name."""
+    state: Literal["Applying", "Applied", "Deleting"]
+    """How far it has come."""
+    spec: dict[str, Any] = {}
+    """Its fields."""
+    result: Any = None
+    """What applying it returned."""
+    error: str = ""
+    """Why the last try failed."""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    @property
+    def work(self) -> str:
+        """Identifies what is to be done, whatever has come of it so far."""
+        return sha256(msgspec.json.encode((self.state, self.spec), order="sorted")).hexdigest()[:16]
+
+
+class _Status(Shape, frozen=True):
+    external: tuple[Record, ...] = ()
+
+
+class _Recorded(Shape, frozen=True):
+    status: _Status = _Status()
+
+
+class Outcome(Observation, frozen=True):
+    """What came of the last call of `apply` or `delete`."""
+
+    source, noun = "external", "External"
+
+    work: str
+    result: Any = None
+    error: str = ""
+
+    def outcome(self) -> tuple[ReadResult, str]:
+        return (ReadResult.ERROR, self.error) if self.error else (ReadResult.FOUND, "")
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of `apply` or `delete` that is due."""
+
+    subject: str
+    work: str
+    record: Record = field(compare=False)
+    owner: Object = field(compare=False)
+    read_secret: SecretReader = field(compare=False)
+
+
+class Externals:
+    """One object's records, during one pass."""
+
+    def __init__(self, reads: Reads[Any], owner: Object, classes: Collection[type[External]]) -> None:
+        self._reads, self._owner, self._classes = reads, owner, classes
+        stored = owner.read(_Recorded).status.external if classes else ()
+        self._stored = {(each.kind, each.name): each for each in stored}
+        self._stated: set[tuple[str, str]] = set()
+        self.records: dict[tuple[str, str], Record] = {}
+        for identity, record in self._stored.items():
+            if advanced := self._advanced(record):
+                self.records[identity] = advanced
+
+    def ensure(self, external: External) -> Any:
+        if type(external) not in self._classes:
+            raise LookupError(f"add {type(external).__name__} to external=[...] in @sdk.controller")
+        identity, spec = (type(external).__name__, external.name), as_json(external)
+        if concealment.concealed(spec) != spec:
+            raise ValueError(f"{identity[0]} holds a Secret's value, which its owner's status would show")
+        record = self.records.get(identity)
+        if record is None or record.spec != spec or record.state == "Deleting":
+            record = self.records[identity] = Record(*identity, "Applying", spec)
+        self._stated.add(identity)
+        if record.state == "Applied":
+            return record.result
+        if record.error:
+            raise Stop(Result(Health.FAILED, "ApplyFailed", f"cannot apply {record}: {record.error}"))
+        raise Stop(Result(Health.PROGRESSING, "Applying", f"applying {record}"))
+
+    def delete_the_rest(self) -> None:
+        for identity, record in self.records.items():
+            if identity not in self._stated and record.state != "Deleting":
+                self.records[identity] = Record(*identity, "Deleting", record.spec)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether some work must reach the status before it may begin."""
+        return any(each.state != "Applied" and not self._is_stored(each) for each in self.records.values())
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        due = (each for each in self.records.values() if each.state != "Applied" and self._is_stored(each))
+        return tuple(
+            Call(self._subject(each), each.work, each, self._owner, self._reads.read_secret) for each in due
+        )
+
+    @property
+    def cleanup_errors(self) -> list[str]:
+        failed = (each for each in self.records.values() if each.state == "Deleting" and each.error)
+        return [f"cannot delete {each}: {each.error}" for each in failed]
+
+    def _is_stored(self, record: Record) -> bool:
+        stored = self._stored.get((record.kind, record.name))
+        return stored is not None and stored.work == record.work
+
+    def _advanced(self, record: Record) -> Record | None:
+        """None once it has been deleted."""
+        if record.state == "Applied":
+            return record
+        seen = self._reads.observe(Outcome, self._subject(record))
+        if seen is None or seen.work != record.work:
+            return record
+        if seen.error:
+            return msgspec.structs.replace(record, error=seen.error)
+        return (
+            Record(record.kind, record.name, "Applied", record.spec, seen.result)
+            if record.state == "Applying"
+            else None
+        )
+
+    def _subject(self, record: Record) -> str:
+        return f"{record} of {self._owner.meta.uid}"

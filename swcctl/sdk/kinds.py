@@ -1,0 +1,62 @@
+"""The built-in kinds that operators use most. Any other takes one line, as these do."""
+
+from swcctl.model.verdicts import Advice, Cause, Health, Kubectl
+from swcctl.sdk.resource import Resource
+from swcctl.sdk.results import Result, Stop
+
+
+class Deployment(Resource, api="apps/v1"): ...
+
+
+class StatefulSet(Resource, api="apps/v1"): ...
+
+
+class DaemonSet(Resource, api="apps/v1"): ...
+
+
+class Job(Resource, api="batch/v1"): ...
+
+
+class CronJob(Resource, api="batch/v1"): ...
+
+
+class Ingress(Resource, api="networking.k8s.io/v1"): ...
+
+
+class Pod(Resource, api="v1"): ...
+
+
+class Service(Resource, api="v1"): ...
+
+
+class ServiceAccount(Resource, api="v1"): ...
+
+
+class PersistentVolumeClaim(Resource, api="v1"): ...
+
+
+class ConfigMap(Resource, api="v1"):
+    @property
+    def data(self) -> dict[str, str]:
+        return dict(self.body.get("data") or {})
+
+
+class Secret(Resource, api="v1"):
+    """`secret["key"]` gives a value, which swcctl then keeps out of its logs, diffs and recordings.
+
+    A key that is absent ends the pass as `blocked`, until it is there.
+    """
+
+    def __getitem__(self, key: str) -> str:
+        if (value := self.get(key)) is not None:
+            return value
+        message = f"{self} has no key {key}"
+        advice = Advice("See which keys it has", Kubectl(self._key, ("describe", str(self))))
+        raise Stop(
+            Result(
+                Health.BLOCKED, "KeyNotFound", message, (Cause(self._key, message, (advice,), f"data.{key}"),)
+            )
+        )
+
+    def get(self, key: str) -> str | None:
+        return self._secret_value(key) if self.exists else None

@@ -1,0 +1,171 @@
+"""An object of any kind, as a controller's function sees it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_type_hints
+
+import msgspec
+
+from swcctl.diagnose.rules.verdict import verdict_from_status
+from swcctl.model.conditions import Condition, stored_conditions
+from swcctl.model.health_rules import HealthRule
+from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Meta, Object
+from swcctl.model.times import parse_time
+from swcctl.model.verdicts import Health, Verdict
+from swcctl.worlds.files.kinds import BUILT_IN, kind_for
+
+_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v\d+((alpha|beta)\d+)?")
+_NOT_THERE_YET = Verdict(Health.PROGRESSING, "Applying", "it is about to be applied")
+
+
+class Resource:
+    """The base of every kind. The class's name is the kind's, and `api` is its apiVersion.
+
+        class Website(sdk.Resource, api="example.com/v1"):
+            spec: WebsiteSpec
+            status: WebsiteStatus
+
+    Without a type of its own, `spec` or `status` is a dict. Changing the reconciled object's `status` is the
+    way to write it. Changing anything else has no effect.
+    """
+
+    _kind: ClassVar[Kind]
+    _columns: ClassVar[Mapping[str, str]]
+    _shapes: ClassVar[dict[str, type | None]]
+
+    def __init_subclass__(
+        cls,
+        *,
+        api: str = "",
+        plural: str = "",
+        namespaced: bool = True,
+        short_names: Sequence[str] = (),
+        columns: Mapping[str, str] | None = None,
+    ) -> None:
+        """`columns` are what `kubectl get` prints: for each heading, a path such as `spec.image`."""
+        if not _API_VERSION.fullmatch(api):
+            raise TypeError(
+                f'{cls.__name__} needs its apiVersion, as in (sdk.Resource, api="example.com/v1")'
+            )
+        kind = kind_for(api, cls.__name__, namespaced)
+        if kind not in BUILT_IN:
+            kind = replace(kind, plural=plural or kind.plural, short_names=tuple(short_names))
+        cls._kind, cls._columns, cls._shapes = kind, dict(columns or {}), {}
+
+    def __init__(self) -> None:
+        raise TypeError(f"get a {type(self).__name__} from ctx.own or ctx.get, rather than making one")
+
+    _key: Key
+    _object: Object | None
+    _is_changing: bool
+    """This pass changes its desired state, so its status describes the past."""
+    _rules: Sequence[HealthRule]
+    _secret_value: Callable[[str], str | None]
+
+    @classmethod
+    def _of(
+        cls, key: Key, obj: Object | None, rules: Sequence[HealthRule] = (), *, changing: bool = False
+    ) -> Self:
+        self = object.__new__(cls)
+        self._key, self._object, self._rules, self._is_changing = key, obj, rules, changing
+        return self
+
+    def __repr__(self) -> str:
+        return str(self._key)
+
+    @property
+    def name(self) -> str:
+        return self._key.name
+
+    @property
+    def namespace(self) -> str:
+        """Blank for a cluster-scoped kind."""
+        return self._key.namespace
+
+    @property
+    def uid(self) -> str:
+        return self._meta.uid
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(self._meta.labels)
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return dict(self._meta.annotations)
+
+    @property
+    def generation(self) -> int:
+        return self._meta.generation
+
+    @property
+    def created_at(self) -> datetime | None:
+        """None for a plain manifest, and for a child that has yet to be created."""
+        return parse_time(self._meta.creation_timestamp)
+
+    @property
+    def deleting(self) -> bool:
+        return bool(self._meta.deletion_timestamp)
+
+    @property
+    def exists(self) -> bool:
+        """False only for a child that this pass is about to create."""
+        return self._object is not None
+
+    @cached_property
+    def body(self) -> dict[str, Any]:
+        """The whole object, as JSON."""
+        return self._object.body() if self._object else {}
+
+    @property
+    def health(self) -> Health:
+        """As `swcctl get` gives it, except that a child which this pass changes is `progressing`."""
+        return self._verdict.health
+
+    @property
+    def is_ready(self) -> bool:
+        return self.health is Health.READY
+
+    def condition(self, type: str) -> Condition | None:
+        return stored_conditions(self._object).get(type) if self._object else None
+
+    if TYPE_CHECKING:
+        spec: Any
+        status: Any
+    else:
+        spec = cached_property(lambda self: self._part("spec"))
+        status = cached_property(lambda self: self._part("status"))
+
+    @property
+    def _meta(self) -> Meta:
+        return self._object.meta if self._object else Meta()
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        if self._object is None or self._is_changing:
+            return _NOT_THERE_YET
+        return verdict_from_status(self._object, self._rules)
+
+    def _part(self, name: str) -> Any:
+        """An absent part reads as an empty one: defaults apply, and a required field is an error."""
+        if name not in self._shapes:
+            declared = type_of_part(type(self), name)
+            self._shapes[name] = declared and msgspec.defstruct("Part", [(name, declared | None, None)])
+        if (shape := self._shapes[name]) is None:
+            return self.body.get(name) or {}
+        obj = self._object or Object(self._key, Meta(), b"{}")
+        found = getattr(obj.read(shape), name)
+        if found is None:
+            found = getattr(msgspec.structs.replace(obj, raw=b'{"%s":{}}' % name.encode()).read(shape), name)
+        return found
+
+
+def type_of_part(resource: type, name: str) -> type | None:
+    """The declared type of `spec` or `status`. Raises NameError if that is not defined."""
+    declared: type | None = get_type_hints(resource).get(name)
+    return None if declared is Any else declared
