@@ -1,0 +1,258 @@
+"""A cluster in memory, in which a test plays everyone but the controllers."""
+
+import builtins
+import os
+import weakref
+from collections.abc import Coroutine, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from swcctl.diagnose.recording import ReplayWorld, recording_among
+from swcctl.model.errors import did_you_mean
+from swcctl.model.keys import Key
+from swcctl.model.objects import SECRET, Json, Object, field_problem, merge_patch, without_nulls
+from swcctl.model.times import parse_time
+from swcctl.runtime.controller import Controller, Event
+from swcctl.runtime.engine import Trace
+from swcctl.runtime.options import Environment
+from swcctl.sdk.resource import Resource
+from swcctl.testing.clock import ClockedLoop
+from swcctl.testing.operator import Operator
+from swcctl.testing.statuses import ready_status
+from swcctl.worlds.files.manifests import Input, Manifests
+from swcctl.worlds.files.memory import MemoryWorld
+from swcctl.worlds.world import Selection
+
+R = TypeVar("R", bound=Resource)
+T = TypeVar("T")
+
+_START = datetime(2026, 1, 1, tzinfo=UTC)
+_MANAGER = "test"
+
+
+class Cluster:
+    """Runs these controllers, and no others: a Deployment gets no Pods, and no status until `make_ready`.
+
+    Each call that changes something reconciles until nothing is left to do, and raises whatever a
+    controller's function raised. The clock starts at `now`, by default 2026-01-01 00:00 UTC, and only
+    `advance` moves it. An `sdk.External` is really applied and deleted, so give it a server of your own.
+    """
+
+    def __init__(self, *controllers: Controller[Any], now: datetime | None = None) -> None:
+        self._open(_checked(controllers), now, None)
+
+    @classmethod
+    def replay(
+        cls, path: str | os.PathLike[str], /, *controllers: Controller[Any], now: datetime | None = None
+    ) -> Self:
+        """Start from a recording of `explain --record`, at its time, or from any manifests or dump.
+
+        These may describe production, so no `sdk.External` is ever applied or deleted.
+        """
+        __tracebackhide__ = True
+        known = [each.kind for each in _checked(controllers)]
+        known += [watch.kind for each in controllers for watch in each.watches if watch.kind not in known]
+        self = cls.__new__(cls)
+        self._open(controllers, now, [*Manifests([Input(os.fspath(path))], known).read().values()])
+        return self
+
+    def _open(
+        self,
+        controllers: tuple[Controller[Any], ...],
+        now: datetime | None,
+        replayed: builtins.list[Object] | None,
+    ) -> None:
+        __tracebackhide__ = True
+        recording = recording_among(replayed or ())
+        now = now or (parse_time(recording.at) if recording else None) or _START
+        loop = self._loop = ClockedLoop(now.astimezone(UTC) if now.tzinfo else now.replace(tzinfo=UTC))
+        self._controllers = {each.kind: each for each in controllers}
+        self._world = MemoryWorld([*self._controllers], clock=lambda: loop.now)
+        for obj in replayed or ():
+            self._world.apply(obj)
+        world = ReplayWorld(self._world, recording) if recording else self._world
+        environment = Environment(from_files=True, replay=replayed is not None)
+        self._operator = Operator(controllers, world, environment, loop)
+        self._close = weakref.finalize(self, self._operator.close)
+        self._operator.settle()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    # Changing
+
+    def apply(self, kind: type[R], name: str, /, *, namespace: str = "default", **fields: Any) -> R:
+        """Create an object or apply it anew, with top-level fields such as `spec`, by their JSON names.
+
+        Returns it as the controllers have left it.
+        """
+        __tracebackhide__ = True
+        live, given = self._find(kind, name, namespace), without_nulls(_as_json(fields))
+        place = namespace if kind._kind.namespaced else ""
+        key = live.key if live else Key(kind._kind, name, namespace=place)
+        head = {"apiVersion": key.kind.api_version, "kind": key.kind.name}
+        body = merge_patch(head | given, {"metadata": {"name": name, "namespace": place or None}})
+        self._check(key, body, given)
+        applied = _at_once(self._world.apply_child(key, body, _MANAGER, live))
+        self._settle_with(applied, given.get("status"))
+        return self.get(kind, name, namespace=namespace)
+
+    def patch(self, kind: type[Resource], name: str, /, *, namespace: str = "default", **fields: Any) -> None:
+        """Make someone else's change, to the `status` too. Maps merge, lists replace, and None removes."""
+        __tracebackhide__ = True
+        live, patch = self._require(kind, name, namespace), _as_json(fields)
+        body = merge_patch(live.body(), patch)
+        self._check(live.key, body, without_nulls(patch))
+        patched = _at_once(self._world.patch(live, patch, _MANAGER))
+        self._settle_with(patched, body.get("status", {}) if "status" in patch else None)
+
+    def make_ready(self, kind: type[Resource], name: str, /, *, namespace: str = "default") -> None:
+        """Write the status that its own controller would: a workload rolls out, a Job completes, a Pod runs,
+        a claim is bound, and a load balancer gets an address. Any other kind gets the condition `Ready`.
+        """
+        __tracebackhide__ = True
+        live = self._require(kind, name, namespace)
+        self._settle_with(live, ready_status(live, self.now))
+
+    def delete(self, kind: type[Resource], name: str, /, *, namespace: str = "default") -> None:
+        """It stays while a finalizer holds it, and its children go when it does."""
+        __tracebackhide__ = True
+        self._world.delete(self._require(kind, name, namespace).key)
+        self._operator.settle()
+
+    def advance(self, delay: float | timedelta, /) -> None:
+        """Move the clock by this many seconds, running each requeue and retry at the time that it is due."""
+        __tracebackhide__ = True
+        end = self.now + (delay if isinstance(delay, timedelta) else timedelta(seconds=delay))
+        if end < self.now:
+            raise ValueError("the clock cannot go back")
+        self._operator.settle()
+        while self._loop.step_towards(end):
+            self._operator.settle()
+
+    # Looking
+
+    def get(self, kind: type[R], name: str, /, *, namespace: str = "default") -> R:
+        """The object as it is now; later changes do not show in it. Raises AssertionError if it is absent."""
+        __tracebackhide__ = True
+        return self._wrapped(kind, self._require(kind, name, namespace))
+
+    def list(self, kind: type[R], /, *, namespace: str | None = None) -> builtins.list[R]:
+        """By namespace and name. By default, those of every namespace."""
+        return [self._wrapped(kind, obj) for obj in self._objects(kind, namespace)]
+
+    @property
+    def now(self) -> datetime:
+        """What `ctx.now()` gives."""
+        return self._loop.now
+
+    @property
+    def events(self) -> builtins.list[Event]:
+        """What `ctx.event` has recorded, oldest first. Each has a `reason`, a `message` and `warning`."""
+        return [*self._operator.events]
+
+    @property
+    def writes(self) -> int:
+        """A count that grows whenever a controller writes. Compare it with an earlier one."""
+        return self._operator.writes
+
+    def _settle_with(self, obj: Object | None, status: Json | None) -> None:
+        __tracebackhide__ = True
+        if obj and status is not None:
+            _at_once(self._world.write_status(obj, status, _MANAGER))
+            if obj.key.kind in self._controllers:
+                # A running controller would take this for a rival's write, and back off in real time.
+                self._operator.restart()
+        self._operator.settle()
+
+    def _check(self, key: Key, body: Json, given: Json) -> None:
+        """As a server checks an object against its CRD."""
+        __tracebackhide__ = True
+        controller = self._controllers.get(key.kind)
+        if not (controller and controller.kind.shape):
+            return
+        try:
+            typed = msgspec.convert(body, controller.kind.shape)
+            problem = next(_unknown_fields({**given, "metadata": None}, typed), "")
+        except msgspec.ValidationError as error:
+            problem = field_problem(error)
+        if problem:
+            raise ValueError(f"{key} is invalid: {problem}")
+
+    def _objects(self, kind: type[Resource], namespace: str | None) -> builtins.list[Object]:
+        if not (isinstance(kind, type) and issubclass(kind, Resource)):
+            raise TypeError(f"expected a kind, such as sdk.Deployment, and not {kind!r}")
+        listing = _at_once(self._world.list(Selection(kind._kind, namespace=namespace)))
+        return sorted(listing.objects, key=lambda obj: obj.key.order)
+
+    def _find(self, kind: type[Resource], name: str, namespace: str) -> Object | None:
+        return next((obj for obj in self._objects(kind, namespace) if obj.key.name == name), None)
+
+    def _require(self, kind: type[Resource], name: str, namespace: str) -> Object:
+        __tracebackhide__ = True
+        if found := self._find(kind, name, namespace):
+            return found
+        key = Key(kind._kind, name, namespace=namespace if kind._kind.namespaced else "")
+        others = ", ".join(obj.key.in_full for obj in self._objects(kind, None)) or f"no {kind.__name__}"
+        raise AssertionError(f"{key.in_full} does not exist; the cluster has {others}")
+
+    def _wrapped(self, kind: type[R], obj: Object) -> R:
+        resource = kind._of(obj.key, obj)
+        if reconciler := self._operator.manager.engine.reconcilers.get(obj.key.kind):
+            stored = reconciler.stored_verdict(obj)
+            assert isinstance(stored, Trace)
+            resource._verdict = stored.decision.verdict
+        if obj.key.kind == SECRET:
+            values = _at_once(self._world.secret_values(obj.key)) or {}
+            resource._secret_value = {
+                name: each.decode(errors="replace") for name, each in values.items()
+            }.get
+        return resource
+
+
+def _checked(controllers: tuple[Controller[Any], ...]) -> tuple[Controller[Any], ...]:
+    kinds = set()
+    for each in controllers:
+        if not isinstance(each, Controller):
+            raise TypeError(f"expected a function under @sdk.controller, and not {each!r}")
+        if each.kind in kinds:
+            raise ValueError(f"{each.kind.name} has two controllers")
+        kinds.add(each.kind)
+    return controllers
+
+
+def _at_once(call: Coroutine[Any, Any, T]) -> T:
+    """A world in memory never waits. On the event loop, a controller could see half a change."""
+    try:
+        call.send(None)
+    except StopIteration as returned:
+        result: T = returned.value
+        return result
+    raise RuntimeError("the world in memory waited")
+
+
+def _as_json(fields: Json) -> Json:
+    decoded: Json = msgspec.json.decode(msgspec.json.encode(fields))
+    return decoded
+
+
+def _unknown_fields(given: Any, typed: Any, path: str = "") -> Iterator[str]:
+    """What was given and is no part of the type, such as a misspelt or snake_case name."""
+    if isinstance(typed, msgspec.Struct):
+        values = dict(zip(typed.__struct_encode_fields__, msgspec.structs.astuple(typed), strict=True))
+        for name, value in given.items():
+            if name in values:
+                yield from _unknown_fields(value, values[name], f"{path}{name}.")
+            elif value is not None:
+                yield f"there is no field {path}{name}{did_you_mean(name, values)}"
+    elif isinstance(given, dict) and isinstance(typed, dict):
+        for name, value in given.items():
+            yield from _unknown_fields(value, typed.get(name), f"{path}{name}.")
+    elif isinstance(given, list) and isinstance(typed, list | tuple):
+        for index, (item, its_typed) in enumerate(zip(given, typed, strict=True)):
+            yield from _unknown_fields(item, its_typed, f"{path.removesuffix('.')}[{index}].")
