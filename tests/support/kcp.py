@@ -38,6 +38,8 @@ TENANT = "tenant"
 """Has everything in TEAM and INNER, and nothing elsewhere."""
 NEWCOMER = "newcomer"
 """Has nothing until granted."""
+OPERATOR = "operator"
+"""Likewise, for running a loaded controller."""
 
 
 class Kcp:
@@ -47,7 +49,7 @@ class Kcp:
         self.folder, self._program = folder, program
         self.port, *self._etcd_ports = free_ports(3)
         self.url = f"https://127.0.0.1:{self.port}"
-        self._tokens = {user: secrets.token_hex(16) for user in (ADMIN, PROVIDER, TENANT, NEWCOMER)}
+        self._tokens = {user: secrets.token_hex(16) for user in (ADMIN, PROVIDER, TENANT, NEWCOMER, OPERATOR)}
         self._ca_file = folder / "data" / "apiserver.crt"
         self._admins, self._put = {}, set()
 
