@@ -18,8 +18,7 @@ from swcctl.controllers.exposurelocal.handlers import (
     Scope,
     checked_id,
 )
-from swcctl.model.keys import ROOT
-from swcctl.model.socialweb import Ref
+from swcctl.controllers.socialweb import ROOT, Ref
 
 __all__ = ["caller", "main", "register", "remove"]
 

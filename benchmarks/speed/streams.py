@@ -13,7 +13,7 @@ from benchmarks.speed.arena import Arena, name_of
 from benchmarks.speed.figures import Figures, p99
 from benchmarks.speed.processes import SWCCTL, cpu_seconds, metric, started
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
-from swcctl.model.socialweb import RELAY
+from swcctl.controllers.socialweb import RELAY
 from tests.support.bodies import manifest, relay, relay_status
 from tests.support.daemons import free_ports
 from tests.support.relay import relay_in_thread

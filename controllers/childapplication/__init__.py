@@ -6,12 +6,10 @@ from swcctl.controllers.childapplication.types import (
     FINALIZER,
     HOST_PROCESS,
     MARKET_NETWORK,
+    WORKSPACE,
 )
-from swcctl.model.socialweb import COMPONENTS
-from swcctl.model.workspaces import WORKSPACE
-from swcctl.runtime.controller import Controller
-from swcctl.runtime.options import SettingsGroup
-from swcctl.worlds.world import Selection
+from swcctl.controllers.socialweb import COMPONENTS
+from swcctl.sdk.core import Controller, Selection, SettingsGroup
 
 CONTROLLER = Controller(
     name="childapplication",

@@ -9,6 +9,7 @@ from swcctl.controllers.childapplication.types import (
     HOST_PROCESS,
     MARKET_NETWORK,
     UNIT_ANNOTATION,
+    WORKSPACE,
     AppEntry,
     AppStatus,
     Desired,
@@ -16,17 +17,10 @@ from swcctl.controllers.childapplication.types import (
     ListedComponent,
     ReportedComponent,
     Spec,
+    Workspace,
 )
-from swcctl.model.errors import Forbidden, WorldError
-from swcctl.model.fields import Part
-from swcctl.model.keys import Key, is_dns_label, is_workspace_path
-from swcctl.model.objects import Object, Undecodable
-from swcctl.model.socialweb import COMPONENTS
-from swcctl.model.verdicts import Advice, Cause, Edit, Inspect
-from swcctl.model.workspaces import WORKSPACE, Workspace, path_of, workspace_key
-from swcctl.runtime.context import Context
-from swcctl.runtime.next_steps import list_objects
-from swcctl.runtime.store import by_label
+from swcctl.controllers.socialweb import COMPONENTS, Part, is_dns_label, is_workspace_path, list_objects
+from swcctl.sdk.core import Advice, Cause, Context, Forbidden, Index, Key, Object, Undecodable, WorldError
 
 CORE_NAME, CORE_UNIT = "core-*-dev", "socialweb-core-*-dev.service"
 
@@ -101,6 +95,12 @@ def observe(ctx: Context[Any], obj: Object) -> App:
     return app
 
 
+def workspace_key(path: str) -> Key:
+    """The key of the Workspace object that stands for a path, in that path's parent."""
+    parent, _, name = path.rpartition(":")
+    return Key(WORKSPACE, name, parent)
+
+
 def _read_entries(network: Part, app: App) -> None:
     apps = network.at("spec.apps")
     app.listed = tuple(name for name, _ in apps.entries())
@@ -112,23 +112,22 @@ def _read_entries(network: Part, app: App) -> None:
 
 def _invalid_spec(key: Key, spec: Spec) -> Cause | None:
     if not (spec.network_ref.name or spec.network):
-        advice = Advice(
-            "Set spec.networkRef.name to one of these", list_objects(MARKET_NETWORK, key.workspace)
+        advice = Advice.run(
+            "Set spec.networkRef.name to one of these", *list_objects(MARKET_NETWORK, key.workspace)
         )
         return Cause(key, "spec.networkRef.name is blank", (advice,), "spec.networkRef")
     if not spec.app:
         network = Key(MARKET_NETWORK, spec.network_ref.name or spec.network, key.workspace)
-        advice = Advice("Set spec.app to a name from the network's spec.apps", Inspect(network))
+        advice = Advice.inspect("Set spec.app to a name from the network's spec.apps", network)
         return Cause(key, "spec.app is blank", (advice,), "spec.app")
     if not is_dns_label(spec.app):
         mended = spec.app.strip().lower().replace("_", "-")
-        edit = Edit(key, {"spec": {"app": mended}}) if is_dns_label(mended) else None
-        advice = Advice("Use at most 63 lower-case letters, digits and dashes", edit)
+        rule = "Use at most 63 lower-case letters, digits and dashes"
+        advice = Advice.edit(rule, key, {"spec": {"app": mended}}) if is_dns_label(mended) else Advice(rule)
         return Cause(key, f"spec.app {spec.app!r} is not a DNS label", (advice,), "spec.app")
     if spec.placement and not is_workspace_path(spec.placement):
-        advice = Advice(
-            "Write a path such as root:team:shop, or use the default",
-            Edit(key, {"spec": {"placement": None}}),
+        advice = Advice.edit(
+            "Write a path such as root:team:shop, or use the default", key, {"spec": {"placement": None}}
         )
         message = f"spec.placement {spec.placement!r} is not a workspace path"
         return Cause(key, message, (advice,), "spec.placement")
@@ -148,15 +147,15 @@ def _find_workspace(ctx: Context[Any], own: Key, spec: Spec, app: App) -> None:
     if ":" not in app.path:
         problem = "has no parent" if app.path else "is not a workspace path"
         message = f"the app's workspace {path!r}, from {field} of {holder or own}, {problem}"
-        advice = Advice(f"Make {field} a path below root, such as root:team:shop", Inspect(holder or own))
+        advice = Advice.inspect(f"Make {field} a path below root, such as root:team:shop", holder or own)
         app.invalid = Cause(holder or own, message, (advice,), field)
         return
     key = workspace_key(path)
     app.workspace = ctx.get(key, via=field, holder=holder)
     if app.workspace is None:
-        labelled = (by_label(APPLICATION_LABEL), app.name)
+        labelled = (Index.of_label(APPLICATION_LABEL), app.name)
         if found := ctx.list(WORKSPACE, workspace=key.workspace, where=labelled, via="spec.app"):
-            app.workspace, app.path = found[0], path_of(found[0])
+            app.workspace, app.path = found[0], f"{key.workspace}:{found[0].key.name}"
 
 
 def _find_core(ctx: Context[Any], app: App) -> Core | None:

@@ -6,18 +6,13 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from swcctl.controllers.childapplication.observe import CORE_NAME, App, Component, observe
+from swcctl.controllers.childapplication.observe import CORE_NAME, App, Component, observe, workspace_key
 from swcctl.controllers.childapplication.types import FINALIZER, HOST_PROCESS, MARKET_NETWORK
+from swcctl.controllers.socialweb import did_you_mean, list_objects, swcctl_in
 from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.errors import WorldError, did_you_mean
-from swcctl.model.keys import Key
-from swcctl.model.objects import Json, Object, Undecodable
-from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
-from swcctl.model.workspaces import workspace_key
+from swcctl.model.verdicts import Health
 from swcctl.runtime import reasons
-from swcctl.runtime.context import Context
-from swcctl.runtime.controller import Decision
-from swcctl.runtime.next_steps import list_objects, show_dependents
+from swcctl.sdk.core import Advice, Cause, Context, Decision, Key, Object, Undecodable, Verdict, WorldError
 
 CONDITIONS = ("Failed", "Orphaned", "Progressing", "Ready")
 OUTCOMES = {
@@ -67,7 +62,7 @@ def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
     return verdict
 
 
-def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> Json:
+def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> dict[str, Any]:
     wanted = [(type_, type_ == "Failed", verdict.reason, verdict.message) for type_ in CONDITIONS]
     return {"observedGeneration": obj.meta.generation, "conditions": next_conditions(obj, ctx.now(), wanted)}
 
@@ -88,10 +83,10 @@ def _deletion(obj: Object, app: App) -> Verdict | None:
         return None
     if app.orphaned and app.workspace:
         message = f"no network lists {app.name} any more, and its workspace {app.path} still exists"
-        advice = Advice(
+        advice = Advice.inspect(
             f"{FINALIZER} holds this until the workspace goes or {app.network} lists the app again; "
             "see what the workspace still has",
-            Inspect(app.workspace.key),
+            app.workspace.key,
         )
         return _verdict("WorkspaceKept", message, Cause(app.workspace.key, message, (advice,), "metadata"))
     return _verdict("Deleting", f"{obj.key} is being deleted", *reasons.deleting(obj).causes)
@@ -102,21 +97,21 @@ def _network(obj: Object, app: App) -> Verdict | None:
         return _verdict("InvalidSpec", app.invalid.message, app.invalid)
     if app.listed is None:
         message = f"{app.network} does not exist"
-        advice = Advice(
+        advice = Advice.run(
             f"Create {app.network.in_full}, or name one of these networks in spec.networkRef",
-            list_objects(MARKET_NETWORK, obj.key.workspace),
+            *list_objects(MARKET_NETWORK, obj.key.workspace),
         )
         return _verdict("NetworkMissing", message, Cause(app.network, message, (advice,)))
     if app.entry is None:
         message = f"{app.network} has no app {app.name} in spec.apps"
         hint = did_you_mean(app.name, app.listed)
-        advice = Advice("Add the app to the network, or correct spec.app", Inspect(app.network))
+        advice = Advice.inspect("Add the app to the network, or correct spec.app", app.network)
         for meant in get_close_matches(app.name, app.listed, n=1):
-            advice = Advice(f"If the app {meant} is meant, name it", Edit(obj.key, {"spec": {"app": meant}}))
+            advice = Advice.edit(f"If the app {meant} is meant, name it", obj.key, {"spec": {"app": meant}})
         return _verdict("AppMissing", message, Cause(app.network, message + hint, (advice,), "spec.apps"))
     if app.entry.stopped:
         message, field = f"{app.network} has stopped {app.name}", f"spec.apps[{app.name}].stopped"
-        advice = Advice(f"To start it, remove {field} from the network", Inspect(app.network))
+        advice = Advice.inspect(f"To start it, remove {field} from the network", app.network)
         return _verdict("Stopped", message, Cause(app.network, message, (advice,), field))
     return None
 
@@ -124,15 +119,15 @@ def _network(obj: Object, app: App) -> Verdict | None:
 def _workspace(app: App) -> Verdict | None:
     if app.workspace is None:
         message = f"workspace {app.path} does not exist"
-        advice = Advice("The network's controller creates it: see what it reports", Inspect(app.network))
+        advice = Advice.inspect("The network's controller creates it: see what it reports", app.network)
         return _verdict("WaitingForWorkspace", message, Cause(workspace_key(app.path), message, (advice,)))
     if app.workspace.deleting:
         key, message = app.workspace.key, f"workspace {app.path} is being deleted"
-        advice = Advice(f"See which finalizers keep {key}", Inspect(key))
+        advice = Advice.inspect(f"See which finalizers keep {key}", key)
         return _verdict("WorkspaceDeleting", message, Cause(key, message, (advice,)))
     if not app.workspace_ready:
         key, message = app.workspace.key, f"workspace {app.path} {_in_phase(app.workspace_phase)}"
-        advice = Advice(f"See which initializers and conditions {key} waits for", Inspect(key))
+        advice = Advice.inspect(f"See which initializers and conditions {key} waits for", key)
         return _verdict("WorkspaceNotReady", message, Cause(key, message, (advice,)))
     return None
 
@@ -142,7 +137,7 @@ def _core(app: App) -> Verdict | None:
         return None
     if app.core is None:
         message = f"{app.core_workspace} has no core HostProcess"
-        advice = Advice("The network's controller starts the core: see what it reports", Inspect(app.network))
+        advice = Advice.inspect("The network's controller starts the core: see what it reports", app.network)
         expected = Key(HOST_PROCESS, CORE_NAME, app.core_workspace)
         return _verdict("WaitingForCore", message, Cause(expected, message, (advice,)))
     if app.core.phase == "Running":
@@ -152,8 +147,8 @@ def _core(app: App) -> Verdict | None:
     message = f"core {unit} {_in_phase(app.core.phase)}"
     advice = _dependents(key)
     if unit.endswith(".service"):
-        journal = Run(("journalctl", f"--unit={unit}", f"--user-unit={unit}", "--lines=50"))
-        advice = Advice(f"On the host that runs {key}, read its log", journal)
+        journal = ("journalctl", f"--unit={unit}", f"--user-unit={unit}", "--lines=50")
+        advice = Advice.run(f"On the host that runs {key}, read its log", *journal)
     return _verdict(reason, message, Cause(key, message, (advice,)))
 
 
@@ -169,7 +164,7 @@ def _components(obj: Object, app: App) -> Verdict | None:
         return _verdict("WaitingForComponents", f"waiting for {_named(unready)}", *causes)
     if not app.components:
         message = f"{app.path}:app has no components"
-        advice = Advice("The network's controller creates them: see what it reports", Inspect(app.network))
+        advice = Advice.inspect("The network's controller creates them: see what it reports", app.network)
         return _verdict("WaitingForComponents", message, Cause(obj.key, message, (advice,)))
     return None
 
@@ -183,14 +178,16 @@ def _verdict(reason: str, message: str, *causes: Cause) -> Verdict:
 
 
 def _dependents(key: Key) -> Advice:
-    return Advice(f"See what else depends on {key}", show_dependents(key))
+    return Advice.run(
+        f"See what else depends on {key}", *swcctl_in(key.workspace, "graph", str(key), "--reverse")
+    )
 
 
 def _causes(app: App, components: Sequence[Component], state: str) -> list[Cause]:
     causes = []
     for component in components:
         key, field = (component.key, "") if component.key else (app.network, app.report_field("components"))
-        advice = _dependents(key) if component.key else Advice(f"Read what {key} reports of it", Inspect(key))
+        advice = _dependents(key) if component.key else Advice.inspect(f"Read what {key} reports of it", key)
         causes.append(Cause(key, f"{_named([component])} {state}", (advice,), field))
     return causes
 
@@ -204,7 +201,7 @@ def _in_phase(phase: str) -> str:
     return f"is {phase}" if phase else "has no phase yet"
 
 
-def _status(ctx: Context[Any], obj: Object, app: App, verdict: Verdict) -> Json:
+def _status(ctx: Context[Any], obj: Object, app: App, verdict: Verdict) -> dict[str, Any]:
     true = OUTCOMES[verdict.reason][0]
     wanted = [(type_, type_ == true, verdict.reason, verdict.message) for type_ in CONDITIONS]
     status = {

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any
 
+from swcctl.controllers.socialweb import GROUP, NameRef, application_kind
 from swcctl.model.conditions import Condition, doc
-from swcctl.model.kinds import Column, Kind
-from swcctl.model.objects import Shape
-from swcctl.model.socialweb import GROUP, NameRef, application_kind
+from swcctl.sdk.core import Column, Kind, Shape
 
 MARKET_NETWORK = application_kind("MarketNetwork", "marketnetworks")
 HOST_PROCESS = Kind(GROUP, "HostProcess", "hostprocesses", export="hostprocesses")
+WORKSPACE = Kind("tenancy.kcp.io", "Workspace", "workspaces")
 
 FINALIZER = "childapplication.socialweb.computer/workspace"
 APPLICATION_LABEL = "apps.socialweb.computer/application"
@@ -83,6 +83,14 @@ class ProcessSpec(Shape, frozen=True):
 class Phased(Shape, frozen=True):
     phase: str = ""
     ready: bool = False
+
+
+class WorkspaceStatus(Shape, frozen=True):
+    phase: str = ""
+
+
+class Workspace(Shape, frozen=True):
+    status: WorkspaceStatus = WorkspaceStatus()
 
 
 class HostProcess(Shape, frozen=True):

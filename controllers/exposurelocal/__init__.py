@@ -7,11 +7,7 @@ from swcctl.controllers.exposurelocal.reconcile import failed_status, reconcile,
 from swcctl.controllers.exposurelocal.settings import ExposureSettings
 from swcctl.controllers.exposurelocal.source import HandlerTable
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
-from swcctl.runtime.controller import Controller
-from swcctl.runtime.effects import Effects
-from swcctl.runtime.external import External, Sink
-from swcctl.runtime.options import Environment
-from swcctl.worlds.world import Selection
+from swcctl.sdk.core import Controller, Effects, Environment, External, Selection, Sink
 
 
 def _open_source(

@@ -4,8 +4,9 @@ import threading
 from collections.abc import Awaitable, Callable, MutableMapping, Sequence
 from typing import Any, ClassVar, Literal
 
-from swcctl.model.keys import is_workspace_path
-from swcctl.runtime.reads import Observation, Result
+from swcctl.controllers.socialweb import is_workspace_path
+from swcctl.runtime.reads import Result
+from swcctl.sdk.core import Observation
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]

@@ -13,12 +13,7 @@ from typing import Any
 
 from swcctl.controllers.exposurelocal.routes import route_path
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, ExposureAuth, ServiceAuth
-from swcctl.model.errors import Pending, WorldError
-from swcctl.model.keys import Key
-from swcctl.model.objects import Object, Shape, Undecodable
-from swcctl.runtime.cache import Cache
-from swcctl.runtime.reads import Notification
-from swcctl.runtime.store import Change, Index, Query
+from swcctl.sdk.core import Index, Key, Kind, Object, Pending, Shape, Undecodable, View, WorldError
 
 log = logging.getLogger(__name__)
 
@@ -111,10 +106,10 @@ def _loosely(path: str) -> str:
 
 
 class ProtectionWatch:
-    """Keeps `paths` in step with the cache. It hears of a change before any request can be served."""
+    """Keeps `paths` in step with the objects. It hears of a change before any request can be served."""
 
-    def __init__(self, cache: Cache, paths: ProtectedPaths) -> None:
-        self._cache, self._paths = cache, paths
+    def __init__(self, view: View, paths: ProtectedPaths) -> None:
+        self._view, self._paths = view, paths
         self._asked_for: dict[Key, str] = {}
         """The protected paths, but for those that only wait for the Services to be listed."""
         self._kept: dict[str, str] = {}
@@ -122,27 +117,27 @@ class ProtectionWatch:
         self._recheck: asyncio.TimerHandle | None = None
 
     def __enter__(self) -> None:
-        self._cache.subscribe(self._on_notification)
-        self._on_notification(SERVICE)
+        self._unsubscribe = self._view.subscribe(self._on_change)
+        self._on_change(SERVICE)
 
     def __exit__(self, *_: object) -> None:
-        self._cache.unsubscribe(self._on_notification)
+        self._unsubscribe()
         if self._recheck:
             self._recheck.cancel()
 
-    def _on_notification(self, notification: Notification) -> None:
-        if not isinstance(notification, Change):
-            if notification == SERVICE:
-                for exposure in self._cache.held(EXPOSURE):
-                    self._examine(exposure)
-        elif notification.key.kind == SERVICE:
-            users = Query(EXPOSURE, notification.key.workspace, None, _BY_SERVICE, notification.key.name)
-            for exposure in self._cache.peek_all(users):
-                self._examine(exposure)
-        elif notification.key.kind == EXPOSURE and notification.after:
-            self._examine(notification.after)
+    def _on_change(self, changed: Key | Kind) -> None:
+        if isinstance(changed, Kind):
+            exposures = self._view.peek_all(EXPOSURE) if changed == SERVICE else ()
+        elif changed.kind == SERVICE:
+            where = _BY_SERVICE, changed.name
+            exposures = self._view.peek_all(EXPOSURE, workspace=changed.workspace, where=where)
+        elif changed.kind == EXPOSURE and (exposure := self._view.peek(changed)):
+            exposures = (exposure,)
         else:
-            self._protect(notification.key, None)
+            self._protect(changed, None)
+            return
+        for exposure in exposures:
+            self._examine(exposure)
 
     def _examine(self, exposure: Object) -> None:
         try:
@@ -180,7 +175,7 @@ class ProtectionWatch:
             self._recheck = asyncio.get_running_loop().call_later(_DOUBT_POLL, self._review_kept)
 
     def _doubt(self) -> str:
-        return self._cache.world.why_incomplete(EXPOSURE) or self._cache.world.why_incomplete(SERVICE)
+        return self._view.why_incomplete(EXPOSURE) or self._view.why_incomplete(SERVICE)
 
     def _last_known(self, key: Key) -> Object | None:
-        return self._cache.peek(key) or self._cache.get(key)
+        return self._view.peek(key) or self._view.get(key)

@@ -13,16 +13,11 @@ from swcctl.controllers.exposurelocal.routes import Route, route_path, url_path
 from swcctl.controllers.exposurelocal.settings import ExposureSettings
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, Desired, Placed, Service
 from swcctl.controllers.exposurelocal.verdicts import REASONS as REASONS
+from swcctl.controllers.socialweb import parse_time
 from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.errors import WorldError
-from swcctl.model.keys import Key
-from swcctl.model.objects import Json, Object, Undecodable
-from swcctl.model.times import parse_time
-from swcctl.model.verdicts import Health, Verdict
+from swcctl.model.verdicts import Health
 from swcctl.runtime import reasons
-from swcctl.runtime.context import Context
-from swcctl.runtime.controller import Decision
-from swcctl.runtime.store import Index
+from swcctl.sdk.core import Context, Decision, Index, Key, Object, Undecodable, Verdict, WorldError
 
 _VIA = "spec.serviceRef"
 _HEALTH_OF_PHASE = {"Ready": Health.READY, "Pending": Health.PROGRESSING, "Failed": Health.FAILED}
@@ -96,7 +91,7 @@ def stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | Non
     return verdict
 
 
-def failed_status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Json:
+def failed_status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> dict[str, Any]:
     return _status(ctx, obj, verdict)
 
 
@@ -155,7 +150,7 @@ def _read_service_for_graph(ctx: Context[ExposureSettings], obj: Object) -> None
             ctx.get(key, via=_VIA)
 
 
-def _status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Json:
+def _status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> dict[str, Any]:
     phase = {Health.READY: "Ready", Health.FAILED: "Failed"}.get(verdict.health, "Pending")
     ready = ("Ready", verdict.health is Health.READY, verdict.reason, verdicts.message_of(verdict))
     return {"phase": phase, "conditions": next_conditions(obj, ctx.now(), [ready])}

@@ -5,8 +5,8 @@ from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 
-from swcctl.model.keys import Key
-from swcctl.model.socialweb import Ref
+from swcctl.controllers.socialweb import Ref
+from swcctl.sdk.core import Key
 
 _SAFE = "/!$&'()*+,;=:@"
 _AS_SENT = _SAFE + '%[]{}|^`"<>'

@@ -28,12 +28,7 @@ from swcctl.controllers.exposurelocal.protocol import HttpProtocol, WebSocketPro
 from swcctl.controllers.exposurelocal.routes import Route, Routes, is_plain, request_path, spelled_within
 from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry, Origin, listen_beside
 from swcctl.controllers.exposurelocal.source import HandlerTable
-from swcctl.model.errors import InputError
-from swcctl.model.hosts import join
-from swcctl.model.keys import Key
-from swcctl.model.tasks import supervise
-from swcctl.runtime.effects import Effects
-from swcctl.runtime.external import Sink
+from swcctl.sdk.core import Address, Effects, InputError, Key, Sink, Tasks
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +72,7 @@ class ExposureServer(Sink):
                 (self._settings.listen or listen_beside(origin)).bind("Exposures", _ADVICE)
             )
             protected = ProtectedPaths()
-            stack.enter_context(ProtectionWatch(self.effects.cache, protected))
+            stack.enter_context(ProtectionWatch(self.effects.view, protected))
             router = Router(origin, self._routes, protected, self._open_handlers(stack))
             config = uvicorn.Config(
                 router,
@@ -93,11 +88,13 @@ class ExposureServer(Sink):
             )
             config.load()
             server = _Uvicorn(config)
-            serving = supervise("server of Exposures", partial(server.serve, [listener]))
+            serving = Tasks().keep("server of Exposures", partial(server.serve, [listener]))
             stack.push_async_callback(_stop, server, serving, router)
             self._running = stack.pop_all()
         log.info(
-            "serving Exposures at %s", origin, extra={"fields": {"listen": join(*listener.getsockname()[:2])}}
+            "serving Exposures at %s",
+            origin,
+            extra={"fields": {"listen": str(Address(*listener.getsockname()[:2]))}},
         )
 
     def changed(self, key: Key, before: Route | None, after: Route | None) -> None:

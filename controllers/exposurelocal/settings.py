@@ -10,10 +10,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 from swcctl.controllers.exposurelocal.handlers import DEFAULT_HANDLER, checked_id
-from swcctl.model.errors import Clash
-from swcctl.model.hosts import LOOPBACK, Listen, is_loopback, join, split_authority
-from swcctl.model.keys import ROOT
-from swcctl.runtime.options import SettingsGroup
+from swcctl.controllers.socialweb import ROOT
+from swcctl.sdk.core import Address, Listen, SettingsGroup
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -31,8 +29,8 @@ class BaseUrl(str):
             raise ValueError("it must have no credentials")
         if set(authority) & set("/?#"):
             raise ValueError("it must have no path, query or fragment")
-        host, port = split_authority(authority, lowest_port=1)
-        return cls(f"{scheme}://{join(host, None if port == _DEFAULT_PORTS[scheme] else port)}")
+        host, port = Address.parse(authority)
+        return cls(f"{scheme}://{Address(host, None if port == _DEFAULT_PORTS[scheme] else port)}")
 
     @property
     def scheme(self) -> str:
@@ -57,7 +55,7 @@ class Origin(BaseUrl):
     @classmethod
     def parse(cls, text: str) -> Self:
         origin = super().parse(text if "://" in text else f"https://{text.strip()}")
-        local = f".{origin.host}".endswith(".localhost") or is_loopback(origin.host)
+        local = f".{origin.host}".endswith(".localhost") or Address(origin.host).is_loopback
         if origin.scheme == "http" and not local:
             raise ValueError(
                 f"http is for localhost and loopback addresses only; use https for {origin.host}"
@@ -66,7 +64,7 @@ class Origin(BaseUrl):
 
     def is_named_by(self, host_header: str) -> bool:
         try:
-            host, port = split_authority(host_header, lowest_port=1)
+            host, port = Address.parse(host_header)
         except ValueError:
             return False
         usual = (None, *_DEFAULT_PORTS.values())
@@ -75,7 +73,7 @@ class Origin(BaseUrl):
 
 def listen_beside(origin: Origin) -> Listen:
     """The origin's port, on loopback."""
-    return Listen(join(origin.host if is_loopback(origin.host) else LOOPBACK, origin.port))
+    return Listen(Address(origin.host if Address(origin.host).is_loopback else "127.0.0.1", origin.port))
 
 
 class HandlerEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -112,4 +110,4 @@ class ExposureSettings(SettingsGroup, frozen=True):
         first: dict[str, int] = {}
         for index, entry in enumerate(self.handlers):
             if first.setdefault(entry.id, index) != index:
-                raise Clash(f"handlers: {entry.id} is given twice", "handlers", first[entry.id], index)
+                raise self.clash(f"handlers: {entry.id} is given twice", "handlers", first[entry.id], index)

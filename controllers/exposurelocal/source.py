@@ -10,10 +10,7 @@ from typing import Any
 from swcctl.controllers.exposurelocal.handlers import FAILING, REGISTERED, UNREACHABLE, HandlerObservation
 from swcctl.controllers.exposurelocal.settings import BaseUrl, ExposureSettings
 from swcctl.controllers.exposurelocal.upstream import in_brief
-from swcctl.model.errors import Pending
-from swcctl.model.tasks import supervise
-from swcctl.runtime.external import Source
-from swcctl.runtime.options import Environment
+from swcctl.sdk.core import Environment, Pending, Source, Tasks
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +43,7 @@ class HandlerTable(Source[HandlerObservation]):
         }
         self.sees_requests = False
         """Set by the server, whose proxies report to the monitors."""
+        self._tasks = Tasks()
         self._monitoring: dict[str, asyncio.Task[None]] = {}
         self._unprobed: set[str] = set()
         """Handlers whose monitor has raised. No reconcile waits for their probe."""
@@ -86,7 +84,7 @@ class HandlerTable(Source[HandlerObservation]):
             self.notify(subject)
 
         work = monitor.check if self._environment.one_shot else monitor.follow
-        return supervise(f"monitor of the upstream {monitor.url}", work, stop_waiting)
+        return self._tasks.keep(f"monitor of the upstream {monitor.url}", work, stop_waiting)
 
     def _changed(self, handler: str) -> None:
         self._loop.call_soon_threadsafe(self.notify, handler)

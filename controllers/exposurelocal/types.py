@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
+from swcctl.controllers.socialweb import Ref
 from swcctl.model.conditions import Condition, doc
-from swcctl.model.kinds import Column, Kind
-from swcctl.model.objects import Shape
-from swcctl.model.socialweb import Ref
+from swcctl.sdk.core import Column, Kind, Shape
 
 GROUP = "exposure.socialweb.computer"
 

@@ -7,12 +7,10 @@ from dataclasses import replace
 
 from swcctl.controllers.exposurelocal.handlers import UNREACHABLE, HandlerObservation
 from swcctl.controllers.exposurelocal.types import SERVICE
+from swcctl.controllers.socialweb import Ref, list_objects
 from swcctl.model.conditions import stored_conditions
-from swcctl.model.keys import Key
-from swcctl.model.objects import Object, Undecodable
-from swcctl.model.socialweb import Ref
-from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
-from swcctl.runtime.next_steps import list_objects
+from swcctl.model.verdicts import Health
+from swcctl.sdk.core import Advice, Cause, Key, Object, Undecodable, Verdict
 
 REASONS = {
     "Undecodable": (Health.FAILED,),
@@ -35,17 +33,17 @@ _BUT, _UPSTREAM, _CLOSED = ", but ", "its upstream ", "its path is closed"
 
 
 def undecodable(error: Undecodable) -> Verdict:
-    advice = Advice("Give that field the type that the message names", Inspect(error.key))
+    advice = Advice.inspect("Give that field the type that the message names", error.key)
     return _fault("Undecodable", Cause(error.key, str(error), (advice,), "spec"))
 
 
 def suspended(reason: str, key: Key) -> Verdict:
-    advice = Advice(f"Resume {key}", Edit(key, {"spec": {"suspend": False}}))
+    advice = Advice.edit(f"Resume {key}", key, {"spec": {"suspend": False}})
     return _fault(reason, Cause(key, f"{key} is suspended", (advice,), "spec.suspend"))
 
 
 def not_local(key: Key, mode: str) -> Verdict:
-    serve = Advice("Serve it from swcctl", Edit(key, {"spec": {"mode": "local"}}))
+    serve = Advice.edit("Serve it from swcctl", key, {"spec": {"mode": "local"}})
     if mode == "ingress":
         message = "spec.mode is ingress, and swcctl serves only local Exposures"
         other = Advice("Or run a controller that serves ingress Exposures")
@@ -56,12 +54,12 @@ def not_local(key: Key, mode: str) -> Verdict:
 
 def service_missing(key: Key, service: Key | None) -> Verdict:
     if service is None:
-        advice = Advice("Set spec.serviceRef to one of these", list_objects(SERVICE, key.workspace))
+        advice = Advice.run("Set spec.serviceRef to one of these", *list_objects(SERVICE, key.workspace))
         cause = Cause(key, "spec.serviceRef names no Service", (advice,), "spec.serviceRef")
     else:
-        advice = Advice(
+        advice = Advice.run(
             f"Create {service.in_full} ({service.kind.group}), or name one of these in spec.serviceRef",
-            list_objects(SERVICE, key.workspace),
+            *list_objects(SERVICE, key.workspace),
         )
         cause = Cause(service, f"{service.in_full} does not exist", (advice,))
     return _fault("ServiceMissing", cause)
@@ -69,15 +67,15 @@ def service_missing(key: Key, service: Key | None) -> Verdict:
 
 def invalid_target(service: Key, target: Ref) -> Verdict:
     blank = " and no ".join(field for field in ("kind", "name") if not getattr(target, field))
-    advice = Advice(
-        "Give spec.targetRef the kind and name that the handler is registered under", Inspect(service)
+    advice = Advice.inspect(
+        "Give spec.targetRef the kind and name that the handler is registered under", service
     )
     message = f"spec.targetRef of {service} has no {blank}"
     return _fault("InvalidTarget", Cause(service, message, (advice,), "spec.targetRef"))
 
 
 def invalid_path(key: Key, path: str) -> Verdict:
-    advice = Advice("Take the two dots out of that segment of spec.path", Inspect(key))
+    advice = Advice.inspect("Take the two dots out of that segment of spec.path", key)
     message = f"spec.path {path!r} has a segment that some servers read as .., so no request may name it"
     return _fault("InvalidPath", Cause(key, message, (advice,), "spec.path"))
 
@@ -85,8 +83,8 @@ def invalid_path(key: Key, path: str) -> Verdict:
 def auth_unsupported(asking: list[Key]) -> Verdict:
     causes = []
     for key in asking:
-        advice = Advice(
-            f"Only if anyone at all may call it, open {key} up", Edit(key, {"spec": {"auth": None}})
+        advice = Advice.edit(
+            f"Only if anyone at all may call it, open {key} up", key, {"spec": {"auth": None}}
         )
         message = f"{key} asks for authentication, which swcctl cannot enforce"
         causes.append(Cause(key, message, (advice,), "spec.auth"))
@@ -94,8 +92,9 @@ def auth_unsupported(asking: list[Key]) -> Verdict:
 
 
 def route_conflict(key: Key, path: str, owner: Key, free_path: str | None) -> Verdict:
-    move = Edit(key, {"spec": {"path": free_path}}) if free_path else None
-    advice = (Advice(f"Give {key} a path of its own", move), Advice(f"Or move {owner}", Inspect(owner)))
+    text = f"Give {key} a path of its own"
+    move = Advice.edit(text, key, {"spec": {"path": free_path}}) if free_path else Advice(text)
+    advice = (move, Advice.inspect(f"Or move {owner}", owner))
     message = f"the path {path} is held by {owner.in_full}, which came first"
     return _fault("RouteConflict", Cause(owner, message, advice, "spec.path"))
 
@@ -103,9 +102,7 @@ def route_conflict(key: Key, path: str, owner: Key, free_path: str | None) -> Ve
 def handler_missing(service: Key, handler: str) -> Verdict:
     advice = (
         Advice(f"Add {handler} (workspace/kind/name/handler) under [[handlers]] in the --config file"),
-        Advice(
-            f"Or make spec.targetRef and spec.handler of {service} name one that exists", Inspect(service)
-        ),
+        Advice.inspect(f"Or make spec.targetRef and spec.handler of {service} name one that exists", service),
     )
     message = f"{service} names the handler {handler}, which is not registered"
     return _fault("HandlerMissing", Cause(service, message, advice, "spec.targetRef"), lacks=HANDLERS)
@@ -138,7 +135,7 @@ def with_warning(verdict: Verdict, key: Key, text: str, upstream: str | None) ->
     if text.startswith(_CLOSED):
         advice = Advice("Give one of the two Exposures a path of its own")
     elif upstream:
-        advice = Advice("Ask the upstream yourself", Run(("curl", "-gI", upstream)))
+        advice = Advice.run("Ask the upstream yourself", "curl", "-gI", upstream)
     else:
         advice = Advice("Check the server at the handler's url, under [[handlers]] in the --config file")
     return replace(verdict, warnings=(Cause(key, text, (advice,)),))

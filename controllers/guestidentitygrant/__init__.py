@@ -8,11 +8,7 @@ from swcctl.controllers.guestidentitygrant.settings import GrantSettings
 from swcctl.controllers.guestidentitygrant.source import BaoSource
 from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers
 from swcctl.controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER
-from swcctl.runtime.controller import Controller
-from swcctl.runtime.effects import Effects
-from swcctl.runtime.external import External, Sink
-from swcctl.runtime.options import Environment
-from swcctl.worlds.world import Selection
+from swcctl.sdk.core import Controller, Effects, Environment, External, Selection, Sink
 
 
 def _open_source(

@@ -14,17 +14,12 @@ from functools import partial
 
 from swcctl.controllers.guestidentitygrant.client import BaoError, retry_delay
 from swcctl.controllers.guestidentitygrant.desired import UNLISTED, DesiredRoles, Orphans
-from swcctl.controllers.guestidentitygrant.mirror import BATCH, Mirror, next_batch
+from swcctl.controllers.guestidentitygrant.mirror import BATCH, Mirror
 from swcctl.controllers.guestidentitygrant.roles import Effect, Role, differences
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings
 from swcctl.controllers.guestidentitygrant.source import BaoSource
 from swcctl.controllers.guestidentitygrant.writes import WriteBatch
-from swcctl.model.keys import Key
-from swcctl.model.tasks import TaskFailed, Tasks
-from swcctl.runtime.effects import Effects
-from swcctl.runtime.external import Sink
-from swcctl.runtime.options import Environment
-from swcctl.runtime.workqueue import WorkQueue
+from swcctl.sdk.core import Effects, Environment, Key, Sink, Tasks, WorkQueue
 
 log = logging.getLogger(__name__)
 
@@ -174,7 +169,7 @@ class Applier:
     async def _work(self, queue: WorkQueue[str], handle: Callable[[list[str]], Awaitable[None]]) -> None:
         self._crashed.discard(queue)
         while True:
-            async with next_batch(queue, BATCH) as names, self._turn:
+            async with queue.batch(BATCH) as names, self._turn:
                 self._attempted.difference_update(names)
                 await handle(names)
             self._progress.set()
@@ -238,7 +233,7 @@ class Applier:
         self._failures[name] += 1
         return retry_delay(self._failures[name], self._server)
 
-    def _on_crash(self, queue: WorkQueue[str], failure: TaskFailed) -> None:
+    def _on_crash(self, queue: WorkQueue[str], failure: Exception) -> None:
         self._crashed.add(queue)
         self._progress.set()
         for role in filter(None, map(self._desired.role, queue.unfinished())):

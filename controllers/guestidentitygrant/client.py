@@ -9,7 +9,7 @@ from contextlib import aclosing
 from itertools import count
 from pathlib import Path
 from socket import gaierror
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import httpx
@@ -24,8 +24,8 @@ from swcctl.controllers.guestidentitygrant.roles import (
     wanted_key,
 )
 from swcctl.controllers.guestidentitygrant.settings import Server, variable
-from swcctl.model.objects import Json, without_nulls
-from swcctl.model.tasks import doubling
+from swcctl.controllers.socialweb import without_nulls
+from swcctl.sdk.core import Tasks
 
 T = TypeVar("T")
 Stored = TypeVar("Stored", StoredKey, StoredRole)
@@ -37,7 +37,7 @@ _ROLES, _KEYS, _POLICIES = "identity/oidc/role", "identity/oidc/key", "sys/polic
 
 
 def retry_delay(failures: int, server: Server) -> float:
-    return doubling(failures, 0.5, min(server.resync, 300))
+    return Tasks.backoff(failures, 0.5, min(server.resync, 300))
 
 
 class BaoError(Exception):
@@ -53,7 +53,7 @@ class Withdrawn(Exception):
 
 
 class _Reply(msgspec.Struct):
-    data: Json | None = None
+    data: dict[str, Any] | None = None
     errors: list[str] | None = None
     warnings: list[str] | None = None
     sealed: bool = False
@@ -125,8 +125,12 @@ class Client:
             await transport.aclose()
 
     async def _call(
-        self, method: str, path: str, body: Json | None = None, allowed: Callable[[], bool] = lambda: True
-    ) -> Json | None:
+        self,
+        method: str,
+        path: str,
+        body: dict[str, Any] | None = None,
+        allowed: Callable[[], bool] = lambda: True,
+    ) -> dict[str, Any] | None:
         """The reply's data, if any. Raises Withdrawn unless `allowed` still holds when its turn comes."""
         silence = self._last_silence
         async with self._slots:
@@ -145,7 +149,7 @@ class Client:
                 await asyncio.sleep(pause)
         return self._data_of(response, method, path, token)
 
-    async def _send(self, method: str, path: str, body: Json | None, token: str) -> httpx.Response:
+    async def _send(self, method: str, path: str, body: dict[str, Any] | None, token: str) -> httpx.Response:
         headers = {"X-Vault-Token": token, "X-Vault-Request": "true"}
         if namespace := self.server.namespace_in_use:
             headers["X-Vault-Namespace"] = namespace
@@ -172,7 +176,7 @@ class Client:
             raise BaoError("unreachable", f"cannot read the CA file {ca}: {error.strerror}") from None
         return self._transports[version]
 
-    def _data_of(self, response: httpx.Response, method: str, path: str, token: str) -> Json | None:
+    def _data_of(self, response: httpx.Response, method: str, path: str, token: str) -> dict[str, Any] | None:
         address = self.server.address
         code = response.status_code
         try:
@@ -250,7 +254,7 @@ def _tls_context(ca: Path | str | None, *, secure: bool) -> ssl.SSLContext:
 
 def _pause_before_retry(response: httpx.Response, attempt: int) -> float:
     asked = response.headers.get("Retry-After", "")
-    return max(float(asked) if asked.isdecimal() else 0, doubling(attempt, _FIRST_PAUSE, 1))
+    return max(float(asked) if asked.isdecimal() else 0, Tasks.backoff(attempt, _FIRST_PAUSE, 1))
 
 
 def _first_cause(error: BaseException) -> str:

@@ -10,13 +10,8 @@ from swcctl.controllers.guestidentitygrant.mirror import Mirror
 from swcctl.controllers.guestidentitygrant.roles import ENTITY_NAME, ROLE_NAME, Effect, Role, policy_of
 from swcctl.controllers.guestidentitygrant.types import Desired
 from swcctl.controllers.guestidentitygrant.validation import BY_ROLE
-from swcctl.model.errors import Pending
-from swcctl.model.keys import Key
-from swcctl.model.objects import Object, Undecodable
-from swcctl.runtime.effects import Effects
-from swcctl.runtime.options import Environment
 from swcctl.runtime.reasons import is_paused
-from swcctl.runtime.store import Index
+from swcctl.sdk.core import Effects, Environment, Index, Key, Object, Pending, Undecodable
 
 
 def _opacity(obj: Object) -> str | None:
@@ -64,12 +59,12 @@ class DesiredRoles:
     async def informed(self) -> None:
         """Return once the servers have been asked for their identities, and the OpenBaoServers listed."""
         await self._identities.asked()
-        await wait_for_block(self._server, self._effects.cache)
+        await wait_for_block(self._server, self._effects.view)
 
     def blocked(self) -> str:
         """Why the server is, or may be, managed by an OpenBaoServer. Blank if it is not."""
         try:
-            block = cached_block(self._server, self._effects.cache)
+            block = cached_block(self._server, self._effects.view)
         except Pending:
             return UNLISTED
         return block.why if block else ""

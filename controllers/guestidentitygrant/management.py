@@ -9,13 +9,7 @@ from typing import NamedTuple
 
 from swcctl.controllers.guestidentitygrant.settings import Server, endpoint
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, OpenBaoServer
-from swcctl.model.errors import Forbidden, NotServed, Pending, WorldError
-from swcctl.model.hosts import is_loopback
-from swcctl.model.keys import Key
-from swcctl.model.objects import Object, Undecodable
-from swcctl.model.verdicts import Advice, Inspect, Run
-from swcctl.runtime.cache import Cache
-from swcctl.runtime.store import Query
+from swcctl.sdk.core import Address, Advice, Forbidden, Key, Object, Pending, Undecodable, View, WorldError
 
 LEAVE_IT = (
     "Give swcctl a server of its own, or remove the [[openbao]] table and leave the grants to that controller"
@@ -35,17 +29,15 @@ class WriteBlock(NamedTuple):
 def find_block(server: Server, openbao_servers: Callable[[], Iterable[Object]]) -> WriteBlock | None:
     """`openbao_servers` lists those of the server's workspace. Raises Pending if that does."""
     unknown = f"it is unknown whether an OpenBaoServer manages {server.address}"
-    doctor = Run(("swcctl", "doctor"))
+    doctor = ("swcctl", "doctor")
     try:
         candidates = openbao_servers()
-    except NotServed:
-        return None
     except Forbidden:
         rights = f"get, list and watch on {OPENBAO_SERVER.resource} in workspace {server.workspace}"
-        advice = Advice(GRANT_RIGHTS, doctor)
+        advice = Advice.run(GRANT_RIGHTS, *doctor)
         return WriteBlock(f"{unknown}: swcctl needs {rights}", advice)
     except WorldError as error:
-        return WriteBlock(f"{unknown}: {error}", Advice("Check the connection", doctor))
+        return WriteBlock(f"{unknown}: {error}", Advice.run("Check the connection", *doctor))
 
     doubt = None
     for obj in candidates:
@@ -53,28 +45,28 @@ def find_block(server: Server, openbao_servers: Callable[[], Iterable[Object]]) 
             address = obj.read(OpenBaoServer).status.address.strip()
             if address and _socket(address) == _socket(server.address):
                 why = f"{obj.key} manages {server.address}, and deletes every policy that it does not declare"
-                return WriteBlock(why, Advice(LEAVE_IT, Inspect(obj.key)), obj.key)
+                return WriteBlock(why, Advice.inspect(LEAVE_IT, obj.key), obj.key)
         except (Undecodable, ValueError):
-            advice = Advice(f"Make status.address of {obj.key} a URL", Inspect(obj.key))
+            advice = Advice.inspect(f"Make status.address of {obj.key} a URL", obj.key)
             doubt = WriteBlock(f"{unknown}: status.address of {obj.key} is not a URL", advice)
     return doubt
 
 
-def cached_block(server: Server, cache: Cache) -> WriteBlock | None:
+def cached_block(server: Server, view: View) -> WriteBlock | None:
     """Raises Pending until the workspace's OpenBaoServers have been listed."""
-    return find_block(server, lambda: cache.select(Query(OPENBAO_SERVER, server.workspace)))
+    return find_block(server, lambda: view.list(OPENBAO_SERVER, workspace=server.workspace))
 
 
-async def wait_for_block(server: Server, cache: Cache) -> WriteBlock | None:
+async def wait_for_block(server: Server, view: View) -> WriteBlock | None:
     """As `cached_block`, but it waits for the list."""
     while True:
         try:
-            return cached_block(server, cache)
+            return cached_block(server, view)
         except Pending:
-            await cache.next_notification()
+            await view.next_change()
 
 
 def _socket(address: str) -> tuple[str, int]:
     host, port, _ = endpoint(address)
     host = host.removesuffix(".")
-    return "localhost" if is_loopback(host) or host in ("0.0.0.0", "::") else host, port
+    return "localhost" if Address(host).is_loopback or host in ("0.0.0.0", "::") else host, port

@@ -2,8 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -11,9 +10,7 @@ from msgspec.structs import replace
 from swcctl.controllers.guestidentitygrant.client import BaoError, Client, retry_delay
 from swcctl.controllers.guestidentitygrant.roles import Role, RoleObservation, StoredKey, policy_of
 from swcctl.controllers.guestidentitygrant.settings import Server
-from swcctl.model.errors import Pending
-from swcctl.model.tasks import TaskFailed, Tasks, Work, broken
-from swcctl.runtime.workqueue import WorkQueue
+from swcctl.sdk.core import Pending, Tasks, WorkQueue
 
 BATCH = 64
 """How many roles are read or written in one turn, so that a resync does not keep a new grant waiting."""
@@ -40,7 +37,6 @@ class Mirror:
         self._failures: Counter[str] = Counter()
         self._refreshes: WorkQueue[str] = WorkQueue()
         self._refreshing: set[str] = set()
-        self._crashes: set[str] = set()
         # Reads take turns, so that an older one is never published after a newer one.
         self._turn = asyncio.Lock()
         self._tasks = Tasks()
@@ -70,7 +66,7 @@ class Mirror:
 
     def why_incomplete(self) -> str:
         """Why the cache may be out of date, if one of its tasks has crashed."""
-        return next(filter(self._crashes.__contains__, broken()), "")
+        return next(iter(self._tasks.broken()), "")
 
     def release(self, name: str) -> None:
         self.seen.pop(name, None)
@@ -113,12 +109,11 @@ class Mirror:
         self._reads.shut_down()
         await self.client.aclose()
 
-    def _keep(self, job: str, work: Work) -> None:
+    def _keep(self, job: str, work: Callable[[], Awaitable[None]]) -> None:
         self._tasks.keep(f"OpenBao {job} of {self.client.server.workspace}", work, self._crashed)
 
-    def _crashed(self, failure: TaskFailed) -> None:
+    def _crashed(self, failure: Exception) -> None:
         """Report the crash for every role, until it has been read again."""
-        self._crashes.add(str(failure))
         self._refreshing.clear()
         self.notify_all()
         self._publish(list(self.seen), _failure(BaoError("crashed", str(failure))))
@@ -159,12 +154,12 @@ class Mirror:
         if self._one_shot:  # It could not take an answer back if two tables proved to share a server.
             await self.identities.asked()
         while True:
-            async with next_batch(self._reads) as names:
+            async with self._reads.batch() as names:
                 await self.read(names)
 
     async def _keep_refreshing(self) -> None:
         while True:
-            async with next_batch(self._refreshes) as names:
+            async with self._refreshes.batch() as names:
                 await self.read(names)
                 if self.repair:
                     await asyncio.gather(*map(self.repair, names))
@@ -177,26 +172,6 @@ class Mirror:
         while True:
             await asyncio.sleep(self.client.server.resync)
             await self.read(self.seen)
-
-
-@asynccontextmanager
-async def next_batch(queue: WorkQueue[str], most: int | None = None) -> AsyncIterator[list[str]]:
-    """For a queue's only worker: wait for a key, and take the others that are ready with it.
-
-    If the work raises, they are queued again.
-    """
-    keys = [(await queue.take())[0]]
-    while queue.depth and len(keys) != most:
-        keys.append((await queue.take())[0])
-    try:
-        yield keys
-    except Exception:
-        for key in keys:
-            queue.add(key)
-        raise
-    finally:
-        for key in keys:
-            queue.done(key)
 
 
 def by_policy(names: Iterable[str]) -> dict[str, list[str]]:
@@ -223,7 +198,7 @@ class ServerIdentities:
         self._known: dict[str, tuple[str, str]] = {}
         """By workspace. The last answer is kept during an outage, which so holds up no other server."""
         self._errors: dict[str, BaoError] = {}
-        self._crashes: dict[str, TaskFailed] = {}
+        self._crashes: dict[str, Exception] = {}
         self._asked = {server.workspace: asyncio.Event() for server in self._servers}
         self._tasks = Tasks()
         for server in self._servers:
@@ -262,7 +237,7 @@ class ServerIdentities:
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    def _crashed(self, server: Server, failure: TaskFailed) -> None:
+    def _crashed(self, server: Server, failure: Exception) -> None:
         self._crashes[server.workspace] = failure
         self._asked[server.workspace].set()
 

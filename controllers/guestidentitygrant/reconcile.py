@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from swcctl.controllers.guestidentitygrant.management import WriteBlock, find_block
 from swcctl.controllers.guestidentitygrant.roles import (
@@ -16,15 +17,11 @@ from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
 from swcctl.controllers.guestidentitygrant.troubleshooting import remedy, stored_remedy
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
 from swcctl.controllers.guestidentitygrant.validation import conflict, faults
-from swcctl.model.conditions import MAX_MESSAGE, next_conditions, stored_conditions
-from swcctl.model.errors import WorldError
-from swcctl.model.objects import Json, Object, Undecodable
-from swcctl.model.times import format_time, parse_time
-from swcctl.model.verdicts import Advice, Cause, Health, Verdict
+from swcctl.controllers.socialweb import format_time, parse_time, swcctl_in
+from swcctl.model.conditions import next_conditions, stored_conditions
+from swcctl.model.verdicts import Health
 from swcctl.runtime import reasons
-from swcctl.runtime.context import Context
-from swcctl.runtime.controller import Decision
-from swcctl.runtime.next_steps import reconcile_once
+from swcctl.sdk.core import Advice, Cause, Context, Decision, Object, Undecodable, Verdict, WorldError
 
 REASONS = {
     "InvalidGrant": (Health.FAILED,),
@@ -34,6 +31,8 @@ REASONS = {
     "Pending": (Health.PROGRESSING,),
     "Applied": (Health.READY,),
 }
+_LONGEST_ERROR = 32768
+"""As long as a condition's message may be."""
 _A_SERVER = "an OpenBao server"
 
 Ctx = Context[GrantSettings]
@@ -61,7 +60,7 @@ def stored_verdict(ctx: Ctx, obj: Object) -> Verdict | None:
     return verdict
 
 
-def failed_status(ctx: Ctx, obj: Object, verdict: Verdict) -> Json | None:
+def failed_status(ctx: Ctx, obj: Object, verdict: Verdict) -> dict[str, Any] | None:
     is_ours = ctx.settings.server_of(obj.key.workspace) or ctx.environment.from_files
     return _outcome(ctx, obj, verdict).status if is_ours else None
 
@@ -142,7 +141,10 @@ def _blocked(ctx: Ctx, obj: Object, role: Role, block: WriteBlock, drift: str) -
 
 
 def _differing(ctx: Ctx, obj: Object, role: Role, seen: RoleObservation, message: str) -> Decision:
-    advice = Advice("Write it now, or leave that to `swcctl run`", reconcile_once(obj.key))
+    advice = Advice.run(
+        "Write it now, or leave that to `swcctl run`",
+        *swcctl_in(obj.key.workspace, "reconcile-once", str(obj.key)),
+    )
     if ctx.environment.what_if or ctx.environment.replay:
         advice = Advice("`swcctl run` or `swcctl reconcile-once` writes it")
     if seen.left_alone:
@@ -163,7 +165,7 @@ def _outcome(
     ctx: Ctx, obj: Object, verdict: Verdict, role: Role | None = None, drifted: str = "NotObserved"
 ) -> Decision:
     applied, message = verdict.reason == "Applied", verdict.message
-    status: Json = {"observedGeneration": obj.meta.generation, "applied": applied}
+    status: dict[str, Any] = {"observedGeneration": obj.meta.generation, "applied": applied}
     if role:
         status |= {"role": role.name, "audience": role.audience}
         conflict_state = "NoConflict", f"this grant holds role {role.name}"
@@ -174,7 +176,7 @@ def _outcome(
     if applied:
         status["appliedAt"] = _applied_since(obj, status) or format_time(ctx.now())
     elif verdict.health is Health.FAILED or drifted == "CorrectiveWrite":
-        status["lastError"] = message[:MAX_MESSAGE]
+        status["lastError"] = message[:_LONGEST_ERROR]
     comparison = {
         "InSync": "the server matches the grant",
         "CorrectiveWrite": message,
@@ -190,7 +192,7 @@ def _outcome(
     )
 
 
-def _applied_since(obj: Object, status: Json) -> str:
+def _applied_since(obj: Object, status: dict[str, Any]) -> str:
     stored = obj.status()
     since = str(stored.get("appliedAt"))
     stays = all(stored.get(field) == status[field] for field in ("applied", "role", "observedGeneration"))

@@ -11,8 +11,8 @@ import msgspec
 
 from swcctl.controllers.guestidentitygrant.settings import Server
 from swcctl.controllers.guestidentitygrant.types import Spec
-from swcctl.model.objects import Shape
-from swcctl.runtime.reads import Observation, Result
+from swcctl.runtime.reads import Result
+from swcctl.sdk.core import Observation, Shape
 
 # The server refuses any path with two dots in a row.
 VM_NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_-]|\.(?!\.)){0,200}")

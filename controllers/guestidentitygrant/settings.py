@@ -10,10 +10,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER
-from swcctl.model.keys import ROOT, is_workspace_path
-from swcctl.model.kinds import Kind
-from swcctl.model.times import Duration
-from swcctl.runtime.options import SettingsGroup
+from swcctl.controllers.socialweb import ROOT, is_workspace_path
+from swcctl.sdk.core import Duration, Kind, SettingsGroup
 
 _KEY_NAME = re.compile(r"\w([\w.-]*\w)?", re.ASCII)
 _DEFAULT_PORTS = {"http": 80, "https": 443}

@@ -9,9 +9,7 @@ from msgspec.structs import replace
 
 from swcctl.controllers.guestidentitygrant.roles import RoleObservation
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
-from swcctl.runtime.effects import Effects
-from swcctl.runtime.external import Source
-from swcctl.runtime.options import Environment
+from swcctl.sdk.core import Effects, Environment, Source
 
 # These bring in httpx, which a command that reads no grant should not wait for.
 if TYPE_CHECKING:

@@ -4,13 +4,13 @@ import asyncio
 import re
 import shlex
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from swcctl.controllers.guestidentitygrant.management import GRANT_RIGHTS, LEAVE_IT, wait_for_block
 from swcctl.controllers.guestidentitygrant.roles import Trouble
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
-from swcctl.model.verdicts import Advice, Check, Run
-from swcctl.runtime.cache import Cache
+from swcctl.sdk.core import Advice, Check, View
 
 POLICY_NAME = "swcctl"
 
@@ -62,18 +62,16 @@ def remedy(server: Server, trouble: Trouble) -> Advice:
     within = (*at, f"-namespace={server.namespace_in_use}") if server.namespace_in_use else at
     match trouble:
         case "sealed":
-            return Advice("Unseal the server", Run(("bao", "operator", "unseal", *at)))
+            return Advice.run("Unseal the server", "bao", "operator", "unseal", *at)
         case "token":
             create = ("bao", "token", "create", *within, f"-policy={POLICY_NAME}", "-field=token")
-            return Advice(f"Put a new token in {server.token_file or 'BAO_TOKEN'}", Run(create))
+            return Advice.run(f"Put a new token in {server.token_file or 'BAO_TOKEN'}", *create)
         case "denied":
             policy = " ".join(least_policy(server).split())
             write = ("bao", "write", *within, f"sys/policies/acl/{POLICY_NAME}", f"policy={policy}")
-            return Advice(f"Write the policy {POLICY_NAME}, and use a live token that has it", Run(write))
+            return Advice.run(f"Write the policy {POLICY_NAME}, and use a live token that has it", *write)
         case "unreachable":
-            return Advice(
-                "See whether the server is up, and reachable from here", Run(("bao", "status", *at))
-            )
+            return Advice.run("See whether the server is up, and reachable from here", "bao", "status", *at)
     return _WITHOUT_COMMAND[trouble]
 
 
@@ -98,31 +96,31 @@ def _remedy_from(parts: dict[str, str], trouble: Trouble) -> Advice | None:
     with suppress(ValueError):
         server = Server(parts["address"])
         if trouble == "denied":  # The policy to write depends on `key`, which only the settings give.
-            reading = Run(("bao", "policy", "read", f"-address={server.address}", POLICY_NAME))
-            return Advice(
-                "See what the token's policy lacks; with --config, swcctl prints the whole fix", reading
+            reading = ("bao", "policy", "read", f"-address={server.address}", POLICY_NAME)
+            return Advice.run(
+                "See what the token's policy lacks; with --config, swcctl prints the whole fix", *reading
             )
         advice = remedy(server, trouble)
-        return Advice(token, advice.action) if trouble == "token" else advice
+        return replace(advice, text=token) if trouble == "token" else advice
     return None
 
 
-async def check_servers(settings: GrantSettings, cache: Cache) -> list[Check]:
+async def check_servers(settings: GrantSettings, view: View) -> list[Check]:
     """One line of `swcctl doctor` for each `[[openbao]]` table. It changes nothing."""
     from swcctl.controllers.guestidentitygrant.mirror import ServerIdentities
 
     identities = ServerIdentities(settings.openbao, lambda: None, one_shot=True)
     try:
-        return await asyncio.gather(*(_check(server, identities, cache) for server in settings.openbao))
+        return await asyncio.gather(*(_check(server, identities, view) for server in settings.openbao))
     finally:
         await identities.close()
 
 
-async def _check(server: Server, identities: "ServerIdentities", cache: Cache) -> Check:
+async def _check(server: Server, identities: "ServerIdentities", view: View) -> Check:
     from swcctl.controllers.guestidentitygrant.client import BaoError, Client
 
     name = f"OpenBao of {server.workspace}"
-    if block := await wait_for_block(server, cache):
+    if block := await wait_for_block(server, view):
         return Check(name, "failed", f"nothing is written while {block.why}. {block.advice.text}")
     needed, client = needed_capabilities(server), Client(server)
     try:
@@ -134,8 +132,7 @@ async def _check(server: Server, identities: "ServerIdentities", cache: Cache) -
             raise clash
     except BaoError as error:
         advice = remedy(server, error.trouble)
-        command = shlex.join(advice.action.argv) if isinstance(advice.action, Run) else ""
-        return Check(name, "failed", f"{error}. {advice.text}", command)
+        return Check(name, "failed", f"{error}. {advice.text}", shlex.join(advice.command))
     finally:
         await client.aclose()
     return Check(name, "ok", f"{server.address} is unsealed, and its token has what it needs")

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
+from swcctl.controllers.socialweb import NameRef
 from swcctl.model.conditions import Condition, doc
-from swcctl.model.kinds import Column, Kind
-from swcctl.model.objects import Shape
-from swcctl.model.socialweb import NameRef
+from swcctl.sdk.core import Column, Kind, Shape
 
 OPENBAO_SERVER = Kind("socialweb.computer", "OpenBaoServer", "openbaoservers", export="hostprocesses")
 

@@ -8,11 +8,7 @@ import msgspec
 
 from swcctl.controllers.guestidentitygrant.roles import VM_NAME, Role, Standby, policy_of, role_of
 from swcctl.controllers.guestidentitygrant.types import GRANT, Claim, Desired, Spec
-from swcctl.model.keys import Key
-from swcctl.model.objects import Object
-from swcctl.model.verdicts import Advice, Cause, Edit, Inspect
-from swcctl.runtime.context import Context
-from swcctl.runtime.store import Index
+from swcctl.sdk.core import Advice, Cause, Context, Index, Key, Object
 
 _CLAIM_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
 _SET_BY_SERVER = ("iat", "aud", "exp", "iss", "sub", "namespace", "nbf")
@@ -41,11 +37,11 @@ def _identity_faults(key: Key, spec: Spec) -> Iterator[Cause]:
         implied = spec.entity.removeprefix("guest-")
         if implied != spec.entity and VM_NAME.fullmatch(implied):
             patch = {"spec": {"computeVMRef": {"name": implied}}}
-            advice = Advice(f"Name the VM {implied}, as spec.entity does", Edit(key, patch))
+            advice = Advice.edit(f"Name the VM {implied}, as spec.entity does", key, patch)
         yield Cause(key, message, (advice,), field)
     elif spec.entity != (entity := f"guest-{spec.vm}"):
         message = f"spec.entity is {_quoted(spec.entity)}, but the entity of VM {spec.vm} is {entity}"
-        advice = Advice("Name the entity for its VM", Edit(key, {"spec": {"entity": entity}}))
+        advice = Advice.edit("Name the entity for its VM", key, {"spec": {"entity": entity}})
         yield Cause(key, message, (advice,), "spec.entity")
 
 
@@ -63,7 +59,7 @@ def _claim_faults(key: Key, claims: tuple[Claim, ...]) -> Iterator[Cause]:
         sound = msgspec.to_builtins([claim for claim in claims if not _problem(claim)])
         message = "; ".join(f"spec.claims[{number}] {problem}" for number, problem in problems[:3])
         more = f"; and {len(problems) - 3} more claims" if len(problems) > 3 else ""
-        advice = Advice("Keep only the valid claims", Edit(key, {"spec": {"claims": sound}}))
+        advice = Advice.edit("Keep only the valid claims", key, {"spec": {"claims": sound}})
         yield Cause(key, message + more, (advice,), "spec.claims")
 
 
@@ -111,16 +107,16 @@ def conflict(ctx: Context[Any], obj: Object, role: Role) -> tuple[Cause, Standby
         message = (
             f"{winner.key} holds policy {policy} as entity {theirs}, from which {ours} differs only in case"
         )
-        advice = Advice(
-            f"Spell the VM's name in {obj.key} as {winner.key} does, or rename one VM", Inspect(winner.key)
+        advice = Advice.inspect(
+            f"Spell the VM's name in {obj.key} as {winner.key} does, or rename one VM", winner.key
         )
         return Cause(winner.key, message, (advice,), "spec.entity"), None
 
     winner = _first(obj, same_role)
     if winner.key != obj.key:
         message = f"{winner.key} holds role {role.name}: it has the same VM, api and actx"
-        advice = Advice(
-            f"Give {obj.key} another api or actx, or move its claims to {winner.key}", Inspect(winner.key)
+        advice = Advice.inspect(
+            f"Give {obj.key} another api or actx, or move its claims to {winner.key}", winner.key
         )
         return Cause(winner.key, message, (advice,), "spec.actx"), Standby(role.name)
     return None

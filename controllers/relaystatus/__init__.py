@@ -6,11 +6,8 @@ from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.reconcile import failed_status, reconcile, stored_verdict
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
-from swcctl.model.socialweb import COMPONENTS
-from swcctl.runtime.controller import Controller
-from swcctl.runtime.external import External, Source
-from swcctl.runtime.options import Environment
-from swcctl.worlds.world import Selection
+from swcctl.controllers.socialweb import COMPONENTS
+from swcctl.sdk.core import Controller, Environment, External, Selection, Source
 
 
 def _open_source(

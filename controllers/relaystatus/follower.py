@@ -8,7 +8,7 @@ from swcctl.controllers.relaystatus.observation import RelayError, RelayObservat
 from swcctl.controllers.relaystatus.probe import Probe, Route
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.stream import Stream
-from swcctl.model.tasks import TaskFailed, doubling
+from swcctl.sdk.core import Tasks
 
 FIRST_RETRY = 0.5
 LONGEST_SAMPLE = 4.8
@@ -57,7 +57,7 @@ class Follower:
             self._requests += 1
             self._check_now.set()
 
-    def crashed(self, failure: TaskFailed) -> None:
+    def crashed(self, failure: Exception) -> None:
         """Report the crash in place of what was seen, until the next health check."""
         self._error, self._route, self._down = str(failure), None, True
         self._reachable.clear()
@@ -131,7 +131,9 @@ class Follower:
                 self._notify()
             failures = failures + 1 if self._error else 0
             with suppress(TimeoutError):
-                async with asyncio.timeout(doubling(failures, FIRST_RETRY, refresh) if failures else refresh):
+                async with asyncio.timeout(
+                    Tasks.backoff(failures, FIRST_RETRY, refresh) if failures else refresh
+                ):
                     await self._check_now.wait()
 
     async def _keep_streaming(self) -> None:
@@ -144,7 +146,7 @@ class Follower:
             await self._stream.follow(self._route)
             self._check_now.set()
             failures = 1 if clock() - began > _STEADY else failures + 1
-            await asyncio.sleep(doubling(failures, FIRST_RETRY, _LONGEST_RECONNECT))
+            await asyncio.sleep(Tasks.backoff(failures, FIRST_RETRY, _LONGEST_RECONNECT))
 
     def _stream_changed(self) -> None:
         if self._sampled:

@@ -6,7 +6,7 @@ import re
 from libipld import decode_dag_cbor_multi
 
 from swcctl.controllers.relaystatus.observation import RelayError, excerpt
-from swcctl.model.times import format_time, parse_time
+from swcctl.controllers.socialweb import format_time, parse_time
 
 LARGEST_FRAME = 5 * 2**20
 LARGEST_SEQ = 2**53 - 1

@@ -6,7 +6,8 @@ import ssl
 from collections.abc import Iterator
 from typing import ClassVar
 
-from swcctl.runtime.reads import Observation, Result
+from swcctl.runtime.reads import Result
+from swcctl.sdk.core import Observation
 
 _LONGEST_QUOTE = 120
 

@@ -9,18 +9,21 @@ from urllib.parse import urlsplit
 from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import Desired
+from swcctl.controllers.socialweb import (
+    COMPONENTS,
+    RELAY,
+    Part,
+    Ref,
+    did_you_mean,
+    format_time,
+    list_objects,
+    parse_time,
+)
 from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.errors import WorldError, did_you_mean
-from swcctl.model.fields import Part
-from swcctl.model.keys import Key
-from swcctl.model.objects import Json, Object
-from swcctl.model.socialweb import COMPONENTS, RELAY, Ref
-from swcctl.model.times import format_time, parse_time
-from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
+from swcctl.model.verdicts import Health
 from swcctl.runtime import reasons
-from swcctl.runtime.context import Context
-from swcctl.runtime.controller import After, Decision, OnChange, Retry
-from swcctl.runtime.next_steps import list_objects
+from swcctl.runtime.controller import OnChange
+from swcctl.sdk.core import Advice, After, Cause, Context, Decision, Key, Object, Retry, Verdict, WorldError
 
 REASONS = {
     "Waiting": (Health.BLOCKED,),
@@ -104,7 +107,7 @@ def stored_verdict(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
     return verdict
 
 
-def failed_status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict) -> Json:
+def failed_status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict) -> dict[str, Any]:
     return _status(ctx, obj, verdict, ready=False)
 
 
@@ -147,14 +150,16 @@ def _unobserved(
     return Decision(verdict, _status(ctx, obj, verdict, ready=False), then or OnChange())
 
 
-def _status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict, *, ready: bool) -> Json:
+def _status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict, *, ready: bool) -> dict[str, Any]:
     conditions = next_conditions(obj, ctx.now(), [("Ready", ready, verdict.reason, verdict.message)])
     return {"observedGeneration": obj.meta.generation, "conditions": conditions}
 
 
 def _no_reference(obj: Object) -> Verdict:
     message = f"{FIELD} names no relay"
-    advice = Advice(f"Set {FIELD}.name to a URL, or to one of these", list_objects(RELAY, obj.key.workspace))
+    advice = Advice.run(
+        f"Set {FIELD}.name to a URL, or to one of these", *list_objects(RELAY, obj.key.workspace)
+    )
     return Verdict(Health.BLOCKED, "Waiting", message, (Cause(obj.key, message, (advice,), FIELD),))
 
 
@@ -166,7 +171,7 @@ def _no_source(obj: Object, flag: str) -> Verdict:
 
 def _causes(obj: Object, endpoint: Endpoint, message: str) -> tuple[Cause, ...]:
     """The relay's own object is at fault if there is one, and otherwise the URL."""
-    advice = (Advice("Ask the relay yourself", Run(("curl", "-gi", f"{endpoint.url}/xrpc/_health"))),)
+    advice = (Advice.run("Ask the relay yourself", "curl", "-gi", f"{endpoint.url}/xrpc/_health"),)
     if endpoint.referent:
         return (Cause(endpoint.referent.key, message, advice),)
     return (Cause(obj.key, message, advice, FIELD),)
@@ -193,18 +198,18 @@ def resolve(ctx: Context[Any], obj: Object, ref: Ref) -> Endpoint:
         named = f"{ref.kind or RELAY.name}.{ref.group}" if ref.group else ref.kind
         message = f"{FIELD} names the kind {named}, which is not a component{did_you_mean(named, _KINDS)}"
         patch = {"spec": {"relayRef": {"group": None, "kind": RELAY.name, "name": ref.name}}}
-        advice = Advice("Name a Relay, or another component", Edit(obj.key, patch))
+        advice = Advice.edit("Name a Relay, or another component", obj.key, patch)
         return Endpoint(fault=Cause(obj.key, message, (advice,), FIELD))
     key = Key(kind, ref.name, ref.workspace)
     referent = ctx.get(key, via=FIELD)
     if referent is None:
-        advice = Advice(
-            f"Create {key.in_full}, or name one of these in {FIELD}", list_objects(kind, key.workspace)
+        advice = Advice.run(
+            f"Create {key.in_full}, or name one of these in {FIELD}", *list_objects(kind, key.workspace)
         )
         return Endpoint(fault=Cause(key, f"{key.in_full} does not exist", (advice,)), missing=True)
     url, field = _published_url(referent)
     if not url:
-        advice = Advice(f"See why {key} has not published an endpoint", Inspect(key))
+        advice = Advice.inspect(f"See why {key} has not published an endpoint", key)
         return Endpoint(
             fault=Cause(key, f"{key} has no endpoint in its status", (advice,)), referent=referent
         )
@@ -249,5 +254,5 @@ def _checked(url: str, key: Key, field: str, referent: Object | None) -> Endpoin
     except ValueError as problem:
         shown = re.split("[?#]", _UP_TO_LAST_AT.sub("", url))[0][:200]
         message = f"{field} of {key} is {shown!r}, which cannot be used: {problem}"
-        advice = Advice(f"Make {field} an http(s) URL with no query or fragment", Inspect(key))
+        advice = Advice.inspect(f"Make {field} an http(s) URL with no query or fragment", key)
         return Endpoint(fault=Cause(key, message, (advice,), field), referent=referent)

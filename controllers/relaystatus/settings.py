@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from swcctl.model.times import Duration
-from swcctl.runtime.options import SettingsGroup
+from swcctl.sdk.core import Duration, SettingsGroup
 
 
 class RelaySettings(SettingsGroup, frozen=True):

@@ -2,16 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.settings import RelaySettings
-from swcctl.model.errors import Pending
-from swcctl.model.tasks import Tasks
-from swcctl.model.times import parse_time, utc_now
-from swcctl.runtime.external import Gauge, Source
-from swcctl.runtime.options import Environment
+from swcctl.controllers.socialweb import parse_time
+from swcctl.sdk.core import Environment, Gauge, Pending, Source, Tasks
 
 # These bring in httpx, websockets and libipld, which a run that observes no relay should not wait for.
 if TYPE_CHECKING:
@@ -57,7 +55,7 @@ class RelaySource(Source[RelayObservation]):
                     "swcctl_relay_cursor", "Sequence number of the newest event.", labels, seen.cursor
                 )
             if last := parse_time(seen.last_event_at):
-                age = (utc_now() - last).total_seconds()
+                age = (datetime.now(UTC) - last).total_seconds()
                 yield Gauge("swcctl_relay_last_event_age_seconds", "By the event's own time.", labels, age)
 
     def release(self, subject: str) -> None:

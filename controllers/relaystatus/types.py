@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
+from swcctl.controllers.socialweb import Ref, application_kind
 from swcctl.model.conditions import Condition, doc
-from swcctl.model.kinds import Column
-from swcctl.model.objects import Shape
-from swcctl.model.socialweb import Ref, application_kind
+from swcctl.sdk.core import Column, Shape
 
 
 class Spec(Shape, frozen=True):

@@ -4,14 +4,12 @@ from swcctl.controllers.workspacestatus.reconcile import failed_status, reconcil
 from swcctl.controllers.workspacestatus.types import (
     INSTANCE,
     INSTANCE_LABEL,
+    POD,
     SERVICE,
     TEMPLATE,
     WORKSPACE,
 )
-from swcctl.model.pods import POD
-from swcctl.runtime.controller import Controller
-from swcctl.runtime.options import SettingsGroup
-from swcctl.worlds.world import Selection
+from swcctl.sdk.core import Controller, Selection, SettingsGroup
 
 CONTROLLER = Controller(
     name="workspacestatus",

@@ -4,9 +4,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from swcctl.controllers.socialweb import list_objects
+from swcctl.controllers.workspacestatus.pods import leading_pod, pod_health, pod_state
 from swcctl.controllers.workspacestatus.types import (
     INSTANCE,
     INSTANCE_LABEL,
+    POD,
     SERVICE,
     TEMPLATE,
     TYPE_LABEL,
@@ -14,17 +17,23 @@ from swcctl.controllers.workspacestatus.types import (
     Spec,
 )
 from swcctl.controllers.workspacestatus.urls import config_of, urls_of
-from swcctl.model.errors import WorldError
-from swcctl.model.keys import Key
-from swcctl.model.kinds import Kind
-from swcctl.model.objects import Json, Object
-from swcctl.model.pods import POD, leading_pod, pod_health, pod_state
-from swcctl.model.verdicts import Advice, Cause, Edit, Health, Inspect, Run, Verdict
+from swcctl.model.verdicts import Health
 from swcctl.runtime import reasons
-from swcctl.runtime.context import Context
-from swcctl.runtime.controller import After, Decision, OnChange, Retry
-from swcctl.runtime.next_steps import list_objects
-from swcctl.runtime.store import by_label
+from swcctl.runtime.controller import OnChange
+from swcctl.sdk.core import (
+    Advice,
+    After,
+    Cause,
+    Context,
+    Decision,
+    Index,
+    Key,
+    Kind,
+    Object,
+    Retry,
+    Verdict,
+    WorldError,
+)
 
 REASONS = {
     "TemplateMissing": (Health.BLOCKED,),
@@ -51,7 +60,7 @@ class _Template(NamedTuple):
 def reconcile(ctx: Context[Any], obj: Object) -> Decision:
     spec, stored = obj.read(Desired).spec, obj.status()
     template = _read_template(ctx, obj, spec)
-    status: Json = {"config": stored.get("config"), "urls": stored.get("urls")}
+    status: dict[str, Any] = {"config": stored.get("config"), "urls": stored.get("urls")}
     notes = []
     try:
         services = _children(ctx, obj, SERVICE)
@@ -86,7 +95,7 @@ def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
     return now if now.reason == phase else Verdict(health_of_phase(phase), phase, f"its phase is {phase}")
 
 
-def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> Json:
+def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> dict[str, Any]:
     """There are no conditions, so the phase says it. Config and URLs are kept, as for a bad Template."""
     stored = obj.status()
     return {name: stored[name] for name in ("config", "urls") if name in stored} | {"phase": verdict.reason}
@@ -99,9 +108,9 @@ def health_of_phase(phase: str) -> Health:
 def _read_template(ctx: Context[Any], obj: Object, spec: Spec) -> _Template:
     key = Key(TEMPLATE, spec.template.name, obj.key.workspace)
     if not key.name:
-        advice = Advice(
+        advice = Advice.run(
             f"Set {_TEMPLATE_FIELD} to a Template labelled {TYPE_LABEL}=workspace",
-            list_objects(TEMPLATE, key.workspace),
+            *list_objects(TEMPLATE, key.workspace),
         )
         return _blocked(
             "TemplateMissing", Cause(obj.key, f"{_TEMPLATE_FIELD} is blank", (advice,), _TEMPLATE_FIELD)
@@ -111,14 +120,14 @@ def _read_template(ctx: Context[Any], obj: Object, spec: Spec) -> _Template:
     except WorldError:
         return _Template()
     if template is None:
-        advice = Advice(
-            f"Create {key}, or name one of these in {_TEMPLATE_FIELD}", list_objects(TEMPLATE, key.workspace)
+        advice = Advice.run(
+            f"Create {key}, or name one of these in {_TEMPLATE_FIELD}", *list_objects(TEMPLATE, key.workspace)
         )
         return _blocked("TemplateMissing", Cause(key, f"{key} does not exist", (advice,)))
     if template.meta.labels.get(TYPE_LABEL) != "workspace":
-        label = Edit(key, {"metadata": {"labels": {TYPE_LABEL: "workspace"}}})
+        label = {"metadata": {"labels": {TYPE_LABEL: "workspace"}}}
         message = f"{key} is not labelled {TYPE_LABEL}=workspace"
-        advice = Advice("If it is a workspace's Template, label it so", label)
+        advice = Advice.edit("If it is a workspace's Template, label it so", key, label)
         return _blocked("TemplateInvalid", Cause(key, message, (advice,), "metadata.labels"))
     return _Template(config_of(template))
 
@@ -128,7 +137,7 @@ def _blocked(reason: str, cause: Cause) -> _Template:
 
 
 def _children(ctx: Context[Any], obj: Object, kind: Kind) -> tuple[Object, ...]:
-    key, labelled = obj.key, (by_label(INSTANCE_LABEL), obj.key.name)
+    key, labelled = obj.key, (Index.of_label(INSTANCE_LABEL), obj.key.name)
     return ctx.list(kind, workspace=key.workspace, namespace=key.namespace, where=labelled, via=_LABEL_FIELD)
 
 
@@ -141,19 +150,19 @@ def _phase(ctx: Context[Any], obj: Object, spec: Spec) -> Verdict:
     try:
         pods = _children(ctx, obj, POD)
     except WorldError as error:
-        advice = Advice("See what is wrong with reading Pods", Run(("swcctl", "doctor")))
+        advice = Advice.run("See what is wrong with reading Pods", "swcctl", "doctor")
         verdict = _in_phase("NotRunning", Cause(obj.key, f"its Pods cannot be listed: {error}", (advice,)))
         return replace(verdict, lacks="the right to list Pods")
     if pods and spec.replicas == 0:
         pod = leading_pod(pods).key
-        advice = Advice("If this lasts, see what keeps the Pod", Inspect(pod))
+        advice = Advice.inspect("If this lasts, see what keeps the Pod", pod)
         return _in_phase(
             "Stopping", Cause(pod, f"spec.replicas is 0, and {pod} is still there", (advice,), "status")
         )
     if pods:
         return _of_pod(leading_pod(pods))
     if spec.replicas <= 0:
-        advice = Advice("Start it", Edit(obj.key, {"spec": {"replicas": 1}}))
+        advice = Advice.edit("Start it", obj.key, {"spec": {"replicas": 1}})
         return _in_phase(
             "Stopped", Cause(obj.key, f"spec.replicas is {spec.replicas}", (advice,), "spec.replicas")
         )
@@ -161,7 +170,7 @@ def _phase(ctx: Context[Any], obj: Object, spec: Spec) -> Verdict:
     if instance_absent:
         advice = Advice("cosmo's controller manager creates the Instance: check that it is running")
         return _in_phase("Starting", Cause(instance, f"{message}, and {instance} does not exist", (advice,)))
-    advice = Advice("If this lasts, see what the Instance has created", Inspect(instance))
+    advice = Advice.inspect("If this lasts, see what the Instance has created", instance)
     return _in_phase("Starting", Cause(obj.key, message, (advice,)))
 
 

@@ -3,13 +3,13 @@
 from typing import Annotated
 
 from swcctl.model.conditions import doc
-from swcctl.model.kinds import Column, Kind
-from swcctl.model.objects import Shape
+from swcctl.sdk.core import Column, Kind, Shape
 
 _COSMO = "cosmo.cosmo-workspace.github.io"
 
 INSTANCE = Kind(_COSMO, "Instance", "instances", namespaced=True)
 TEMPLATE = Kind(_COSMO, "Template", "templates")
+POD = Kind("", "Pod", "pods", "v1", namespaced=True)
 SERVICE = Kind("", "Service", "services", "v1", namespaced=True)
 
 INSTANCE_LABEL = "cosmo/instance"

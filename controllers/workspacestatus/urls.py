@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from swcctl.controllers.workspacestatus.types import NetworkRule
-from swcctl.model.keys import Key
-from swcctl.model.objects import Object, Shape
+from swcctl.sdk.core import Key, Object, Shape
 
 _ANNOTATIONS = {
     "deploymentName": "cosmo/ws-deployment",

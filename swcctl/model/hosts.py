@@ -4,12 +4,43 @@ import os
 import re
 import socket
 from ipaddress import IPv6Address, ip_address
-from typing import Self
+from typing import NamedTuple, Self
 
 from swcctl.model.errors import InputError
 
-LOOPBACK = "127.0.0.1"
 _HOST_NAME = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
+
+
+class Address(NamedTuple):
+    """A host, and perhaps a port. As text it is the authority of a URL."""
+
+    host: str
+    port: int | None = None
+
+    @classmethod
+    def parse(cls, text: str, lowest_port: int = 1) -> Self:
+        """The host comes out in lower case, with no trailing dot or brackets. Raises ValueError."""
+        parts = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([^:]*))(?::([^:]*))?", text.lower())
+        if parts is None:
+            raise ValueError("its host is malformed; write an IPv6 address in brackets")
+        literal, name, port = parts.groups()
+        host = str(IPv6Address(literal)) if literal else name.removesuffix(".")
+        if not literal and not _HOST_NAME.fullmatch(host):
+            raise ValueError("its host must be an IP address, or a DNS name in ASCII")
+        if port is not None and not (re.fullmatch("[0-9]{1,5}", port) and lowest_port <= int(port) <= 65535):
+            raise ValueError(f"its port must be a number from {lowest_port} to 65535")
+        return cls(host, None if port is None else int(port))
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port is None else f"{host}:{self.port}"
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
 
 
 class Listen(str):
@@ -20,11 +51,11 @@ class Listen(str):
         """A bare port is on loopback, and `:port` on every IPv4 interface."""
         text = text.strip()
         if text.isdecimal():
-            text = f"{LOOPBACK}:{text}"
-        host, port = split_authority(f"0.0.0.0{text}" if text.startswith(":") else text, lowest_port=0)
-        if port is None:
+            text = f"127.0.0.1:{text}"
+        address = Address.parse(f"0.0.0.0{text}" if text.startswith(":") else text, lowest_port=0)
+        if address.port is None:
             raise ValueError("it must be HOST:PORT, such as 127.0.0.1:8080")
-        return cls(join(host, port))
+        return cls(address)
 
     @property
     def address(self) -> tuple[str, int]:
@@ -43,28 +74,3 @@ class Listen(str):
         # Connections inherit this. asyncio sets it only on sockets that it made, and replies would lag 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
-
-
-def join(host: str, port: int | None) -> str:
-    return (f"[{host}]" if ":" in host else host) + ("" if port is None else f":{port}")
-
-
-def split_authority(authority: str, lowest_port: int) -> tuple[str, int | None]:
-    """The host in lower case, with no trailing dot or brackets, and the port if there is one."""
-    parts = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([^:]*))(?::([^:]*))?", authority.lower())
-    if parts is None:
-        raise ValueError("its host is malformed; write an IPv6 address in brackets")
-    literal, name, port = parts.groups()
-    host = str(IPv6Address(literal)) if literal else name.removesuffix(".")
-    if not literal and not _HOST_NAME.fullmatch(host):
-        raise ValueError("its host must be an IP address, or a DNS name in ASCII")
-    if port is not None and not (re.fullmatch("[0-9]{1,5}", port) and lowest_port <= int(port) <= 65535):
-        raise ValueError(f"its port must be a number from {lowest_port} to 65535")
-    return host, None if port is None else int(port)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+SOCIALWEB_GROUP = "socialweb.computer"
+"""The API group of the built-in controllers' kinds, or the end of it."""
+
 
 class Column(NamedTuple):
     """A printer column of a CRD, and of `get -o wide`."""

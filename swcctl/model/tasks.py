@@ -47,7 +47,7 @@ def supervise(name: str, work: Work, on_failure: OnFailure | None = None) -> asy
 
 
 async def _restarting(name: str, work: Work, on_failure: OnFailure | None) -> None:
-    token, failures, loop = object(), 0, asyncio.get_running_loop()
+    token, failures, loop = asyncio.current_task(), 0, asyncio.get_running_loop()
     try:
         while True:
             began = time.monotonic()
@@ -77,6 +77,8 @@ async def _restarting(name: str, work: Work, on_failure: OnFailure | None) -> No
 class Tasks:
     """Supervised tasks that are stopped together."""
 
+    backoff = staticmethod(doubling)
+
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()
 
@@ -86,6 +88,10 @@ class Tasks:
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return task
+
+    def broken(self) -> list[str]:
+        """One line for each of these tasks that has raised and not yet recovered."""
+        return [why for task, why in _broken.items() if task in self._running]
 
     async def cancel(self) -> None:
         for task in self._running:

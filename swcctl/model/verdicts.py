@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json
@@ -58,6 +58,26 @@ class Advice:
 
     text: str
     action: Edit | Inspect | Run | Kubectl | None = None
+
+    @classmethod
+    def edit(cls, text: str, key: Key, patch: Json) -> Self:
+        """Suggests a merge patch."""
+        return cls(text, Edit(key, patch))
+
+    @classmethod
+    def inspect(cls, text: str, key: Key) -> Self:
+        """Suggests a look at an object."""
+        return cls(text, Inspect(key))
+
+    @classmethod
+    def run(cls, text: str, *command: str) -> Self:
+        """Suggests a command. A `swcctl` command is given the flags of the world in use."""
+        return cls(text, Run(command))
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        """What `run` was given, and otherwise nothing."""
+        return self.action.argv if isinstance(self.action, Run) else ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,10 +11,6 @@ class WorkspaceStatus(Shape, frozen=True):
     phase: str = ""
 
 
-class Workspace(Shape, frozen=True):
-    status: WorkspaceStatus = WorkspaceStatus()
-
-
 def workspace_key(path: str) -> Key:
     """Of a path with a parent."""
     parent, _, name = path.rpartition(":")

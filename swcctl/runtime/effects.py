@@ -1,13 +1,70 @@
-"""The effects outside the cluster that one controller's objects want, and whether that list is complete."""
+"""What a sink may know: the effects that a controller's objects want, and the objects themselves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+from swcctl.model.errors import NotServed
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
+from swcctl.model.objects import Object
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.options import ManagerOptions
-from swcctl.runtime.store import Index, Query
+from swcctl.runtime.reads import Notification
+from swcctl.runtime.store import Change, Index, Query
+
+
+class View:
+    """The cached objects, for code that runs outside a reconcile. It cannot write, and records no read."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+
+    def get(self, key: Key) -> Object | None:
+        """None if it is known to be absent. Raises Pending, or WorldError if that cannot be known."""
+        return self._cache.get(key)
+
+    def list(
+        self, kind: Kind, *, workspace: str | None = None, where: tuple[Index, str] | None = None
+    ) -> Sequence[Object]:
+        """Empty if the kind is not served. Raises as `get` does."""
+        try:
+            return self._cache.select(Query(kind, workspace, None, *(where or ())))
+        except NotServed:
+            return ()
+
+    def peek(self, key: Key) -> Object | None:
+        """What was last known of it, which may be out of date. This never raises."""
+        return self._cache.peek(key)
+
+    def peek_all(
+        self, kind: Kind, *, workspace: str | None = None, where: tuple[Index, str] | None = None
+    ) -> Sequence[Object]:
+        """As `peek`, for a list."""
+        return self._cache.peek_all(Query(kind, workspace, None, *(where or ())))
+
+    def why_incomplete(self, kind: Kind) -> str:
+        """Why the absence of an object of this kind proves nothing just now. Blank if it does."""
+        return self._cache.world.why_incomplete(kind)
+
+    def subscribe(self, listener: Callable[[Key | Kind], None]) -> Callable[[], None]:
+        """Tell `listener` the key of each object that changes, and each kind that is listed anew.
+
+        It is told before any other task runs. Call the result to stop.
+        """
+
+        def tell(notification: Notification) -> None:
+            if isinstance(notification, Change):
+                listener(notification.key)
+            elif isinstance(notification, Kind):
+                listener(notification)
+
+        self._cache.subscribe(tell)
+        return partial(self._cache.unsubscribe, tell)
+
+    async def next_change(self) -> None:
+        """Return when a read that raised Pending is worth trying again."""
+        await self._cache.next_notification()
 
 
 class _ByWorkspace:
@@ -32,21 +89,20 @@ class _ByWorkspace:
 
 
 class Effects:
-    """The reconcile loop writes here, and the controller's sink reads."""
+    """The effects outside the cluster that one controller's objects want, and whether that is all."""
 
     def __init__(self, kind: Kind, cache: Cache, options: ManagerOptions) -> None:
         self.wanted: dict[Key, Any] = {}
         """The effect that each object wants now. An object whose reconcile errs keeps its last one."""
-        self.cache = cache
+        self.view = View(cache)
         """The objects themselves, for what must hold even before they are reconciled."""
-        self.on_change: Callable[[Key, Any, Any], None] | None = None
-        self._kind, self._options = kind, options
+        self._kind, self._cache, self._options = kind, cache, options
         self._undecided = _ByWorkspace()
         self._foreign = _ByWorkspace()
 
     def listed(self) -> bool:
         """Whether the controller's kind has been listed, so that `foreign` can be believed."""
-        return self.cache.is_current(self._kind, None)
+        return self._cache.is_current(self._kind, None)
 
     def complete(self, workspace: str, among: tuple[Index, str] | None = None) -> bool:
         """Whether every object of the workspace is listed, selected, decoded and reconciled.
@@ -54,21 +110,27 @@ class Effects:
         Only then does the absence of an effect prove that nobody wants it. With `among`, only the objects
         that have that value in that index need be reconciled, so churn in the others holds nothing up.
         """
-        current = self.cache.is_current(self._kind, workspace) and not self.why_incomplete()
+        current = self._cache.is_current(self._kind, workspace) and not self.why_incomplete()
         if not (current and self._options.selects_all_of(workspace)):
             return False
         if among is None:
             return not self._undecided.any_in(workspace)
-        objects = self.cache.select(Query(self._kind, workspace, None, *among))
+        objects = self._cache.select(Query(self._kind, workspace, None, *among))
         return not any(obj.key in self._undecided for obj in objects)
 
     def why_incomplete(self) -> str:
         """Why the objects may not be all there are, or as they are meant to be. Nothing is then complete."""
-        return self.cache.why_incomplete(self._kind)
+        return self._cache.why_incomplete(self._kind)
 
     def foreign(self, workspace: str) -> bool:
         """Whether an object of the workspace is another controller's, and is being left to it."""
         return self._foreign.any_in(workspace)
+
+
+class EffectsLedger(Effects):
+    """The side that the reconcile loop writes to."""
+
+    on_change: Callable[[Key, Any, Any], None] | None = None
 
     def mark_undecided(self, key: Key) -> None:
         self._undecided.mark(key, True)

@@ -11,8 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from swcctl.model.keys import Key
 from swcctl.model.verdicts import Check
-from swcctl.runtime.cache import Cache
-from swcctl.runtime.effects import Effects
+from swcctl.runtime.effects import Effects, View
 from swcctl.runtime.options import Environment
 from swcctl.runtime.reads import Observation, T
 
@@ -98,7 +97,7 @@ class External(Generic[S]):
     """It is given the settings, the environment and `notify`."""
     open_sink: Callable[[S, Environment, Any, Effects], Sink | None] = lambda *_: None
     """It is given the settings, the environment, the source just opened, and the wanted effects."""
-    check: Callable[[S, Cache], Awaitable[list[Check]]] | None = None
+    check: Callable[[S, View], Awaitable[list[Check]]] | None = None
     """What `swcctl doctor` should ask of the services in the settings. It changes nothing."""
     in_process: bool = False
     """The effects live in this process, as a server's routes do. Every replica keeps them, leader or not,

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import msgspec
 
+from swcctl.model.errors import Clash
 from swcctl.model.health_rules import HealthRule
 from swcctl.model.hosts import Listen
 from swcctl.model.keys import Key, is_dns_label
@@ -45,6 +46,11 @@ class SettingsGroup(msgspec.Struct, frozen=True):
     def unused_kinds(self) -> Collection[Kind]:
         """Kinds that the controller never reads with these settings, and so needs no rights to."""
         return ()
+
+    @staticmethod
+    def clash(message: str, setting: str, *entries: int) -> ValueError:
+        """The error to raise for tables of one setting that contradict each other. Their lines are named."""
+        return Clash(message, setting, *entries)
 
 
 @dataclass(frozen=True)

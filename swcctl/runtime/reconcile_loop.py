@@ -19,7 +19,7 @@ from swcctl.model.verdicts import Verdict
 from swcctl.runtime import pruned_fields, reasons
 from swcctl.runtime.children import ChildChange, ChildRefused, write_children
 from swcctl.runtime.controller import After, Controller, Decision, Retry
-from swcctl.runtime.effects import Effects
+from swcctl.runtime.effects import EffectsLedger
 from swcctl.runtime.engine import Reconciler, Trace, Waiting
 from swcctl.runtime.field_managers import Contention, LastWrite
 from swcctl.runtime.options import ManagerOptions
@@ -100,7 +100,7 @@ class ReconcileLoop:
         self.reconciler = reconciler
         self.controller = reconciler.controller
         self.queue = WorkQueue[Key]()
-        self.effects = Effects(self.controller.kind, reconciler.cache, options)
+        self.effects = EffectsLedger(self.controller.kind, reconciler.cache, options)
         self.waiting: set[Key] = set()
         """Objects whose last pass was dropped for a pending read."""
         self.writes = False

@@ -26,6 +26,11 @@ class Index:
     """An object's value, from that object alone. None leaves it out, and so does being undecodable."""
     is_label: bool = False
 
+    @staticmethod
+    def of_label(label: str) -> "Index":
+        """By the value of a label. A server can answer such a list without sending the rest."""
+        return by_label(label)
+
     def value(self, obj: Object) -> str | None:
         try:
             return self.of(obj)

@@ -6,7 +6,8 @@ One that is added while it runs is run once more afterwards.
 
 import asyncio
 import time
-from collections.abc import Hashable
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
 from typing import Generic, NamedTuple, TypeVar
 
 from swcctl.model.tasks import doubling
@@ -77,6 +78,25 @@ class WorkQueue(Generic[K]):
         del self.running[key]
         if key in self._wakes:
             self._ready.put_nowait(key)
+
+    @asynccontextmanager
+    async def batch(self, most: int | None = None) -> AsyncIterator[list[K]]:
+        """For a queue's only worker: wait for a key, and take the others that are ready with it.
+
+        If the work raises, they are queued again.
+        """
+        keys = [(await self.take())[0]]
+        while self.depth and len(keys) != most:
+            keys.append((await self.take())[0])
+        try:
+            yield keys
+        except Exception:
+            for key in keys:
+                self.add(key)
+            raise
+        finally:
+            for key in keys:
+                self.done(key)
 
     def shut_down(self) -> None:
         for key in list(self._timers):

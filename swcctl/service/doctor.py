@@ -12,6 +12,7 @@ from swcctl.model.selectors import DESCENDANTS
 from swcctl.model.verdicts import Check
 from swcctl.runtime import rbac
 from swcctl.runtime.controller import Controller
+from swcctl.runtime.effects import View
 from swcctl.runtime.leader_election import LEASE, LeaseKey
 from swcctl.runtime.options import ServiceSettings
 from swcctl.runtime.rbac import Need, refusals, some
@@ -103,7 +104,7 @@ async def run_checks(session: Session, *, take_over: bool = False) -> list[Check
         checks += await _check_cluster(session, session.cluster, controllers, settings)
     for each in reconcilers:
         if (check := each.controller.external.check) and not (session.flags.offline or session.recording):
-            checks += await check(each.settings, session.engine.cache)
+            checks += await check(each.settings, View(session.engine.cache))
     return checks + await _check_dry_run(session, controllers, take_over)
 
 

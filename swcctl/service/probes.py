@@ -8,7 +8,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from swcctl.model.hosts import Listen, join
+from swcctl.model.hosts import Address, Listen
 from swcctl.render.inert import inert
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,8 @@ async def serve_probes(
     try:
         await web.SockSite(runner, listener).start()
         log.info(
-            "serving metrics and probes", extra={"fields": {"listen": join(*listener.getsockname()[:2])}}
+            "serving metrics and probes",
+            extra={"fields": {"listen": str(Address(*listener.getsockname()[:2]))}},
         )
         yield
     finally:

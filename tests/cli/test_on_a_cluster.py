@@ -3,7 +3,7 @@
 import yaml
 
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
-from swcctl.model.socialweb import RELAY
+from swcctl.controllers.socialweb import RELAY
 from tests.support.bodies import condition, relay, relay_status
 from tests.support.kube import ApiServer
 from tests.support.relay import relay_in_thread

@@ -4,7 +4,7 @@ import signal
 import pytest
 import yaml
 
-from swcctl.model.socialweb import RELAY
+from swcctl.controllers.socialweb import RELAY
 from tests.support.bodies import condition, held_by, manifest, observation, relay, relay_status, save
 from tests.support.command import swcctl
 from tests.support.relay import relay_in_thread

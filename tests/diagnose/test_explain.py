@@ -8,8 +8,8 @@ import pytest
 
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.annotations import PAUSED
-from swcctl.model.socialweb import RELAY
 from swcctl.worlds.events import EVENT
 from tests.support import apps
 from tests.support.bodies import held_by, manifest, relay, relay_status, save, thing

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 
 from swcctl.controllers.exposurelocal.types import EXPOSURE
-from swcctl.model.socialweb import RELAY
+from swcctl.controllers.socialweb import RELAY
 from swcctl.runtime.leader_election import LEASE
 from swcctl.worlds.world import Alive, Broken, Selection
 from tests.controllers.exposurelocal.kit import exposure, service

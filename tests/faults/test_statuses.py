@@ -8,8 +8,8 @@ from swcctl.controllers.childapplication.types import CHILD_APPLICATION
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
 from swcctl.controllers.guestidentitygrant.types import GRANT
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.socialweb import RELAY
 from swcctl.controllers.workspacestatus.types import WORKSPACE
-from swcctl.model.socialweb import RELAY
 from swcctl.model.times import parse_time
 from swcctl.registry import all_controllers
 from swcctl.runtime.crds import definitions

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.errors import InputError
 from swcctl.model.selectors import matches
-from swcctl.model.socialweb import RELAY
 from swcctl.model.times import format_age, parse_duration, parse_time
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.errors import Forbidden, NotServed, Pending, Unavailable
-from swcctl.model.socialweb import RELAY
 from swcctl.runtime.cache import Cache
 from swcctl.worlds.world import Alive, Broken, Changed, Deleted, Listed, Location, Parts, Selection
 from tests.support.bodies import as_object, key_of, relay

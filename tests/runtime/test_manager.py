@@ -5,10 +5,10 @@ import pytest
 from swcctl.controllers.relaystatus import CONTROLLER
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.annotations import HANDLED, PAUSED, REQUESTED
 from swcctl.model.errors import Forbidden, Unavailable
 from swcctl.model.selectors import Scope
-from swcctl.model.socialweb import RELAY
 from swcctl.runtime import workqueue
 from swcctl.runtime.external import External
 from swcctl.runtime.options import ManagerOptions

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
-from swcctl.model.socialweb import RELAY
+from swcctl.controllers.socialweb import RELAY
 from tests.support.bodies import held_by, relay_status, save
 from tests.support.command import swcctl
 from tests.support.kube import ApiServer

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
-from swcctl.model.socialweb import RELAY
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.verdicts import Check
 from swcctl.model.workspaces import WORKSPACE
 from swcctl.runtime.rbac import lease_needs, refusals

@@ -1,10 +1,10 @@
 """Manifests around a ChildApplication, and around a cosmo Workspace."""
 
 from swcctl.controllers.childapplication.types import CHILD_APPLICATION, HOST_PROCESS, MARKET_NETWORK
+from swcctl.controllers.socialweb import COMPONENTS
 from swcctl.controllers.workspacestatus.types import SERVICE, TEMPLATE, WORKSPACE
 from swcctl.model import workspaces
 from swcctl.model.pods import POD
-from swcctl.model.socialweb import COMPONENTS
 from tests.support.bodies import manifest
 
 KINDS = {kind.name: kind for kind in COMPONENTS}

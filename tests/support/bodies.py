@@ -5,10 +5,10 @@ import json
 import yaml
 
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.keys import PATH_ANNOTATION, ROOT, Key
 from swcctl.model.kinds import guess_kind, split_api_version
 from swcctl.model.objects import parse_object
-from swcctl.model.socialweb import RELAY
 from swcctl.registry import known_kinds
 from swcctl.runtime.observations import OBSERVATION
 

@@ -14,8 +14,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import httpx
 import pytest
 
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.keys import PATH_ANNOTATION
-from swcctl.model.socialweb import RELAY
 from swcctl.worlds.kcp.server import BINDING, CLUSTER_ANNOTATION, LOGICAL_CLUSTER, SLICE
 from tests.support.bodies import key_of, manifest
 from tests.support.kcp import EXPORTS, trusting

@@ -3,9 +3,9 @@
 import itertools
 
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.conditions import next_conditions
 from swcctl.model.keys import Key
-from swcctl.model.socialweb import RELAY
 from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime.controller import After, Controller, Decision, OnChange, Retry
 from swcctl.runtime.external import External, Sink

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from swcctl.controllers.guestidentitygrant.types import GRANT
-from swcctl.model.socialweb import RELAY
+from swcctl.controllers.socialweb import RELAY
 from tests.support.bodies import manifest, relay, relay_status, save
 from tests.support.relay import FaultyRelay
 from tests.support.servers import tool

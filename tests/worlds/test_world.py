@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 import pytest
 
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.errors import Conflict, Rejected
 from swcctl.model.keys import Key
-from swcctl.model.socialweb import RELAY
 from swcctl.worlds.world import Changed, Deleted, Listed, Selection
 from tests.support.bodies import key_of, relay, relay_status
 from tests.support.waiting import eventually

@@ -1,8 +1,7 @@
 """What sets the objects that `kubectl get` printed apart from those that people write."""
 
-from swcctl.model.kinds import Kind
+from swcctl.model.kinds import SOCIALWEB_GROUP, Kind
 from swcctl.model.objects import Json, Object, desired_state
-from swcctl.model.socialweb import GROUP
 from swcctl.worlds.events import CORE_EVENT, EVENT
 from swcctl.worlds.files.kinds import METRICS
 
@@ -28,7 +27,7 @@ def in_core_group(body: Json) -> Json:
 def later_copy(first: Object, second: Object) -> Object | None:
     """Of two copies of one object, as overlapping dumps hold. None if they are rival definitions."""
     # A manifest of our own kinds is often an edited copy of what a cluster printed.
-    is_edited_by_hand = first.key.kind.group.endswith(GROUP)
+    is_edited_by_hand = first.key.kind.group.endswith(SOCIALWEB_GROUP)
     versions = [_order(each.meta.resource_version) for each in (first, second)]
     if first.meta.uid and first.meta.uid == second.meta.uid:
         if versions[0] != versions[1]:

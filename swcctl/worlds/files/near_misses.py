@@ -10,12 +10,11 @@ from functools import cache, lru_cache
 from typing import Any, get_type_hints
 
 from swcctl.model.errors import InputError
-from swcctl.model.kinds import Kind, split_api_version
+from swcctl.model.kinds import SOCIALWEB_GROUP, Kind, split_api_version
 from swcctl.model.objects import Json, Origin
-from swcctl.model.socialweb import GROUP
 
 _ALIKE = 0.88
-_VENDOR = GROUP.partition(".")[0]
+_VENDOR = SOCIALWEB_GROUP.partition(".")[0]
 
 
 class NearMisses:
@@ -69,7 +68,7 @@ class NearMisses:
 
 def _has_its_group(api_version: str, name: str, kind: Kind) -> bool:
     group, version = split_api_version(api_version)
-    is_ours = kind.group.endswith(GROUP)
+    is_ours = kind.group.endswith(SOCIALWEB_GROUP)
     if group:
         return _are_alike(group, kind.group) or (is_ours and _VENDOR in group)
     is_half = version in (kind.group, kind.version)

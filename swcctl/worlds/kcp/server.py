@@ -9,7 +9,7 @@ from urllib.parse import quote, urlsplit
 from msgspec.structs import replace
 
 from swcctl.model.errors import Forbidden, NotServed, WorldError
-from swcctl.model.hosts import is_loopback
+from swcctl.model.hosts import Address
 from swcctl.model.keys import PATH_ANNOTATION, ROOT
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object, parse_object
@@ -61,7 +61,7 @@ class Server:
     def reachable(self, endpoint: str) -> str:
         """A kcp that advertises loopback is reached as the kubeconfig says, through a tunnel perhaps."""
         url, ours = urlsplit(endpoint.rstrip("/")), urlsplit(self.base)
-        if is_loopback(url.hostname or ""):
+        if Address(url.hostname or "").is_loopback:
             url = url._replace(scheme=ours.scheme, netloc=ours.netloc)
         return url.geturl()
 

@@ -5,8 +5,8 @@ import pytest
 from swcctl.controllers.childapplication import CONTROLLER
 from swcctl.controllers.childapplication.reconcile import REASONS
 from swcctl.controllers.childapplication.types import APPLICATION_LABEL, FINALIZER, UNIT_ANNOTATION
+from swcctl.controllers.socialweb import COMPONENTS
 from swcctl.model.errors import Forbidden, Unavailable
-from swcctl.model.socialweb import COMPONENTS
 from swcctl.runtime.controller import Retry
 from tests.support import rig
 from tests.support.apps import KINDS, child, child_workspace, component, core, network

@@ -17,9 +17,9 @@ from swcctl.controllers.exposurelocal.routes import (
     spelled_within,
 )
 from swcctl.controllers.exposurelocal.settings import ExposureSettings, Origin, listen_beside
+from swcctl.controllers.socialweb import Ref
 from swcctl.model.errors import InputError
 from swcctl.model.hosts import Listen
-from swcctl.model.socialweb import Ref
 from swcctl.session.settings import Settings
 
 

@@ -7,9 +7,9 @@ from swcctl.controllers.exposurelocal.reconcile import REASONS
 from swcctl.controllers.exposurelocal.routes import Route
 from swcctl.controllers.exposurelocal.settings import ExposureSettings, HandlerEntry
 from swcctl.controllers.exposurelocal.types import SERVICE
+from swcctl.controllers.socialweb import Ref
 from swcctl.model.errors import Forbidden
 from swcctl.model.objects import merge_patch
-from swcctl.model.socialweb import Ref
 from swcctl.model.verdicts import Edit
 from tests.controllers.exposurelocal.kit import PDS, born, exposure, service
 from tests.support import rig

@@ -12,6 +12,7 @@ from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
 from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers
 from swcctl.controllers.guestidentitygrant.types import GRANT
 from swcctl.runtime.cache import Cache
+from swcctl.runtime.effects import View
 from swcctl.runtime.options import ManagerOptions
 from swcctl.runtime.reconcile_once import reconcile_once
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
@@ -52,7 +53,7 @@ async def test_one_server_in_two_tables_is_refused(vault, applying, beside, host
     async with running(Memory(WEB, THEIRS), shared, prune=True) as run:
         assert "root:b" in (await run.reaches(WEB, "SyncFailed")).verdict.message
     assert vault.writes() == []
-    checks = await check_servers(shared[CONTROLLER], Cache(Memory()))
+    checks = await check_servers(shared[CONTROLLER], View(Cache(Memory())))
     assert ["have the same server and namespace" in each.detail for each in checks] == [True, True]
 
 

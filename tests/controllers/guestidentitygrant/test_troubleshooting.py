@@ -10,6 +10,7 @@ import pytest
 
 from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers, least_policy
 from swcctl.runtime.cache import Cache
+from swcctl.runtime.effects import View
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY
 from tests.support.rig import Memory
 from tests.support.servers import tool
@@ -19,7 +20,7 @@ from tests.support.vault import POLICIES, Vault
 @pytest.fixture
 def check(settings):
     async def one(**table):
-        (found,) = await check_servers(settings(**table), Cache(Memory()))
+        (found,) = await check_servers(settings(**table), View(Cache(Memory())))
         return found
 
     return one

@@ -8,9 +8,9 @@ from swcctl.controllers.relaystatus import CONTROLLER
 from swcctl.controllers.relaystatus.reconcile import clean_url
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.socialweb import COMPONENTS, RELAY
 from swcctl.model.errors import Forbidden
 from swcctl.model.keys import Key
-from swcctl.model.socialweb import COMPONENTS, RELAY
 from swcctl.runtime.controller import After, OnChange, Retry
 from swcctl.runtime.reads import Subject
 from tests.support import rig

@@ -197,7 +197,7 @@ async def test_a_stream_that_cannot_be_reopened_has_no_cursor(relay, reader, fol
 
 async def test_reconnects_back_off_and_new_wording_is_no_news(relay, reader, monkeypatch):
     failures = []
-    monkeypatch.setattr(follower, "doubling", lambda count, *_: failures.append(count) or 0.01)
+    monkeypatch.setattr(follower.Tasks, "backoff", lambda count, *_: failures.append(count) or 0.01)
     for relay.stream_reply in (429, 503, 502):
         await reader.sees(relay.url, lambda seen: str(relay.stream_reply) in seen.stream_error)
     assert failures[:3] == [1, 2, 3]

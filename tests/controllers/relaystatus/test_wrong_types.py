@@ -2,7 +2,7 @@
 
 import pytest
 
-from swcctl.model.socialweb import RELAY
+from swcctl.controllers.socialweb import RELAY
 from tests.support.bodies import manifest, observation, relay_status, save
 
 URL = "http://relay.test"

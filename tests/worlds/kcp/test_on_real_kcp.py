@@ -3,10 +3,10 @@
 import pytest
 
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.errors import Forbidden, NotServed, Unavailable
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
-from swcctl.model.socialweb import RELAY
 from swcctl.model.workspaces import WORKSPACE, workspace_key
 from swcctl.worlds.kcp.server import EXPORT, SLICE
 from swcctl.worlds.kcp.world import KcpWorld

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
+from swcctl.controllers.socialweb import RELAY
 from swcctl.model.errors import Forbidden, Pending, Unavailable
 from swcctl.model.keys import Key
-from swcctl.model.socialweb import RELAY
 from swcctl.model.workspaces import WORKSPACE
 from swcctl.worlds.kcp.server import LOGICAL_CLUSTER
 from swcctl.worlds.world import Selection

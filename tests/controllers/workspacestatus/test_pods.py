@@ -1,7 +1,7 @@
 import pytest
 
-from swcctl.controllers.workspacestatus.reconcile import health_of
-from swcctl.model.pods import leading_pod, pod_state
+from swcctl.controllers.workspacestatus.pods import leading_pod, pod_state
+from swcctl.controllers.workspacestatus.reconcile import health_of_phase
 from tests.support.apps import UP, container, pod
 from tests.support.bodies import DELETING, as_object
 
@@ -73,4 +73,4 @@ def test_the_first_of_each_pair_leads_in_either_order(pods):
     ],
 )
 def test_health(health, phases):
-    assert {health_of(phase) for phase in phases.split()} == {health}
+    assert {health_of_phase(phase) for phase in phases.split()} == {health}

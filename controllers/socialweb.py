@@ -1,0 +1,154 @@
+"""What the built-in controllers share: socialweb.computer's kinds, how their fields are read, and advice."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from difflib import get_close_matches
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
+
+import msgspec
+
+from swcctl.model.conditions import doc
+from swcctl.sdk.core import Key, Kind, Object, Shape, Undecodable
+
+T = TypeVar("T")
+
+ROOT = "root"
+_DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+
+# Kinds and references
+
+
+class Ref(Shape, frozen=True):
+    group: Annotated[str, doc("API group of the referent.")] = ""
+    kind: Annotated[str, doc("Kind of the referent.")] = ""
+    name: Annotated[str, doc("Name of the referent.")] = ""
+    workspace: Annotated[str, doc("Workspace path of the referent. Blank means this object's own.")] = ""
+
+    def resolved(self, own_workspace: str) -> "Ref":
+        """With blanks trimmed from kind and name, and the workspace filled in."""
+        return Ref(self.group, self.kind.strip(), self.name.strip(), self.workspace or own_workspace)
+
+
+class NameRef(Shape, frozen=True):
+    unread = ("group", "kind")
+
+    name: Annotated[str, doc("Name of the referent, in this object's workspace.")] = ""
+
+
+GROUP = "socialweb.computer"
+
+
+def application_kind(name: str, plural: str, **described: Any) -> Kind:
+    return Kind(GROUP, name, plural, export="applications", **described)
+
+
+RELAY = application_kind("Relay", "relays")
+COMPONENTS = (
+    application_kind("Bidder", "bidders"),
+    application_kind("DispatcherTLS", "dispatchertlses"),
+    application_kind("GatewayAPI", "gatewayapis"),
+    application_kind("GuestControlPlane", "guestcontrolplanes"),
+    application_kind("IngressProxy", "ingressproxies"),
+    application_kind("Pds", "pds"),
+    application_kind("Plc", "plcs"),
+    Kind(f"policy.{GROUP}", "PolicyEngine", "policyengines", export="policy"),
+    RELAY,
+    application_kind("Requester", "requesters"),
+    application_kind("SshServer", "sshservers"),
+)
+
+
+# Fields
+
+
+class Part(NamedTuple):
+    """A value within another controller's object. A wrong type elsewhere in that object does not matter."""
+
+    key: Key
+    path: str
+    value: Any
+    """None if it is absent."""
+
+    @classmethod
+    def of(cls, obj: Object) -> Self:
+        return cls(obj.key, "", obj.body())
+
+    def at(self, path: str) -> "Part":
+        """The field at a dotted path."""
+        part = self
+        for name in path.split("."):
+            fields = part._converted(part.value, dict[str, Any], {})
+            part = Part(self.key, f"{part.path}.{name}".lstrip("."), fields.get(name))
+        return part
+
+    def entries(self) -> list[tuple[str, "Part"]]:
+        """A list's entries with their names. One written as a bare name is found by it, and fails if read."""
+        return [
+            (str(name), Part(self.key, f"{self.path}[{index}]", entry))
+            for index, entry in enumerate(self._converted(self.value, list[Any], []))
+            if (name := entry.get("name") if isinstance(entry, dict) else entry) is not None
+        ]
+
+    def entry(self, name: str) -> "Part | None":
+        return next((part for its_name, part in self.entries() if its_name == name), None)
+
+    def read(self, shape: type[T], default: T) -> T:
+        return self._converted(without_nulls(self.value), shape, default)
+
+    def _converted(self, value: Any, shape: type[T], default: T) -> T:
+        try:
+            return default if value is None else msgspec.convert(value, shape)
+        except msgspec.ValidationError as error:
+            problem, _, below = str(error).partition(" - at `$")
+            problem = problem[0].lower() + problem[1:].replace("`", "")
+            raise Undecodable(self.key, f"{self.path}{below.rstrip('`')}: {problem}") from error
+
+
+def without_nulls(value: Any) -> Any:
+    """Go writes null for an empty list or map."""
+    if isinstance(value, dict):
+        return {name: without_nulls(item) for name, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value if item is not None]
+    return value
+
+
+def is_dns_label(text: str) -> bool:
+    return _DNS_LABEL.fullmatch(text) is not None
+
+
+def is_workspace_path(text: str) -> bool:
+    return all(map(is_dns_label, text.split(":")))
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def parse_time(text: str) -> datetime | None:
+    """An RFC 3339 time in UTC, or None if `text` is not one."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else None
+    except (ValueError, OverflowError):
+        return None
+
+
+# Advice
+
+
+def did_you_mean(text: str, known: Iterable[str]) -> str:
+    """A suggestion to append to a message, or nothing if no known name is close."""
+    matches = get_close_matches(text, known, n=1)
+    return f"; did you mean {matches[0]}?" if matches else ""
+
+
+def swcctl_in(workspace: str, *arguments: str) -> tuple[str, ...]:
+    """A command for `Advice.run`, which adds the flags of the world in use."""
+    return ("swcctl", *arguments, *(() if workspace == ROOT else ("--workspace", workspace)))
+
+
+def list_objects(kind: Kind, workspace: str) -> tuple[str, ...]:
+    """Shows the names from which a blank or broken reference could choose."""
+    return swcctl_in(workspace, "get", kind.resource)
