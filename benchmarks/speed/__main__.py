@@ -7,13 +7,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import commands, controllers, dashboards, streams
+from benchmarks.speed import commands, controllers, dashboards, streams, websites
 from benchmarks.speed.arena import Arena
 from benchmarks.speed.figures import Figures
 from benchmarks.speed.processes import ROOT
 from tests.support.kube import ApiServer
 
-PARTS = ("start-up", "files", "routes", "cold", "fan-out", "relay", "large", "look", "dashboard")
+PARTS = ("start-up", "files", "routes", "websites", "cold", "fan-out", "relay", "large", "look", "dashboard")
 _NEEDS = {"go": {"cold", "large"}, "wrk": {"routes"}}
 
 
@@ -38,7 +38,9 @@ def main() -> None:
             commands.on_files(folder, figures, rounds)
         if "routes" in parts:
             streams.serving(folder, figures, rounds)
-        if parts & set(PARTS[3:]):
+        if "websites" in parts:
+            websites.compare(folder, figures, rounds, with_kopf=not options.without_kopf)
+        if parts & set(PARTS[4:]):
             with ApiServer(folder / "server") as server:
                 _on_a_cluster(Arena(server, folder), parts, figures, rounds, contestants)
     print(f"\n{figures.table()}")

@@ -1,11 +1,16 @@
 """How a status or a child would change."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from swcctl.model.annotations import APPLIED
 from swcctl.model.objects import SECRET, Json
 from swcctl.runtime.children import ChildChange
+
+_ADDED_BY_SWCCTL = re.compile(
+    rf"apiVersion|kind|metadata\.(name|namespace|ownerReferences.*|annotations\.{APPLIED})"
+)
 
 
 class Difference(NamedTuple):
@@ -51,15 +56,14 @@ def _by_name(items: list[Any]) -> dict[str, Json] | None:
 
 
 def child_differences(change: ChildChange) -> list[Difference]:
-    """For a child that is changed: the fields that are applied, where the live object has something else."""
-    if change.live is None or change.body is None or change.key.kind == SECRET:
+    """The fields that are applied, where the live object has something else. A Secret shows none."""
+    if change.body is None or change.key.kind == SECRET:
         return []
-    live = dict(_leaves("", change.live.body()))
-    wanted = _leaves("", change.body)
+    live = dict(_leaves("", change.live.body())) if change.live else {}
     return [
         Difference(path, live.get(path), value)
-        for path, value in wanted
-        if not path.endswith(APPLIED) and not _adds_defaults(live.get(path), value)
+        for path, value in _leaves("", change.body)
+        if not _ADDED_BY_SWCCTL.fullmatch(path) and not _adds_defaults(live.get(path), value)
     ]
 
 

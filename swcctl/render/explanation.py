@@ -44,7 +44,7 @@ def draw_evidence(explanation: Explanation, *, asked_sources: bool = True) -> It
         "Events": _events(explanation),
         "Where it comes from": _provenance(explanation),
         "Reads": _reads(diagnosis.reads, diagnosis.object.key),
-        "Children": draw_children(diagnosis.children),
+        "Children": draw_children(diagnosis.children, diagnosis.object.key),
         "Status": _status(explanation) if diagnosis.controller and asked_sources else (),
     }
     return draw_sections(evidence)

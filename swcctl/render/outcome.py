@@ -41,7 +41,7 @@ def print_changes(reports: Sequence[Report]) -> None:
     for report in reports:
         changes = changes_of(report) if report.wrote else []
         if changes or report.children or report.verdict.warnings:
-            drawn = (*draw_children(report.children), *draw_differences(changes))
+            drawn = (*draw_children(report.children, report.key), *draw_differences(changes))
             lines += [_heading(report), *(text("  ", line) for line in drawn)]
             lines.append(text("  ", ("now ", "dim"), _with_warnings(report)))
     show(Text("\n").join([*lines, *([text()] if lines else []), text(summary(reports))]))

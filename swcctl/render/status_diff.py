@@ -8,6 +8,7 @@ from rich.text import Text
 
 from swcctl.diagnose.status_diff import Difference, child_differences, differences
 from swcctl.model.concealment import concealed
+from swcctl.model.keys import Key
 from swcctl.render.terminal import text
 from swcctl.runtime.children import ChildChange
 from swcctl.runtime.reconcile_loop import Report
@@ -39,10 +40,10 @@ def draw_differences(changes: Iterable[Difference]) -> Iterator[Text]:
 _ACTIONS = {"create": ("+", "green"), "change": ("~", "yellow"), "delete": ("-", "red")}
 
 
-def draw_children(changes: Iterable[ChildChange]) -> Iterator[Text]:
+def draw_children(changes: Iterable[ChildChange], parent: Key) -> Iterator[Text]:
     for change in changes:
         sign, colour = _ACTIONS[change.action]
-        yield text((f"{sign} {change.action} {change.key}", f"bold {colour}"))
+        yield text((f"{sign} {change.action} {change.name_beside(parent)}", f"bold {colour}"))
         yield from (text("    ", line) for line in draw_differences(child_differences(change)))
 
 

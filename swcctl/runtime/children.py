@@ -21,6 +21,10 @@ class ChildChange(NamedTuple):
     def action(self) -> Literal["create", "change", "delete"]:
         return "create" if self.live is None else "delete" if self.body is None else "change"
 
+    def name_beside(self, parent: Key) -> str:
+        """The children of a cluster-scoped parent may have one name in many namespaces."""
+        return str(self.key) if self.key.namespace == parent.namespace else self.key.in_full
+
 
 class ChildRefused(Exception):
     """The server will not make a change, and trying again soon would not help."""

@@ -37,7 +37,7 @@ class ReconcileLog:
             return
         self._left_alone.discard(key)
         for change in () if self._dry_run else report.children:
-            _emit(logging.INFO, f"{change.action}d {change.key}", report)
+            _emit(logging.INFO, f"{change.action}d {change.name_beside(key)}", report)
         if error := report.error:
             expected = isinstance(error, WorldError | Undecodable | ControllerFailed)
             message = verdict.message if error is report.trace.error else f"write failed: {error}"
@@ -62,7 +62,10 @@ class ReconcileLog:
             if after is None or after.meta.finalizers != report.before.meta.finalizers:
                 written = {**written, "metadata": {"finalizers": after.meta.finalizers if after else ()}}
             if report.children:
-                written = {**written, "children": {str(each.key): each.action for each in report.children}}
+                written = {
+                    **written,
+                    "children": {each.name_beside(report.key): each.action for each in report.children},
+                }
             _emit(logging.INFO, f"dry run: {report.verdict.message}", report, wouldWrite=written)
 
 

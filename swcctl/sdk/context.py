@@ -1,6 +1,7 @@
 """Through the context, a controller's function reads other objects and states what it wants."""
 
 import builtins
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -22,12 +23,13 @@ from swcctl.runtime.store import by_label
 from swcctl.sdk import children
 from swcctl.sdk.external import External, Externals
 from swcctl.sdk.fields import as_json
-from swcctl.sdk.resource import Resource
+from swcctl.sdk.resource import Resource, SecretValues
 from swcctl.sdk.results import Result, Stop, checked_reason
 
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")
 
+_NAME = re.compile(r"[^\s/%]+")
 _SOONEST_REQUEUE = 0.1
 OWN_CONDITIONS = ("Ready", "Stalled", "Blocked", "Suspended")
 
@@ -67,6 +69,10 @@ class Context:
         of that name belongs to someone else, it is left alone and the pass ends as `blocked`.
         """
         self._require_declared(kind, owned=True)
+        if odd := next((field for field in fields if "_" in field), None):
+            raise TypeError(
+                f"{odd} is not a field; write a child's fields as its YAML does, as in stringData"
+            )
         given = as_json(fields)
         key = self._key_of_child(kind, name, given.get("metadata", {}).get("namespace"))
         if key in self._stated.children:
@@ -188,7 +194,7 @@ class Context:
 
     def _key(self, kind: type[Resource], name: str, namespace: str | None) -> Key:
         own = self._parent.key
-        if not isinstance(name, str) or not name:
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise ValueError(f"{name!r} is not a name for a {kind.__name__}")
         place = (namespace or own.namespace) if kind._kind.namespaced else ""
         if kind._kind.namespaced and not place:
@@ -207,11 +213,13 @@ class Context:
     def _wrapped(self, kind: type[R], key: Key, obj: Object | None, *, changing: bool = False) -> R:
         resource = kind._of(key, obj, self._reads.environment.health_rules, changing=changing)
         if obj and key.kind == SECRET:
-            resource._secret_value = partial(self._secret_value, obj)
+            values = partial(self._answer, partial(self._reads.secret_values, obj))
+            resource._values = SecretValues(
+                lambda: sorted(values()), lambda name: self._revealed(values().get(name))
+            )
         return resource
 
-    def _secret_value(self, secret: Object, name: str) -> str | None:
-        found = self._answer(partial(self._reads.secret_values, secret)).get(name)
+    def _revealed(self, found: bytes | None) -> str | None:
         if found is None:
             return None
         # One that the object itself shows, such as a database's name, is no secret.

@@ -124,6 +124,7 @@ def _part(resource: type[Resource], part: str) -> type[Fields]:
         raise TypeError(f"{place_of(resource, part)}: {error}") from None
     if not (isinstance(declared, type) and issubclass(declared, Fields)):
         raise TypeError(f"{place_of(resource, part)}: the type of {part} must be a subclass of sdk.Fields")
+    schema_of(declared, described=False)  # So that a type which can have none is refused at import.
     return declared
 
 

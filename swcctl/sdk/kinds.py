@@ -1,5 +1,7 @@
 """The built-in kinds that operators use most. Any other takes one line, as these do."""
 
+from collections.abc import Iterator
+
 from swcctl.model.verdicts import Advice, Cause, Health, Kubectl
 from swcctl.sdk.resource import Resource
 from swcctl.sdk.results import Result, Stop
@@ -44,7 +46,7 @@ class ConfigMap(Resource, api="v1"):
 class Secret(Resource, api="v1"):
     """`secret["key"]` gives a value, which swcctl then keeps out of its logs, diffs and recordings.
 
-    A key that is absent ends the pass as `blocked`, until it is there.
+    A key that is absent ends the pass as `blocked`, until it is there. `dict(secret)` gives them all.
     """
 
     def __getitem__(self, key: str) -> str:
@@ -59,4 +61,10 @@ class Secret(Resource, api="v1"):
         )
 
     def get(self, key: str) -> str | None:
-        return self._secret_value(key) if self.exists else None
+        return self._values.text(key) if self.exists else None
+
+    def keys(self) -> list[str]:
+        return self._values.names() if self.exists else []
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())

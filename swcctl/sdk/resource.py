@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, get_type_hints
 
 import msgspec
 
@@ -21,6 +21,11 @@ from swcctl.worlds.files.kinds import BUILT_IN, kind_for
 
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v\d+((alpha|beta)\d+)?")
 _NOT_THERE_YET = Verdict(Health.PROGRESSING, "Applying", "it is about to be applied")
+
+
+class SecretValues(NamedTuple):
+    names: Callable[[], list[str]]
+    text: Callable[[str], str | None]
 
 
 class Resource:
@@ -65,7 +70,7 @@ class Resource:
     _is_changing: bool
     """This pass changes its desired state, so its status describes the past."""
     _rules: Sequence[HealthRule]
-    _secret_value: Callable[[str], str | None]
+    _values: SecretValues
 
     @classmethod
     def _of(

@@ -96,4 +96,6 @@ def _checked(resources: tuple[Resource, ...]) -> tuple[Resource, ...]:
 
 def _listed(resources: tuple[Resource, ...], one: str = "", many: str = "") -> str:
     more = f" and {len(resources) - _MOST_NAMED} more" if resources[_MOST_NAMED:] else ""
-    return f"{', '.join(map(str, resources[:_MOST_NAMED]))}{more} {many if resources[1:] else one}".rstrip()
+    is_spread = len({each.namespace for each in resources}) > 1
+    names = (each._key.in_full if is_spread else str(each) for each in resources[:_MOST_NAMED])
+    return f"{', '.join(names)}{more} {many if resources[1:] else one}".rstrip()

@@ -38,7 +38,9 @@ def reconcile(ctx, kit):
             return sdk.failed("Swallowed", "the runtime's own signal was caught")
     if spec.copies:
         token = ctx.require(sdk.Secret, spec.copies)["token"]
-        ctx.own(sdk.Secret, kit.name, stringData={"token": token})
+        source = ctx.get(sdk.Secret, spec.copies)
+        assert "token" in source and "absent" not in source
+        ctx.own(sdk.Secret, kit.name, stringData=dict(source))
         ctx.own(sdk.ConfigMap, "leak", metadata={"annotations": {"a": f"is {token}"}})
         ctx.event("Copied", f"copied {token}")
         if spec.then == "raise":

@@ -4,6 +4,7 @@ import pytest
 
 from examples.operators import website
 from examples.operators.website import Website
+from swcctl.model.keys import Key
 from swcctl.sdk import ConfigMap, Deployment, Secret, Service
 from tests.sdk import operators
 from tests.sdk.operators import Kit
@@ -189,8 +190,8 @@ async def test_a_secret_is_read_and_followed(site):
             site.put(Secret, "source", stringData={"token": token})
             await eventually(lambda: token in str(site.get(ConfigMap, "leak")))  # noqa: B023
         await rig.settle()
-        copy = rig.reports[-1].trace.reads[1].objects[0].key
-        assert await rig.manager.engine.cache.world.secret_values(copy) == {"token": b"rotated-77"}
+        copy = Key(Secret._kind, "k", namespace=site.namespace)
+        assert (await rig.manager.engine.cache.world.secret_values(copy))["token"] == b"rotated-77"
     assert site.get(Kit, "k")["status"]["conditions"][0]["message"] == "copied <redacted>"
 
 
