@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from difflib import get_close_matches
-from typing import Annotated, Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
-from swcctl.model.conditions import doc
 from swcctl.sdk.core import Key, Kind, Object, Shape, Undecodable
 
 T = TypeVar("T")
@@ -20,10 +19,14 @@ _DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
 class Ref(Shape, frozen=True):
-    group: Annotated[str, doc("API group of the referent.")] = ""
-    kind: Annotated[str, doc("Kind of the referent.")] = ""
-    name: Annotated[str, doc("Name of the referent.")] = ""
-    workspace: Annotated[str, doc("Workspace path of the referent. Blank means this object's own.")] = ""
+    group: str = ""
+    """API group of the referent."""
+    kind: str = ""
+    """Kind of the referent."""
+    name: str = ""
+    """Name of the referent."""
+    workspace: str = ""
+    """Workspace path of the referent. Blank means this object's own."""
 
     def resolved(self, own_workspace: str) -> "Ref":
         """With blanks trimmed from kind and name, and the workspace filled in."""
@@ -33,7 +36,8 @@ class Ref(Shape, frozen=True):
 class NameRef(Shape, frozen=True):
     unread = ("group", "kind")
 
-    name: Annotated[str, doc("Name of the referent, in this object's workspace.")] = ""
+    name: str = ""
+    """Name of the referent, in this object's workspace."""
 
 
 GROUP = "socialweb.computer"

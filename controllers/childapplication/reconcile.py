@@ -9,9 +9,7 @@ from typing import Any
 from swcctl.controllers.childapplication.observe import CORE_NAME, App, Component, observe, workspace_key
 from swcctl.controllers.childapplication.types import FINALIZER, HOST_PROCESS, MARKET_NETWORK
 from swcctl.controllers.socialweb import did_you_mean, list_objects, swcctl_in
-from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.verdicts import Health
-from swcctl.runtime import reasons
+from swcctl.sdk import Health
 from swcctl.sdk.core import Advice, Cause, Context, Decision, Key, Object, Undecodable, Verdict, WorldError
 
 CONDITIONS = ("Failed", "Orphaned", "Progressing", "Ready")
@@ -40,7 +38,7 @@ _MOST_NAMED = 5
 
 def reconcile(ctx: Context[Any], obj: Object) -> Decision:
     app = observe(ctx, obj)
-    verdict = _judge(obj, app)
+    verdict = _judge(ctx, obj, app)
     notes = app.notes
     if app.reported and app.reported.message:
         notes += (f"{app.network} says of {app.name}: {app.reported.message}",)
@@ -49,7 +47,7 @@ def reconcile(ctx: Context[Any], obj: Object) -> Decision:
 
 
 def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
-    true = next((c for c in stored_conditions(obj).values() if c.holds and c.type in CONDITIONS), None)
+    true = next((c for c in ctx.conditions(obj).values() if c.holds and c.type in CONDITIONS), None)
     if true is None:
         return None
     unlisted = (true.type, _HEALTH_OF_CONDITION.get(true.type, Health.PROGRESSING))
@@ -57,19 +55,19 @@ def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
     if true.reason in OUTCOMES and verdict.health is not Health.READY:
         # The status names no cause. The objects do, if they still give the same reason.
         with suppress(WorldError, Undecodable):
-            if (now := _judge(obj, observe(ctx, obj))).reason == verdict.reason:
+            if (now := _judge(ctx, obj, observe(ctx, obj))).reason == verdict.reason:
                 return replace(verdict, causes=now.causes)
     return verdict
 
 
 def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> dict[str, Any]:
     wanted = [(type_, type_ == "Failed", verdict.reason, verdict.message) for type_ in CONDITIONS]
-    return {"observedGeneration": obj.meta.generation, "conditions": next_conditions(obj, ctx.now(), wanted)}
+    return {"observedGeneration": obj.meta.generation, "conditions": ctx.next_conditions(obj, wanted)}
 
 
-def _judge(obj: Object, app: App) -> Verdict:
+def _judge(ctx: Context[Any], obj: Object, app: App) -> Verdict:
     return (
-        _deletion(obj, app)
+        _deletion(ctx, obj, app)
         or _network(obj, app)
         or _workspace(app)
         or _core(app)
@@ -78,7 +76,7 @@ def _judge(obj: Object, app: App) -> Verdict:
     )
 
 
-def _deletion(obj: Object, app: App) -> Verdict | None:
+def _deletion(ctx: Context[Any], obj: Object, app: App) -> Verdict | None:
     if not obj.deleting:
         return None
     if app.orphaned and app.workspace:
@@ -89,7 +87,7 @@ def _deletion(obj: Object, app: App) -> Verdict | None:
             app.workspace.key,
         )
         return _verdict("WorkspaceKept", message, Cause(app.workspace.key, message, (advice,), "metadata"))
-    return _verdict("Deleting", f"{obj.key} is being deleted", *reasons.deleting(obj).causes)
+    return _verdict("Deleting", f"{obj.key} is being deleted", *ctx.deleting_verdict(obj).causes)
 
 
 def _network(obj: Object, app: App) -> Verdict | None:
@@ -211,6 +209,6 @@ def _status(ctx: Context[Any], obj: Object, app: App, verdict: Verdict) -> dict[
         "components": [
             {"kind": each.kind, "name": each.name, "ready": each.ready} for each in app.components
         ],
-        "conditions": next_conditions(obj, ctx.now(), wanted),
+        "conditions": ctx.next_conditions(obj, wanted),
     }
     return {name: value for name, value in status.items() if value}

@@ -1,9 +1,9 @@
 """The ChildApplication kind, and the parts of other kinds that it reads."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from swcctl.controllers.socialweb import GROUP, NameRef, application_kind
-from swcctl.model.conditions import Condition, doc
+from swcctl.sdk import Condition
 from swcctl.sdk.core import Column, Kind, Shape
 
 MARKET_NETWORK = application_kind("MarketNetwork", "marketnetworks")
@@ -16,39 +16,50 @@ UNIT_ANNOTATION = "socialweb.computer/unit"
 
 
 class Spec(Shape, frozen=True):
-    network_ref: Annotated[NameRef, doc("The MarketNetwork that lists the app.")] = NameRef()
-    network: Annotated[str, doc("An older spelling of networkRef.name.")] = ""
-    app: Annotated[str, doc("Name of the app in the network's spec.apps. A DNS label.")] = ""
-    placement: Annotated[
-        str, doc("The app's workspace, if it is a path with a colon and the network reports none.")
-    ] = ""
+    network_ref: NameRef = NameRef()
+    """The MarketNetwork that lists the app."""
+    network: str = ""
+    """An older spelling of networkRef.name."""
+    app: str = ""
+    """Name of the app in the network's spec.apps. A DNS label."""
+    placement: str = ""
+    """The app's workspace, if it is a path with a colon and the network reports none."""
 
 
 class _WholeSpec(Spec, frozen=True):
-    profile: Annotated[str, doc("Not read by swcctl.")] = ""
+    profile: str = ""
+    """Not read by swcctl."""
 
 
 class ComponentEntry(Shape, frozen=True):
-    kind: Annotated[str, doc("Kind of the component.")] = ""
-    name: Annotated[str, doc("Name of the component.")] = ""
-    ready: Annotated[bool, doc("Whether the component says that it is ready.")] = False
+    kind: str = ""
+    """Kind of the component."""
+    name: str = ""
+    """Name of the component."""
+    ready: bool = False
+    """Whether the component says that it is ready."""
 
 
 class Status(Shape, frozen=True):
-    observed_generation: Annotated[int, doc("The generation that this status describes.")] = 0
-    workspace: Annotated[str, doc("Path of the app's workspace.")] = ""
-    core_ref: Annotated[str, doc("Unit, or else name, of the HostProcess that is the app's core.")] = ""
-    components: Annotated[tuple[ComponentEntry, ...], doc("The app's components, by kind and name.")] = ()
-    conditions: Annotated[
-        tuple[Condition, ...], doc("Failed, Orphaned, Progressing and Ready. Exactly one is True.")
-    ] = ()
+    observed_generation: int = 0
+    """The generation that this status describes."""
+    workspace: str = ""
+    """Path of the app's workspace."""
+    core_ref: str = ""
+    """Unit, or else name, of the HostProcess that is the app's core."""
+    components: tuple[ComponentEntry, ...] = ()
+    """The app's components, by kind and name."""
+    conditions: tuple[Condition, ...] = ()
+    """Failed, Orphaned, Progressing and Ready. Exactly one is True."""
 
 
 class ChildApplication(Shape, frozen=True):
     """One app of a MarketNetwork, as observed: its workspace, its core process and its components."""
 
-    spec: Annotated[_WholeSpec, doc("Which app to observe.")] = _WholeSpec()
-    status: Annotated[Status, doc("What was observed.")] = Status()
+    spec: _WholeSpec = _WholeSpec()
+    """Which app to observe."""
+    status: Status = Status()
+    """What was observed."""
 
 
 class Desired(Shape, frozen=True):

@@ -7,7 +7,7 @@ from swcctl.controllers.exposurelocal.reconcile import failed_status, reconcile,
 from swcctl.controllers.exposurelocal.settings import ExposureSettings
 from swcctl.controllers.exposurelocal.source import HandlerTable
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
-from swcctl.sdk.core import Controller, Effects, Environment, External, Selection, Sink
+from swcctl.sdk.core import Controller, Effects, Environment, ExternalSystem, Selection, Sink
 
 
 def _open_source(
@@ -37,7 +37,7 @@ CONTROLLER = Controller(
     reconcile=reconcile,
     stored_verdict=stored_verdict,
     failed_status=failed_status,
-    external=External(
+    external=ExternalSystem(
         in_process=True,
         observation=HandlerObservation,
         open_source=_open_source,

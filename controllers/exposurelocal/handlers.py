@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, MutableMapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from swcctl.controllers.socialweb import is_workspace_path
-from swcctl.runtime.reads import Result
 from swcctl.sdk.core import Observation
 
 Scope = MutableMapping[str, Any]
@@ -65,9 +64,9 @@ class HandlerObservation(Observation, frozen=True, forbid_unknown_fields=True):
     checked: Literal["", "connection", "requests"] = ""
     """How much is known of its upstream. Only the process that serves it sees requests."""
 
-    def outcome(self) -> tuple[Result, str]:
+    def outcome(self) -> tuple[str, str]:
         detail = f"{self.served_by}, which {self.trouble}" if self.trouble else self.served_by
-        return (Result.FOUND if self.served_by else Result.MISSING), detail
+        return ("found" if self.served_by else "missing"), detail
 
 
 class Registry:

@@ -14,9 +14,7 @@ from swcctl.controllers.exposurelocal.settings import ExposureSettings
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, Desired, Placed, Service
 from swcctl.controllers.exposurelocal.verdicts import REASONS as REASONS
 from swcctl.controllers.socialweb import parse_time
-from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.verdicts import Health
-from swcctl.runtime import reasons
+from swcctl.sdk import Health
 from swcctl.sdk.core import Context, Decision, Index, Key, Object, Undecodable, Verdict, WorldError
 
 _VIA = "spec.serviceRef"
@@ -44,7 +42,7 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
     if obj.deleting:
         with suppress(Undecodable):
             _read_service_for_graph(ctx, obj)
-        return Decision(reasons.deleting(obj))
+        return Decision(ctx.deleting_verdict(obj))
     found = _examine(ctx, obj)
     if isinstance(found, Verdict):
         return Decision(found, _status(ctx, obj, found))
@@ -65,7 +63,8 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
         elif not seen.served_by:
             verdict = verdicts.handler_missing(found.service, found.route.handler)
             return Decision(verdict, _status(ctx, obj, verdict))
-        warning = verdicts.current_warning(obj, found.route.handler, seen, found.closed_by)
+        ready = ctx.conditions(obj).get("Ready")
+        warning = verdicts.current_warning(ready, found.route.handler, seen, found.closed_by)
         if warning:
             verdict = verdicts.with_warning(verdict, obj.key, warning, _upstream_of(ctx, found.route.handler))
     if ctx.environment.one_shot and (stored := obj.status().get("address", address)) != address:
@@ -153,7 +152,7 @@ def _read_service_for_graph(ctx: Context[ExposureSettings], obj: Object) -> None
 def _status(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> dict[str, Any]:
     phase = {Health.READY: "Ready", Health.FAILED: "Failed"}.get(verdict.health, "Pending")
     ready = ("Ready", verdict.health is Health.READY, verdict.reason, verdicts.message_of(verdict))
-    return {"phase": phase, "conditions": next_conditions(obj, ctx.now(), [ready])}
+    return {"phase": phase, "conditions": ctx.next_conditions(obj, [ready])}
 
 
 def _upstream_of(ctx: Context[ExposureSettings], handler: str) -> str | None:
@@ -162,7 +161,7 @@ def _upstream_of(ctx: Context[ExposureSettings], handler: str) -> str | None:
 
 def _stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
     """Another controller may give reasons that are not ours, or no condition. Then the phase decides."""
-    ready, phase = stored_conditions(obj).get("Ready"), str(obj.status().get("phase") or "")
+    ready, phase = ctx.conditions(obj).get("Ready"), str(obj.status().get("phase") or "")
     health = _HEALTH_OF_PHASE.get(phase, Health.UNKNOWN)
     if ready is None:
         return Verdict(health, phase, f"phase {phase}") if phase else None

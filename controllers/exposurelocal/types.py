@@ -1,51 +1,58 @@
 """The Exposure and Service kinds."""
 
-from typing import Annotated
-
 from swcctl.controllers.socialweb import Ref
-from swcctl.model.conditions import Condition, doc
+from swcctl.sdk import Condition
 from swcctl.sdk.core import Column, Kind, Shape
 
 GROUP = "exposure.socialweb.computer"
 
-_REQUIRED = doc("Callers must authenticate.")
-_AUTH = doc("Who may call. swcctl checks no callers, so it refuses to serve what asks for this.")
-
 
 # An unknown field in an `auth` may be the one that was meant to ask for it, so it is not passed over.
 class ExposureAuth(Shape, frozen=True, forbid_unknown_fields=True, rename={"allowed": "allowedDIDs"}):
-    required: Annotated[bool, _REQUIRED] = False
-    allowed: Annotated[tuple[str, ...], doc("The only DIDs that may call.")] = ()
+    required: bool = False
+    """Callers must authenticate."""
+    allowed: tuple[str, ...] = ()
+    """The only DIDs that may call."""
 
 
 class Placement(Shape, frozen=True):
-    service_ref: Annotated[
-        str, doc("The Service to expose, in this workspace. Its name is what follows the last /.")
-    ] = ""
-    mode: Annotated[str, doc("local, to be served by swcctl, or ingress, by another controller.")] = ""
-    path: Annotated[str, doc("The path prefix to serve, which is not stripped. Blank means /.")] = ""
-    suspend: Annotated[bool, doc("Withdraw the route, and let go of the path.")] = False
+    service_ref: str = ""
+    """The Service to expose, in this workspace. Its name is what follows the last /."""
+    mode: str = ""
+    """local, to be served by swcctl, or ingress, by another controller."""
+    path: str = ""
+    """The path prefix to serve, which is not stripped. Blank means /."""
+    suspend: bool = False
+    """Withdraw the route, and let go of the path."""
 
 
 class Spec(Placement, frozen=True):
     unread = ("hostname", "tls", "ingressRef", "ingressAddress", "ingressDial", "publicHost")
 
-    auth: Annotated[ExposureAuth, _AUTH] = ExposureAuth()
+    auth: ExposureAuth = ExposureAuth()
+    """Who may call. swcctl checks no callers, so it refuses to serve what asks for this."""
 
 
 class Status(Shape, frozen=True):
-    phase: Annotated[str, doc("Pending, Ready or Failed.")] = ""
-    ready: Annotated[bool, doc("True in phase Ready, and otherwise absent.")] = False
-    address: Annotated[str, doc("The origin and the path, while ready.")] = ""
-    endpoint: Annotated[str, doc("The same as address.")] = ""
-    conditions: Annotated[tuple[Condition, ...], doc("Ready, with the reason if it is not.")] = ()
+    phase: str = ""
+    """Pending, Ready or Failed."""
+    ready: bool = False
+    """True in phase Ready, and otherwise absent."""
+    address: str = ""
+    """The origin and the path, while ready."""
+    endpoint: str = ""
+    """The same as address."""
+    conditions: tuple[Condition, ...] = ()
+    """Ready, with the reason if it is not."""
 
 
 class Exposure(Shape, frozen=True):
     """Publishes a Service at a path of the origin that swcctl serves."""
 
-    spec: Annotated[Spec, doc("What to serve, and where.")] = Spec()
-    status: Annotated[Status, doc("Whether it is served.")] = Status()
+    spec: Spec = Spec()
+    """What to serve, and where."""
+    status: Status = Status()
+    """Whether it is served."""
 
 
 class Desired(Shape, frozen=True):
@@ -61,16 +68,23 @@ class Placed(Shape, frozen=True):
 
 
 class ServiceAuth(Shape, frozen=True, forbid_unknown_fields=True, rename={"allowed": "allowedSubjects"}):
-    required: Annotated[bool, _REQUIRED] = False
-    allowed: Annotated[tuple[str, ...], doc("The only subjects that may call.")] = ()
+    required: bool = False
+    """Callers must authenticate."""
+    allowed: tuple[str, ...] = ()
+    """The only subjects that may call."""
 
 
 class ServiceSpec(Shape, frozen=True):
-    target_ref: Annotated[Ref, doc("The object whose handler answers. It need not exist.")] = Ref()
-    protocol: Annotated[str, doc("http, ws, tcp or ssh. Only http and ws get a route.")] = ""
-    handler: Annotated[str, doc("Which of the target's handlers answers. Blank means http.")] = ""
-    suspend: Annotated[bool, doc("Withdraw the route of every Exposure of this Service.")] = False
-    auth: Annotated[ServiceAuth, _AUTH] = ServiceAuth()
+    target_ref: Ref = Ref()
+    """The object whose handler answers. It need not exist."""
+    protocol: str = ""
+    """http, ws, tcp or ssh. Only http and ws get a route."""
+    handler: str = ""
+    """Which of the target's handlers answers. Blank means http."""
+    suspend: bool = False
+    """Withdraw the route of every Exposure of this Service."""
+    auth: ServiceAuth = ServiceAuth()
+    """Who may call. swcctl checks no callers, so it refuses to serve what asks for this."""
 
     @property
     def is_web(self) -> bool:
@@ -80,7 +94,8 @@ class ServiceSpec(Shape, frozen=True):
 class Service(Shape, frozen=True):
     """Names the handler that answers for an object, and the protocol that it speaks."""
 
-    spec: Annotated[ServiceSpec, doc("What answers.")] = ServiceSpec()
+    spec: ServiceSpec = ServiceSpec()
+    """What answers."""
 
 
 EXPOSURE = Kind(

@@ -8,9 +8,8 @@ from dataclasses import replace
 from swcctl.controllers.exposurelocal.handlers import UNREACHABLE, HandlerObservation
 from swcctl.controllers.exposurelocal.types import SERVICE
 from swcctl.controllers.socialweb import Ref, list_objects
-from swcctl.model.conditions import stored_conditions
-from swcctl.model.verdicts import Health
-from swcctl.sdk.core import Advice, Cause, Key, Object, Undecodable, Verdict
+from swcctl.sdk import Condition, Health
+from swcctl.sdk.core import Advice, Cause, Key, Undecodable, Verdict
 
 REASONS = {
     "Undecodable": (Health.FAILED,),
@@ -113,13 +112,14 @@ def _fault(reason: str, *causes: Cause, lacks: str = "") -> Verdict:
     return Verdict(REASONS[reason][0], reason, message, causes, lacks=lacks)
 
 
-def current_warning(obj: Object, handler: str, seen: HandlerObservation | None, closed_by: Key | None) -> str:
+def current_warning(
+    ready: Condition | None, handler: str, seen: HandlerObservation | None, closed_by: Key | None
+) -> str:
     """The warning that this process finds. Failing that, the stored one, unless it is known to be over."""
     if closed_by:
         return f"{_CLOSED}, since {closed_by.in_full} asks for authentication there, or may"
     if seen and seen.trouble:
         return _UPSTREAM + seen.trouble
-    ready = stored_conditions(obj).get("Ready")
     message, stored = split_message(ready.message if ready else "")
     checked = seen.checked if seen else ""
     is_over = checked == "requests" or (

@@ -8,7 +8,7 @@ from swcctl.controllers.guestidentitygrant.settings import GrantSettings
 from swcctl.controllers.guestidentitygrant.source import BaoSource
 from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers
 from swcctl.controllers.guestidentitygrant.types import GRANT, OPENBAO_SERVER
-from swcctl.sdk.core import Controller, Effects, Environment, External, Selection, Sink
+from swcctl.sdk.core import Controller, Effects, Environment, ExternalSystem, Selection, Sink
 
 
 def _open_source(
@@ -36,7 +36,7 @@ CONTROLLER = Controller(
     reconcile=reconcile,
     stored_verdict=stored_verdict,
     failed_status=failed_status,
-    external=External(
+    external=ExternalSystem(
         observation=RoleObservation,
         open_source=_open_source,
         open_sink=_open_sink,

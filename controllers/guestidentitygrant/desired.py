@@ -10,7 +10,6 @@ from swcctl.controllers.guestidentitygrant.mirror import Mirror
 from swcctl.controllers.guestidentitygrant.roles import ENTITY_NAME, ROLE_NAME, Effect, Role, policy_of
 from swcctl.controllers.guestidentitygrant.types import Desired
 from swcctl.controllers.guestidentitygrant.validation import BY_ROLE
-from swcctl.runtime.reasons import is_paused
 from swcctl.sdk.core import Effects, Environment, Index, Key, Object, Pending, Undecodable
 
 
@@ -19,7 +18,7 @@ def _opacity(obj: Object) -> str | None:
         obj.read(Desired)
     except Undecodable:
         return "opaque"
-    return "opaque" if is_paused(obj) else None
+    return "opaque" if obj.paused else None
 
 
 _OPAQUE = Index("opaque", _opacity), "opaque"

@@ -18,9 +18,7 @@ from swcctl.controllers.guestidentitygrant.troubleshooting import remedy, stored
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
 from swcctl.controllers.guestidentitygrant.validation import conflict, faults
 from swcctl.controllers.socialweb import format_time, parse_time, swcctl_in
-from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.verdicts import Health
-from swcctl.runtime import reasons
+from swcctl.sdk import Health
 from swcctl.sdk.core import Advice, Cause, Context, Decision, Object, Undecodable, Verdict, WorldError
 
 REASONS = {
@@ -40,7 +38,7 @@ Ctx = Context[GrantSettings]
 
 def reconcile(ctx: Ctx, obj: Object) -> Decision:
     if obj.deleting:
-        return Decision(reasons.deleting(obj))
+        return Decision(ctx.deleting_verdict(obj))
     server = ctx.settings.server_of(obj.key.workspace)
     decision = _decide(ctx, obj, server)
     if server or ctx.environment.from_files:
@@ -50,7 +48,7 @@ def reconcile(ctx: Ctx, obj: Object) -> Decision:
 
 
 def stored_verdict(ctx: Ctx, obj: Object) -> Verdict | None:
-    applied = stored_conditions(obj).get("Applied")
+    applied = ctx.conditions(obj).get("Applied")
     if applied is None:
         return None
     health = Health.READY if applied.holds else REASONS.get(applied.reason, (Health.UNKNOWN,))[0]
@@ -153,7 +151,7 @@ def _differing(ctx: Ctx, obj: Object, role: Role, seen: RoleObservation, message
     elif seen.other_rules and ctx.environment.from_files and not ctx.environment.prune:
         advice = Advice("Reconcile with --prune to remove those rules, if these manifests hold every grant")
     # Only a process that writes can learn that the server refuses the write.
-    refused = (stored := stored_conditions(obj).get("Applied")) and stored.reason == "SyncFailed"
+    refused = (stored := ctx.conditions(obj).get("Applied")) and stored.reason == "SyncFailed"
     lacks = "the server's answer to a write" if refused else ""
     verdict = Verdict(
         Health.PROGRESSING, "Pending", message, (Cause(obj.key, message, (advice,)),), lacks=lacks
@@ -187,9 +185,7 @@ def _outcome(
         ("RoleConflict", verdict.reason == "RoleConflict", *conflict_state),
         ("Drifted", drifted == "CorrectiveWrite", drifted, comparison[drifted]),
     ]
-    return Decision(
-        verdict, status | {"conditions": next_conditions(obj, ctx.now(), conditions)}, effect=role
-    )
+    return Decision(verdict, status | {"conditions": ctx.next_conditions(obj, conditions)}, effect=role)
 
 
 def _applied_since(obj: Object, status: dict[str, Any]) -> str:

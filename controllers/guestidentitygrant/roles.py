@@ -11,7 +11,6 @@ import msgspec
 
 from swcctl.controllers.guestidentitygrant.settings import Server
 from swcctl.controllers.guestidentitygrant.types import Spec
-from swcctl.runtime.reads import Result
 from swcctl.sdk.core import Observation, Shape
 
 # The server refuses any path with two dots in a row.
@@ -160,14 +159,14 @@ class RoleObservation(Observation, frozen=True, forbid_unknown_fields=True):
     managed: str = ""
     """Why nothing is ever written to the server, if an OpenBaoServer manages it."""
 
-    def outcome(self) -> tuple[Result, str]:
+    def outcome(self) -> tuple[str, str]:
         if self.error:
-            return Result.FORBIDDEN if self.trouble in ("token", "denied") else Result.ERROR, self.error
+            return "forbidden" if self.trouble in ("token", "denied") else "error", self.error
         if self.managed:
-            return Result.ERROR, f"nothing is written, because {self.managed}"
+            return "error", f"nothing is written, because {self.managed}"
         if self.role is None:
-            return Result.MISSING, "the server has no such role"
-        return Result.FOUND, f"key {self.role.key}, TTL {self.role.ttl}s"
+            return "missing", "the server has no such role"
+        return "found", f"key {self.role.key}, TTL {self.role.ttl}s"
 
 
 def wanted_key(server: Server) -> StoredKey:

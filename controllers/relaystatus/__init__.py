@@ -7,7 +7,7 @@ from swcctl.controllers.relaystatus.reconcile import failed_status, reconcile, s
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
 from swcctl.controllers.socialweb import COMPONENTS
-from swcctl.sdk.core import Controller, Environment, External, Selection, Source
+from swcctl.sdk.core import Controller, Environment, ExternalSystem, Selection, Source
 
 
 def _open_source(
@@ -29,7 +29,7 @@ CONTROLLER = Controller(
     reconcile=reconcile,
     stored_verdict=stored_verdict,
     failed_status=failed_status,
-    external=External(
+    external=ExternalSystem(
         observation=RelayObservation,
         open_source=_open_source,
     ),

@@ -6,7 +6,6 @@ import ssl
 from collections.abc import Iterator
 from typing import ClassVar
 
-from swcctl.runtime.reads import Result
 from swcctl.sdk.core import Observation
 
 _LONGEST_QUOTE = 120
@@ -32,15 +31,15 @@ class RelayObservation(Observation, frozen=True, forbid_unknown_fields=True):
     def healthy(self) -> bool:
         return not self.error and 200 <= self.reply < 300
 
-    def outcome(self) -> tuple[Result, str]:
+    def outcome(self) -> tuple[str, str]:
         if self.error:
-            return Result.ERROR, self.error
+            return "error", self.error
         words = [f"health check HTTP {self.reply}"]
         if self.cursor > 0:
             words.append(f"cursor {self.cursor}")
         if self.stream_error:
             words.append(f"no stream: {self.stream_error}")
-        return Result.FOUND, ", ".join(words)
+        return "found", ", ".join(words)
 
 
 class RelayError(Exception):

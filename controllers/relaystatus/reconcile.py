@@ -19,10 +19,7 @@ from swcctl.controllers.socialweb import (
     list_objects,
     parse_time,
 )
-from swcctl.model.conditions import next_conditions, stored_conditions
-from swcctl.model.verdicts import Health
-from swcctl.runtime import reasons
-from swcctl.runtime.controller import OnChange
+from swcctl.sdk import Health
 from swcctl.sdk.core import Advice, After, Cause, Context, Decision, Key, Object, Retry, Verdict, WorldError
 
 REASONS = {
@@ -58,7 +55,7 @@ def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
     ref = relay_ref(obj)
     endpoint = resolve(ctx, obj, ref) if ref.name else None
     if obj.deleting:
-        return Decision(reasons.deleting(obj))
+        return Decision(ctx.deleting_verdict(obj))
     if endpoint is None:
         return _unobserved(ctx, obj, _no_reference(obj))
     if ctx.settings.relay_source == "none":
@@ -83,7 +80,7 @@ def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
 
 
 def stored_verdict(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
-    ready = stored_conditions(obj).get("Ready")
+    ready = ctx.conditions(obj).get("Ready")
     if ready is None:
         return None
     if ready.holds:
@@ -128,7 +125,7 @@ def _observed(
         verdict = Verdict(Health.READY, "Observed", message)
     else:
         verdict = Verdict(Health.READY, "Observed", f"{endpoint.url} is healthy")
-    stored = stored_conditions(obj).get("Ready") if ctx.environment.one_shot else None
+    stored = ctx.conditions(obj).get("Ready") if ctx.environment.one_shot else None
     if stored and stored.reason == "SourceUnavailable":
         verdict = replace(verdict, lacks="its --offline or --relay-source")
     last_event = parse_time(seen.last_event_at)
@@ -147,11 +144,11 @@ def _observed(
 def _unobserved(
     ctx: Context[RelaySettings], obj: Object, verdict: Verdict, then: Retry | None = None
 ) -> Decision:
-    return Decision(verdict, _status(ctx, obj, verdict, ready=False), then or OnChange())
+    return Decision(verdict, _status(ctx, obj, verdict, ready=False), then)
 
 
 def _status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict, *, ready: bool) -> dict[str, Any]:
-    conditions = next_conditions(obj, ctx.now(), [("Ready", ready, verdict.reason, verdict.message)])
+    conditions = ctx.next_conditions(obj, [("Ready", ready, verdict.reason, verdict.message)])
     return {"observedGeneration": obj.meta.generation, "conditions": conditions}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from swcctl.model.verdicts import Health
+from swcctl.sdk import Health
 from swcctl.sdk.core import Object, Shape
 
 

@@ -17,9 +17,7 @@ from swcctl.controllers.workspacestatus.types import (
     Spec,
 )
 from swcctl.controllers.workspacestatus.urls import config_of, urls_of
-from swcctl.model.verdicts import Health
-from swcctl.runtime import reasons
-from swcctl.runtime.controller import OnChange
+from swcctl.sdk import Health
 from swcctl.sdk.core import (
     Advice,
     After,
@@ -76,10 +74,10 @@ def reconcile(ctx: Context[Any], obj: Object) -> Decision:
 
     phase = _phase(ctx, obj, spec)
     status["phase"] = phase.reason
-    then: Retry | After | OnChange = RECHECK if phase.reason in ("Starting", "Stopping") else OnChange()
+    then: Retry | After | None = RECHECK if phase.reason in ("Starting", "Stopping") else None
     if template.config is None or services is None or phase.reason == "NotRunning":
         then = Retry()
-    verdict = reasons.deleting(obj) if obj.deleting else template.fault or phase
+    verdict = ctx.deleting_verdict(obj) if obj.deleting else template.fault or phase
     return Decision(
         replace(verdict, notes=tuple(notes)), {name: value for name, value in status.items() if value}, then
     )

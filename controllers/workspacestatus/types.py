@@ -1,8 +1,5 @@
 """cosmo's Workspace (v0.4), and the kinds around it."""
 
-from typing import Annotated
-
-from swcctl.model.conditions import doc
 from swcctl.sdk.core import Column, Kind, Shape
 
 _COSMO = "cosmo.cosmo-workspace.github.io"
@@ -17,45 +14,63 @@ TYPE_LABEL = "cosmo/type"
 
 
 class TemplateRef(Shape, frozen=True):
-    name: Annotated[str, doc("A Template labelled cosmo/type=workspace.")] = ""
+    name: str = ""
+    """A Template labelled cosmo/type=workspace."""
 
 
 class NetworkRule(Shape, frozen=True):
     unread = ("public", "host", "targetPortNumber")
 
-    port_name: Annotated[str, doc("Name of the Service's port, and the key in status.urls.")] = ""
-    port_number: Annotated[int, doc("Fills {{PORT_NUMBER}}.")] = 0
-    http_path: Annotated[str, doc("Appended to the URL.")] = ""
-    group: Annotated[str, doc("Fills {{NETRULE_GROUP}}. Blank means portName.")] = ""
+    port_name: str = ""
+    """Name of the Service's port, and the key in status.urls."""
+    port_number: int = 0
+    """Fills {{PORT_NUMBER}}."""
+    http_path: str = ""
+    """Appended to the URL."""
+    group: str = ""
+    """Fills {{NETRULE_GROUP}}. Blank means portName."""
 
 
 class Spec(Shape, frozen=True):
     unread = ("vars",)
 
-    template: Annotated[TemplateRef, doc("The Template that it is made from.")] = TemplateRef()
-    replicas: Annotated[int, doc("0 stops the workspace. Absent means 1.")] = 1
-    network: Annotated[tuple[NetworkRule, ...], doc("One rule for each URL.")] = ()
+    template: TemplateRef = TemplateRef()
+    """The Template that it is made from."""
+    replicas: int = 1
+    """0 stops the workspace. Absent means 1."""
+    network: tuple[NetworkRule, ...] = ()
+    """One rule for each URL."""
 
 
 class Config(Shape, frozen=True):
-    deployment_name: Annotated[str, doc("From the annotation cosmo/ws-deployment.")] = ""
-    service_name: Annotated[str, doc("From the annotation cosmo/ws-service.")] = ""
-    ingress_name: Annotated[str, doc("From the annotation cosmo/ws-ingress.")] = ""
-    main_service_port_name: Annotated[str, doc("From the annotation cosmo/ws-service-main-port.")] = ""
-    urlbase: Annotated[str, doc("From the annotation cosmo/ws-urlbase.")] = ""
+    deployment_name: str = ""
+    """From the annotation cosmo/ws-deployment."""
+    service_name: str = ""
+    """From the annotation cosmo/ws-service."""
+    ingress_name: str = ""
+    """From the annotation cosmo/ws-ingress."""
+    main_service_port_name: str = ""
+    """From the annotation cosmo/ws-service-main-port."""
+    urlbase: str = ""
+    """From the annotation cosmo/ws-urlbase."""
 
 
 class Status(Shape, frozen=True):
-    phase: Annotated[str, doc("Starting, Stopping, Stopped, NotRunning, or the state of its Pod.")] = ""
-    urls: Annotated[dict[str, str], doc("The URL of each network rule, by port name.")] = {}
-    config: Annotated[Config, doc("What the Template's annotations say.")] = Config()
+    phase: str = ""
+    """Starting, Stopping, Stopped, NotRunning, or the state of its Pod."""
+    urls: dict[str, str] = {}
+    """The URL of each network rule, by port name."""
+    config: Config = Config()
+    """What the Template's annotations say."""
 
 
 class Workspace(Shape, frozen=True):
     """A cosmo development workspace."""
 
-    spec: Annotated[Spec, doc("What to run, and how to reach it.")] = Spec()
-    status: Annotated[Status, doc("What was observed.")] = Status()
+    spec: Spec = Spec()
+    """What to run, and how to reach it."""
+    status: Status = Status()
+    """What was observed."""
 
 
 class Desired(Shape, frozen=True):

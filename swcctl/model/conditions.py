@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated
-
-import msgspec
 
 from swcctl.model.objects import Json, Object, Shape, Undecodable
 from swcctl.model.times import format_time
@@ -12,18 +9,19 @@ from swcctl.model.times import format_time
 MAX_MESSAGE = 32768
 
 
-def doc(description: str) -> msgspec.Meta:
-    """A field's description, for the CRD that is generated from its shape."""
-    return msgspec.Meta(description=description)
-
-
 class Condition(Shape, frozen=True):
-    type: Annotated[str, doc("What the condition is about.")] = ""
-    status: Annotated[str, doc("True, False or Unknown.")] = ""
-    reason: Annotated[str, doc("Why, in one word that programs can rely on.")] = ""
-    message: Annotated[str, doc("Why, in a sentence.")] = ""
-    observed_generation: Annotated[int, doc("The generation that this describes.")] = 0
-    last_transition_time: Annotated[str, doc("When `status` last changed.")] = ""
+    type: str = ""
+    """What the condition is about."""
+    status: str = ""
+    """True, False or Unknown."""
+    reason: str = ""
+    """Why, in one word that programs can rely on."""
+    message: str = ""
+    """Why, in a sentence."""
+    observed_generation: int = 0
+    """The generation that this describes."""
+    last_transition_time: str = ""
+    """When `status` last changed."""
 
     @property
     def holds(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
-from swcctl.model.annotations import GROUP
+from swcctl.model.annotations import GROUP, PAUSED
 from swcctl.model.keys import PATH_ANNOTATION, ROOT, Key
 from swcctl.model.kinds import Kind
 from swcctl.model.secrets import REDACTED as REDACTED
@@ -79,6 +79,11 @@ class Object(msgspec.Struct, frozen=True, gc=False):
     @property
     def deleting(self) -> bool:
         return bool(self.meta.deletion_timestamp)
+
+    @property
+    def paused(self) -> bool:
+        """Whether it is to be left as it is. Deletion ends a pause."""
+        return PAUSED in self.meta.annotations and not self.deleting
 
     @property
     def version(self) -> int:

@@ -1,15 +1,17 @@
 """All that a reconciler may learn beyond its own object. Every read is recorded, whatever came of it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+from swcctl.model.conditions import Condition, next_conditions, stored_conditions
 from swcctl.model.errors import Forbidden, NotServed, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
-from swcctl.model.objects import Object
-from swcctl.runtime import observations
+from swcctl.model.objects import Json, Object
+from swcctl.model.verdicts import Verdict
+from swcctl.runtime import observations, reasons
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.external import Source
 from swcctl.runtime.options import Environment
@@ -45,6 +47,18 @@ class Context(Generic[S]):
         self.moment = self.moment or self._clock()
         return self.moment
 
+    def conditions(self, obj: Object) -> dict[str, Condition]:
+        """The stored ones, by type. Malformed conditions count as none."""
+        return stored_conditions(obj)
+
+    def next_conditions(self, obj: Object, wanted: Iterable[tuple[str, bool, str, str]]) -> Sequence[Json]:
+        """Conditions to store, from (type, holds, reason, message). Each keeps its time until it flips."""
+        return next_conditions(obj, self.now(), wanted)
+
+    def deleting_verdict(self, obj: Object) -> Verdict:
+        """The verdict on an object that is being deleted, which names the finalizers that hold it."""
+        return reasons.deleting(obj)
+
     def get(self, key: Key, *, via: str = "", holder: Key | None = None) -> Object | None:
         """None if the object is absent, or its kind is not served. Raises Forbidden or Unavailable."""
         found = self.read(key, via, holder)
@@ -73,7 +87,7 @@ class Context(Generic[S]):
             self.topics.append(subject)
             seen = self._source.observe(name, hint)
         result, detail = seen.outcome() if seen else (Result.ERROR, "not observed from here")
-        self.reads.append(Read(subject, result, via, holder, observation=seen, detail=detail))
+        self.reads.append(Read(subject, Result(result), via, holder, observation=seen, detail=detail))
         return seen
 
     def secret_values(self, secret: Object) -> Mapping[str, bytes]:

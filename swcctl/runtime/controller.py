@@ -23,16 +23,11 @@ from swcctl.model.objects import Json, Object, Shape
 from swcctl.model.verdicts import Verdict
 from swcctl.runtime.children import ChildChange
 from swcctl.runtime.context import Context
-from swcctl.runtime.external import External
+from swcctl.runtime.external import ExternalSystem
 from swcctl.runtime.options import SettingsGroup
 from swcctl.worlds.world import Selection
 
 S = TypeVar("S", bound=SettingsGroup)
-
-
-@dataclass(frozen=True, slots=True)
-class OnChange:
-    """Wait until something that was read changes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +53,8 @@ class Decision:
     verdict: Verdict
     status: Json | None = None
     """The controller's own fields, whole: one that is left out is removed. None writes nothing."""
-    then: OnChange | After | Retry = OnChange()
+    then: After | Retry | None = None
+    """When to return even if nothing that was read has changed."""
     effect: Any = None
     """What the controller's sink should keep in place for this object. Compared by value."""
     release: bool = False
@@ -96,7 +92,7 @@ class Controller(Generic[S]):
     finalizer: str = ""
     claimed_by: str = "conditions"
     """The status field whose field manager counts as the object's controller."""
-    external: External[S] = field(default_factory=External)
+    external: ExternalSystem[S] = field(default_factory=ExternalSystem)
 
     @property
     def field_manager(self) -> str:

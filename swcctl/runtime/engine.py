@@ -16,7 +16,7 @@ from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime import reasons
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.context import Context
-from swcctl.runtime.controller import Controller, ControllerFailed, Decision, OnChange, Retry
+from swcctl.runtime.controller import Controller, ControllerFailed, Decision, Retry
 from swcctl.runtime.external import Source
 from swcctl.runtime.field_managers import other_writer
 from swcctl.runtime.observations import OBSERVATION
@@ -57,7 +57,7 @@ def trace(
         return Waiting(context.topics)
     except Exception as error:
         # An undecodable object stays so until it changes, and that wakes its readers.
-        then = OnChange() if isinstance(error, Undecodable) else Retry()
+        then = None if isinstance(error, Undecodable) else Retry()
         own = error.verdict if isinstance(error, ControllerFailed) else None
         decision = Decision(own or reasons.of_error(obj, error, context.reads), then=then)
         return Trace(decision, context.reads, context.topics, error)

@@ -89,7 +89,7 @@ class Sink(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class External(Generic[S]):
+class ExternalSystem(Generic[S]):
     """How a controller reaches the outside. Each function should import what is heavy inside itself."""
 
     observation: type[Observation] | None = None

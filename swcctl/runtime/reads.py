@@ -30,8 +30,8 @@ class Observation(Shape, frozen=True):
     noun: ClassVar[str]
     """What a subject is called among an explanation's reads, such as `RelayEndpoint`."""
 
-    def outcome(self) -> tuple[Result, str]:
-        """How the read went, and a few words on what was seen."""
+    def outcome(self) -> tuple[str, str]:
+        """How the read went (found, missing, forbidden or error), and a few words on what was seen."""
         raise TypeError(f"{type(self).__name__} must define outcome()")
 
 

@@ -50,7 +50,7 @@ def deleting(obj: Object) -> Verdict:
 
 
 def is_paused(obj: Object) -> bool:
-    return PAUSED in obj.meta.annotations and not obj.deleting
+    return obj.paused
 
 
 def paused(obj: Object) -> Verdict:

@@ -18,7 +18,7 @@ from swcctl.model.verdicts import Advice, Cause, Check, Verdict
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import After, Controller, Decision, Retry
 from swcctl.runtime.effects import Effects, View
-from swcctl.runtime.external import External, Gauge, Sink, Source
+from swcctl.runtime.external import ExternalSystem, Gauge, Sink, Source
 from swcctl.runtime.options import Environment, SettingsGroup
 from swcctl.runtime.reads import Observation
 from swcctl.runtime.store import Index
@@ -38,7 +38,7 @@ __all__ = [
     "Duration",
     "Effects",
     "Environment",
-    "External",
+    "ExternalSystem",
     "Forbidden",
     "Gauge",
     "Index",

@@ -15,8 +15,8 @@ from swcctl.model.errors import did_you_mean
 from swcctl.model.keys import is_dns_label
 from swcctl.model.kinds import Column, Kind
 from swcctl.model.objects import SECRET, Json
-from swcctl.runtime import external as outside
 from swcctl.runtime.controller import Controller
+from swcctl.runtime.external import ExternalSystem
 from swcctl.runtime.options import SettingsGroup
 from swcctl.runtime.schemas import place_of, schema_of
 from swcctl.sdk import status, user_code
@@ -75,9 +75,7 @@ def controller(
             stored_verdict=status.stored_verdict,
             failed_status=reconcile.failed_status,
             finalizer=FINALIZER if external else "",
-            external=_outside(external, may_read_secrets=SECRET in others)
-            if external
-            else outside.External(),
+            external=_outside(external, may_read_secrets=SECRET in others) if external else ExternalSystem(),
         )
         return reconcile.controller
 
@@ -161,7 +159,7 @@ def _check_function(function: Callable[..., Any]) -> None:
         raise TypeError(f"{where} must take two arguments: the context, and the object") from None
 
 
-def _outside(classes: Sequence[type[External]], *, may_read_secrets: bool) -> outside.External[Any]:
+def _outside(classes: Sequence[type[External]], *, may_read_secrets: bool) -> ExternalSystem[Any]:
     for each in classes:
         if not (isinstance(each, type) and issubclass(each, External)):
             raise TypeError(f"{each!r} is not a subclass of sdk.External")
@@ -170,7 +168,7 @@ def _outside(classes: Sequence[type[External]], *, may_read_secrets: bool) -> ou
             if method is getattr(External, name) or not inspect.iscoroutinefunction(method):
                 raise TypeError(f"{place_of(each)}: {each.__name__} needs `async def {name}(self, ctx)`")
             user_code.warn_if_it_blocks(method, "await an async client, or use asyncio.to_thread")
-    return outside.External(
+    return ExternalSystem(
         observation=Outcome,
         open_source=lambda settings, environment, notify: None if environment.offline else Outcomes(notify),
         open_sink=lambda settings, environment, outcomes, effects: (

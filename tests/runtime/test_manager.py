@@ -10,7 +10,7 @@ from swcctl.model.annotations import HANDLED, PAUSED, REQUESTED
 from swcctl.model.errors import Forbidden, Unavailable
 from swcctl.model.selectors import Scope
 from swcctl.runtime import workqueue
-from swcctl.runtime.external import External
+from swcctl.runtime.external import ExternalSystem
 from swcctl.runtime.options import ManagerOptions
 from swcctl.runtime.reconcile_once import Outcome, reconcile_once
 from tests.support.bodies import condition, held_by, key_of, manifest, relay, relay_status
@@ -217,7 +217,7 @@ async def test_objects_outside_the_scope_are_untouched(workspaces, touched):
 async def test_a_dry_run_writes_nothing_and_builds_no_sink():
     world = Memory(toy(), relay())
     settings = controller(
-        finalizer=FINALIZER, external=External(open_sink=lambda *_: pytest.fail("a sink was built"))
+        finalizer=FINALIZER, external=ExternalSystem(open_sink=lambda *_: pytest.fail("a sink was built"))
     )
     async with running(world, settings, ManagerOptions(dry_run=True)) as run:
         (report,) = run.reports

@@ -7,8 +7,8 @@ from swcctl.controllers.socialweb import RELAY
 from swcctl.model.conditions import next_conditions
 from swcctl.model.keys import Key
 from swcctl.model.verdicts import Health, Verdict
-from swcctl.runtime.controller import After, Controller, Decision, OnChange, Retry
-from swcctl.runtime.external import External, Sink
+from swcctl.runtime.controller import After, Controller, Decision, Retry
+from swcctl.runtime.external import ExternalSystem, Sink
 from swcctl.runtime.options import SettingsGroup
 from swcctl.runtime.store import by_label
 from swcctl.worlds.world import Selection
@@ -37,7 +37,7 @@ def reconcile(ctx, obj):
     else:
         found = ctx.get(Key(RELAY, spec.get("reads", "main"), obj.key.workspace))
         phase = found.status()["phase"] if found else ""
-    reason, message, then = "Copied", "", After(spec["after"]) if "after" in spec else OnChange()
+    reason, message, then = "Copied", "", After(spec["after"]) if "after" in spec else None
     if spec.get("fails"):
         reason, message, then = "Failing", f"attempt {next(_attempts)}", Retry()
     status = {"conditions": next_conditions(obj, ctx.now(), [("Ready", True, reason, message)])}
@@ -57,6 +57,6 @@ def controller(**changes):
         "reconcile": reconcile,
         "stored_verdict": lambda ctx, obj: Verdict(Health.READY, "Stored", ""),
         "failed_status": lambda ctx, obj, verdict: None,
-        "external": External(open_sink=lambda settings, environment, source, effects: Shelf(effects)),
+        "external": ExternalSystem(open_sink=lambda settings, environment, source, effects: Shelf(effects)),
     }
     return {Controller(**fields | changes): SettingsGroup()}

@@ -11,7 +11,7 @@ from swcctl.controllers.relaystatus.types import RELAY_STATUS
 from swcctl.controllers.socialweb import COMPONENTS, RELAY
 from swcctl.model.errors import Forbidden
 from swcctl.model.keys import Key
-from swcctl.runtime.controller import After, OnChange, Retry
+from swcctl.runtime.controller import After, Retry
 from swcctl.runtime.reads import Subject
 from tests.support import rig
 from tests.support.bodies import DELETING, condition, key_of, manifest, observation, relay, relay_status
@@ -46,13 +46,13 @@ async def test_being_deleted_writes_nothing_and_keeps_the_edge():
 @pytest.mark.parametrize("spec", [None, {}, {"relayRef": ""}, {"relayRef": {"kind": "Relay", "name": "  "}}])
 async def test_a_blank_name_waits(spec):
     trace = await decide(manifest(RELAY_STATUS, "foo", spec, OLD))
-    assert row(trace) == ("False", "Waiting", {}, OnChange(), "blocked")
+    assert row(trace) == ("False", "Waiting", {}, None, "blocked")
 
 
 @pytest.mark.parametrize("others", [[], [relay(), seen()]])
 async def test_with_no_source_nothing_is_observed(others):
     trace = await decide(relay_status(status=OLD), *others, settings=RelaySettings(relay_source="none"))
-    assert row(trace) == ("False", "SourceUnavailable", {}, OnChange(), "unknown")
+    assert row(trace) == ("False", "SourceUnavailable", {}, None, "unknown")
     assert [read.topic for read in trace.reads] == [key_of(relay())]
 
 

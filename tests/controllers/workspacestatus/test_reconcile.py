@@ -6,7 +6,7 @@ from swcctl.controllers.workspacestatus import CONTROLLER
 from swcctl.controllers.workspacestatus.types import INSTANCE, SERVICE, TEMPLATE
 from swcctl.model.errors import Forbidden, Unavailable
 from swcctl.model.pods import POD
-from swcctl.runtime.controller import After, OnChange, Retry
+from swcctl.runtime.controller import After, Retry
 from tests.support import rig
 from tests.support.apps import cosmo_workspace, pod, service, template
 
@@ -29,13 +29,13 @@ async def url(base, rule=None, services=None, namespace="default"):
     ("spec", "pods", "phase", "then", "health"),
     [
         ({"replicas": 0}, [pod()], "Stopping", After(5), "progressing"),
-        ({"replicas": 2}, [pod()], "Running", OnChange(), "ready"),
-        ({"replicas": -1}, [pod()], "Running", OnChange(), "ready"),
+        ({"replicas": 2}, [pod()], "Running", None, "ready"),
+        ({"replicas": -1}, [pod()], "Running", None, "ready"),
         ({"replicas": 1}, [], "Starting", After(5), "progressing"),
         ({}, [pod(of="other"), pod("x", namespace="other")], "Starting", After(5), "progressing"),
         ({"replicas": None}, [], "Starting", After(5), "progressing"),
-        ({"replicas": 0}, [], "Stopped", OnChange(), "suspended"),
-        ({"replicas": -1}, [], "Stopped", OnChange(), "suspended"),
+        ({"replicas": 0}, [], "Stopped", None, "suspended"),
+        ({"replicas": -1}, [], "Stopped", None, "suspended"),
     ],
 )
 async def test_phase(spec, pods, phase, then, health):
@@ -97,7 +97,7 @@ async def test_the_instance_is_read_for_the_graph_alone():
     trace = await rig.decide(
         CONTROLLER, cosmo_workspace(), template(), pod(), faults={INSTANCE: Forbidden("no")}
     )
-    assert (trace.decision.verdict.health, trace.decision.then) == ("ready", OnChange())
+    assert (trace.decision.verdict.health, trace.decision.then) == ("ready", None)
     assert {read.topic.kind for read in trace.reads} == {TEMPLATE, INSTANCE, POD, SERVICE}
 
 
