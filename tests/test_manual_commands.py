@@ -21,7 +21,7 @@ from tests.support.servers import tool
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ON_A_CLUSTER = "<!-- on a cluster -->"
-APART = ("kcp.md", "adding-a-controller.md")
+APART = ("kcp.md", "sdk-core.md")
 
 # `make` is only asked what it would do, and `swcctl run` is stopped once it has started.
 PRELUDE = """
@@ -106,18 +106,13 @@ def test_from_an_empty_kcp(tmp_path):
 
 @pytest.mark.slow
 def test_the_walk_through_makes_a_working_controller(tmp_path):
-    for package in ("swcctl", "controllers"):
-        shutil.copytree(ROOT / package, tmp_path / package, symlinks=True)
-    (tmp_path / "controllers" / "beacon").mkdir()
-    registry = tmp_path / "swcctl" / "registry.py"
-    registry.write_text(registry.read_text().replace("NAMES = (", 'NAMES = ("beacon", '))
-    follow((ROOT / "docs" / "adding-a-controller.md").read_text(), tmp_path, PYTHONPATH=tmp_path)
+    follow((ROOT / "docs" / "sdk-core.md").read_text(), tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_source_files_that_a_page_names_exist(page):
     named = re.findall(r"`((?:swcctl|controllers|tests|benchmarks)/[\w/]+(?:\.py|/))`", page.read_text())
-    assert [path for path in named if "beacon" not in path and not (ROOT / path).exists()] == []
+    assert [path for path in named if not (ROOT / path).exists()] == []
 
 
 def test_output_that_differs_from_the_page_is_noticed(tmp_path):
