@@ -27,7 +27,7 @@ _swcctl() {
     word=${words[-1]} before=${words[-2]}
     COMPREPLY=()
     if ((${#words[@]} == 2)); then
-        _swcctl_offer "triage explain get graph tui demo run reconcile-once wait reconcile suspend resume doctor manifests completion --help --version"
+        _swcctl_offer "triage explain get graph tui demo run reconcile-once wait reconcile suspend resume doctor manifests new completion --help --version"
         return
     fi
     case ${words[1]} in
@@ -214,6 +214,13 @@ _swcctl() {
         --workspace) _swcctl_ask workspaces ;;
         *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
            else _swcctl_offer "crds rbac kcp"; fi ;;
+        esac ;;
+    new)
+        flags="--api -h --help"
+        case $before in
+        --api) : ;;
+        *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
+           else :; fi ;;
         esac ;;
     completion)
         flags="-h --help"

@@ -24,6 +24,7 @@ COMMANDS = {
     "resume": "Undo suspend",
     "doctor": "Check the connection, kinds, permissions and outside services",
     "manifests": "Print what a fresh cluster needs",
+    "new": "Start an operator project",
     "completion": "Print a shell's completion script",
 }
 ABOUT = """Say what is wrong in a Kubernetes cluster and why, and run controllers that explain themselves.

@@ -14,6 +14,10 @@ def users_traceback(error: BaseException) -> str:
     """The traceback from where the user's code begins, without swcctl's and importlib's frames."""
     told = TracebackException.from_exception(error)
     for each in _chain(told):
+        # An error that swcctl raised and caught again is none of the user's business.
+        cause = each.__cause__ or each.__context__
+        if cause and cause.stack and all(map(_is_swcctls, cause.stack)):
+            each.__cause__ = each.__context__ = None
         frames = dropwhile(lambda frame: _is_swcctls(frame) or _is_pythons(frame), each.stack)
         each.stack = StackSummary.from_list(
             [frame for frame in frames if not _is_swcctls(frame) and not _is_importlibs(frame)]

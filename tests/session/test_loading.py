@@ -1,5 +1,6 @@
 import inspect
 import json
+import shlex
 import sys
 import typing
 from pathlib import Path
@@ -12,29 +13,25 @@ from swcctl.session import loading
 from swcctl.session.command_lines import CommandLines
 from swcctl.session.flags import Flags
 from swcctl.session.session import open_session
-from tests.support.bodies import relay_status, save
+from tests.support.bodies import condition, relay_status, save
+from tests.support.kcp import ADMIN
+from tests.support.kube_admin import kind_of_crd
+from tests.support.waiting import until
 
 SOURCE = """\
 from __future__ import annotations
-from swcctl.model.kinds import Kind
-from swcctl.model.objects import Shape
-from swcctl.model.verdicts import Health, Verdict
-from swcctl.runtime.controller import Controller, Decision
-from swcctl.runtime.options import SettingsGroup
+from swcctl import sdk
 
-class Spec(Shape, frozen=True):
-    size: int = 1
+class Spec(sdk.Fields):
+    size: int
 
-class Gadget(Shape, frozen=True):
-    spec: Spec = Spec()
-    status: Spec = Spec()
+class Gadget(sdk.Resource, api="example.com/v1"):
+    spec: Spec
 
-def decide(ctx, gadget):
-    return Decision(Verdict(Health.READY, "Ready", f"{12 // gadget.read(Gadget).spec.size} fit"), {})
-
-reconcile = Controller(name="gadget", kind=Kind("example.com", "Gadget", "gadgets", "v1", True, shape=Gadget),
-    watches=(), settings=SettingsGroup, reconcile=decide,
-    stored_verdict=lambda *_: None, failed_status=lambda *_: None)
+@sdk.controller(Gadget, owns=[sdk.ConfigMap])
+def reconcile(ctx: sdk.Context, gadget: Gadget) -> sdk.Result:
+    ctx.own(sdk.ConfigMap, gadget.name, data={"fit": str(12 // gadget.spec.size)})
+    return sdk.ready()
 """
 
 
@@ -224,3 +221,106 @@ def test_a_slip_in_a_loaded_kind_is_noticed(cli, tmp_path):
     warnings = cli("get", "-f", "m.yaml", "--load", "gadget.py").err
     assert "spec.szie is not a known field; did you mean size?" in warnings
     assert "did you mean example.com/v1 Gadget?" in warnings
+
+
+def test_a_function_that_raises_shows_its_traceback_once(cli, tmp_path):
+    write("gadget.py", "\n" * 100 + source())
+    save(tmp_path / "m.yaml", custom(name="a", size=0), custom(name="b", size=0), custom(name="c"))
+    result = cli("reconcile-once", "-f", "m.yaml", "--load", "gadget.py")
+    assert [line.strip() for line in result.err.splitlines() if "File " in line] == [
+        f'File "{tmp_path}/gadget.py", line 112, in reconcile'
+    ]
+    assert (result.code, "2 failed" in result.out, "1 ready" in result.out) == (1, True, True)
+
+
+EVERY_TYPE = """\
+    ratio: float = 0.5
+    mode: Literal["a", "b"] | None = None
+    tone: Tone = Tone.LOW
+    ports: list[Port] = []
+    named: dict[str, Port] = {}
+    at: datetime | None = None
+    surge: int | str = 1
+    extra: dict[str, Any] = {}
+    suspend: bool = False
+"""
+TYPES = """\
+import enum
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+class Tone(enum.Enum):
+    LOW = "low"
+
+class Port(sdk.Fields):
+    number: Annotated[int, sdk.limits(minimum=1)]
+
+"""
+
+
+def test_fields_of_every_type_are_checked(cli, tmp_path):
+    typed = source().replace("size: int\n", f"size: int\n{EVERY_TYPE}")
+    write("gadget.py", typed.replace("class Spec", f"{TYPES}class Spec"))
+    good = {"ratio": 1, "mode": "b", "tone": "low", "ports": [{"number": 1}], "named": {"a": {"number": 1}}}
+    good |= {"at": "2030-01-01T00:00:00Z", "surge": "5%", "extra": {"any": [{"thing": None}]}}
+    bad = {"ratio": "1", "mode": 1, "tone": [], "ports": [{"numbr": 1}], "named": {"a": {"number": "1"}}}
+    bad |= {"at": 5, "surge": True, "extra": []}
+    save(tmp_path / "m.yaml", custom(name="good", **good), custom(name="bad", **bad))
+    result = cli("get", "-f", "m.yaml", "--load", "gadget.py")
+    assert sorted(line.split("gadget/")[1] for line in result.err.splitlines()) == [
+        "bad: spec.at must be text; quote it",
+        "bad: spec.extra must be a mapping",
+        "bad: spec.mode must be text; quote it",
+        "bad: spec.named.a.number must be a whole number",
+        "bad: spec.ports[0].numbr is not a known field; did you mean number?",
+        "bad: spec.ratio must be a number",
+        "bad: spec.surge must be a whole number or text; quote it",
+        "bad: spec.tone must be text; quote it",
+    ]
+
+
+def test_a_type_that_cannot_be_a_schema_is_shown_at_its_line(cli):
+    write("gadget.py", source().replace("size: int", "size: complex"))
+    result = cli("manifests", "crds", "--load", "gadget.py")
+    assert result.code == 2
+    assert result.err.splitlines()[1].startswith("Traceback")
+    assert "gadget.py:5: Spec.size" in result.err.splitlines()[-1]
+
+
+def test_doctors_remedies_lead_to_a_cluster_that_can_be_steered(cli, cluster, start):
+    write("gadget.py", source("Doohickey"))
+    on = ["--kubeconfig", cluster.kubeconfig, "--load", "gadget.py"]
+    as_alice = ["--kubeconfig", cluster.kubeconfig_for("alice"), *on[2:], "--leader-elect"]
+    found = {each["name"]: each for each in cli("doctor", *as_alice, "-o", "json").json["checks"]}
+    assert "configmaps" in found["doohickey: permissions"]["detail"]
+    assert "rbac -n default --load gadget.py --lease-name" in found["doohickey: permissions"]["remedy"]
+    assert found["Lease default/swcctl-doohickey.example.com"]["state"] == "failed"
+    printing = shlex.split(found["doohickey: kinds"]["remedy"].partition("|")[0])[1:]
+    (crd,) = yaml.safe_load_all(cli(*printing).out)
+    cluster.install_crds([crd])
+    try:
+        cluster.apply(custom("Doohickey", "steered"))
+        start("run", *as_alice).logs("not campaigning for the Lease")
+        start("run", *on, "--leader-elect").logs("became the leader")
+        assert cli("reconcile", "doohickey/steered", *on).code == 0
+        assert "is paused" in cli("suspend", "doohickey/steered", *on).out
+        assert "suspended" in cli("get", *on).out
+    finally:
+        cluster.remove_crd(kind_of_crd(crd))
+
+
+def test_on_kcp_a_crd_in_a_workspace_is_enough(cli, kcp, start):
+    on = ["--kubeconfig", kcp.kubeconfig(ADMIN), "--load", "gadget.py", "--leader-elect"]
+    (crd,) = yaml.safe_load_all(cli("manifests", "crds", "--load", "gadget.py").out)
+    assert "apply `manifests crds`" in cli("manifests", "kcp", "--load", "gadget.py").err
+    kcp.make("root:gadgets", bound=False)
+    try:
+        workspace = kcp.at("root:gadgets")
+        workspace.install_crds([crd])
+        workspace.apply(custom())
+        checked = cli("doctor", *on)
+        assert (checked.code, "gadget: permissions" in checked.out) == (0, True), checked.out
+        start("run", *on).logs("swcctl-gadget.example.com")
+        until(lambda: condition(workspace.get(kind_of_crd(crd), "a").get("status")).get("status") == "True")
+    finally:
+        kcp.unmake("root:gadgets")

@@ -10,6 +10,7 @@ from swcctl.model.selectors import Scope
 from swcctl.model.workspaces import WORKSPACE
 from swcctl.registry import all_controllers
 from swcctl.render.documents import as_yaml, print_yaml
+from swcctl.render.manifests import crds_text, rbac_text
 from swcctl.runtime import rbac
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.crds import definitions
@@ -29,10 +30,6 @@ swcctl manifests kcp | kubectl create -f -
 swcctl manifests kcp --for consumer | kubectl create -f -
 """
 
-_CRDS_WARNING = """\
-# For a cluster that lacks the real CRDs. Use `kubectl create -f -`, which never overwrites:
-# applied over a real installation's, these would replace them.
-"""
 _KCP_WARNING = """\
 # For a kcp that lacks the real exports. Use `kubectl create -f -`, which never overwrites:
 # applied over a real installation's, these would replace them.
@@ -97,17 +94,9 @@ def command(
     if what == "kcp":
         _print_kcp(controllers, place or "provider", settings.read(KcpSettings), lease)
     elif what == "rbac":
-        needs = [
-            *rbac.controller_needs(controllers),
-            *rbac.event_needs(controllers),
-            *rbac.lease_needs(*lease),
-        ]
-        print(f"# All that `swcctl run` needs, for the ServiceAccount {lease.name} in namespace {namespace}.")
-        print_yaml(*rbac.rbac_manifests(needs, namespace, lease.name))
+        print(rbac_text(controllers, namespace, lease), end="")
     else:
-        if any(each in all_controllers() for each in controllers):
-            print(_CRDS_WARNING, end="")
-        print_yaml(*definitions(controllers).values())
+        print(crds_text(controllers), end="")
 
 
 def _print_kcp(chosen: Sequence[Controller[Any]], place: str, settings: KcpSettings, lease: LeaseKey) -> None:
