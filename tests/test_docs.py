@@ -65,3 +65,22 @@ def test_every_link_leads_somewhere_and_the_readme_to_every_page():
     }
     assert [path for paths in linked.values() for path in paths if not path.exists()] == []
     assert set((ROOT / "docs").glob("*.md")) <= linked[ROOT / "README.md"]
+
+
+def test_the_readme_shows_the_function_of_the_website_example():
+    example = (ROOT / "examples" / "operators" / "website.py").read_text()
+    assert example[example.index("@sdk.controller") :] in (ROOT / "README.md").read_text()
+
+
+def test_every_link_to_a_section_finds_its_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = [
+        f"{page.name}: {file}#{anchor}"
+        for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text())
+        if anchor not in anchors(page.parent / file if file else page)
+    ]
+    assert broken == []

@@ -20,8 +20,9 @@ from tests.support.servers import tool
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 ON_A_CLUSTER = "<!-- on a cluster -->"
-APART = ("kcp.md", "sdk-core.md")
+APART = ("kcp.md", "sdk-core.md", TUTORIAL.name)
 
 # `make` is only asked what it would do, and `swcctl run` is stopped once it has started.
 PRELUDE = """
@@ -35,6 +36,12 @@ swcctl() {
     wait $! || { cat run.log; false; }
     rm run.log
 }
+"""
+# For a page that starts `swcctl run` in the background, and stops it itself.
+LET_IT_RUN = """```sh
+unset -f swcctl
+trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
+```
 """
 BLOCK = re.compile(r"^(?:`(?P<file>\S+)`\n\n)?```(?P<language>\w+)\n(?P<body>.*?)^```", re.M | re.S)
 EXCHANGE = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
@@ -90,6 +97,14 @@ def test_page(page, tmp_path):
             if "manifests crds" not in with_cluster:
                 cluster.kubectl("create", "-f", "-", stdin=swcctl("manifests", "crds").out)
             follow(with_cluster, tmp_path, KUBECONFIG=cluster.kubeconfig, PATH=with_commands(tool("kubectl")))
+
+
+def test_the_tutorial(tmp_path):
+    alone, _, with_cluster = TUTORIAL.read_text().partition(ON_A_CLUSTER)
+    follow(alone, tmp_path)
+    with ApiServer(tmp_path / "cluster", tool) as cluster:
+        env = {"KUBECONFIG": cluster.kubeconfig, "PATH": with_commands(tool("kubectl"))}
+        follow(LET_IT_RUN + with_cluster, tmp_path, **env)
 
 
 @pytest.mark.timeout(400)
