@@ -5,6 +5,7 @@ stands for any text. A block right after a file's name is saved as that file. Ot
 """
 
 import doctest
+import json
 import os
 import re
 import shutil
@@ -22,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 ON_A_CLUSTER = "<!-- on a cluster -->"
-APART = ("kcp.md", "sdk-core.md", TUTORIAL.name)
+APART = ("kcp.md", "sdk-core.md", "from-kopf.md", TUTORIAL.name)
 
 # `make` is only asked what it would do, and `swcctl run` is stopped once it has started.
 PRELUDE = """
@@ -105,6 +106,33 @@ def test_the_tutorial(tmp_path):
     with ApiServer(tmp_path / "cluster", tool) as cluster:
         env = {"KUBECONFIG": cluster.kubeconfig, "PATH": with_commands(tool("kubectl"))}
         follow(LET_IT_RUN + with_cluster, tmp_path, **env)
+
+
+def test_taking_over_from_kopf(tmp_path):
+    """The objects are written here as kopf leaves them."""
+    operator = tmp_path / "greeting.py"
+    operator.write_text(BLOCK.search((ROOT / "docs" / "sdk.md").read_text())["body"])
+    with ApiServer(tmp_path / "cluster", tool) as cluster:
+
+        def create(kind, metadata, **fields):
+            body = json.dumps(kind | {"metadata": {"name": "hi", **metadata}, **fields})
+            made = cluster.kubectl("create", "--field-manager=kopf", "-o=json", "-f", "-", stdin=body)
+            return json.loads(made)["metadata"]["uid"]
+
+        cluster.kubectl("create", "-f", "-", stdin=swcctl("manifests", "crds", "--load", operator).out)
+        cluster.kubectl("wait", "crd/greetings.example.com", "--for=condition=Established")
+        greeting = {"apiVersion": "example.com/v1", "kind": "Greeting"}
+        uid = create(greeting, {"finalizers": ["kopf.zalando.org/KopfFinalizerMarker", "example.com/other"]})
+        owners = {"ownerReferences": [greeting | {"name": "hi", "uid": uid, "controller": True}]}
+        child_uid = create({"apiVersion": "v1", "kind": "ConfigMap"}, owners, data={"text": "", "old": "1"})
+
+        assert swcctl("reconcile-once", "--load", operator, "--kubeconfig", cluster.kubeconfig).code == 0
+        page = (ROOT / "docs" / "from-kopf.md").read_text()
+        follow(page, tmp_path, KUBECONFIG=cluster.kubeconfig, PATH=with_commands(tool("kubectl")))
+
+        parent, child = json.loads(cluster.kubectl("get", "greeting/hi", "configmap/hi", "-o=json"))["items"]
+        assert parent["metadata"]["finalizers"] == ["example.com/other"]
+        assert (child["metadata"]["uid"], child["data"]) == (child_uid, {"text": "Hello, world", "old": "1"})
 
 
 @pytest.mark.timeout(400)
