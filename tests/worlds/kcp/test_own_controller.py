@@ -53,6 +53,7 @@ def workspaces(kcp):
     for each in both:
         for kind, name in [(GREETING, "hello"), (CONFIG_MAP, "hello"), (SECRET, "hello"), (SECRET, "login")]:
             each.delete(kind, name)
+        each.delete(LEASE, "greeter")
 
 
 def test_run_keeps_the_children_of_each_workspace_under_the_printed_role(kcp, workspaces, start):
