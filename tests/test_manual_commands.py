@@ -59,7 +59,7 @@ def follow(text, folder, **env):
             script += block["body"]
         elif block["language"] == "console":
             for command, output in EXCHANGE.findall(block["body"]):
-                script += f"{{ {command}\n}} >.printed-{len(shown)} 2>&1 || true\n"
+                script += f"{{ {command}\n}} >'{folder}/.printed-{len(shown)}' 2>&1 || true\n"
                 shown.append((command, output))
     rest = run(script, folder, **env)
     for number, (command, output) in enumerate(shown):
@@ -106,6 +106,15 @@ def test_the_tutorial(tmp_path):
     with ApiServer(tmp_path / "cluster", tool) as cluster:
         env = {"KUBECONFIG": cluster.kubeconfig, "PATH": with_commands(tool("kubectl"))}
         follow(LET_IT_RUN + with_cluster, tmp_path, **env)
+
+        # No kubelet starts the deployed operator, so it is run here under its account.
+        cluster.tokens["mirror"] = cluster.kubectl(
+            "create", "token", "mirror-operator", "-n", "mirror-operator"
+        ).strip()
+        cluster.kubectl("delete", "configmap/proxy", "-n", "blog")
+        flags = ("--load", "mirror_operator", "--kubeconfig", cluster.kubeconfig_for("mirror"))
+        assert swcctl("reconcile-once", *flags, cwd=tmp_path / "mirror").code == 0
+        assert "proxy.internal" in cluster.kubectl("get", "configmap/proxy", "-n", "blog", "-o=yaml")
 
 
 def test_taking_over_from_kopf(tmp_path):
