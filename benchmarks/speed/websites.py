@@ -73,8 +73,7 @@ def _take_a_turn(server: ApiServer, who: str, figures: Figures) -> None:
 
 
 def _website(number: int) -> dict[str, Any]:
-    # One in ten is exposed, which fits the server's range of Service addresses.
-    spec = {"image": "nginx", "expose": number % 10 == 0}
+    spec = {"image": "nginx", "expose": number % 2 == 0}
     return {
         "apiVersion": "example.com/v1",
         "kind": "Website",

@@ -136,7 +136,7 @@ def _weigh(
         causes = theirs.causes or (ours.causes if agree else ())
         return replace(diagnosis, verdict=replace(theirs, causes=causes), reads=_both(live, stored))
     elif ours.lacks and current and not agree and in_place:
-        note = f"The running controller may have what this process lacks ({ours.lacks}), so its status leads."
+        note = f"This is the stored status. Its controller may have what this process lacks: {ours.lacks}."
         if theirs.health is Health.READY and ours.health in (Health.FAILED, Health.BLOCKED):
             doubts = (replace(cause, message=f"from here, {cause.message}") for cause in ours.causes)
             theirs = replace(theirs, warnings=(*theirs.warnings, *doubts))

@@ -63,7 +63,6 @@ def controller(
 
     def decorate(function: Callable[[Context, R], Result]) -> Controller[Any]:
         _check_function(function)
-        user_code.warn_if_it_blocks(function, "move slow work into an sdk.External")
         reconcile = Function(function, kind, external)
         reconcile.controller = Controller(
             name=name,
@@ -167,7 +166,6 @@ def _outside(classes: Sequence[type[External]], *, may_read_secrets: bool) -> Ex
             method = getattr(each, name)
             if method is getattr(External, name) or not inspect.iscoroutinefunction(method):
                 raise TypeError(f"{place_of(each)}: {each.__name__} needs `async def {name}(self, ctx)`")
-            user_code.warn_if_it_blocks(method, "await an async client, or use asyncio.to_thread")
     return ExternalSystem(
         observation=Outcome,
         open_source=lambda settings, environment, notify: None if environment.offline else Outcomes(notify),

@@ -15,7 +15,7 @@ from swcctl.runtime.external import Sink, Source
 from swcctl.runtime.workqueue import WorkQueue
 from swcctl.sdk.external import Call, External, ExternalContext, Outcome
 from swcctl.sdk.fields import as_json
-from swcctl.sdk.user_code import report_error
+from swcctl.sdk.user_code import awaiting, report_error
 
 LONGEST_CALL = 300.0
 _WORKERS = 16
@@ -103,7 +103,9 @@ class Calls(Sink):
         try:
             external = msgspec.convert(record.spec, self._classes[record.kind])
             async with asyncio.timeout(LONGEST_CALL):
-                result = await (external.delete if record.state == "Deleting" else external.apply)(context)
+                result = await awaiting(
+                    external.delete if record.state == "Deleting" else external.apply, context
+                )
             return Outcome(call.work, concealment.concealed(as_json(result)))
         except Exception as error:
             return Outcome(call.work, error=concealment.conceal(report_error(error)))

@@ -36,7 +36,6 @@ class Function:
         self._status_type = type_of_part(kind, "status")
 
     def __call__(self, reads: Reads[Any], obj: Object) -> Decision:
-        user_code.watch_this_thread()
         stated = Statement(Externals(reads, obj, self._external))
         if obj.deleting:
             return self._clean_up(reads, obj, stated.externals)
@@ -89,7 +88,9 @@ class Function:
     def _call(self, reads: Reads[Any], obj: Object, resource: Resource, stated: Statement) -> Result:
         result: object
         try:
-            result = self._function(Context(reads, self.controller, obj, stated), resource)
+            result = user_code.watched(
+                self._function, self._function, Context(reads, self.controller, obj, stated), resource
+            )
         except Stop as stop:
             result = stop.why
         except Exception as error:

@@ -1,25 +1,29 @@
 """Points at the line of the user's code that raised, or that holds up the event loop."""
 
+import inspect
 import logging
-import sys
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable
-from types import CodeType, FrameType
-from typing import Any
+from collections.abc import Callable, Coroutine, Generator
+from functools import cache
+from types import CodeType, coroutine
+from typing import Any, TypeVar, cast
 
 from swcctl.model.tracebacks import users_line
 
 log = logging.getLogger("swcctl.sdk")
 
-BLOCKING = 0.25
-"""A function that is found running at three looks, this far apart, is taken to block."""
+T = TypeVar("T")
+
+BLOCKING = 0.5
+"""A function that keeps the event loop for this many seconds is named in a warning."""
+_LOOKS = 5
 _MOST_REPORTED = 256
 
 _reported = OrderedDict[tuple[str, type], None]()
-_watched: dict[CodeType, str] = {}
-_threads: set[int] = set()
+_running: list[Callable[..., Any]] | None = None
+"""A new list for each call, so that two calls of one function can be told apart."""
 
 
 def report_error(error: Exception) -> str:
@@ -39,35 +43,57 @@ def place_of(function: Callable[..., Any]) -> str:
     return f"{code.co_filename.rpartition('/')[2]}:{code.co_firstlineno}"
 
 
-def warn_if_it_blocks(function: Callable[..., Any], remedy: str) -> None:
-    _watched[function.__code__] = remedy
+def watched(function: Callable[..., Any], step: Callable[..., T], *args: Any) -> T:
+    """Call `step`, which runs `function` or a part of it, and warn if that holds up the event loop."""
+    global _running
+    _start_watchdog()
+    _running = [function]
+    try:
+        return step(*args)
+    finally:
+        _running = None
 
 
-def watch_this_thread() -> None:
-    """Another thread must do the looking, since a function that blocks may never return."""
-    if (thread := threading.get_ident()) not in _threads:
-        _threads.add(thread)
-        threading.Thread(target=_watch, args=(thread,), name="swcctl watchdog", daemon=True).start()
-
-
-def _watch(thread: int) -> None:
-    last, looks = None, 0
+@coroutine
+def awaiting(method: Callable[..., Coroutine[Any, Any, T]], *args: Any) -> Generator[Any, Any, T]:
+    """`await method(*args)`, with each stretch between two of its awaits watched."""
+    running = method(*args)
+    step: Callable[[Any], Any] = running.send
+    value: Any = None
     while True:
-        time.sleep(BLOCKING)
-        frame = _watched_frame(sys._current_frames().get(thread))
-        last, looks = frame, looks + 1 if frame is last else 1
-        if frame and looks == 3:
-            code = frame.f_code
-            place = f"{code.co_filename.rpartition('/')[2]}:{frame.f_lineno}"
-            log.warning(
-                "%s blocks at %s, which holds up every object; %s",
-                code.co_qualname,
-                place,
-                _watched.pop(code),
+        try:
+            awaited = watched(method, step, value)
+        except StopIteration as end:
+            return cast(T, end.value)
+        try:
+            step, value = running.send, (yield awaited)
+        except BaseException as error:
+            step, value = running.throw, error
+
+
+@cache
+def _start_watchdog() -> None:
+    """Another thread must do the looking, since a function that blocks may never return."""
+    threading.Thread(target=_watch, name="swcctl watchdog", daemon=True).start()
+
+
+def _watch() -> None:
+    last, looks, warned = None, 0, set[CodeType]()
+    while True:
+        time.sleep(BLOCKING / _LOOKS)
+        call = _running
+        last, looks = call, looks + 1 if call is last else 0
+        if call and looks == _LOOKS and (function := call[0]).__code__ not in warned:
+            warned.add(function.__code__)
+            is_async = inspect.iscoroutinefunction(function)
+            remedy = (
+                "await an async client, or use asyncio.to_thread"
+                if is_async
+                else "move slow work into an sdk.External"
             )
-
-
-def _watched_frame(frame: FrameType | None) -> FrameType | None:
-    while frame and frame.f_code not in _watched:
-        frame = frame.f_back
-    return frame
+            log.warning(
+                "%s blocks at %s or below, which holds up every object; %s",
+                function.__qualname__,
+                place_of(function),
+                remedy,
+            )

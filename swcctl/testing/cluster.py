@@ -17,7 +17,7 @@ from swcctl.model.times import parse_time
 from swcctl.runtime.controller import Controller, Event
 from swcctl.runtime.engine import Trace
 from swcctl.runtime.options import Environment
-from swcctl.sdk.resource import Resource
+from swcctl.sdk.resource import Resource, SecretValues
 from swcctl.testing.clock import ClockedLoop
 from swcctl.testing.operator import Operator
 from swcctl.testing.statuses import ready_status
@@ -209,9 +209,8 @@ class Cluster:
             resource._verdict = stored.decision.verdict
         if obj.key.kind == SECRET:
             values = _at_once(self._world.secret_values(obj.key)) or {}
-            resource._secret_value = {
-                name: each.decode(errors="replace") for name, each in values.items()
-            }.get
+            texts = {name: each.decode(errors="replace") for name, each in values.items()}
+            resource._values = SecretValues(lambda: sorted(texts), texts.get)
         return resource
 
 

@@ -124,6 +124,6 @@ def test_the_stored_status_gives_the_same_health_with_the_controller_and_without
 def test_the_traceback_is_the_users_own_and_a_function_that_blocks_is_named(start, tmp_path):
     file = save(tmp_path / "a.yaml", kit("bad", "raise"), kit("worse", "raise"), kit("slow", "sleep"))
     run = start("run", "--load", operators.__file__, "-f", file)
-    run.logs(f"reconcile blocks at {line_of('time.sleep')}")
+    run.logs(f"reconcile blocks at {line_of('@sdk.controller')}")
     run.logs("kit/worse failed")
     assert (run.log.count("Traceback"), re.findall(r'File ".*/(\w+.py)"', run.log)) == (1, ["operators.py"])
