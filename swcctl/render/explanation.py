@@ -15,6 +15,7 @@ from swcctl.model.verdicts import Advice, Health, Verdict
 from swcctl.render.status_diff import draw_children, draw_differences
 from swcctl.render.terminal import badge, text
 from swcctl.runtime.reads import Read, Result, Subject, Topic
+from swcctl.runtime.reasons import OF_CHILDREN
 from swcctl.runtime.store import Query
 from swcctl.session.command_lines import CommandLines
 
@@ -35,7 +36,8 @@ def draw_explanation(explanation: Explanation, command_lines: CommandLines) -> T
 def draw_evidence(explanation: Explanation, *, asked_sources: bool = True) -> Iterator[Text]:
     """A reconcile that asked no source cannot say what the status should be."""
     diagnosis = explanation.diagnosis
-    second = diagnosis.second if asked_sources else None
+    # Only the server's answer shows a refusal, so this process would see none.
+    second = diagnosis.second if asked_sources and diagnosis.verdict.reason not in OF_CHILDREN else None
     evidence = {
         "What swcctl would say from here": _verdict(second) if second else (),
         "Conditions": _conditions(explanation)

@@ -30,7 +30,7 @@ class ChildRefused(Exception):
     """The server will not make a change, and trying again soon would not help."""
 
     def __init__(self, change: ChildChange, error: WorldError) -> None:
-        super().__init__(f"the server refuses to {change.action} {change.key}: {error}")
+        super().__init__(f"the server refuses to {change.action} {change.key.in_full}: {error}")
 
 
 async def write_children(

@@ -49,4 +49,5 @@ def limits(
 
 def as_json(value: object) -> Any:
     """What JSON makes of a value, less every None. Raises TypeError if it cannot hold it."""
-    return without_nulls(msgspec.json.decode(msgspec.json.encode(value)))
+    encoded = msgspec.json.encode(value)
+    return without_nulls(msgspec.json.decode(encoded)) if b"null" in encoded else msgspec.json.decode(encoded)

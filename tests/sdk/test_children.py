@@ -158,7 +158,10 @@ async def test_a_child_that_the_server_refuses_shows_in_the_status(on_a_cluster)
         ):
             site.patch(Kit, "k", spec={"maps": {"old": None, "m": fields}})
             ready = await site.reaches(Kit, "k", "ChildRefused")
-            assert ("create configmap/m" in ready["message"], words in ready["message"]) == (True, True)
+            assert ("create configmap/m in namespace" in ready["message"], words in ready["message"]) == (
+                True,
+                True,
+            )
         assert site.get(ConfigMap, "old")
         site.patch(Kit, "k", spec={"maps": {"m": {"dta": None}}})
         await site.reaches(Kit, "k", "Ready")
