@@ -131,10 +131,10 @@ async def test_the_younger_side_of_a_conflict_closes_the_path_and_the_older_says
 async def test_no_path_opens_while_the_objects_are_in_doubt(edit, caplog):
     caplog.set_level("INFO")
     async with serving(*OPEN, admin(), service("admin", auth=AUTH)) as site:
-        site.world.doubt = lambda kind: "the manifests are still changing"
+        site.world.why_incomplete = lambda kind: "the manifests are still changing"
         site.world.put(admin(**edit))
         assert await statuses(site) == [404, 200]
         assert "/web/admin stays closed while the manifests are still changing" in caplog.text
-        del site.world.doubt
+        del site.world.why_incomplete
         await eventually(lambda: "/web/admin is no longer" in caplog.text)
         assert await statuses(site) == [200, 200]
