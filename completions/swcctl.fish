@@ -56,6 +56,7 @@ complete -c swcctl -n '__swcctl_in get' -s w -l watch -d 'Go on to print each ch
 complete -c swcctl -n '__swcctl_in graph' -a '(__swcctl_ask objects)'
 complete -c swcctl -n '__swcctl_in graph' -l reverse -d 'Show what depends on the object'
 complete -c swcctl -n '__swcctl_in graph' -s o -l output -x -a 'tree dot mermaid json' -d 'The form of the graph'
+complete -c swcctl -n '__swcctl_in tui'
 complete -c swcctl -n '__swcctl_in tui' -l run -d 'On a cluster, host the controllers too'
 complete -c swcctl -n '__swcctl_in tui' -l readonly -d 'Offer no action that writes'
 complete -c swcctl -n '__swcctl_in tui run doctor' -l listen -x -d 'Where to serve Exposures'

@@ -8,9 +8,9 @@ from swcctl.cli.commands.demo import demo_dashboard
 
 
 async def draw() -> str:
-    async with demo_dashboard() as app, app.run_test(size=(132, 29)) as pilot:
-        await pilot.pause(3)
-        await pilot.press(*"jjjjj")
+    async with demo_dashboard() as app, app.run_test(size=(132, 27)) as pilot:
+        while not app.pane.subject:
+            await pilot.pause(0.1)
         await pilot.pause(0.5)
         return app.export_screenshot(title="swcctl demo")
 

@@ -15,7 +15,7 @@ from swcctl.model.tasks import Tasks
 SCENE = 6.0
 """Seconds between two changes."""
 
-SIMULATED = "The controllers are real. Relays, Pods, logs and faults are simulated, and there is no OpenBao."
+SIMULATED = "A simulated world with real controllers."
 _UP = {"ready": True, "phase": "Running", "message": None}
 _PULLED = {
     "phase": "Running",

@@ -78,13 +78,17 @@ class Session:
     @asynccontextmanager
     async def afresh(self, world: World | None = None) -> AsyncIterator["Session"]:
         """The same world unless another is given, with an engine that fetches what it reads now."""
-        bound = {each.controller: each.settings for each in self.engine.reconcilers.values()}
-        environment = replace(self.engine.environment, one_shot=True)
-        engine = Engine(Cache(world or self.world), bound, environment, self.engine.clock)
+        fresh = self.with_own_engine(world or self.world, one_shot=True)
         try:
-            yield replace(self, engine=engine)
+            yield fresh
         finally:
-            await engine.close()
+            await fresh.engine.close()
+
+    def with_own_engine(self, world: World, *, one_shot: bool) -> "Session":
+        """Its cache starts empty. The caller closes the engine, which ends its watches."""
+        bound = {each.controller: each.settings for each in self.engine.reconcilers.values()}
+        environment = replace(self.engine.environment, one_shot=one_shot)
+        return replace(self, engine=Engine(Cache(world), bound, environment, self.engine.clock))
 
 
 @asynccontextmanager

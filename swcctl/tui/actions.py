@@ -1,12 +1,13 @@
 """What can be done to the selected object. On a cluster, each write asks first."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from textual.app import App
 
 from swcctl.model.errors import InputError, WorldError
+from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.render.inert import inert
 from swcctl.render.terminal import text
@@ -20,6 +21,23 @@ PATIENCE = 15.0
 class Actions:
     def __init__(self, app: App[Any], session: Session) -> None:
         self._app, self._session = app, session
+
+    async def on(self, key: Key | None, act: Callable[[Object], Awaitable[None]]) -> None:
+        """Act on the object as it is now."""
+        try:
+            obj = await self._session.world.get(key) if key else None
+            problem = f"{key.in_full} does not exist" if key else "Select an object first"
+        except WorldError as error:
+            obj, problem = None, str(error)
+        if obj is None:
+            self.tell(problem, "Nothing to act on")
+        else:
+            await act(obj)
+
+    def copy(self, command: str | None) -> None:
+        if command:
+            self._app.copy_to_clipboard(inert(command))
+            self.tell(f"Copied: {command}")
 
     async def reconcile(self, obj: Object) -> None:
         async def request() -> str:

@@ -8,7 +8,8 @@ from textual.binding import Binding
 from swcctl.model.keys import Key
 from swcctl.render.marks import COLOURS, SYMBOLS
 from swcctl.render.terminal import text
-from swcctl.tui.live import Entry, Live
+from swcctl.tui.history import Entry
+from swcctl.tui.live import Live
 from swcctl.tui.pane import Pane, Words
 from swcctl.tui.rowlist import Columns, RowList
 
@@ -28,7 +29,7 @@ class Activity(Pane):
             lambda entry: self._columns.line(_cells(entry)), id, moved=self._show_selected
         )
         self.rows.empty = text(
-            "Nothing has changed since the dashboard opened. Changes appear here as they happen."
+            "Nothing has changed yet. Changes in the table that you came from appear here as they happen."
         )
         self._columns = Columns(
             ("TIME", "WHAT", "OBJECT", "HEALTH", "DETAILS"), rigid=["TIME", "WHAT", "HEALTH"]

@@ -4,9 +4,8 @@ import asyncio
 import logging
 import signal
 import sys
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import Any
 
 from rich.terminal_theme import TerminalTheme
@@ -18,20 +17,24 @@ from textual.widgets import ContentSwitcher, Footer, Input
 
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
-from swcctl.render.inert import inert
 from swcctl.service.service import Service
-from swcctl.session.command_lines import CommandLines
 from swcctl.session.session import Session
 from swcctl.tui.actions import Actions
 from swcctl.tui.activity import Activity
+from swcctl.tui.destinations import ALL, Destination, Directory
 from swcctl.tui.detail import Detail
-from swcctl.tui.dialogs import Help
+from swcctl.tui.dialogs import Help, choose
+from swcctl.tui.events import EventTable, ObjectEvents
 from swcctl.tui.graph import GraphPane
-from swcctl.tui.header import TABS, Header
+from swcctl.tui.header import Header
 from swcctl.tui.live import Live
-from swcctl.tui.overview import Overview
+from swcctl.tui.logs import Logs
 from swcctl.tui.pane import Pane
+from swcctl.tui.prompt import Prompt
 from swcctl.tui.relays import Relays
+from swcctl.tui.tables import KindTable, Overview
+from swcctl.tui.triage import TriagePane
+from swcctl.worlds.events import CORE_EVENT
 
 TICK = 0.2
 # In Textual's own dark palette red and magenta are the same, and so would be failed and unknown.
@@ -49,160 +52,211 @@ _DARK = TerminalTheme(
         (200, 200, 200),
     ],
 )
-_WRITES = ("reconcile", "suspend")
-_LISTS = ("overview", "relays", "activity")
+_TABS = ("triage", "table", "overview", "relays", "activity")
+_FOR_ANY_KIND = _TABS[:2]
 
 
 class Dashboard(App[None]):
     TITLE = "swcctl"
-    AUTO_FOCUS = "RowList, CommandInput"
+    AUTO_FOCUS = "CommandInput"
     CSS_PATH = "dashboard.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]
     BINDINGS = [
-        # With priority, the keys that follow it at once are text, and not commands.
+        # With priority, the keys that follow at once are text, and not commands.
+        Binding("colon", "prompt", "Kind", id="prompt", priority=True, tooltip="A kind, and a namespace"),
         Binding("slash", "filter", "Filter", id="filter", priority=True, tooltip="Words, field=value, !not"),
         Binding("escape", "go_back", "Back", id="back"),
-        Binding("d", "view('detail')", "Detail", show=False, id="detail"),
+        Binding("d", "view('detail')", "Explain", show=False, id="detail"),
         Binding("x", "view('graph')", "Graph", show=False, id="graph"),
+        Binding("e", "view('events')", "Events", show=False, id="events"),
+        Binding("l", "view('logs')", "Logs", show=False, id="logs"),
+        Binding("p", "previous_logs", "Previous logs", show=False, id="previous-logs"),
         Binding("y", "yaml", "YAML", show=False, id="yaml"),
-        Binding("r", "reconcile", "Reconcile", id="reconcile", tooltip="Ask its controller for a pass now"),
-        Binding("s", "suspend", "Suspend/resume", id="suspend"),
+        Binding("r", "reconcile", "Reconcile", show=False, id="reconcile"),
+        Binding("s", "suspend", "Suspend/resume", show=False, id="suspend"),
         Binding("c", "copy", "Copy", show=False, id="copy"),
         Binding("t", "toggle_dark", "Light or dark", show=False, id="theme"),
-        Binding("colon", "command_palette", "Commands", show=False, id="palette"),
         Binding("question_mark", "help", "Help", id="help"),
         Binding("q", "quit", "Quit", id="quit"),
         Binding("ctrl+c", "quit", "Quit", show=False, priority=True),
-        *(Binding(str(number), f"view('{name}')", show=False) for number, name in enumerate(TABS, 1)),
+        Binding("0", "all_namespaces", "Every namespace", show=False, id="all-namespaces"),
+        *(Binding(str(number), f"tab('{name}')", show=False) for number, name in enumerate(_TABS, 1)),
     ]
 
-    def __init__(self, live: Live, notice: str = "") -> None:
+    def __init__(self, live: Live, directory: Directory, first: Destination, notice: str = "") -> None:
         super().__init__()
         self.live, self.ansi_theme_dark = live, _DARK
+        self._directory, self._first = directory, first
         self._actions = Actions(self, live.session)
-        self._header = Header(live, notice)
-        self._overview = Overview(live)
-        panes = (self._overview, Detail(live), GraphPane(live), Relays(live), Activity(live))
+        self._header, self._prompt = Header(live, notice), Prompt(live, directory)
+        self._table, self._detail, self._logs = (
+            KindTable(live, directory.usual_kind),
+            Detail(live),
+            Logs(live),
+        )
+        lists = (
+            TriagePane(live),
+            self._table,
+            EventTable(live, directory),
+            Overview(live),
+            Relays(live),
+            Activity(live),
+        )
+        panes = (*lists, self._detail, GraphPane(live), ObjectEvents(live), self._logs)
         self.panes: dict[str, Pane] = {str(pane.id): pane for pane in panes}
-        self._switcher = ContentSwitcher(*panes, initial="overview")
-        self._trail: list[tuple[str, Key | None]] = [("overview", None)]
+        self._switcher = ContentSwitcher(*panes)
+        self._trail: list[tuple[str, Key | None]] = [("triage", None)]
         """The views that led here, and last the one in sight."""
 
     @property
     def pane(self) -> Pane:
-        return self.panes[self._trail[-1][0]]
+        return self.panes[self._switcher.current or "triage"]
+
+    @property
+    def _has_controllers(self) -> bool:
+        return self._directory.has_controllers or self.live.service is not None
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._switcher, Footer(compact=True, show_command_palette=False))
+        yield from (
+            self._header,
+            self._prompt,
+            self._switcher,
+            Footer(compact=True, show_command_palette=False),
+        )
 
     def on_mount(self) -> None:
         self.set_interval(TICK, self._tick)
-        self._arrive()
+        self._travel(self._first)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "filter":
-            return len(self.screen_stack) == 1 and not isinstance(self.focused, Input)
-        return not (action in _WRITES and self.live.readonly)
+        free = len(self.screen_stack) == 1 and not isinstance(self.focused, Input)
+        filtering = self.pane.filter is not None and self.pane.filter.display
+        return {
+            "prompt": free,
+            "filter": free and self.pane.filter is not None,
+            "go_back": filtering or len(self._trail) > 1,
+            "reconcile": self._has_controllers and not self.live.readonly,
+            "suspend": not self.live.readonly,
+        }.get(action, True)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for name in (*TABS, "detail"):
-            yield SystemCommand(name.title(), f"Go to the {name} view", partial(self.action_view, name))
-        for kind in self.live.session.kinds:
-            yield SystemCommand(
-                kind.plural, "Show only this kind", partial(self._show_only, kind.name.lower())
-            )
-        yield SystemCommand("all", "Show every kind", partial(self._show_only, ""))
-        yield SystemCommand("Copy", "Copy the selection's explain command", self.action_copy)
-        if not self.live.readonly:
+        yield SystemCommand("Copy", "Copy the next step, or the explain command", self.action_copy)
+        if self.check_action("reconcile", ()):
             yield SystemCommand(
                 "Reconcile", "Ask the selection's controller for a pass", self.action_reconcile
             )
+        if self.check_action("suspend", ()):
             yield SystemCommand(
                 "Suspend or resume", "Suspend the selection, or resume it", self.action_suspend
             )
         yield SystemCommand("Help", "Show the keys", self.action_help)
         yield from (each for each in super().get_system_commands(screen) if each.title in ("Theme", "Quit"))
 
+    def action_tab(self, view: str) -> None:
+        if view in self._tabs() and self._trail != [(view, None)]:
+            self._travel(Destination(view))
+
+    def action_all_namespaces(self) -> None:
+        if self.live.namespace:
+            self._travel(Destination("", namespace=ALL))
+
     def action_view(self, view: str) -> None:
-        self._go(view, self.pane.subject)
+        self._open(view, self.pane.subject_of(view))
+
+    def action_prompt(self) -> None:
+        self._prompt.open()
 
     def action_filter(self) -> None:
-        self.action_view("overview")
-        self._overview.start_filtering()
+        if self.pane.filter:
+            self.pane.filter.open()
 
     def action_go_back(self) -> None:
-        if not self.pane.back_out() and len(self._trail) > 1:
-            self.pane.leave()
-            self._trail.pop()
-            self._arrive()
+        if not self.pane.back_out():
+            self._move(self._trail[:-1])
 
     def action_yaml(self) -> None:
         self.action_view("detail")
-        if isinstance(self.pane, Detail):
-            self.pane.toggle_yaml()
+        if self.pane is self._detail:
+            self._detail.toggle_yaml()
+
+    def action_previous_logs(self) -> None:
+        self.action_view("logs")
+        if self.pane is self._logs:
+            self._logs.action_previous()
 
     def action_reconcile(self) -> None:
-        if obj := self._selected():
-            self.run_worker(self._actions.reconcile(obj))
+        self._act(self._actions.reconcile)
 
     def action_suspend(self) -> None:
-        if obj := self._selected():
-            self.run_worker(self._actions.suspend_or_resume(obj))
+        self._act(self._actions.suspend_or_resume)
 
     def action_copy(self) -> None:
-        if key := self.pane.subject:
-            command = inert(CommandLines(self.live.session).about("explain", key))
-            self.copy_to_clipboard(command)
-            self._actions.tell(f"Copied: {command}")
+        choose(self, "Copy", self.pane.commands(), self._actions.copy)
 
     def action_help(self) -> None:
-        self.push_screen(Help(readonly=self.live.readonly))
+        allowed = {
+            "r": self.check_action("reconcile", ()),
+            "s": self.check_action("suspend", ()),
+            "a  C": self._has_controllers,
+        }
+        self.push_screen(Help(without=[keys for keys in allowed if not allowed[keys]]))
 
     @on(Pane.Open)
-    def _open(self, event: Pane.Open) -> None:
-        self._go(event.view, event.key)
+    def _opened(self, event: Pane.Open) -> None:
+        self._open(event.view, event.key)
 
     @on(Header.Picked)
     def _picked(self, event: Header.Picked) -> None:
-        self.action_view(event.view)
+        self.action_tab(event.view)
 
-    def _show_only(self, kind: str) -> None:
-        self.action_view("overview")
-        self._overview.narrow("kind", kind)
+    @on(Prompt.Entered)
+    def _entered(self, event: Prompt.Entered) -> None:
+        self._travel(event.destination)
 
-    def _go(self, view: str, key: Key | None) -> None:
-        step = (view, None if view in _LISTS else key)
-        if step == self._trail[-1] or step == ("detail", None):
+    def _travel(self, destination: Destination) -> None:
+        """A list is a fresh start, with no way back."""
+        view, kind, namespace = destination
+        if view == "quit":
+            self.exit()
             return
-        if step[1]:
-            self.pane.pin()
-        self.pane.leave()
-        # A list is a fresh start, from which Esc leads to the overview.
-        self._trail = list(dict.fromkeys([self._trail[0], step])) if view in _LISTS else [*self._trail, step]
-        self._arrive()
+        if namespace:
+            self.live.namespace = None if namespace == ALL else namespace
+        self._table.kind = kind or self._table.kind
+        came_from = self._trail[0][0]
+        self._move([(view or (came_from if came_from in _FOR_ANY_KIND else "table"), None)])
 
-    def _arrive(self) -> None:
-        view, key = self._trail[-1]
-        self._switcher.current = view
+    def _open(self, view: str, key: Key | None) -> None:
+        if key and (view, key) != self._trail[-1] and not (self.pane.id == view == "logs"):
+            self.pane.pin()
+            self._move([*self._trail, (view, key)])
+
+    def _move(self, trail: list[tuple[str, Key | None]]) -> None:
+        self.pane.leave()
+        self._trail, (view, key) = trail, trail[-1]
+        self._switcher.current = "event-table" if (view, self._table.kind) == ("table", CORE_EVENT) else view
         self.pane.enter(key)
-        self._header.show(view)
+        self._show_header()
         self.call_after_refresh(self._tick)  # Only then is its width known.
+
+    def _tabs(self) -> dict[str, str]:
+        titles = {view: view.title() for view in (_TABS if self._has_controllers else _FOR_ANY_KIND)}
+        return titles | {"table": self._table.title}
+
+    def _show_header(self) -> None:
+        first, last = self._trail[0][0], self._trail[-1][0]
+        namespaced = last == "triage" or (last == "table" and self._table.kind.namespaced)
+        place = f"namespace {self.live.namespace}" if self.live.namespace else "all namespaces"
+        self._header.show(self._tabs(), first, last, place if namespaced else "")
 
     def _tick(self) -> None:
         if self.live.failure:
             self.exit()
-        self._header.show(self._trail[-1][0])
+        self._show_header()
         self.pane.tick()
 
-    def _selected(self) -> Object | None:
+    def _act(self, act: Callable[[Object], Awaitable[None]]) -> None:
         self.pane.pin()
-        key = self.pane.subject
-        obj = self.live.health_table.cache.peek(key) if key else None
-        if obj is None:
-            self._actions.tell(
-                f"{key.in_full} does not exist" if key else "Select an object first", "Nothing to act on"
-            )
-        return obj
+        self.run_worker(self._actions.on(self.pane.subject, act))
 
     async def run_in_terminal(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -214,9 +268,21 @@ class Dashboard(App[None]):
 
 @asynccontextmanager
 async def dashboard(
-    session: Session, *, run: bool = False, readonly: bool = False, take_over: bool = False, notice: str = ""
+    session: Session,
+    *,
+    view: str = "",
+    run: bool = False,
+    readonly: bool = False,
+    take_over: bool = False,
+    notice: str = "",
 ) -> AsyncIterator[Dashboard]:
-    """The app, not yet running, with all that feeds it. Raises whatever ended its controllers."""
+    """The app, not yet running, with all that feeds it. Raises whatever ended its controllers.
+
+    It opens on `view`, which is written as at its prompt.
+    """
+    directory = Directory(session)
+    await directory.learn_kinds()
+    first = directory.find(view) if view else directory.first()
     # Manifests have no other controller. Under an overlay, each row is worked out with none.
     hosted = (run or not session.cluster) and not session.flags.overlay
     options = session.manager_options(take_over=take_over, effects=not readonly)
@@ -224,7 +290,7 @@ async def dashboard(
     handlers, logging.root.handlers = logging.root.handlers, [live.history]
     try:
         async with live.running():
-            yield Dashboard(live, notice)
+            yield Dashboard(live, directory, first, notice)
     finally:
         logging.root.handlers = handlers
     if live.failure:

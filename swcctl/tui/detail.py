@@ -6,7 +6,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Horizontal
 
 from swcctl.diagnose.explain import explain
 from swcctl.model.annotations import LAST_APPLIED
@@ -20,44 +20,56 @@ from swcctl.render.terminal import badge, text
 from swcctl.runtime import reasons
 from swcctl.runtime.reads import Topic
 from swcctl.session.command_lines import CommandLines
+from swcctl.tui.dialogs import choose
 from swcctl.tui.live import Live
-from swcctl.tui.pane import FollowingPane, Words
+from swcctl.tui.pane import FollowingPane, Page, Paragraphs, Words
 
 _MOST_YAML = 50_000
 
 
-class _Page(VerticalScroll):
-    BINDINGS = [
-        Binding("j", "scroll_down", show=False),
-        Binding("k", "scroll_up", show=False),
-        Binding("g", "scroll_home", show=False),
-        Binding("G", "scroll_end", show=False),
-    ]
-
-
 class Detail(FollowingPane):
-    BINDINGS = [Binding("y", "app.yaml", "YAML")]
+    BINDINGS = [
+        Binding("enter", "go_to_cause", "Go to cause"),
+        Binding("l", "app.view('logs')", "Logs"),
+        Binding("e", "app.view('events')", "Events"),
+        Binding("x", "app.view('graph')", "Graph"),
+        Binding("y", "app.yaml", "YAML"),
+    ]
 
     def __init__(self, live: Live) -> None:
         super().__init__(live, "detail")
-        self._story, self._yaml = Words(), Words()
+        self._story, self._yaml = Paragraphs(), Words()
+        self._causes: list[Key] = []
+        self._steps: list[str] = []
 
     def compose(self) -> ComposeResult:
+        yield self.trouble
         with Horizontal():
-            yield _Page(self._story, id="story")
-            yield _Page(self._yaml, id="yaml")
+            yield Page(self._story, id="story")
+            yield Page(self._yaml, id="yaml")
 
-    @property
-    def subject(self) -> Key | None:
-        return self.key
+    def commands(self) -> list[str]:
+        return self._steps or super().commands()
 
     def enter(self, key: Key | None) -> None:
-        self._story.say(text(f"Explaining {key}…"))
+        self._show(text(f"Explaining {key}…"))
         self._yaml.say(text())
         self.remove_class("yaml")
-        for page in self.query(_Page):
+        for page in self.query(Page):
             page.scroll_home(animate=False)
         super().enter(key)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "go_to_cause" or bool(self._causes)
+
+    def action_go_to_cause(self) -> None:
+        causes = {key.in_full: key for key in self._causes}
+
+        def go(name: str | None) -> None:
+            if name:
+                self.post_message(self.Open("detail", causes[name]))
+
+        choose(self.app, "Go to", causes, go)
 
     def toggle_yaml(self) -> None:
         """A narrow screen has room for one side only."""
@@ -65,23 +77,34 @@ class Detail(FollowingPane):
         self.query_one("#yaml" if self.has_class("yaml") else "#story").focus()
 
     async def draw(self, key: Key) -> Iterable[Topic]:
-        session = self.live.session
-        obj = session.engine.cache.peek(key)
-        if obj is None:
-            self._story.say(text((key.in_full, "bold"), " does not exist. Esc goes back."))
-            self._yaml.say(text())
-            return ()
-        self._yaml.say(_as_yaml(obj))
-        asked = self._may_ask_sources(obj)
-        explanation = await explain(session.engine, obj, trust_stored=not asked)
+        async with self.reading(key) as (session, obj):
+            if obj is None:
+                self._show(text((key.in_full, "bold"), " does not exist. Esc goes back."))
+                self._yaml.say(text())
+                return ()
+            self._yaml.say(_as_yaml(obj))
+            asked = self._may_ask_sources(obj)
+            explanation = await explain(session.engine, obj, trust_stored=not asked)
+        command_lines = CommandLines(session)
         stored = draw_sections({"Conditions": self._conditions(obj), "Recent changes": self._changes(key)})
-        answer = draw_answer(explanation, CommandLines(session))
-        self._story.say(Text("\n").join([answer, *stored, *draw_evidence(explanation, asked_sources=asked)]))
+        evidence = draw_evidence(explanation, asked_sources=asked)
+        self._show(
+            Text("\n").join([draw_answer(explanation, command_lines), *stored, *evidence]),
+            (root.key for root in (*explanation.root_causes, *explanation.warnings) if root.key != key),
+            (command_lines.step(advice).command for advice in explanation.advice),
+        )
         return [read.topic for diagnosis in explanation.diagnoses for read in diagnosis.reads]
+
+    def _show(self, story: Text, causes: Iterable[Key] = (), steps: Iterable[str] = ()) -> None:
+        self._story.say(story)
+        had_causes, self._causes, self._steps = bool(self._causes), list(causes), list(filter(None, steps))
+        if had_causes != bool(self._causes):
+            self.refresh_bindings()
 
     def _may_ask_sources(self, obj: Object) -> bool:
         """Only those that this process follows anyway."""
-        row = self.live.health_table.rows.get(obj.key)
+        table = self.watching(obj.key)
+        row = table.health_table.rows[obj.key] if table else None
         hosted = self.live.service is not None or bool(self.live.session.flags.overlay)
         return hosted and row is not None and not row.managed_by and not reasons.is_paused(obj)
 

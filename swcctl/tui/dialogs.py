@@ -1,10 +1,11 @@
 """Small screens over the dashboard: a question, a choice, and the help."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
 
 from rich.text import Text
 from textual import on
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
@@ -16,20 +17,22 @@ from swcctl.tui.rowlist import RowList
 KEYS = {
     "↑ ↓ j k  g G": "Move; to the first or last. Or click, and scroll",
     "Enter  Esc": "Open the selection; go back, or clear the filter",
-    "1 2 3 4": "Overview, Graph, Relays, Activity",
-    "d  x  y": "The selection's detail, its graph, its YAML",
-    "/": "Filter by words, field=value, and !not",
-    "K W N H": "Narrow by kind, workspace, namespace or health",
+    ":": "Go to a kind:  :deploy  :po kube-system  :ns  :triage",
+    "0  1 2 …": "Every namespace; the views along the top",
+    "d  x  y  e": "The selection's explanation, graph, YAML, Events",
+    "l  p": "Its logs; those from before the last restart",
+    "Tab  n": "In logs: the next container; the next Pod",
+    "/": "Filter by words and !not; in tables, field=value too",
+    "K W N H": "Narrow a table by kind, workspace, namespace or health",
     "o O": "Sort by the next column; reverse. Or click a heading",
+    "Ctrl-R": "In Triage: check again now",
     "a  C": "In Activity: hide or show reconciles; clear",
     "r": "Reconcile now",
     "s": "Suspend, or resume",
-    "c": "Copy the explain command",
-    "t": "Light or dark",
-    ": Ctrl-P": "The command palette: views, kinds, actions, themes",
+    "c": "Copy the next step, or else the explain command",
+    "t  Ctrl-P": "Light or dark; the palette of actions and themes",
     "?  q": "This help; quit",
 }
-WRITING_KEYS = ("r", "s")
 
 
 class Dialog(ModalScreen[str | None]):
@@ -70,16 +73,14 @@ class Confirm(Dialog):
 
 
 class Picker(Dialog):
-    """Ends with one of the values, with "" for all of them, or with None."""
+    """Ends with the name of one of the choices, or with None."""
 
     BINDINGS = [Binding("escape,q", "close", "Close")]
 
-    def __init__(self, title: str, counts: Mapping[str, int]) -> None:
+    def __init__(self, title: str, choices: Mapping[str, Text]) -> None:
         super().__init__()
-        self._title, self._counts = title, {"": sum(counts.values()), **dict(sorted(counts.items()))}
-        self._rows = RowList[str](
-            lambda value: text(f"{self._counts[value]:6}  ", value or ("all", "italic")), str
-        )
+        self._title, self._choices = title, choices
+        self._rows = RowList[str](choices.__getitem__, str)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
@@ -87,8 +88,8 @@ class Picker(Dialog):
             yield self._rows
 
     def on_mount(self) -> None:
-        self._rows.styles.height = min(len(self._counts), 14)
-        self._rows.show(list(self._counts))
+        self._rows.styles.height = min(len(self._choices), 14)
+        self._rows.show(list(self._choices))
 
     @on(RowList.Chosen)
     def _choose(self, event: RowList.Chosen) -> None:
@@ -96,12 +97,21 @@ class Picker(Dialog):
         self.action_close(event.item)
 
 
+def choose(app: App[Any], title: str, choices: Iterable[str], then: Callable[[str | None], None]) -> None:
+    """It asks only if there are several."""
+    lines = {choice: text(choice) for choice in choices}
+    if len(lines) > 1:
+        app.push_screen(Picker(title, lines), then)
+    else:
+        then(next(iter(lines), None))
+
+
 class Help(Dialog):
     BINDINGS = [Binding("escape,q,question_mark", "close", "Close")]
 
-    def __init__(self, *, readonly: bool) -> None:
+    def __init__(self, *, without: Collection[str]) -> None:
         super().__init__()
-        self._keys = {keys: does for keys, does in KEYS.items() if not (readonly and keys in WRITING_KEYS)}
+        self._keys = {keys: does for keys, does in KEYS.items() if keys not in without}
 
     def compose(self) -> ComposeResult:
         lines = (text((f"{keys:15}", "bold cyan"), does) for keys, does in self._keys.items())

@@ -1,16 +1,21 @@
-"""An object among its references: above, what refers to it; below, what it refers to."""
+"""An object among its references: above, its owners and what refers to it; below, what it refers to."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
+from textual.binding import Binding
 
 from swcctl.diagnose.graph import Branch, Edge, Graph, Node, references_of
+from swcctl.diagnose.links.reader import CHILD_FIELD, LinkReader
 from swcctl.diagnose.root_causes import State
 from swcctl.model.keys import Key
+from swcctl.model.objects import Object
 from swcctl.render.graph import draw_branch
 from swcctl.render.terminal import text
+from swcctl.runtime.engine import Engine
 from swcctl.runtime.reads import Topic
 from swcctl.tui.live import Live
 from swcctl.tui.pane import FollowingPane, Words
@@ -18,6 +23,12 @@ from swcctl.tui.rowlist import RowList
 
 
 class GraphPane(FollowingPane):
+    BINDINGS = [
+        Binding("d", "app.view('detail')", "Explain"),
+        Binding("l", "app.view('logs')", "Logs"),
+        Binding("e", "app.view('events')", "Events"),
+    ]
+
     def __init__(self, live: Live) -> None:
         super().__init__(live, "graph")
         self.rows = RowList[Branch](
@@ -26,46 +37,56 @@ class GraphPane(FollowingPane):
             moved=self._show_selected,
         )
         self._heading, self._preview = Words("line heading"), Words("preview")
-        self._referring: list[Edge] | None = None
+        self._referring: list[Edge] = []
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self.rows, self._preview)
+        yield from (self.trouble, self._heading, self.rows, self._preview)
 
     @property
     def subject(self) -> Key | None:
         return self.rows.selected.node.key if self.rows.selected else self.key
 
     def enter(self, key: Key | None) -> None:
-        self.rows.empty = text(f"Reading {key}…" if key else "Select an object in the overview first.")
-        self.rows.show(())
+        self.rows.empty = text(f"Reading {key}…")
+        self.rows.reset()
+        self._preview.say(text())
+        self._referring = []
         super().enter(key)
 
     def tick(self) -> None:
-        if self.key and self.live.referrers.count(self.key) != len(self._referring or ()):
+        referrers = self.live.controllers and self.live.controllers.referrers
+        if self.key and referrers and referrers.count(self.key) != len(self._referring):
             self.redraw_soon()
-        searching = "" if self.live.referrers.complete or self._referring else " (still searching)"
-        self._heading.say(text(f" ↓ refer to it{searching}   ├─ it refers to   ◀ the way to its root cause"))
+        searching = " (still searching)" if referrers and not (referrers.complete or self._referring) else ""
+        self._heading.say(
+            text(f" ↓ own or use it{searching}   ├─ it owns or uses   ◀ the way to its root cause")
+        )
         super().tick()
 
     async def draw(self, key: Key) -> Iterable[Topic]:
-        engine = self.live.session.engine
-        obj = engine.cache.peek(key)
-        graph = await references_of(engine, [obj]) if obj else Graph([key], {key: Node(key, State.ABSENT)})
-        self._referring, rows = self.live.referrers.of(key), self.live.health_table.rows
-        above = [
-            Branch(
-                Node(edge.source, verdict=rows[edge.source].verdict if edge.source in rows else None),
-                edge,
-                (),
-            )
-            for edge in self._referring
-        ]
+        async with self.reading(key) as (session, obj):
+            absent = Graph([key], {key: Node(key, State.ABSENT)})
+            graph = await references_of(session.engine, [obj]) if obj else absent
+            owners = await _owners(session.engine, obj) if obj else []
+        owning = {branch.node.key for branch in owners}
+        above = [*(each for each in self._reconciled_referrers(key) if each.node.key not in owning), *owners]
         first = not self.rows.items
         self.rows.show([*above, *graph.branches()])
         if first:
             self.rows.action_jump(len(above))
         self._show_selected()
         return [*graph.topics, *graph.nodes, *(edge.source for edge in self._referring)]
+
+    def _reconciled_referrers(self, key: Key) -> list[Branch]:
+        if (table := self.live.controllers) is None:
+            return []
+        self._referring, rows = table.referrers.of(key), table.health_table.rows
+        return [
+            Branch(
+                Node(edge.source, verdict=row.verdict if (row := rows.get(edge.source)) else None), edge, ()
+            )
+            for edge in self._referring
+        ]
 
     @on(RowList.Chosen)
     def _go(self, event: RowList.Chosen) -> None:
@@ -84,3 +105,16 @@ class GraphPane(FollowingPane):
             return draw_branch(branch, reverse=False)
         referrer = draw_branch(branch._replace(edge=None), reverse=False)
         return text(("↓ ", "dim"), referrer, (f"  ({branch.edge.via})", "cyan"))
+
+
+async def _owners(engine: Engine, obj: Object) -> list[Branch]:
+    """From the topmost down."""
+    reader = LinkReader(engine)
+    owners = await reader.owners_of(obj)
+    await reader.judge(owners)
+    return [
+        Branch(
+            Node(owner.key, verdict=reader.verdicts[owner.key]), Edge(owner.key, child.key, CHILD_FIELD), ()
+        )
+        for child, owner in pairwise([obj, *owners])
+    ][::-1]

@@ -1,6 +1,7 @@
 """The top of the screen: the world, the mode, the views, and the state of the watches."""
 
 import time
+from collections.abc import Mapping
 
 from rich.text import Text
 from textual import events
@@ -12,18 +13,20 @@ from swcctl.model import tasks
 from swcctl.model.times import format_age
 from swcctl.render.terminal import text
 from swcctl.runtime.informer import Part
-from swcctl.session.command_lines import CommandLines
-from swcctl.tui.live import Live
+from swcctl.tui.live import Live, Watched
 from swcctl.tui.pane import Words
 
 
 def connection(live: Live) -> Text:
     """A word or two for the header."""
-    states = {part.state for _, part in _parts(live)}
-    lost = "stale" in states or any(part.error for _, part in _parts(live) if part.state == "unsynced")
+    parts = [part for _, part in _parts(*live.watched)]
+    states = {part.state for part in parts}
+    lost = "stale" in states or any(part.error for part in parts if part.state == "unsynced")
     if lost or tasks.broken() or (live.session.files and live.session.files.problem):
         return text((" ✗ STALE ", "bold reverse red"))
-    if "unsynced" in states or not live.loaded:
+    if not live.watched:
+        return text(("↻ polling", "green"))
+    if "unsynced" in states or not all(table.loaded for table in live.watched):
         return text(("◐ loading", "cyan"))
     return text(("! partial", "bold yellow") if "forbidden" in states else ("● live", "green"))
 
@@ -34,42 +37,24 @@ def trouble(live: Live) -> Text:
         return text(("Showing the last good files. ", "bold"), live.session.files.problem)
     if broken := tasks.broken():
         return text(("Restarting a part of swcctl. ", "bold"), broken[0])
-    lost = [part for _, part in _parts(live) if part.error and part.state in ("stale", "unsynced")]
-    if lost:
+    parts = _parts(*live.watched)
+    if lost := [part for _, part in parts if part.error and part.state in ("stale", "unsynced")]:
         silence = format_age(time.monotonic() - max(part.heard_at for part in lost))
         watches = "1 watch" if len(lost) == 1 else f"{len(lost)} watches"
         return text((f"{watches} lost, last heard {silence} ago; retrying. ", "bold"), str(lost[0].error))
-    if refused := sorted({plural for plural, part in _parts(live) if part.state == "forbidden"}):
-        return text(("Forbidden, and left out (see swcctl doctor): ", "bold"), ", ".join(refused))
+    refused = [(plural, part) for plural, part in parts if part.state == "forbidden"]
+    if unlisted := sorted({plural for plural, part in refused if not part.listed}):
+        doctor = " (see swcctl doctor)" if live.shown is live.controllers else ""
+        return text((f"Forbidden, and left out{doctor}: ", "bold"), ", ".join(unlisted))
+    if refused:
+        plurals = ", ".join(sorted({plural for plural, _ in refused}))
+        return text(("Forbidden to watch, so up to a minute old: ", "bold"), plurals)
     return text()
 
 
-def why_empty(live: Live) -> Text:
-    """What to do about a table with no rows."""
-    session, command_lines = live.session, CommandLines(live.session)
-    states = {part.state for kind, _, part in live.health_table.cache.parts() if kind in session.kinds}
-    if "forbidden" in states:
-        words, command = (
-            "You may not list and watch these kinds. To see which verbs are missing:",
-            command_lines.swcctl("doctor"),
-        )
-    elif not live.loaded or "unsynced" in states:
-        return text(f"Loading from {session.world.description}…")
-    elif states == {"unserved"}:
-        words = "This cluster serves none of the controllers' kinds. If it is a fresh one:"
-        command = session.installing
-    else:
-        words = "No objects are selected. They appear here as they are created. To look at a sample world:"
-        command = "swcctl demo"
-    return Text("\n\n").join([text(words), text("    ", (command, "bold"))])
-
-
-def _parts(live: Live) -> list[tuple[str, Part]]:
-    return [(kind.plural, part) for kind, _, part in live.health_table.cache.parts()]
-
-
-TABS = ("overview", "graph", "relays", "activity")
-_TAB_WIDTH = 12
+def _parts(*tables: Watched) -> list[tuple[str, Part]]:
+    caches = dict.fromkeys(table.health_table.cache for table in tables)
+    return [(kind.plural, part) for cache in caches for kind, _, part in cache.parts()]
 
 
 class Header(Vertical):
@@ -82,6 +67,8 @@ class Header(Vertical):
         super().__init__()
         self._live, self._notice = live, notice
         self._world, self._tabs, self._trouble = Words("line world"), Words("line"), Words("trouble")
+        self._ends: dict[str, int] = {}
+        """The column at which each tab ends."""
 
     def compose(self) -> ComposeResult:
         yield self._world
@@ -91,28 +78,34 @@ class Header(Vertical):
             yield notice
         yield from (self._trouble, self._tabs)
 
-    def show(self, view: str) -> None:
+    def show(self, tabs: Mapping[str, str], first: str, last: str, place: str) -> None:
+        """`tabs` has each view's title. The trail of views leads from the `first`, a tab, to the `last`."""
         live = self._live
         state = text(self._mode(), "  ", connection(live), " ")
-        world = text((" swcctl ", "bold"), " ", live.session.world.description)
-        world.truncate(max(self.size.width - state.cell_len - 2, 8), overflow="ellipsis", pad=True)
-        self._world.say(text(world, "  ", state))
+        self._world.say(self._spread(text((" swcctl ", "bold"), " ", live.session.world.description), state))
         problem = trouble(live)
         self._trouble.say(problem)
         self._trouble.display = bool(problem)
-        labels = {name: f" {number} {name.title()} " for number, name in enumerate(TABS, 1)}
-        labels |= {} if view in TABS else {view: f" {view.title()} "}
-        tabs = (
-            text((label.ljust(_TAB_WIDTH), "bold reverse" if name == view else ""))
-            for name, label in labels.items()
-        )
-        self._tabs.say(Text().join(tabs))
+        line, self._ends = Text(), {}
+        for number, (view, title) in enumerate(tabs.items(), 1):
+            style = "" if view != first else "bold reverse" if view == last else "bold underline"
+            line.append_text(text((f" {number} {title} ", style)))
+            self._ends[view] = line.cell_len
+        if last not in tabs:
+            line.append_text(text(" ▸ ", (f" {last.title()} ", "bold reverse")))
+        self._tabs.say(self._spread(line, text((place, "cyan"), " ")))
 
     def on_click(self, event: events.Click) -> None:
-        if self._tabs.region.contains_point(event.screen_offset) and event.x // _TAB_WIDTH < len(TABS):
-            self.post_message(self.Picked(TABS[event.x // _TAB_WIDTH]))
+        view = next((view for view, end in self._ends.items() if event.screen_x < end), None)
+        if view and self._tabs.region.contains_point(event.screen_offset):
+            self.post_message(self.Picked(view))
+
+    def _spread(self, left: Text, right: Text) -> Text:
+        left.truncate(max(self.app.size.width - right.cell_len - 1, 8), overflow="ellipsis", pad=True)
+        return text(left, " ", right)
 
     def _mode(self) -> str:
         live = self._live
-        mode = "what if" if live.session.flags.overlay else "running" if live.service else "watching"
-        return f"{mode}, read-only" if live.readonly else mode
+        watching = "watching" if live.watched else ""
+        mode = "what if" if live.session.flags.overlay else "running" if live.service else watching
+        return ", ".join(filter(None, [mode, "read-only" * live.readonly]))

@@ -1,129 +1,146 @@
-"""All that the dashboard knows, kept current, and what has happened since it opened. It needs no widget."""
+"""What the dashboard watches, and for how long. It needs no widget.
+
+A table is watched while it is on show, or while a view that was opened from it is. Only controllers that
+run in this process keep their watches throughout.
+"""
 
 import asyncio
 import gc
-import logging
-from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime
 
-from swcctl.diagnose.health import ObjectHealth
 from swcctl.diagnose.tracking import HealthTable, Referrers
-from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
 from swcctl.model.tasks import Tasks
-from swcctl.model.times import format_age
-from swcctl.model.verdicts import Health
-from swcctl.runtime.reconcile_loop import Report
 from swcctl.service.service import Service
 from swcctl.session.session import Session
+from swcctl.tui.history import History
 from swcctl.worlds.world import Selection
 
-MOST_ENTRIES, MOST_FOR_ONE = 2000, 10
 
+class Watched:
+    """The objects of some kinds, each with its health, kept current until it is closed."""
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Entry:
-    at: datetime
-    what: str
-    words: str
-    key: Key | None = None
-    health: Health | None = None
-
-
-class History(logging.Handler):
-    """It is the log's handler too, since a line on stderr would tear the screen."""
-
-    def __init__(self, clock: Callable[[], datetime]) -> None:
-        super().__init__(logging.WARNING)
-        self.entries: deque[Entry] = deque(maxlen=MOST_ENTRIES)
-        """Newest first."""
-        self._clock = clock
-        self._changes: dict[Key, deque[Entry]] = {}
-
-    def clear(self) -> None:
-        self.entries.clear()
-        self._changes.clear()
-
-    def changes_of(self, key: Key) -> list[Entry]:
-        return list(self._changes.get(key, ()))
-
-    def on_change(self, before: ObjectHealth | None, after: ObjectHealth | None) -> None:
-        if before and (after is None or after.object.meta.uid != before.object.meta.uid):
-            self._changes.pop(before.object.key, None)
-            self.entries.appendleft(Entry(self._clock(), "deleted", "it is gone", before.object.key))
-            before = None
-        if after is None or (before and _gist(before) == _gist(after)):
-            return
-        key, verdict = after.object.key, after.verdict
-        was = f"{before.verdict.reason} → " if before and before.verdict.reason != verdict.reason else ""
-        words = f"{was}{verdict.reason}: {verdict.message}"
-        entry = Entry(self._clock(), "changed" if before else "created", words, key, verdict.health)
-        self.entries.appendleft(entry)
-        self._changes.setdefault(key, deque(maxlen=MOST_FOR_ONE)).appendleft(entry)
-
-    def on_report(self, report: Report) -> None:
-        words = [f"{report.duration * 1000:.1f} ms", f"woken by {report.woke}"]
-        if report.next_in is not None:
-            wait = f"{report.next_in:g}s" if report.next_in < 10 else format_age(report.next_in)
-            words.insert(1, f"{'retry' if report.retrying else 'next'} in {wait}")
-        if report.error:
-            words.insert(0, f"error: {report.error}")
-        self.entries.appendleft(
-            Entry(self._clock(), "reconcile", ", ".join(words), report.key, report.verdict.health)
+    def __init__(
+        self, session: Session, kinds: Sequence[Kind], namespace: str | None, *, shares_engine: bool
+    ) -> None:
+        # A cache cannot stop one watch, so a table that must stop its own has a cache to itself.
+        self.session = session if shares_engine else session.with_own_engine(session.world, one_shot=False)
+        self.kinds, self.namespace, self.shares_engine = tuple(kinds), namespace, shares_engine
+        shown = [Selection(kind, namespace=namespace if kind.namespaced else None) for kind in kinds]
+        self.health_table = HealthTable(
+            self.session.engine, shown, replace(session.scope, namespace=namespace).has
         )
+        self.loaded = False
+        """Whether every object has had its first row."""
+        self._tasks = Tasks()
+        self._referrers: Referrers | None = None
 
-    def emit(self, record: logging.LogRecord) -> None:
-        # A line about an object's state repeats its report.
-        if "reason" not in getattr(record, "fields", ()):
-            self.entries.appendleft(Entry(self._clock(), record.levelname.lower(), record.getMessage()))
+    @property
+    def referrers(self) -> Referrers:
+        """Started when first wanted, since it costs a dry reconcile of every object."""
+        if self._referrers is None:
+            self._referrers = Referrers(self.session.engine, self.kinds)
+            self._tasks.keep("search for referrers", self._referrers.run)
+        return self._referrers
 
+    def start(self, history: History | None) -> None:
+        self._tasks.keep("table of objects", self.health_table.run)
+        self._tasks.keep("wait for the first rows", lambda: self._note_loaded(history))
 
-def _gist(row: ObjectHealth) -> object:
-    return row.verdict.health, row.verdict.reason, row.verdict.message, row.object.meta.generation
+    async def close(self) -> None:
+        await self._tasks.cancel()
+        if not self.shares_engine:
+            await self.session.engine.close()
+
+    async def _note_loaded(self, history: History | None) -> None:
+        await self.health_table.completion()
+        if history:
+            self.health_table.listeners.append(history.on_change)
+        self.loaded = True
+        # A full collection would walk every row, and hold up a key press while it did. So the rows are
+        # frozen, once the tables that were frozen before them and have since been closed are collected.
+        if gc.get_freeze_count():
+            gc.unfreeze()
+            gc.collect()
+        gc.freeze()
+        gc.set_threshold(4_000, 5, 400)  # Likewise, many short collections for a few long ones.
 
 
 class Live:
     def __init__(self, session: Session, service: Service | None, *, readonly: bool) -> None:
         self.session, self.service = session, service
         self.readonly = readonly or bool(session.flags.overlay)
-        namespace = session.scope.namespace
-        shown = [Selection(kind, namespace=namespace if kind.namespaced else None) for kind in session.kinds]
-        self.health_table = HealthTable(session.engine, shown, session.scope.has)
         self.history = History(self.now)
-        self.loaded = False
-        """Whether every object has had its first row."""
+        self.namespace = session.scope.namespace
+        """That of the triage, and of the table of one kind. None is all of them."""
+        self.shown: Watched | None = None
         self.failure: BaseException | None = None
         """What ended the controllers that run in this process."""
-        self._tasks = Tasks()
-        self._referrers: Referrers | None = None
+        self._hosted = (
+            Watched(session, session.kinds, session.scope.namespace, shares_engine=True) if service else None
+        )
+        self._overview: Watched | None = None
+        self._closing: set[asyncio.Task[None]] = set()
 
     def now(self) -> datetime:
         return self.session.engine.clock()
 
     @property
-    def referrers(self) -> Referrers:
-        """Started when first wanted, since it costs a dry reconcile of every object."""
-        if self._referrers is None:
-            self._referrers = Referrers(self.session.engine, self.session.kinds)
-            self._tasks.keep("search for referrers", self._referrers.run)
-        return self._referrers
+    def controllers(self) -> Watched | None:
+        """The objects of the controllers' kinds, if they are being watched."""
+        return self._hosted or self._overview
+
+    @property
+    def watched(self) -> list[Watched]:
+        return list(filter(None, dict.fromkeys([self.shown, self._hosted])))
+
+    def watch_controllers(self) -> Watched:
+        table = self.controllers
+        if table is None:
+            session = self.session
+            table = Watched(session, session.kinds, session.scope.namespace, shares_engine=False)
+            table.start(self.history)
+        self._show(table)
+        self._overview = table
+        return table
+
+    def watch_kind(self, kind: Kind) -> Watched:
+        table, namespace = self.shown, self.namespace if kind.namespaced else None
+        if not table or table is self.controllers or (table.kinds, table.namespace) != ((kind,), namespace):
+            # A second engine would open a second stream to each relay.
+            hosted = self.service is not None and kind in self.session.kinds
+            shares = hosted and (not kind.namespaced or self.session.scope.namespace in (None, namespace))
+            table = Watched(self.session, [kind], namespace, shares_engine=shares)
+            table.start(None if shares else self.history)
+            self._show(table)
+        return table
+
+    def watch_nothing(self) -> None:
+        self._show(None)
+
+    def _show(self, table: Watched | None) -> None:
+        before, self.shown, self._overview = self.shown, table, None
+        if before and before not in (table, self._hosted):
+            closing = asyncio.create_task(before.close())
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._tasks.keep("table of objects", self.health_table.run)
-        self._tasks.keep("wait for the first rows", self._note_loaded)
-        serving = None
-        if self.service:
+        tasks, serving = Tasks(), None
+        if self.service and self._hosted:
+            self._hosted.start(self.history)
             self.service.manager.listeners.append(self.history.on_report)
             serving = asyncio.create_task(self._serve(self.service))
         elif self.session.files:
-            self.session.files.follow_edits(self._tasks)
+            self.session.files.follow_edits(tasks)
         try:
             yield
         finally:
-            await self._tasks.cancel()
+            await asyncio.gather(tasks.cancel(), *self._closing, *(each.close() for each in self.watched))
             if serving:
                 serving.cancel()
                 await asyncio.wait([serving])
@@ -133,11 +150,3 @@ class Live:
             await service.run()
         except Exception as error:
             self.failure = error
-
-    async def _note_loaded(self) -> None:
-        await self.health_table.completion()
-        self.health_table.listeners.append(self.history.on_change)
-        self.loaded = True
-        # A full collection would walk every row, and hold up a key press while it did.
-        gc.freeze()
-        gc.set_threshold(4_000, 5, 400)  # Likewise, many short collections for a few long ones.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
+from textual.binding import Binding
 
 from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
@@ -20,7 +21,7 @@ from swcctl.render.terminal import badge, text
 from swcctl.runtime import reasons
 from swcctl.runtime.engine import Waiting
 from swcctl.runtime.reads import Subject
-from swcctl.tui.live import Live
+from swcctl.tui.live import Live, Watched
 from swcctl.tui.pane import Pane, Words
 from swcctl.tui.rowlist import Columns, RowList
 from swcctl.tui.sorted_rows import SortedRows
@@ -61,9 +62,9 @@ class RelaySample:
 class RelaySampler:
     """Where the controller runs elsewhere, only the relays in sight are followed, and only while they are."""
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: Live, table: Watched) -> None:
         self._live = live
-        self._reconciler = live.session.engine.reconcilers[RELAY_STATUS]
+        self._reconciler = table.session.engine.reconcilers[RELAY_STATUS]
         self._by_url: dict[str, RelaySample] = {}
         self.of: dict[Key, RelaySample] = {}
 
@@ -109,12 +110,11 @@ _UNSAMPLED = RelaySample("", "…")
 
 
 class Relays(Pane):
+    BINDINGS = [Binding("r", "app.reconcile", "Reconcile"), Binding("s", "app.suspend", "Suspend/resume")]
+
     def __init__(self, live: Live) -> None:
         super().__init__(live, "relays")
-        self._sorted_rows, self._sampler = (
-            SortedRows(live.health_table, "kind=relaystatus", "name"),
-            RelaySampler(live),
-        )
+        self._table: Watched | None = None
         self.rows = RowList[ObjectHealth](
             lambda row: self._columns.line(self._cells(row)),
             lambda row: row.object.key,
@@ -130,6 +130,8 @@ class Relays(Pane):
         yield from (self._heading, self.rows, self._preview)
 
     def on_mount(self) -> None:
+        if self.live.controllers:
+            self._follow(self.live.controllers)
         self.set_interval(1, self._sample)
 
     @property
@@ -138,14 +140,19 @@ class Relays(Pane):
 
     def enter(self, key: Key | None) -> None:
         self._in_sight = True
+        self._follow(self.live.watch_controllers())
         if not self._sampler.of:
             self._sample()
         super().enter(key)
 
     def leave(self) -> None:
         self._in_sight = False
+        if not self.live.service:
+            self._sampler.sample(())
 
     def tick(self) -> None:
+        if self._table is None:
+            return
         if self._room != self.rows.width:
             # The sparkline's length follows the room, so the columns start again.
             self._room, self._columns = self.rows.width, Columns(_HEADERS, _RIGID)
@@ -154,9 +161,15 @@ class Relays(Pane):
         self._heading.say(self._columns.heading())
         self._show_selected()
 
+    def _follow(self, table: Watched) -> None:
+        if table is not self._table:
+            self._table, self._sampler = table, RelaySampler(self.live, table)
+            self._sorted_rows = SortedRows(table.health_table, "kind=relaystatus", "name")
+
     def _sample(self) -> None:
-        self.rows.show(self._sorted_rows, self._sorted_rows.position)
-        self._sampler.sample(self.rows.visible_items() if self._in_sight or self.live.service else ())
+        if self._in_sight or self.live.service:
+            self.rows.show(self._sorted_rows, self._sorted_rows.position)
+            self._sampler.sample(self.rows.visible_items())
 
     @on(RowList.Chosen)
     def _open(self, event: RowList.Chosen) -> None:

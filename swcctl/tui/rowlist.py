@@ -41,6 +41,8 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         identify: Callable[[T], Hashable],
         look: Callable[[T], Hashable] | None = None,
         moved: Callable[[], None] = lambda: None,
+        *,
+        opens: bool = True,
     ) -> None:
         """`look` gives all that an item's line depends on. With it, a line is drawn once for each look.
 
@@ -54,6 +56,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         self.empty = Text()
         """Shown in place of no items."""
         self._draw, self._identify, self._look, self._moved = draw, identify, look, moved
+        self._opens = opens
         self._lines: LRUCache[Hashable, Strip] = LRUCache(512)
         self._top = 0
         self._on_screen: dict[int, Strip | None] = {}
@@ -85,6 +88,12 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             if self.scroll_y:
                 self.scroll_to(y=self.scroll_y + self.index - before, animate=False, immediate=True)
             self._reveal()
+
+    def reset(self) -> None:
+        """The next items have nothing to do with these."""
+        self.pinned, self.index = False, 0
+        self.show(())
+        self.scroll_to(y=0, animate=False, immediate=True)
 
     def visible_items(self) -> Sequence[T]:
         return self.items[self.scroll_offset.y : self.scroll_offset.y + (self.size.height or 50)]
@@ -129,6 +138,9 @@ class RowList(ScrollView, Generic[T], can_focus=True):
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._lines.clear()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "choose" or self._opens
 
     def action_move(self, step: int) -> None:
         self.pinned = True

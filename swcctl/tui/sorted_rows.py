@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
 from swcctl.diagnose.health import ObjectHealth
@@ -14,6 +14,7 @@ ORDERS: dict[str, Callable[[ObjectHealth], Any]] = {
     "health": lambda row: SEVERITY[row.verdict.health],
     "kind": lambda row: row.object.key.kind.name,
     "workspace": lambda row: row.object.key.workspace,
+    "namespace": lambda row: row.object.key.namespace,
     "name": lambda row: row.object.key.name,
     "reason": lambda row: row.verdict.reason,
     "age": lambda row: row.object.meta.creation_timestamp,
@@ -71,6 +72,10 @@ class SortedRows(Sequence[ObjectHealth]):
         }
         self._sorted = sorted(self._places.values())
         self.version += 1
+
+    @property
+    def every_row(self) -> Iterable[ObjectHealth]:
+        return self._health_table.rows.values()
 
     def position(self, key: Key) -> int | None:
         if key not in self._places:

@@ -25,7 +25,8 @@ class Screen:
     async def burst(self, *keys):
         """All at once, as over a slow link."""
         for key in keys:
-            self.app.post_message(Key(key, {"slash": "/"}.get(key, key if len(key) == 1 else None)))
+            character = {"slash": "/", "colon": ":"}.get(key, key if len(key) == 1 else None)
+            self.app.post_message(Key(key, character))
         await self.pilot.pause()
 
     async def shows(self, wanted):
@@ -35,6 +36,12 @@ class Screen:
             return await eventually(lambda: check(text := self.text) and text)
         except AssertionError:
             raise AssertionError(f"{wanted!r} never showed:\n{self.text}") from None
+
+    async def go(self, words):
+        """Type at the prompt, once it has learnt which namespaces there are."""
+        await self.press("colon", *words)
+        await eventually(lambda: not any(each.node.id == "prompt" for each in self.app.workers))
+        await self.press("enter")
 
     async def select(self, words):
         """Filter down to one row, and leave the filter."""

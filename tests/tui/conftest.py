@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from swcctl.demo.sample import FOLDER
+from swcctl.demo.shop import Shop
+from swcctl.model.times import parse_time
 from swcctl.session.flags import Flags
 from swcctl.session.session import open_session
 from swcctl.tui.app import dashboard
@@ -40,18 +42,20 @@ def opened(monkeypatch):
     time.tzset()
 
     @asynccontextmanager
-    async def open_one(size=(120, 30), run=False, readonly=False, **flags):
+    async def open_one(size=(120, 30), view="overview", run=False, readonly=False, **flags):
         async with (
             open_session(Flags(**flags), watch=True, more_settings={"listen": "0"}) as session,
-            dashboard(session, run=run, readonly=readonly) as app,
+            dashboard(session, view=view, run=run, readonly=readonly) as app,
             app.run_test(size=size, notifications=True) as pilot,
         ):
-            await eventually(lambda: app.live.loaded)
+            await eventually(lambda: all(table.loaded for table in app.live.watched))
             if app.live.service:
                 await app.live.service.manager.settle()
-                await app.live.health_table.completion()
+                await app.live.controllers.health_table.completion()
             screen = Screen(app, pilot)
-            await screen.shows(lambda text: "loading" not in text and "REASON" in text)
+            await screen.shows(
+                lambda text: "loading" not in text and "Loading" not in text and "Checking" not in text
+            )
             yield screen
 
     return open_one
@@ -62,6 +66,7 @@ def sample(tmp_path, monkeypatch):
     """Flags for the sample's manifests, frozen."""
     shutil.copytree(FOLDER, tmp_path / "world")
     save(tmp_path / "world" / "frozen.yaml", FROZEN, *SEEN)
+    save(tmp_path / "world" / "shop.yaml", *Shop(parse_time(FROZEN["spec"]["at"])).objects())
     monkeypatch.chdir(tmp_path)
     return {"filename": ["world"]}
 

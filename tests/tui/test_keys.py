@@ -94,7 +94,7 @@ async def test_a_broken_edit_is_shown_until_it_is_mended(opened, files, tmp_path
 
 async def test_activity_says_what_woke_a_reconcile_and_when_the_next_is(opened, files):
     async with opened((200, 60), **files(relay_status())) as screen:
-        await screen.press("4")
+        await screen.press("5")
         await screen.shows(
             lambda text: re.search(r"reconcile +. relaystatus/foo .* ms, retry in 1s, woken by a retry", text)
         )
@@ -110,7 +110,7 @@ async def test_cursors_tick_between_refreshes_and_a_last_one_is_stale(opened, fi
         FaultyRelay(rate=5) as server,
         opened(**files(relay_status(ref=server.url)) | {"offline": False, "relay_refresh": "1h"}) as screen,
     ):
-        await screen.press("3")
+        await screen.press("4")
         first = cursor(await screen.shows(lambda text: cursor(text) and "streaming" in text))
         await screen.shows(lambda text: cursor(text) > first + 10 and "█" in text)
         assert len(server.connections) == 1
@@ -128,7 +128,7 @@ async def test_suspend_resume_copy_and_the_palette(opened, sample):
         await screen.shows(lambda _: "Paused" in screen.selected)
         await screen.press("r")
         await screen.shows("Reconcile failed")
-        await screen.press("colon", *"resume")
+        await screen.press("ctrl+p", *"resume")
         await screen.shows("Suspend the selection, or resume it")
         await screen.pilot.pause(0.5)
         await screen.press("enter")
@@ -140,7 +140,7 @@ async def test_suspend_resume_copy_and_the_palette(opened, sample):
 HOSTILE = "[red]\x1b[2J[/x]\x07"
 
 
-@pytest.mark.parametrize("keys", ["", "d", "x", "3", "4", "c", "s"])
+@pytest.mark.parametrize("keys", ["", "d", "x", "4", "5", "c", "s"])
 async def test_others_text_stays_text(opened, files, keys):
     broken = manifest(RELAY, "main", status={"phase": "Failed", "message": HOSTILE})
     async with opened((200, 60), **files(relay_status(HOSTILE), broken)) as screen:
@@ -159,8 +159,8 @@ async def test_under_an_overlay_it_shows_what_would_be_and_offers_no_write(opene
 
 async def test_keys_that_arrive_together(opened, sample):
     async with opened(**sample) as screen:
-        await screen.press("3")
-        await screen.burst("1", "j", "j")
+        await screen.press("4")
+        await screen.burst("3", "j", "j")
         await screen.shows(lambda _: "builder-release" in screen.selected)
         await screen.burst("slash", *"srs")
         assert "2 suspended" in await screen.shows("Nothing matches srs")
@@ -172,7 +172,7 @@ async def test_keys_that_arrive_together(opened, sample):
 
 async def test_the_newest_entry_is_not_acted_on_until_it_is_selected(opened, files):
     async with opened(**files(relay_status())) as screen:
-        await screen.press("4")
+        await screen.press("5")
         await screen.shows("relaystatus/foo")
         await screen.press("s")
         await screen.shows("Select an object first")
@@ -190,3 +190,17 @@ async def test_readonly_on_files_writes_nothing_to_openbao(opened, files, tmp_pa
             async with opened(readonly=readonly, **flags) as screen:
                 await screen.shows(reason)
             assert (vault.writes() == []) == readonly
+
+
+async def test_the_prompt_completes_and_takes_keys_that_arrive_together(opened, sample):
+    async with opened(**sample) as screen:
+        await screen.press("colon", *"repl", "tab")
+        await screen.shows("replicasets shop")
+        await screen.press("down", "down", "enter")
+        await screen.shows(lambda text: "2 ReplicaSets" in text and "namespace shop" in text)
+        await screen.burst("colon", *"svc", "enter")
+        await screen.shows("service/checkout in namespace shop")
+        await screen.press("colon", *"podz", "enter")
+        await screen.shows("no kind is called podz")
+        await screen.press("escape", "j")
+        await screen.shows("service/search in namespace shop")

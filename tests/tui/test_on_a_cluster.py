@@ -1,5 +1,7 @@
 """The real app against a real API server."""
 
+import re
+
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
 from swcctl.model.annotations import PAUSED
 from swcctl.tui import actions
@@ -41,6 +43,25 @@ async def test_it_only_watches_and_each_write_asks_first(opened, cluster, monkey
         await screen.shows("Yes")
         await screen.press("enter")
         await screen.shows("no controller has answered")
+
+
+async def test_the_controllers_kinds_are_watched_only_while_on_show_unless_they_run_here(opened, cluster):
+    def watched():
+        metrics = cluster.http.get("/metrics").text
+        return bool(re.search(r'longrunning_requests{.*"relaystatuses".*"WATCH".*} [1-9]', metrics))
+
+    cluster.apply(relay_status())
+    for run in (False, True):
+        async with opened(view="", kubeconfig=str(cluster.kubeconfig), run=run) as screen:
+            await screen.shows("RelayStatus")
+            await eventually(watched)
+            await screen.go("leases")
+            await screen.shows("apiserver-")
+            await eventually(lambda run=run: watched() == run)
+            await screen.go("relaystatus")
+            await screen.shows(lambda _: "foo" in screen.selected)
+            await screen.press("4")
+            await screen.shows(lambda text: "EVENTS/S" in text and "foo" in screen.selected)
 
 
 async def test_readonly_removes_every_write(opened, cluster):
@@ -101,7 +122,7 @@ async def test_a_relay_is_followed_only_while_it_is_in_sight(opened, cluster):
             await screen.press("enter")
             await screen.shows("Root cause")
             assert server.checks == []
-            await screen.press("3")
+            await screen.press("4")
             await screen.shows("streaming")
-            await screen.press("1")
+            await screen.press("3")
             await eventually(lambda: not server.connections)

@@ -5,13 +5,24 @@ import re
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from swcctl.demo.shop import log_of
+from swcctl.diagnose.recording import ReplayWorld
+from swcctl.tui import triage
+
 VIEWS = {
     "overview": ([], "19"),
     "detail": (["enter"], "Root cause"),
     "yaml": (["y"], "apiVersion"),
     "graph": (["x"], "at fault"),
-    "relays": (["3"], "4,005"),
-    "activity": (["4", "a"], "→ Paused"),
+    "relays": (["4"], "4,005"),
+    "activity": (["5", "a"], "→ Paused"),
+    "triage": (["1"], "Checked"),
+    "table": (["2"], "mailer"),
+    "prompt": (["colon", *"po "], "pods shop"),
+    "cause": (["colon", *"deploy", "enter", "enter"], "Root cause"),
+    "links": (["2", "j", "x"], "↓ deployment/checkout"),
+    "events": (["2", "j", "e"], "BackOff"),
+    "logs": (["2", "j", "l"], "level=fatal"),
     "help": (["question_mark"], "Keys"),
 }
 
@@ -23,7 +34,12 @@ class Drawn(SingleFileSnapshotExtension):
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 60)], ids=["80x24", "200x60"])
 @pytest.mark.parametrize("view", VIEWS)
-async def test_view(opened, sample, snapshot, view, size):
+async def test_view(opened, sample, snapshot, monkeypatch, view, size):
+    async def logs(_world, _key, container, **_):
+        return log_of(container, None, crashes=True)
+
+    monkeypatch.setattr(ReplayWorld, "logs", logs)
+    monkeypatch.setattr(triage, "SHORTEST_REST", 1000)
     keys, awaited = VIEWS[view]
     async with opened(size, **sample) as screen:
         # How the first statuses arrived is a matter of timing, so the history starts again.
@@ -34,10 +50,13 @@ async def test_view(opened, sample, snapshot, view, size):
             await screen.press("s")
             await screen.shows("3 suspended")
             screen.app.clear_notifications()
-        await screen.press(*keys)
+        for key in keys:
+            await screen.press(key)
+            await screen.shows(lambda text: "oading" not in text)
         await screen.shows(lambda text: awaited in text and not re.search("searching|Explaining", text))
         await screen.pilot.pause(0.3)
-        assert screen.text == snapshot(extension_class=Drawn)
+        timeless = re.sub(r"─+ (Tab scrolls this. )?Checked .*", r"─── \1Checked", screen.text)
+        assert timeless == snapshot(extension_class=Drawn)
 
 
 async def test_both_themes_mark_the_selection_and_colour_the_health(opened, sample):

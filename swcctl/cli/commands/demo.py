@@ -5,15 +5,16 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from swcctl.controllers.exposurelocal.settings import ExposureSettings
+from swcctl.demo.shop import NAMESPACE
 from swcctl.demo.story import SIMULATED, playing
 from swcctl.diagnose.explain import explain
+from swcctl.diagnose.triage import triage
 from swcctl.render.explanation import draw_explanation
-from swcctl.render.listing import print_health
 from swcctl.render.logs import log_as_tool
 from swcctl.render.terminal import show, text
+from swcctl.render.triage import draw_triage
 from swcctl.session.command_lines import CommandLines
 from swcctl.session.flags import Flags
-from swcctl.session.in_memory import current_health
 from swcctl.session.lookup import Finder
 from swcctl.session.session import open_session
 
@@ -23,13 +24,13 @@ if TYPE_CHECKING:
 EXAMPLES = """
 swcctl demo
 """
-_EXPLAINED = "relaystatus/foo"
+_EXPLAINED = "deployment/checkout"
 
 
 def command() -> None:
     """Open the dashboard on a sample world in which faults come and go. It needs no cluster or network.
 
-    Without a terminal, print the table and one explanation.
+    Without a terminal, print the triage and one explanation.
     """
     log_as_tool()
     asyncio.run(_play() if sys.stdin.isatty() and sys.stdout.isatty() else _print())
@@ -39,7 +40,9 @@ def command() -> None:
 async def demo_dashboard() -> AsyncIterator["Dashboard"]:
     from swcctl.tui.app import dashboard
 
-    async with open_session(Flags(relay_refresh="3s"), watch=True, only_sample=True) as session:
+    async with open_session(
+        Flags(), watch=True, only_sample=True, more_settings={"relay_refresh": "3s"}
+    ) as session:
         assert session.sample
         notice = f"{SIMULATED} Try: curl {session.settings.read(ExposureSettings).origin}/web"
         async with playing(session.sample), dashboard(session, notice=notice) as app:
@@ -53,13 +56,9 @@ async def _play() -> None:
 
 async def _print() -> None:
     async with open_session(Flags(), only_sample=True) as session:
-        finder = Finder(session)
-        rows = await current_health(session, await finder.every(session.kinds), in_bulk=True)
-        show(text(("$ swcctl get", "bold")))
-        print_health(rows, session.engine, wide=False)
-        show(text(), text((f"$ swcctl explain {_EXPLAINED}", "bold")))
-        show(
-            draw_explanation(
-                await explain(session.engine, await finder.one([_EXPLAINED])), CommandLines(session)
-            )
-        )
+        command_lines = CommandLines(session)
+        show(text(("$ swcctl triage", "bold")))
+        show(draw_triage(await triage(session.engine, session.scope), command_lines))
+        show(text(), text((f"$ swcctl explain {_EXPLAINED} -n {NAMESPACE}", "bold")))
+        explanation = await explain(session.engine, await Finder(session).one([_EXPLAINED]))
+        show(draw_explanation(explanation, command_lines))

@@ -144,10 +144,10 @@ def test_a_plugin_prompts_before_the_dashboard_and_never_over_it(
         test -t 0 || touch detached
         {answer("$(cat token)", expires="2001-01-01T00:00:00Z")}"""
     config = configure(script, trusted | {"server": f"https://127.0.0.1:{proxy.port}"})
-    with on_a_terminal(*SWCCTL, "tui", "--readonly", "--kubeconfig", config) as screen:
+    with on_a_terminal(*SWCCTL, "tui", "pods", "--readonly", "--kubeconfig", config) as screen:
         screen.read_until("Token: ")
         screen.type(cluster.tokens["admin"] + "\n")
-        screen.read_until("Overview")
+        screen.read_until("HEALTH")
         # Each cut makes the watches start again, and find the token expired.
         screen.read_until(lambda: (tmp_path / "scribbled").exists() or proxy.cut())
         screen.type("q")
