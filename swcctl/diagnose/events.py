@@ -1,6 +1,7 @@
 """An object's recent Events. They are a help and no more, so a refusal counts as none."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -14,6 +15,12 @@ from swcctl.model.times import parse_time
 from swcctl.runtime.store import Index, Query
 from swcctl.worlds.events import CORE_EVENT, events_about, events_beside
 from swcctl.worlds.world import World
+
+_REPEATS_THE_STATE = re.compile(
+    r"Back-off (restarting|pulling) |Error: \w+$|0/\d+ nodes are available"
+    r"|Unable to attach or mount volumes: .*timed out"
+)
+"""These come again and again, and say only what a Pod's status says, or once said."""
 
 
 class _Involved(Shape, frozen=True):
@@ -54,6 +61,12 @@ async def recent_events(world: World, obj: Object) -> list[Event]:
         return among(obj, await events_about(world, obj.key))
     except WorldError:
         return []
+
+
+def telling_warning(events: Sequence[Event]) -> Event | None:
+    """The latest Warning that says why."""
+    warnings = (each for each in reversed(events) if each.type == "Warning")
+    return next((each for each in warnings if not _REPEATS_THE_STATE.match(each.message)), None)
 
 
 def among(obj: Object, candidates: Iterable[Object]) -> list[Event]:

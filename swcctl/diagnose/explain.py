@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from swcctl.diagnose.diagnosis import Diagnosis, Investigation
-from swcctl.diagnose.events import Event
+from swcctl.diagnose.events import Event, telling_warning
 from swcctl.diagnose.links.reader import LinkReader
 from swcctl.diagnose.links.references import deployed_by, is_built_in
 from swcctl.diagnose.near_misses import with_near_miss
@@ -94,7 +94,8 @@ async def follow_up(
 async def _completed(reader: LinkReader, root: RootCause, *, is_searched: bool) -> RootCause:
     is_present, kind = root.chain[-1].state is State.PRESENT, root.key.kind
     if not root.advice:
-        root = replace(root, advice=as_a_last_resort(root.chain[-1 if is_present else -2].key, root.health))
+        last = root.chain[-1 if is_present else -2]
+        root = replace(root, advice=await as_a_last_resort(reader, last.key, root.health))
     if is_searched or reader.in_bulk:
         events = [
             event for each in _last_present(reader.engine, root) for event in await reader.events_of(each)
@@ -122,7 +123,7 @@ def _last_present(engine: Engine, root: RootCause) -> list[Object]:
 
 def _latest_warning(root: RootCause, events: list[Event]) -> Event | None:
     about_it = [each for each in events if each.about == root.key or root.key.name in each.message]
-    return next((each for each in reversed(about_it) if each.type == "Warning"), None)
+    return telling_warning(about_it)
 
 
 def _since(diagnosis: Diagnosis, events: list[Event]) -> datetime | None:

@@ -6,11 +6,11 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from swcctl.diagnose.diagnosis import Investigation
-from swcctl.diagnose.links.reader import CHILD_FIELD
+from swcctl.diagnose.links.reader import CHECKED, CHILD_FIELD
 from swcctl.diagnose.root_causes import State, state_of
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
-from swcctl.model.verdicts import Verdict
+from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime.engine import Engine
 from swcctl.runtime.reads import Read, Subject, Topic
 from swcctl.runtime.store import Query
@@ -20,6 +20,8 @@ class Node(NamedTuple):
     key: Key
     state: State = State.PRESENT
     verdict: Verdict | None = None
+    blames: frozenset[Key] = frozenset()
+    """The other objects that account for its fault."""
 
 
 class Edge(NamedTuple):
@@ -41,6 +43,10 @@ class Branch(NamedTuple):
     """For each level down to this one, whether it is the last among its siblings."""
     repeat: str = ""
     """`cycle` or `shared`, where the node is not unfolded again."""
+    points_back: bool = False
+    """The way to this line has passed through its node already."""
+    leads_on: bool = False
+    """Its node's fault lies further down."""
 
 
 @dataclass
@@ -67,7 +73,8 @@ class Graph:
             while len(path) > len(trail):
                 path.popitem()
             repeat = "cycle" if _closes_a_cycle(key, path) else "shared" if key in unfolded else ""
-            yield Branch(self.nodes[key], via, trail, repeat)
+            node = self.nodes[key]
+            yield Branch(node, via, trail, repeat, key in path, any(each not in path for each in node.blames))
             if not repeat:
                 unfolded.add(key)
                 path[key] = None
@@ -101,7 +108,10 @@ async def references_of(engine: Engine, objects: Iterable[Object]) -> Graph:
     for obj in waiting:
         diagnosis = await investigation.diagnose(obj)
         await investigation.reader.judge([obj])
-        graph.nodes[obj.key] = Node(obj.key, verdict=investigation.reader.verdicts[obj.key])
+        found = diagnosis.verdict
+        causes = found.warnings if found.health is Health.READY else found.causes
+        blames = frozenset(cause.key for cause in causes) - {obj.key}
+        graph.nodes[obj.key] = Node(obj.key, verdict=investigation.reader.verdicts[obj.key], blames=blames)
         graph.topics += [read.topic for read in diagnosis.reads]
         for edge, state, target in edges_of(obj.key, diagnosis.verdict, diagnosis.reads):
             graph.edges.append(edge)
@@ -134,7 +144,7 @@ def edges_of(own: Key, verdict: Verdict, reads: Iterable[Read]) -> list[tuple[Ed
     found: dict[Key, tuple[Edge, State, Object | None]] = {}
     for read in reads:
         topic = read.topic
-        if isinstance(topic, Subject):
+        if isinstance(topic, Subject) or read.via == CHECKED:
             continue
         via = f"{read.via} of {read.holder}" if read.holder else read.via
         targets: dict[Key, Object | None] = {obj.key: obj for obj in read.objects}

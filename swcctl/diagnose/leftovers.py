@@ -1,9 +1,10 @@
-"""Children that are history: a run that a later one has replaced, or a Pod that has been replaced."""
+"""Objects that are history: a run that a later one has replaced, or a Pod that has been replaced."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from swcctl.diagnose.links.link import value_at
+from swcctl.diagnose.links.link import text_at, value_at
 from swcctl.diagnose.pod_faults import has_finished
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
@@ -13,7 +14,11 @@ from swcctl.model.verdicts import Health, Verdict
 
 _RUNS = ("Job", "Run", "Request", "Order", "Backup", "Workflow", "Revision")
 """How the names of kinds end of which an owner makes a new object for each attempt."""
+_MAKERS_OF_RUNS = ("Cron", "Scheduled", "Scaled", "Recurring")
+"""How the names start of kinds that end alike, but make the runs, as CronJob does."""
 _REVISIONS = ("deployment.kubernetes.io/revision", "cert-manager.io/certificate-revision")
+_POD_HASH = "rollouts-pod-template-hash"
+_NAMES_A_SCHEDULE = re.compile("schedule|cron", re.IGNORECASE)
 _REPLACES_PODS = ("ReplicaSet", "ReplicationController", "DaemonSet")
 
 
@@ -26,7 +31,7 @@ def is_idle(obj: Object, verdict: Verdict) -> bool:
         each.holds and each.type in ("Complete", "Failed") for each in stored_conditions(obj).values()
     ):
         return True
-    return _is_scaled_to_zero(body) or (_is_a_run(obj) and verdict.health is Health.READY)
+    return _is_scaled_to_zero(body) or (is_a_run(obj) and verdict.health is Health.READY)
 
 
 def leftovers(owner: Object, children: Sequence[Object], verdicts: Mapping[Key, Verdict]) -> set[Key]:
@@ -40,16 +45,42 @@ def leftovers(owner: Object, children: Sequence[Object], verdicts: Mapping[Key, 
                 and has_finished(child.body())
             ):
                 gone.add(child.key)
-        elif _is_a_run(child):
+        elif _is_of_a_past_rollout(child, owner, verdicts):
+            gone.add(child.key)
+        elif is_a_run(child):
             # A Job that is started by hand from a CronJob has a name of its own.
             series = "" if owner.key.kind.name == "CronJob" else child.key.name.rpartition("-")[0]
             runs[child.key.kind, series].append(child)
-    for attempts in runs.values():
-        attempts.sort(key=order_of_making)
-        while attempts and verdicts[attempts.pop().key].health is Health.PROGRESSING:
-            pass  # Until an attempt has ended, the one before it is the last word.
-        gone.update(each.key for each in attempts if verdicts[each.key].health is not Health.PROGRESSING)
+    return gone | _replaced(runs.values(), verdicts)
+
+
+def leftovers_of_schedules(objects: Iterable[Object], verdicts: Mapping[Key, Verdict]) -> set[Key]:
+    """Some schedules do not own their runs, so that these outlive them. A label then names the schedule."""
+    runs = defaultdict[object, list[Object]](list)
+    for obj in filter(is_a_run, objects):
+        key = obj.key
+        for label, schedule in obj.meta.labels.items():
+            if _NAMES_A_SCHEDULE.search(label) and key.name.startswith(f"{schedule}-"):
+                runs[key.kind, key.workspace, key.namespace, label, schedule].append(obj)
+    return _replaced(runs.values(), verdicts)
+
+
+def _replaced(series: Iterable[list[Object]], verdicts: Mapping[Key, Verdict]) -> set[Key]:
+    """Until an attempt has ended, the one before it is the last word."""
+    gone = set[Key]()
+    for attempts in series:
+        ended = [each for each in attempts if verdicts[each.key].health is not Health.PROGRESSING]
+        gone.update(each.key for each in sorted(ended, key=order_of_making)[:-1])
     return gone
+
+
+def _is_of_a_past_rollout(child: Object, owner: Object, verdicts: Mapping[Key, Verdict]) -> bool:
+    """An Argo Rollout keeps the analyses of its earlier Pod templates, and of attempts that it got over."""
+    if owner.key.kind.name != "Rollout" or child.key.kind.name not in ("AnalysisRun", "Experiment"):
+        return False
+    hashes = {child.meta.labels.get(_POD_HASH, ""), text_at(owner.body(), "status.currentPodHash")} - {""}
+    is_over = len(hashes) > 1 or verdicts[owner.key].health is Health.READY
+    return is_over and verdicts[child.key].health is not Health.PROGRESSING
 
 
 def order_of_making(obj: Object) -> tuple[int, str, int, str]:
@@ -58,8 +89,9 @@ def order_of_making(obj: Object) -> tuple[int, str, int, str]:
     return number, obj.meta.creation_timestamp, len(obj.key.name), obj.key.name
 
 
-def _is_a_run(obj: Object) -> bool:
-    return obj.key.kind.name.endswith(_RUNS) and obj.key.kind.name not in ("CronJob", "CronWorkflow")
+def is_a_run(obj: Object) -> bool:
+    name = obj.key.kind.name
+    return name.endswith(_RUNS) and not name.startswith(_MAKERS_OF_RUNS)
 
 
 def _is_scaled_to_zero(body: Json) -> bool:

@@ -3,16 +3,18 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import dropwhile
 
+from swcctl.diagnose import next_steps
 from swcctl.diagnose.diagnosis import Diagnosis, Investigation
-from swcctl.diagnose.events import Event
+from swcctl.diagnose.events import Event, telling_warning
 from swcctl.diagnose.links.references import owner_of
-from swcctl.diagnose.pod_faults import pod_fault
+from swcctl.diagnose.pod_faults import Stage, pod_fault, scheduler_objections
 from swcctl.diagnose.rules.verdict import NO_STATUS
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.model.pods import POD
-from swcctl.model.verdicts import SEVERITY, Advice, Cause, Health, Run, Verdict
+from swcctl.model.verdicts import SEVERITY, Advice, Cause, Health, Kubectl, Run, Verdict
 from swcctl.runtime.reads import Read, Result
 
 MAX_DEPTH = 32
@@ -160,7 +162,7 @@ class Search:
             await self._investigation.diagnose_each(targets)
         for cause in causes or [Cause(obj.key, diagnosis.verdict.message)]:
             if cause.key == obj.key:
-                roots.append(replace(_root(chain, cause), kin=_kin(diagnosis)))
+                roots.append(replace(_root(chain, cause), kin=_kin(diagnosis, cause)))
             else:
                 roots += await self._follow(diagnosis, cause, chain)
         if diagnosis.controller is None and any(
@@ -177,8 +179,7 @@ class Search:
             advice = (_SERVE,) if diagnosis.controller else ()
             return [replace(here, message=f"{cause.key.kind.resource} is not served", advice=advice)]
         if not cause.field and any(hop.key == cause.key for hop in chain):
-            cycle = replace(here, message=f"these references form a cycle, which closes at {cause.key}")
-            return [_ending(cycle, replace(hops[-1], state=State.CYCLE))]
+            return [_as_cycle(here)]
         if not cause.field and cause.key in self._visited:
             return []  # The other arm of a diamond has been here.
         if target is None or cause.field or len(chain) > MAX_DEPTH:
@@ -187,7 +188,7 @@ class Search:
         verdict = deeper.verdict
         here = _ending(here, replace(hops[-1], verdict=verdict))
         if not cause.message:
-            # Only a Service is blamed while it says that it is ready, for what lies behind it.
+            # An object that is ready, such as a Service, is blamed only for what lies behind it.
             causes = verdict.warnings if verdict.health is Health.READY else verdict.causes
             return await self._below(deeper, causes, here.chain)
         if verdict.health is Health.READY or (verdict.health is Health.UNKNOWN and _blames_no_other(deeper)):
@@ -209,7 +210,7 @@ def merged(roots: Iterable[RootCause]) -> list[RootCause]:
     for group in by_fault.values():
         first = min(group, key=lambda root: (SEVERITY[root.health], not root.says))
         keys = dict.fromkeys(key for root in group for key in (root.key, *root.alike) if key != first.key)
-        found.append(replace(first, alike=tuple(keys)))
+        found.append(first if first.chain[-1].state is State.CYCLE else replace(first, alike=tuple(keys)))
     return found
 
 
@@ -219,6 +220,22 @@ def _root(chain: tuple[Hop, ...], cause: Cause) -> RootCause:
 
 def _ending(root: RootCause, last: Hop) -> RootCause:
     return replace(root, chain=(*root.chain[:-1], last))
+
+
+def _as_cycle(root: RootCause) -> RootCause:
+    """It is one fault, at whichever member the search came in."""
+    ring = list(dropwhile(lambda hop: hop.key != root.key, root.chain))
+    step = Advice(
+        f"Remove one of the references, such as {ring[1].via} of {root.key}",
+        Kubectl(root.key, ("edit", next_steps.target(root.key))),
+    )
+    cycle = replace(
+        root,
+        message=f"these references form a cycle: {' → '.join(str(hop.key) for hop in ring)}",
+        advice=root.advice or (step,),
+        kin=frozenset(hop.key for hop in ring),
+    )
+    return _ending(cycle, replace(ring[-1], state=State.CYCLE))
 
 
 def _blames_no_other(diagnosis: Diagnosis) -> bool:
@@ -239,15 +256,24 @@ def _is_worth_a_warning(root: RootCause) -> bool:
     return has_no_ready_pod or root.health not in (Health.PROGRESSING, Health.SUSPENDED)
 
 
-def _kin(diagnosis: Diagnosis) -> Hashable:
+def _kin(diagnosis: Diagnosis, cause: Cause) -> Hashable:
     """Pods of one owner pass through several reasons for one fault, such as ErrImagePull and its back-off."""
     obj = diagnosis.object
     owner, place = owner_of(obj), (obj.key.kind, obj.key.workspace, obj.key.namespace)
     if obj.key.kind != POD:
         return None
-    stage, container, _ = pod_fault(obj.body())
+    stage, container, _ = pod_fault(obj)
     family = (owner.kind, owner.name) if owner else tuple(sorted(obj.meta.labels.items())) or obj.key.name
-    return (*place, family, stage, container, obj.deleting)
+    # A Pod can wait to be scheduled, or to start, for many unrelated reasons.
+    why: Hashable = scheduler_objections(obj)
+    if stage is Stage.STARTING:
+        event = telling_warning(diagnosis.events)
+        why = (
+            event.reason
+            if event and diagnosis.verdict.health is Health.PROGRESSING
+            else diagnosis.verdict.reason
+        )
+    return (*place, family, stage, container, why, cause.reason, obj.deleting)
 
 
 def _hops_to(key: Key, diagnosis: Diagnosis, depth: int = 0) -> tuple[tuple[Hop, ...], Object | None]:

@@ -11,7 +11,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _OPAQUE_FIELDS = ("args", "command")
 _PROSE_FIELDS = ("message", "lastError")
 # Maps whose keys are names that people chose, and say nothing of what the values are.
-_NAMED_MAPS = ("matchLabels", "matchExpressions", "selector", "urls")
+_NAMED_MAPS = ("matchLabels", "matchExpressions", "selector", "taints", "urls")
 _SECRET_TEXT = re.compile(r"PRIVATE KEY|kind\W{1,4}Secret\b|\bBearer \S")
 _SECRET_FLAG = re.compile(r"((?:password|token|secret|key)\w*=)[^\s&]+", re.IGNORECASE)
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")

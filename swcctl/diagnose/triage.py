@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from swcctl.diagnose.claims import UNUSED
 from swcctl.diagnose.diagnosis import Investigation
 from swcctl.diagnose.explain import follow_up
 from swcctl.diagnose.health import ObjectHealth, health_of_each
+from swcctl.diagnose.leftovers import leftovers_of_schedules
 from swcctl.diagnose.links.references import may_have_links, owner_of
 from swcctl.diagnose.listing import Progress, Unread, is_judged, list_kinds
 from swcctl.diagnose.root_causes import RootCause, Search, State, merged
@@ -55,6 +57,12 @@ class Triage:
     leftovers: list[Key] = field(default_factory=list)
     """Objects that are not ready, but are history, such as a Job that failed before the last one passed."""
 
+    @property
+    def current(self) -> list[ObjectHealth]:
+        """The objects that are not left over."""
+        leftovers = set(self.leftovers)
+        return [row for row in self.objects if row.object.key not in leftovers]
+
 
 async def triage(
     engine: Engine,
@@ -79,19 +87,20 @@ async def triage(
         result.objects += await health_of_each(engine, batch, in_bulk=False)
     reader.verdicts |= {row.object.key: row.verdict for row in result.objects}
     suspects = [row.object for row in result.objects if _is_worth_a_look(row)]
+    replaced = leftovers_of_schedules(objects, reader.verdicts)
     causes, warnings = list[RootCause](), list[RootCause]()
     progress.begin("following links", len(suspects))
     async for batch in progress.batches(suspects, _BATCH):
         await investigation.diagnose_each(batch)
         for obj in batch:
             if reader.verdicts[obj.key].health is not Health.READY and await _is_left_over(
-                investigation, obj
+                investigation, obj, replaced
             ):
                 result.leftovers.append(obj.key)
                 continue
             search = Search(investigation, await investigation.diagnose(obj))
             roots = await search.root_causes()
-            causes += [root for root in roots if root.reason not in SAYS_NOTHING]
+            causes += [root for root in roots if root.reason not in (*SAYS_NOTHING, UNUSED)]
             warnings += await search.warnings(besides=roots)
     warnings = await _without_left_out_kinds(investigation, warnings, result)
     result.causes, result.warnings = await asyncio.gather(
@@ -114,8 +123,10 @@ def _is_worth_a_look(row: ObjectHealth) -> bool:
     return not (owner and owner.kind in _FROM_A_TEMPLATE)
 
 
-async def _is_left_over(investigation: Investigation, obj: Object) -> bool:
+async def _is_left_over(investigation: Investigation, obj: Object, replaced: set[Key]) -> bool:
     lineage = [obj, *await investigation.reader.owners_of(obj)]
+    if any(each.key in replaced for each in lineage):
+        return not obj.deleting
     for child, owner in pairwise(lineage):
         if child.key in (await investigation.diagnose(owner)).leftovers:
             return not obj.deleting

@@ -1,4 +1,4 @@
-"""A Pod's state in a word, close to the STATUS column of `kubectl get pods`."""
+"""The fields of a Pod, and its state in a word, close to the STATUS column of `kubectl get pods`."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,33 +10,35 @@ from swcctl.model.verdicts import Health
 POD = Kind("", "Pod", "pods", "v1", namespaced=True)
 
 
-class _Waiting(Shape, frozen=True):
-    reason: str = ""
-    message: str = ""
+class ContainerDetail(Shape, frozen=True):
+    """Of a container that waits or has exited."""
 
-
-class _Terminated(Shape, frozen=True):
     reason: str = ""
     message: str = ""
     signal: int = 0
     exit_code: int = 0
+    started_at: str = ""
+    finished_at: str = ""
 
     @property
     def word(self) -> str:
+        """For an exit."""
         return self.reason or (f"Signal:{self.signal}" if self.signal else f"ExitCode:{self.exit_code}")
 
 
 class _State(Shape, frozen=True):
-    waiting: _Waiting | None = None
+    waiting: ContainerDetail | None = None
     running: Shape | None = None
-    terminated: _Terminated | None = None
+    terminated: ContainerDetail | None = None
 
 
-class _ContainerStatus(Shape, frozen=True):
+class ContainerStatus(Shape, frozen=True):
     name: str = ""
     ready: bool = False
     started: bool = False
+    restart_count: int = 0
     state: _State = _State()
+    last_state: _State = _State()
 
 
 class _Container(Shape, frozen=True):
@@ -45,19 +47,25 @@ class _Container(Shape, frozen=True):
 
 
 class _Spec(Shape, frozen=True):
+    node_name: str = ""
+    restart_policy: str = "Always"
     init_containers: tuple[_Container, ...] = ()
     containers: tuple[_Container, ...] = ()
+
+    @property
+    def sidecars(self) -> set[str]:
+        return {each.name for each in self.init_containers if each.restart_policy == "Always"}
 
 
 class _Status(Shape, frozen=True):
     phase: str = ""
     reason: str = ""
     message: str = ""
-    init_container_statuses: tuple[_ContainerStatus, ...] = ()
-    container_statuses: tuple[_ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
 
 
-class _Pod(Shape, frozen=True):
+class Pod(Shape, frozen=True):
     spec: _Spec = _Spec()
     status: _Status = _Status()
 
@@ -84,7 +92,7 @@ def pod_health(reason: str) -> Health:
 def pod_state(obj: Object) -> PodState:
     if obj.deleting:
         return PodState("Terminating")
-    pod = obj.read(_Pod)
+    pod = obj.read(Pod)
     return _initialising(pod) or _started(pod)
 
 
@@ -97,11 +105,10 @@ def leading_pod(pods: Iterable[Object]) -> Object:
     )
 
 
-def _initialising(pod: _Pod) -> PodState | None:
-    sidecars = {each.name for each in pod.spec.init_containers if each.restart_policy == "Always"}
+def _initialising(pod: Pod) -> PodState | None:
     for index, each in enumerate(pod.status.init_container_statuses):
         waiting, terminated = each.state.waiting, each.state.terminated
-        if (terminated and terminated.exit_code == 0) or (each.name in sidecars and each.started):
+        if (terminated and terminated.exit_code == 0) or (each.name in pod.spec.sidecars and each.started):
             continue
         if terminated:
             return PodState(f"Init:{terminated.word}", each.name, terminated.message)
@@ -111,7 +118,7 @@ def _initialising(pod: _Pod) -> PodState | None:
     return None
 
 
-def _started(pod: _Pod) -> PodState:
+def _started(pod: Pod) -> PodState:
     status = pod.status
     # A manifest may have no status, where a server would have said Pending.
     state = PodState(status.reason or status.phase or "Pending", message=status.message)
@@ -124,7 +131,7 @@ def _started(pod: _Pod) -> PodState:
     return state
 
 
-def _stopped(container: _ContainerStatus) -> PodState | None:
+def _stopped(container: ContainerStatus) -> PodState | None:
     waiting, terminated = container.state.waiting, container.state.terminated
     if waiting and waiting.reason:
         return PodState(waiting.reason, container.name, waiting.message)

@@ -24,6 +24,7 @@ _FILLS = {
     Health.READY: "#cfebd0",
 }
 _DEEPEST_INDENT = 40
+_AT_FAULT, _LEADS_ON = ("  ◀ at fault", "bold red"), ("  ◀ leads to the cause", "yellow")
 
 
 def draw_tree(graph: Graph) -> Text:
@@ -41,15 +42,17 @@ def draw_branch(branch: Branch, *, reverse: bool) -> Text:
         return text((node.key.in_full, "bold"), _condition(branch))
     guides = "".join("   " if last else "│  " for last in trail[:-1]) + ("└─ " if trail[-1] else "├─ ")
     name = relative_name(node.key, edge.target if reverse else edge.source)
-    blame = _blame(edge, node) if edge.blamed and not reverse else ""
-    return text((guides, "dim"), (name, "bold"), _condition(branch), blame, (f"  ({edge.via})", "cyan"))
+    is_blamed = edge.blamed and not reverse and (branch.repeat == "cycle" or not branch.points_back)
+    state = _blame(branch, edge) if is_blamed else _condition(branch)
+    return text((guides, "dim"), (name, "bold"), state, (f"  ({edge.via})", "cyan"))
 
 
-def _blame(edge: Edge, node: Node) -> tuple[str, str]:
-    """An object that is ready may still be in another's way, or lead to one that is broken."""
-    if node.verdict and node.verdict.health is Health.READY:
-        return f"  ◀ {edge.why or 'has no ready Pod'}", "bold yellow"
-    return "  ◀ at fault", "bold red"
+def _blame(branch: Branch, edge: Edge) -> Text:
+    """A ready object may be in another's way, or lead to a broken one. Its health would only confuse."""
+    verdict, mark = branch.node.verdict, _LEADS_ON if branch.leads_on else _AT_FAULT
+    if verdict and verdict.health is Health.READY:
+        return text((f"  ◀ {edge.why}", "bold yellow") if edge.why else mark)
+    return text(_condition(branch), mark)
 
 
 def _condition(branch: Branch) -> Text:

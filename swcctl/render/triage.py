@@ -43,7 +43,7 @@ def draw_triage(triage: Triage, command_lines: CommandLines) -> Text:
                 text(f"and {len(problems) - MOST_SHOWN} more; narrow it with -n or a kind, or use -o json"),
             ]
     for title, body in (
-        ("Suspended, or of unknown health", _minor(minor)),
+        ("Suspended, or of unknown health", () if _only_suspended(triage) else _minor(minor)),
         ("Not read", draw_unread(triage.unread)),
     ):
         if found := list(body):
@@ -52,16 +52,18 @@ def draw_triage(triage: Triage, command_lines: CommandLines) -> Text:
 
 
 def draw_summary(triage: Triage) -> Text:
-    rows = triage.objects
-    counts = (
-        f"{_counted(len(rows), 'object')}: {tally(row.verdict.health for row in rows)}"
-        if rows
-        else "no objects"
-    )
-    silent = sum(row.verdict.reason in SAYS_NOTHING for row in rows)
-    asides = [f"{len(triage.leftovers)} left over from earlier runs"] if triage.leftovers else []
-    asides += [f"{silent} whose status tells nothing"] if silent else []
-    counts += f" ({', '.join(asides)})" if asides else ""
+    rows, left_over = triage.current, len(triage.leftovers)
+    tallies = [tally(row.verdict.health for row in rows)]
+    tallies += [f"{left_over} left over from earlier runs"] if left_over else []
+    counts = "no objects"
+    if triage.objects:
+        counts = f"{_counted(len(triage.objects), 'object')}: {', '.join(filter(None, tallies))}"
+    asides = []
+    if silent := sum(row.verdict.reason in SAYS_NOTHING for row in rows):
+        asides.append(f"{silent} whose status tells nothing")
+    if paused := _only_suspended(triage):
+        asides.append(f"suspended: {_named(map(str, paused), len(paused), most=2)}")
+    counts += f" ({'; '.join(asides)})" if asides else ""
     faults = {each.root.fault for each in triage.causes}
     warnings = sum(each.root.fault not in faults for each in triage.warnings)
     causes = sum(not _is_minor(each) for each in triage.causes)
@@ -70,7 +72,7 @@ def draw_summary(triage: Triage) -> Text:
         return text((" and ".join(found), "bold"), f" in {counts}")
     return text(
         ("Nothing is broken" + (" in what could be read" if triage.unread else ""), "bold green"),
-        f". {counts.capitalize()}",
+        f". {counts[0].upper()}{counts[1:]}",
     )
 
 
@@ -117,6 +119,12 @@ def _is_minor(problem: Problem) -> bool:
     return problem.root.health in (Health.SUSPENDED, Health.UNKNOWN) and problem.affected == [
         problem.root.key
     ]
+
+
+def _only_suspended(triage: Triage) -> list[Key]:
+    """The suspended objects, if there is nothing else to tell. The first line then names them."""
+    is_all = all(_is_minor(each) and each.root.health is Health.SUSPENDED for each in triage.causes)
+    return [each.root.key for each in triage.causes] if is_all and not triage.warnings else []
 
 
 def _minor(problems: list[Problem]) -> Iterator[Text]:

@@ -73,6 +73,72 @@ WEBHOOK = (
     'failed calling webhook "a.b": failed to call webhook: Post "https://hook.shop.svc:443/v": no endpoints'
 )
 
+EARLIER = "2025-01-01T00:00:00Z"
+ARGO, KEDA = "argoproj.io/v1alpha1", "keda.sh/v1alpha1"
+NO_NETWORK = node(status=ready(False, "KubeletNotReady", "network not ready: reason:NetworkPluginNotReady"))
+ON_HOST = {"hostNetwork": True}
+FULL_DISK = node(status=ready(True, "KubeletHasDiskPressure", type="DiskPressure")) | {
+    "spec": {"taints": [{"key": "node.kubernetes.io/disk-pressure", "effect": "NoSchedule"}]}
+}
+TAINTED = "0/3 nodes are available: 1 node(s) had untolerated taint {node.kubernetes.io/disk-pressure: }"
+LATE_CLAIM = obj("v1", "PersistentVolumeClaim", "data", {"storageClassName": "late"}, {"phase": "Pending"})
+LATE_CLASS = obj("storage.k8s.io/v1", "StorageClass", "late", namespace=None) | {
+    "provisioner": "disks.example.test",
+    "volumeBindingMode": "WaitForFirstConsumer",
+}
+TWO_STARTING = deployment("web", CREATING, CREATING)
+NAMED_PORT = {"containers": [{"name": "app", "ports": [{"name": "http", "containerPort": 8080}]}]}
+
+
+def rollout(phase, *analyses):
+    """Each analysis is a Pod template's hash and a phase. The present hash is `new`."""
+    top = obj(ARGO, "Rollout", "api", {}, {"phase": phase, "currentPodHash": "new"})
+    return [
+        top,
+        *(
+            obj(
+                ARGO,
+                "AnalysisRun",
+                f"api-{hash}-1",
+                {},
+                {"phase": result},
+                owner=top,
+                labels={"rollouts-pod-template-hash": hash},
+            )
+            for hash, result in analyses
+        ),
+    ]
+
+
+def backup(name, phase, made):
+    labels = {"velero.io/schedule-name": name.partition("-")[0]}
+    return obj("velero.io/v1", "Backup", name, {}, {"phase": phase}, labels=labels, creationTimestamp=made)
+
+
+def autoscaler(**more):
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}}
+    status = ready(False, "ScalingDisabled", type="ScalingActive")
+    return obj("autoscaling/v2", "HorizontalPodAutoscaler", "h", spec, status, **more)
+
+
+def sending_to(port):
+    return service("web") | {
+        "spec": {"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": port}]}
+    }
+
+
+def restarted(times, at, *, container=RUNNING):
+    """With a Lease that dates the dump."""
+    last = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": at}}
+    lease = obj("coordination.k8s.io/v1", "Lease", "one", {"renewTime": NOW})
+    return [*deployment("web", container | {"restartCount": times, "lastState": last}), lease]
+
+
+def configured(*others):
+    settings = obj("example.test/v1", "WidgetConfig", "c", {"secretRef": {"name": "login"}})
+    return [widget(ready(False, "Error"), widgetConfigRef={"name": "c"}), settings, *others]
+
+
 # The first object is explained. Each case gives its root causes, and then its warnings.
 CASES = {
     "a Node that is down accounts for all its Pods": (
@@ -368,4 +434,135 @@ CASES = {
         ["PersistentVolumeClaim/data"],
         [],
     ),
+    "the analysis of an earlier rollout": (
+        rollout("Degraded", ("old", "Error"), ("new", "Failed")),
+        ["AnalysisRun/api-new-1"],
+        [],
+    ),
+    "the network plugin that a Node waits for": (
+        [
+            pod("p", CREATING),
+            NO_NETWORK,
+            pod("cni", CRASHING, ON_HOST | mounting(hostPath={"path": "/etc/cni/net.d"})),
+            pod("exporter", CRASHING, ON_HOST),
+        ],
+        ["Pod/cni"],
+        [],
+    ),
+    "a Node that has no network plugin at all": ([pod("p", CREATING), NO_NETWORK], ["Node/one"], []),
+    "a Node that is down accounts for a Pod on its network too": (
+        [pod("p", CRASHING, ON_HOST), DOWN],
+        ["Node/one"],
+        [],
+    ),
+    "a Node whose pressure keeps a Pod off": ([unschedulable(TAINTED), FULL_DISK], ["Node/one"], []),
+    "the same, from a scheduler that names no taint": (
+        [unschedulable("0/1 nodes are available: 1 node(s) had untolerated taint(s)."), FULL_DISK],
+        ["Node/one"],
+        [],
+    ),
+    "the same, when the other Nodes are too small": (
+        [unschedulable(f"{TAINTED}, 2 Insufficient cpu."), FULL_DISK],
+        ["Pod/p"],
+        [],
+    ),
+    "a claim whose Pod cannot be scheduled": (
+        [LATE_CLAIM, LATE_CLASS, unschedulable("1 Insufficient cpu", CLAIM)],
+        ["Pod/p"],
+        [],
+    ),
+    "a claim for which no Node has a volume": (
+        [LATE_CLAIM, LATE_CLASS, unschedulable("1 node(s) didn't find available persistent volumes", CLAIM)],
+        ["PersistentVolumeClaim/data"],
+        [],
+    ),
+    "a quota that the dump left out": (
+        [STATEFUL, event(STATEFUL, "FailedCreate", "pods is forbidden: exceeded quota: small")],
+        ["ResourceQuota/small"],
+        [],
+    ),
+    "two Pods that cannot start, for two reasons": (
+        [
+            *TWO_STARTING,
+            event(TWO_STARTING[2], "FailedAttachVolume", "Multi-Attach error"),
+            event(TWO_STARTING[3], "FailedCreatePodSandBox", "no IP address"),
+        ],
+        ["Pod/web-1-0", "Pod/web-1-1"],
+        [],
+    ),
+    "the Secret of an object that only holds settings": (configured(OTHER_SECRET), ["Secret/login"], []),
+    "the same, when it is there": (configured(obj("v1", "Secret", "login")), ["Widget/w"], []),
+    "a trigger's Secret": (
+        [
+            obj(
+                KEDA, "ScaledObject", "s", {"triggers": [{"authenticationRef": {"name": "a"}}]}, ready(False)
+            ),
+            obj(KEDA, "TriggerAuthentication", "a", {"secretTargetRef": [{"name": "queue"}]}),
+            obj(KEDA, "ClusterTriggerAuthentication", "other", {}, namespace=None),
+            OTHER_SECRET,
+        ],
+        ["Secret/queue"],
+        [],
+    ),
+    "a port name that no container has": (
+        [sending_to("web"), *deployment("web", RUNNING, spec=NAMED_PORT)],
+        [],
+        ["Service/web"],
+    ),
+    "a Service whose autoscaler will not wake its Deployment": (
+        [service("web"), *deployment("web"), autoscaler()],
+        [],
+        ["Service/web"],
+    ),
+    "a ready Pod that keeps crashing": (restarted(40, "2025-12-31T23:59:00Z"), [], ["Pod/web-1-0"]),
+    "a cycle": (
+        [
+            kustomization(ready(False, "DependencyNotReady"), name=name, dependsOn=[{"name": other}])
+            for name, other in ("ab", "ba")
+        ],
+        ["Kustomization/a"],
+        [],
+    ),
+}
+
+# Each of these gets one line from `triage`.
+SOUND = {
+    "analyses that a Rollout got over": rollout("Healthy", ("old", "Failed"), ("new", "Error")),
+    "a backup that failed before the last one passed": [
+        backup("daily-1", "PartiallyFailed", EARLIER),
+        backup("daily-2", "Completed", NOW),
+    ],
+    "a claim that no Pod uses yet": [LATE_CLAIM, LATE_CLASS],
+    "the same, told by its Event": [
+        LATE_CLAIM,
+        event(LATE_CLAIM, "WaitForFirstConsumer", "waiting for first consumer") | {"type": "Normal"},
+    ],
+    "a Deployment that KEDA has put at zero": [
+        service("web"),
+        *deployment("web"),
+        obj(KEDA, "ScaledObject", "s", {"scaleTargetRef": {"name": "web"}}, ready()),
+    ],
+    "one that another controller's autoscaler has": [
+        service("web"),
+        *deployment("web"),
+        autoscaler(owner=widget()),
+    ],
+    "one that its ready owner has": [widget(ready()), service("web"), *deployment("web", owner=widget())],
+    "an operator's Service for replicas that it has none of": [
+        widget(ready()),
+        service("replicas", owner=widget()),
+    ],
+    "an idle Knative Service": [
+        obj(
+            "networking.internal.knative.dev/v1alpha1",
+            "ServerlessService",
+            "s",
+            {"mode": "Proxy"},
+            ready("Unknown", "NoHealthyBackends"),
+        )
+    ],
+    "a port name that a container has": [sending_to("http"), *deployment("web", RUNNING, spec=NAMED_PORT)],
+    "crashes of long ago": restarted(40, EARLIER),
+    "one crash a minute ago": restarted(1, "2025-12-31T23:59:00Z"),
+    "a suspended CronJob": [obj("batch/v1", "CronJob", "c", {"suspend": True}, {})],
 }

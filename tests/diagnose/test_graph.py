@@ -28,11 +28,11 @@ DIAMOND = [
 def test_a_shared_node_is_unfolded_once(graph):
     assert graph("thing/a", *DIAMOND).out.splitlines() == [
         "thing/a  ◐ progressing Pending",
-        "├─ thing/b  ◐ progressing Pending  ◀ at fault  (spec.leftRef)",
-        "│  └─ thing/d  ◐ progressing Pending  ◀ at fault  (spec.nextRef)",
+        "├─ thing/b  ◐ progressing Pending  ◀ leads to the cause  (spec.leftRef)",
+        "│  └─ thing/d  ◐ progressing Pending  ◀ leads to the cause  (spec.nextRef)",
         "│     └─ thing/gone  ∅ absent  ◀ at fault  (spec.nextRef)",
-        "└─ thing/c  ◐ progressing Pending  ◀ at fault  (spec.rightRef)",
-        "   └─ thing/d  shown above  ◀ at fault  (spec.nextRef)",
+        "└─ thing/c  ◐ progressing Pending  ◀ leads to the cause  (spec.rightRef)",
+        "   └─ thing/d  shown above  ◀ leads to the cause  (spec.nextRef)",
     ]
     assert graph("thing/a -o json", *DIAMOND).json["cycles"] == []
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.diagnose.cases import CASES, SECRET, job, widget
+from tests.diagnose.cases import CASES, EARLIER, SECRET, SOUND, backup, job, widget
 from tests.support.bodies import save
 from tests.support.clusters import (
     CRASHING,
@@ -65,6 +65,28 @@ def test_a_sound_cluster_gets_one_line_whatever_its_history(triage):
     silent = obj("example.test/v1", "Route", "r", {"host": "a"})
     (line,) = triage([owner, *history, silent, *deployment("web", RUNNING), service("web")]).out.splitlines()
     assert line.startswith("Nothing is broken. 10 objects") and "2 left over" in line
+
+
+@pytest.mark.parametrize("case", SOUND)
+def test_a_sound_cluster_gets_one_line_and_passes(triage, case):
+    result = triage(SOUND[case], "--fail-on", "failed,blocked")
+    (line,) = result.out.splitlines()
+    assert (result.code, line.startswith("Nothing is broken."), "failed" in line) == (0, True, False)
+
+
+def test_a_leftover_keeps_its_health_and_another_schedule_does_not_replace_it(triage):
+    bodies = [
+        *SOUND["a backup that failed before the last one passed"],
+        backup("weekly-1", "Failed", EARLIER),
+    ]
+    answer = triage(bodies, "-o", "json").json
+    assert (names(answer["causes"]), answer["summary"]) == (["Backup/weekly-1"], {"failed": 2, "ready": 1})
+
+
+def test_a_cycle_is_one_cause_that_names_its_members(triage):
+    (cause,) = triage(CASES["a cycle"][0], "-o", "json").json["causes"]
+    assert cause["message"].endswith("kustomization/a → kustomization/b → kustomization/a")
+    assert "fluxcd.io/a " in cause["next"][0]
 
 
 def test_scope_narrows_what_is_judged_and_not_what_is_read(triage):

@@ -8,7 +8,8 @@ from typer import Argument, Option
 from swcctl.diagnose.graph import Graph, dependents_of, references_of
 from swcctl.diagnose.links.references import is_built_in, may_have_links
 from swcctl.diagnose.listing import Progress, is_judged, list_kinds
-from swcctl.model.errors import Forbidden
+from swcctl.diagnose.root_causes import State
+from swcctl.model.errors import Forbidden, InputError
 from swcctl.model.objects import Object
 from swcctl.model.selectors import Scope
 from swcctl.render.documents import print_json
@@ -16,7 +17,7 @@ from swcctl.render.graph import as_dot, as_json, as_mermaid, draw_tree
 from swcctl.render.logs import log_as_tool
 from swcctl.render.terminal import show
 from swcctl.session.flags import Flags, with_flags
-from swcctl.session.lookup import Finder
+from swcctl.session.lookup import Finder, parse_names
 from swcctl.session.session import Session, open_session
 
 log = logging.getLogger(__name__)
@@ -54,10 +55,16 @@ def command(
 async def _graph(flags: Flags, words: list[str], reverse: bool) -> Graph:
     async with open_session(flags, sample=True) as session:
         finder = Finder(session)
-        objects = await (finder.many(words) if words else finder.every(session.kinds))
+        try:
+            objects = await (finder.many(words) if words else finder.every(session.kinds))
+        except InputError:
+            if reverse and (graph := await _dependents_of_absent(session, words)).roots:
+                return graph
+            raise
         if reverse or len(objects) > 1:
             session.engine.prefer_lists(session.kinds)
-        referrers = await _possible_referrers(session, objects) if reverse and words and objects else []
+        namespaces = {obj.key.namespace for obj in objects}
+        referrers = await _possible_referrers(session, namespaces) if reverse and words and objects else []
         starts = list({obj.key: obj for obj in (*objects, *referrers)}.values())
         graph = await references_of(session.engine, starts)
         if reverse:
@@ -67,12 +74,25 @@ async def _graph(flags: Flags, words: list[str], reverse: bool) -> Graph:
         return graph
 
 
-async def _possible_referrers(session: Session, targets: list[Object]) -> list[Object]:
+async def _dependents_of_absent(session: Session, words: list[str]) -> Graph:
+    """Of one object that does not exist. The graph is empty if nothing names it."""
+    names, namespace = parse_names(words), session.home_namespace or ""
+    if len(names) != 1:
+        return Graph()
+    kinds = await Finder(session).kinds(names[0].kind)
+    near = namespace if all(kind.namespaced for kind in kinds) else ""
+    whole = await references_of(session.engine, await _possible_referrers(session, {near}))
+    absent = (key for key, node in whole.nodes.items() if node.state is State.ABSENT)
+    named = (key for key in absent if key.kind in kinds and key.name == names[0].name)
+    return dependents_of(whole, [key for key in named if near in ("", key.namespace)])
+
+
+async def _possible_referrers(session: Session, namespaces: set[str]) -> list[Object]:
     """Kubernetes' own kinds refer within a namespace. Other kinds may refer to anywhere."""
-    engine, namespaces = session.engine, {obj.key.namespace for obj in targets}
+    engine = session.engine
     kinds = [kind for kind in await Finder(session).served() if is_judged(kind) and may_have_links(kind)]
     near = [kind for kind in kinds if kind.namespaced and is_built_in(kind)]
-    home = targets[0].key.namespace if len(namespaces) == 1 else ""
+    home = min(namespaces) if len(namespaces) == 1 else ""
     found = []
     for scope, its_kinds in (
         (Scope(namespace=home or None), near),

@@ -44,7 +44,7 @@ def command(
     if named := next((word for word in words or () if "/" in word), None):
         raise InputError(f"triage takes kinds; for one object, use: swcctl explain {named}")
     result = asyncio.run(_triage(flags, [name for word in words or () for name in word.split(",")], output))
-    if any(row.verdict.health in failing for row in result.objects):
+    if any(row.verdict.health in failing for row in result.current):
         raise typer.Exit(Exit.UNHEALTHY)
 
 

@@ -35,7 +35,7 @@ _MADE_BY_OPERATORS = _NUMEROUS | {
 }
 _NAMED_BY_SUFFIX = ("secret", "configmap", "serviceaccount", "storageclass")
 """`passwordSecretRef` names a Secret."""
-_STEM = re.compile(r"(\w*?)(?:Key)?(?:To)?(?:Refs?|Name)(?:\[\d+\])?")
+_STEM = re.compile(r"(\w*?)(?:Key|Target)?(?:To)?(?:Refs?|Name)(?:\[\d+\])?")
 
 
 class Catalog:
@@ -82,15 +82,17 @@ class Catalog:
         word = named.lower() or next(filter(stem.endswith, _NAMED_BY_SUFFIX), stem)
         exact = [kind for kind in served if kind.name.lower() == word]
         closest = max((_kinship(own, kind) for kind in exact), default=0)
+        # Within one group, `networkRef` may stand for a MarketNetwork.
+        longer = [
+            kind
+            for kind in served
+            if stem and kind.group == own.group and kind.name.lower().endswith(stem) and not exact
+        ]
         tiers = (
             [kind for kind in exact if kind.group == own.group],
             [kind for kind in exact if _kinship(own, kind) == closest >= 2],
-            # Within one group, `networkRef` may stand for a MarketNetwork.
-            [
-                k
-                for k in served
-                if stem and k.group == own.group and k.name.lower().endswith(stem) and not exact
-            ],
+            # A reference that means the cluster-wide twin of a kind says so.
+            [kind for kind in longer if not kind.name.startswith("Cluster")] or longer,
             [kind for kind in exact if is_built_in(kind)],
             exact,
         )

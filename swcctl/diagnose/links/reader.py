@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
 
 from swcctl.diagnose import events
+from swcctl.diagnose.dump_time import newest_time
 from swcctl.diagnose.health import health_of_each
 from swcctl.diagnose.links.catalog import Catalog
 from swcctl.diagnose.links.link import Link, Reference, Role, mappings_at, text_at, value_at
@@ -28,6 +30,8 @@ from swcctl.worlds.world import Selection
 MOST_REFERENCES = 1000
 MOST_OWNERS = 8
 CHILD_FIELD = "owns"
+CHECKED = "also checked"
+"""In place of a field, for what was read without being linked."""
 
 _BY_OWNER = Index("owner", lambda obj: f"{owner.kind}/{owner.name}" if (owner := owner_of(obj)) else None)
 _TELLING_LABELS = ("app", "app.kubernetes.io/instance", "app.kubernetes.io/name", "k8s-app")
@@ -58,6 +62,10 @@ class Links:
     def having(self, *roles: Role) -> list[Link]:
         return [link for link in self.found if link.role in roles]
 
+    def checked(self, reads: Iterable[Read]) -> None:
+        """Keep what settled a doubt, so that a recording settles it in the same way."""
+        self.reads += [replace(read, via=CHECKED, holder=None) for read in reads if read.objects]
+
 
 class LinkReader:
     """It serves one question, and takes the world to be still for that long."""
@@ -68,6 +76,7 @@ class LinkReader:
         self.in_bulk = False
         """Many objects will be asked about, so Events are listed rather than looked up."""
         self._prepared = False
+        self._newest: tuple[datetime, Key] | None = None
         self._events: dict[Key, list[events.Event]] = {}
         self._held_kinds: dict[Kind, bool] = {}
         self._child_kinds: defaultdict[str, dict[Kind, None]] | None = None
@@ -91,7 +100,7 @@ class LinkReader:
     async def links_of(self, obj: Object, *, idle: bool = False) -> Links:
         """`idle` is for an object that has finished or is scaled to zero, and so needs nothing."""
         links = Links(obj, obj.body())
-        await self._add_children(links)
+        await self.add_children(links)
         named = [each for each in references(obj, links.body) if each.role is not Role.OWNER]
         await self.follow(links, [each._replace(role=Role.OPTIONAL) for each in named] if idle else named)
         if obj.key.kind.group.endswith(".fluxcd.io") and not links.having(Role.APPLIED):
@@ -140,7 +149,7 @@ class LinkReader:
         found = []
         for (name, group), path in _PRODUCERS.items():
             if kind := self.catalog.named(name, group):
-                read = replace(await self.list_beside(secret, kind, "written by"), holder=secret)
+                read = replace(await self.list_beside(secret, kind, "writer"), holder=secret)
                 makers = [
                     each
                     for each in read.objects
@@ -189,6 +198,20 @@ class LinkReader:
             self._held_kinds[kind] = bool((await self.engine.cache.world.list(Selection(kind))).objects)
         return not self._held_kinds[kind]
 
+    async def now(self, links: Links) -> datetime | None:
+        """For files, the newest time in them, if they hold any."""
+        if not self.engine.environment.from_files:
+            return self.engine.clock()
+        self._newest = self._newest or await newest_time(self.engine.cache.world)
+        if self._newest is None:
+            return None
+        time, holder = self._newest
+        await self.check(links, [holder])
+        return time
+
+    async def check(self, links: Links, keys: Iterable[Key]) -> None:
+        links.checked(await self.read_all([(key, "") for key in keys]))
+
     async def read_all(self, topics: Sequence[tuple[Key | Query, str]]) -> list[Read]:
         """Each topic comes with the field that names it. A read that fails is returned as such."""
         engine, reads = self.engine, dict[int, Read]()
@@ -216,7 +239,7 @@ class LinkReader:
         links.found += added
         return added
 
-    async def _add_children(self, links: Links) -> None:
+    async def add_children(self, links: Links) -> None:
         key = links.obj.key
         kinds = (
             self.catalog.child_kinds(key.kind)

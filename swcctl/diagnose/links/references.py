@@ -182,7 +182,7 @@ _API_SERVICE = ("APIService", "apiregistration.k8s.io")
 def mentioned(words: str) -> Iterator[Reference]:
     """What an error from the API server names, though no field of the object does."""
     for name in re.findall(r"(?:exceeded|failed) quota: ([\w.-]+)", words):
-        yield Reference("quota", name, Role.NEEDED, "ResourceQuota", "")
+        yield Reference("quota", name, Role.OPTIONAL, "ResourceQuota", "")
     for name, namespace in re.findall(
         r"failed calling webhook .{0,400}?https://([\w-]+)\.([\w-]+)\.svc", words
     ):

@@ -42,8 +42,20 @@ def _match(case: Case, status: Status) -> Verdict | None:
         found = _of_value(case, matching[0], status)
     if case.condition:
         condition = next((each for each in status.conditions if _condition_matches(each, case)), None)
-        found = condition.verdict(case.health) if condition else None
+        found = _in_full(condition, status).verdict(case.health) if condition else None
     return found
+
+
+def _in_full(condition: Condition, status: Status) -> Condition:
+    """A summary may copy the reason of another condition, and leave out what that one says of it."""
+    if condition.holds or not condition.reason:
+        return condition
+    same = (
+        each
+        for each in status.conditions
+        if (each.status, each.reason) == (condition.status, condition.reason)
+    )
+    return condition._replace(message=max((each.message for each in same), key=len))
 
 
 def _condition_matches(condition: Condition, case: Case) -> bool:

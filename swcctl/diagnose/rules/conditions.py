@@ -16,15 +16,27 @@ _ESSENTIAL = (*_ANSWERS, "installed", "ready", "reconciled", "synced")
 """A type that ends in one of these counts when False, even beside a summary that is True."""
 _OFFERS = ("UpdateAvailable", "UpdatesAvailable", "UpgradeAvailable", "VersionAvailable")
 _REGRETS = ("Cannot", "Error", "Failed", "Invalid", "Missing", "Unable")
+_ENDINGS = ("complete", "completed", "done", "finished")
+"""A type that ends in one of these says that a run is over. Its reason says how it went."""
 _ADVISORY = ("Info", "Warning")
 
 
-def current(conditions: Sequence[Condition]) -> list[Condition]:
+def current(conditions: Sequence[Condition], phase: str = "") -> list[Condition]:
     """Some operators keep a log, in which each entry stays True. Only its last entry holds now."""
     runs = [type_ for type_, _ in groupby(each.type for each in conditions if each.type != "Warning")]
-    if len(runs) > len(set(runs)) and all(each.holds for each in conditions):
+    if all(each.holds for each in conditions) and (len(runs) > len(set(runs)) or _led_to(phase, conditions)):
         return [conditions[-1]]
     return list({each.type: each for each in conditions}.values())
+
+
+def _led_to(phase: str, conditions: Sequence[Condition]) -> bool:
+    """Whether they are the phases that it went through: from one of work to the present one, the newest."""
+    if not conditions or conditions[-1].type != phase:
+        return False
+    *earlier, last = conditions
+    return any(words.is_work(each.type) for each in earlier) and all(
+        each.since < last.since for each in earlier
+    )
 
 
 def summary_of(conditions: Sequence[Condition]) -> Condition | None:
@@ -44,7 +56,7 @@ def verdicts_of_conditions(conditions: Sequence[Condition]) -> Iterator[Verdict]
 
 def _of_good_when_true(condition: Condition) -> Health:
     if condition.holds:
-        return Health.READY
+        return Health.FAILED if _ended_badly(condition) else Health.READY
     if condition.status not in ("False", "Unknown"):
         return words.trouble_in(condition.status) or Health.UNKNOWN
     if condition.severity == "Info":
@@ -65,6 +77,8 @@ def _of_detail(condition: Condition, summary: Condition | None) -> Health | None
         return None
     if type_.endswith(_OFFERS):
         return None
+    if _ended_badly(condition):
+        return Health.FAILED
     # `FailureDomainsReady` is good news, and `FailedToBecomeReady` is not.
     good_news = words.is_success(words.last_word(type_)) and not type_.startswith(_REGRETS)
     if not good_news and (trouble := words.trouble_in(type_)):
@@ -85,6 +99,11 @@ def _of_detail(condition: Condition, summary: Condition | None) -> Health | None
     if condition.holds:
         return Health.UNKNOWN if trouble is Health.FAILED else None
     return None if vouched_for or condition.status != "False" else trouble
+
+
+def _ended_badly(condition: Condition) -> bool:
+    is_over = condition.holds and words.last_word(condition.type) in _ENDINGS
+    return is_over and words.trouble_in(condition.reason) is Health.FAILED
 
 
 def _of_work(condition: Condition, *, vouched_for: bool) -> Health | None:

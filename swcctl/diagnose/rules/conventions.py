@@ -49,8 +49,9 @@ def conventional_verdict(status: Status) -> Verdict | None:
         return paused
     if status.is_blank:
         return None
+    phase = next((phase for _, phase in _phases(status)), "")
     verdicts = [
-        *verdicts_of_conditions(current(status.conditions)),
+        *verdicts_of_conditions(current(status.conditions, phase)),
         *_of_phases(status),
         *_of_errors(status),
         *_of_flags(status),

@@ -38,6 +38,10 @@ def verdicts_of_parts(status: Status) -> Iterator[Verdict]:
                 reason = _reason(name, value)
                 yield Verdict(health, reason, f"{path}.{name} is {shown}{why}", rule=_RULE)
         if part is not status.fields:
+            ready, wanted = whole_number(part.get("readyReplicas")), whole_number(part.get("replicas"))
+            if ready is not None and wanted and ready < wanted:
+                message = f"in {path}, {ready} of {wanted} replicas are ready"
+                yield Verdict(Health.PROGRESSING, "NotReady", message, rule=_RULE)
             for each in verdicts_of_conditions(current(conditions_in(part))):
                 yield Verdict(each.health, each.reason, f"in {path}, {each.message}", rule=_RULE)
 

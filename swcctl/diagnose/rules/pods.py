@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from swcctl.diagnose.rules.status import Status
 from swcctl.diagnose.rules.words import trouble_in
-from swcctl.model.objects import Shape
+from swcctl.model.pods import ContainerDetail, ContainerStatus, Pod
 from swcctl.model.times import parse_time
 from swcctl.model.verdicts import SEVERITY, Health, Verdict
 
@@ -14,55 +14,8 @@ _STABLE_RUN = timedelta(minutes=10)
 """After a run this long, the kubelet forgets a container's earlier crashes."""
 
 
-class _Detail(Shape, frozen=True):
-    """Of a container that waits or has exited."""
-
-    reason: str = ""
-    message: str = ""
-    exit_code: int = 0
-    started_at: str = ""
-    finished_at: str = ""
-
-
-class _State(Shape, frozen=True):
-    waiting: _Detail | None = None
-    terminated: _Detail | None = None
-
-
-class _ContainerStatus(Shape, frozen=True):
-    name: str = ""
-    ready: bool = False
-    restart_count: int = 0
-    state: _State = _State()
-    last_state: _State = _State()
-
-
-class _Container(Shape, frozen=True):
-    name: str = ""
-    restart_policy: str = ""
-
-
-class _Spec(Shape, frozen=True):
-    node_name: str = ""
-    restart_policy: str = "Always"
-    init_containers: tuple[_Container, ...] = ()
-
-
-class _PodStatus(Shape, frozen=True):
-    phase: str = ""
-    reason: str = ""
-    message: str = ""
-    init_container_statuses: tuple[_ContainerStatus, ...] = ()
-    container_statuses: tuple[_ContainerStatus, ...] = ()
-
-
-class _Pod(Shape, frozen=True):
-    spec: _Spec = _Spec()
-    status: _PodStatus = _PodStatus()
-
-
 def pod(status: Status) -> Verdict | None:
-    read = status.object.read(_Pod)
+    read = status.object.read(Pod)
     phase = read.status.phase
     if phase == "Succeeded":
         return Verdict(Health.READY, "Completed", "it ran to completion")
@@ -84,7 +37,7 @@ def pod(status: Status) -> Verdict | None:
     return _running(read, status) if phase == "Running" else None
 
 
-def _failed(read: _Pod, status: Status, worst: Verdict | None) -> Verdict:
+def _failed(read: Pod, status: Status, worst: Verdict | None) -> Verdict:
     """An eviction or a deadline is the cause of whatever its containers then did."""
     if read.status.reason:
         return Verdict(
@@ -97,7 +50,7 @@ def _failed(read: _Pod, status: Status, worst: Verdict | None) -> Verdict:
     return Verdict(Health.FAILED, "Failed", read.status.message or "its phase is Failed")
 
 
-def _running(read: _Pod, status: Status) -> Verdict:
+def _running(read: Pod, status: Status) -> Verdict:
     """No container is at fault."""
     containers, ready = read.status.container_statuses, status.condition("Ready")
     if ready and not ready.holds:
@@ -116,11 +69,10 @@ def _running(read: _Pod, status: Status) -> Verdict:
     return Verdict(Health.READY, "Running", message)
 
 
-def _container_faults(read: _Pod) -> list[Verdict]:
-    sidecars = {each.name for each in read.spec.init_containers if each.restart_policy == "Always"}
+def _container_faults(read: Pod) -> list[Verdict]:
     faults = []
     for each in read.status.init_container_statuses:
-        sidecar = each.name in sidecars
+        sidecar = each.name in read.spec.sidecars
         fault = _fault(each, "sidecar container" if sidecar else "init container", restarts=sidecar)
         if fault and fault.reason == "NotReady" and not sidecar:
             fault = Verdict(fault.health, "Running", f"init container {each.name} is still running")
@@ -132,7 +84,7 @@ def _container_faults(read: _Pod) -> list[Verdict]:
     return [*faults, *filter(None, others)]
 
 
-def _fault(container: _ContainerStatus, role: str, *, restarts: bool) -> Verdict | None:
+def _fault(container: ContainerStatus, role: str, *, restarts: bool) -> Verdict | None:
     """`restarts` says that it is meant to run for good, so that even a clean exit is a fault."""
     who, waiting, ended = f"{role} {container.name}", container.state.waiting, container.state.terminated
     if waiting:
@@ -145,7 +97,7 @@ def _fault(container: _ContainerStatus, role: str, *, restarts: bool) -> Verdict
     if ended:
         if not ended.exit_code and not restarts:
             return None
-        health = Health.FAILED if ended.exit_code or _loops(container) else Health.PROGRESSING
+        health = Health.FAILED if ended.exit_code or is_between_crashes(container) else Health.PROGRESSING
         again = f" after {_restarts(container)}" if container.restart_count else ""
         detail = f": {ended.message.strip()}" if ended.message else ""
         return Verdict(
@@ -155,13 +107,12 @@ def _fault(container: _ContainerStatus, role: str, *, restarts: bool) -> Verdict
         )
     if container.ready:
         return None
-    if _loops(container):
+    if is_between_crashes(container):
         return Verdict(Health.FAILED, "Restarting", f"{who} keeps restarting{_history(container)}")
     return Verdict(Health.PROGRESSING, "NotReady", f"{who} is running but not ready{_history(container)}")
 
 
-def _loops(container: _ContainerStatus) -> bool:
-    """Whether it is between two crashes."""
+def is_between_crashes(container: ContainerStatus) -> bool:
     last = container.last_state.terminated
     if not last or container.restart_count < _RESTARTS_OF_A_LOOP:
         return False
@@ -169,16 +120,16 @@ def _loops(container: _ContainerStatus) -> bool:
     return bool(started and finished and finished - started < _STABLE_RUN)
 
 
-def _history(container: _ContainerStatus) -> str:
+def _history(container: ContainerStatus) -> str:
     if not (last := container.last_state.terminated):
         return ""
     words = f": {last.message.strip()}" if last.message else ""
     return f" ({_restarts(container)}; last exit {_exit(last)}{words})"
 
 
-def _exit(ended: _Detail) -> str:
+def _exit(ended: ContainerDetail) -> str:
     return f"{ended.reason}, code {ended.exit_code}" if ended.reason else f"code {ended.exit_code}"
 
 
-def _restarts(container: _ContainerStatus) -> str:
+def _restarts(container: ContainerStatus) -> str:
     return "1 restart" if container.restart_count == 1 else f"{container.restart_count} restarts"

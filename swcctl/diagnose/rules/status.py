@@ -18,6 +18,7 @@ class Condition(NamedTuple):
     message: str = ""
     severity: str = ""
     generation: int = 0
+    since: str = ""
 
     @property
     def holds(self) -> bool:
@@ -116,6 +117,7 @@ def _conditions(written: Any) -> Iterator[Condition]:
                 text(entry.get("message")),
                 text(entry.get("severity")),
                 whole_number(entry.get("observedGeneration")) or 0,
+                text(entry.get("lastTransitionTime")),
             )
 
 

@@ -18,11 +18,11 @@ def _set(words: str) -> frozenset[str]:
 
 _FAILURE = _set("""
     abort aborted backoff bad broken cannot conflict conflicted corrupt corrupted crash crashed crashing
-    crashloop critical dead degraded denied err error errored errors evicted exceeded exception expired fail
-    failed failing failure failures fatal faulted forbidden illegal incompatible infeasible invalid lost
-    malformed misconfigured mismatch noncompliant offline recoverable red refused rejected revoked stalled
-    stuck terminal timedout timeout unable unauthenticated unauthorized unhealthy unreachable unrecoverable
-    unsuccessful unsupported violated violation violations
+    crashloop critical dead degraded denied err error errored errors evicted exceeded exception exhausted
+    expired fail failed failing failure failures fatal faulted forbidden illegal impaired inaccessible
+    incompatible infeasible invalid lost malformed misconfigured mismatch noncompliant offline recoverable red
+    refused rejected revoked stalled stuck terminal timedout timeout unable unauthenticated unauthorized
+    unhealthy unreachable unrecoverable unsuccessful unsupported violated violation violations
 """)
 _LACK = _set("blocked insufficient missing notfound unresolved unsatisfied unschedulable")
 _PAUSE = _set(
@@ -57,6 +57,10 @@ _PHRASES = {
     "not supported": "unsupported",
     "not allowed": "forbidden",
     "not permitted": "forbidden",
+    "storage full": "exhausted",
+    "disk full": "exhausted",
+    "out of memory": "exhausted",
+    "out of space": "exhausted",
     "up to date": "uptodate",
     "out of sync": "outofsync",
 }

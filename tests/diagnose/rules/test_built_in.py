@@ -281,3 +281,11 @@ def test_no_case_is_hidden_by_an_earlier_one(rule):
         verdict = judge(manifest)
         assert verdict.health == case.health, (case, verdict)
         assert verdict.rule.startswith("the built-in rule") and verdict.reason and verdict.message
+
+
+def test_a_summary_gets_the_words_of_the_condition_that_it_sums_up():
+    said = (
+        "Ready=False/ProvisionFailed: 0 of 2 completed",
+        "InstanceReady=False/ProvisionFailed: over the vCPU limit",
+    )
+    check(body("AWSMachine.infrastructure.cluster.x-k8s.io", *said), "failed ProvisionFailed: vCPU limit")

@@ -13,6 +13,13 @@ SIZED = {"size": 1}
 HELD = {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["example.com/keep"]}
 
 
+def history(*types):
+    return [
+        {"type": each, "status": "True", "lastTransitionTime": f"2026-01-0{day}T00:00:00Z"}
+        for day, each in enumerate(types, 1)
+    ]
+
+
 @table(
     (widget("Ready=True"), "ready Ready"),
     (widget("ready=true"), "ready ready"),
@@ -56,6 +63,13 @@ HELD = {"deletionTimestamp": "2026-01-01T00:00:00Z", "finalizers": ["example.com
     (widget("Hibernated=True", "Ready=False"), "suspended Hibernated"),
     (widget("initializing=True", "error=True", "initializing=True", "ready=True"), "ready ready"),
     (widget("ready=True", "error=True", "ready=True", "error=True"), "failed error"),
+    (widget(state="ready", conditions=history("initializing", "Error", "ready")), "ready ready"),
+    (widget(state="ready", conditions=history("Degraded", "ready")), "failed Degraded"),
+    (widget("Admitted=True", "Finished=True/Failed"), "failed Failed"),
+    (widget("Admitted=True", "Finished=True/Succeeded"), "ready Admitted"),
+    (run("Ready=True", "Completed=True/Failed"), "failed Failed"),
+    (run("Completed=True/Failed"), "failed Failed"),
+    (widget("X.ResourceSynced=True", instanceStatus="storage-full"), "failed StorageFull"),
     (widget("Failed=False"), "unknown Unrecognized: Failed is False"),
     (widget("Odd=True/Why: because"), "unknown Unrecognized: Odd is True (Why): because"),
 )
@@ -124,6 +138,10 @@ def test_fields(manifest, expected):
     ),
     (widget("Ready=True", members=[{"phase": "Pending"}]), "progressing Pending"),
     (widget("Ready=True", members={"a": {"ready": False}}), "progressing NotReady: members.a.ready is false"),
+    (
+        widget("ProxyAvailable=True", sets=[{"replicas": 2, "readyReplicas": 0}]),
+        "progressing NotReady: 0 of 2",
+    ),
     (widget("Ready=True", history=[{"phase": "Failed"}]), "ready Ready"),
     (widget("Ready=True", logLevel="error", failed=2, failedTasks=[], url="x"), "ready Ready"),
     (widget("Ready=True", failedTasks=["a"]), "unknown FailedTasks"),
