@@ -97,6 +97,24 @@ def test_an_absent_storage_class(plane, caused_by):
     assert "Deployment/web" in names(caused_by("StorageClass/fast", "storage", "deploy/web")["affected"])
 
 
+def test_a_claim_is_no_cause_until_a_pod_waits_for_its_absent_provisioner(cli, plane, caused_by):
+    plane.add_namespace("late")
+    mode = {"provisioner": "disks.example.test", "volumeBindingMode": "WaitForFirstConsumer"}
+    plane.apply(body("storage.k8s.io/v1", "StorageClass", "late", None, **mode))
+    spec = {
+        "storageClassName": "late",
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
+    }
+    plane.apply(body("v1", "PersistentVolumeClaim", "data", "late", spec=spec))
+    assert cli("triage", "-n", "late", "--kubeconfig", plane.kubeconfig).out.startswith("Nothing is broken.")
+    plane.apply(workload("late", **mounting(persistentVolumeClaim={"claimName": "data"})))
+    until(lambda: "ExternalProvisioning" in plane.kubectl("get", "events", "-n", "late"))
+    root = caused_by("PersistentVolumeClaim/data", "late", "deploy/web")
+    assert "waits for the provisioner disks.example.test" in root["message"]
+    paste(plane, root["next"][0])
+
+
 def test_a_stuck_finalizer_holds_a_namespace(cli, plane, caused_by):
     plane.add_namespace("ending")
     plane.apply(body("v1", "ConfigMap", "held", "ending", metadata={"finalizers": ["example.test/backup"]}))

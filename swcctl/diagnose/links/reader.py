@@ -10,9 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from swcctl.diagnose import events
-from swcctl.diagnose.dump_time import newest_time
 from swcctl.diagnose.health import health_of_each
 from swcctl.diagnose.links.catalog import Catalog
+from swcctl.diagnose.links.dump_time import newest_time
 from swcctl.diagnose.links.link import Link, Reference, Role, mappings_at, text_at, value_at
 from swcctl.diagnose.links.references import applies_here, owner_of, owner_reference, ownership, references
 from swcctl.model.errors import Pending, WorldError
