@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from rich.terminal_theme import TerminalTheme
-from textual import on
+from textual import events, on
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
@@ -29,7 +29,7 @@ from swcctl.tui.graph import GraphPane
 from swcctl.tui.header import Header
 from swcctl.tui.live import Live
 from swcctl.tui.logs import Logs
-from swcctl.tui.pane import Pane
+from swcctl.tui.pane import Line, Pane
 from swcctl.tui.prompt import Prompt
 from swcctl.tui.relays import Relays
 from swcctl.tui.tables import KindTable, Overview
@@ -88,7 +88,7 @@ class Dashboard(App[None]):
         self.live, self.ansi_theme_dark = live, _DARK
         self._directory, self._first = directory, first
         self._actions = Actions(self, live.session)
-        self._header, self._prompt = Header(live, notice), Prompt(live, directory)
+        self._header, self._prompt = Header(live, notice), Prompt(live, directory, self._travel)
         self._table, self._detail, self._logs = (
             KindTable(live, directory.usual_kind),
             Detail(live),
@@ -127,6 +127,12 @@ class Dashboard(App[None]):
     def on_mount(self) -> None:
         self.set_interval(TICK, self._tick)
         self._travel(self._first)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and event.is_printable and isinstance(self.focused, Line):
+            self.focused.insert_text_at_cursor(event.character or "")
+        else:
+            await super().on_event(event)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         free = len(self.screen_stack) == 1 and not isinstance(self.focused, Input)
@@ -208,10 +214,6 @@ class Dashboard(App[None]):
     @on(Header.Picked)
     def _picked(self, event: Header.Picked) -> None:
         self.action_tab(event.view)
-
-    @on(Prompt.Entered)
-    def _entered(self, event: Prompt.Entered) -> None:
-        self._travel(event.destination)
 
     def _travel(self, destination: Destination) -> None:
         """A list is a fresh start, with no way back."""

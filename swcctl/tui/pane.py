@@ -80,11 +80,6 @@ class Pane(Vertical):
         if self.display:
             self.tick()
 
-    @on(Input.Submitted)
-    def _done_filtering(self, event: Input.Submitted) -> None:
-        event.input.display = bool(event.value)
-        self.take_focus()
-
     def back_out(self) -> bool:
         """Clear the filter for Esc, and say whether there was one."""
         if not (self.filter and self.filter.display):
@@ -94,16 +89,36 @@ class Pane(Vertical):
         return True
 
 
-class Filter(Input):
-    """The line that `/` opens. It is out of sight while it is empty and not being typed in."""
+class Line(Input):
+    """A line to type in, whose keys take effect in the order in which they arrive.
+
+    Textual queues keys for the widget that has the focus, so those that follow an Enter at once would be
+    typed here too. The app therefore inserts this line's characters itself, and its bindings have priority.
+    """
+
+    BINDINGS = [Binding("backspace", "delete_left", show=False, priority=True)]
 
     def __init__(self, placeholder: str) -> None:
         super().__init__(placeholder=placeholder, compact=True, select_on_focus=False)
+
+
+class Filter(Line):
+    """The line that `/` opens. It is out of sight while it is empty and not being typed in."""
+
+    BINDINGS = [Binding("enter", "finish", "Done", priority=True)]
+
+    def __init__(self, placeholder: str) -> None:
+        super().__init__(placeholder)
         self.display = False
 
     def open(self) -> None:
         self.display = True
         self.screen.set_focus(self)  # At once, or quick typing would be taken for keys.
+
+    def action_finish(self) -> None:
+        self.display, pane = bool(self.value), self.query_ancestor(Pane)
+        pane.tick()
+        pane.take_focus()
 
     def set(self, words: str) -> None:
         self.value, self.display = words, bool(words)
@@ -251,6 +266,7 @@ class FollowingPane(Pane):
             self.trouble.tell(None)
             self._took = time.monotonic() - began
         self._drawing, self._drawn_at = False, time.monotonic()
+        self.tick()
 
     def _on_event(self, event: WatchEvent) -> None:
         if isinstance(event, Changed | Deleted):

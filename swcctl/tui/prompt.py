@@ -1,11 +1,12 @@
 """The line that `:` opens, with the ways to finish what is typed listed beneath it."""
 
+from collections.abc import Callable
+
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
@@ -13,6 +14,7 @@ from swcctl.model.errors import InputError
 from swcctl.render.terminal import text
 from swcctl.tui.destinations import CHOOSE_NAMESPACE, Destination, Directory, Offer
 from swcctl.tui.live import Live
+from swcctl.tui.pane import Line
 from swcctl.tui.rowlist import RowList
 
 _MOST_IN_SIGHT = 8
@@ -20,21 +22,18 @@ _MOST_IN_SIGHT = 8
 
 class Prompt(Vertical):
     BINDINGS = [
-        Binding("tab", "complete", "Complete"),
-        Binding("down", "move(1)", show=False),
-        Binding("up", "move(-1)", show=False),
-        Binding("escape", "close", "Cancel"),
+        Binding("enter", "enter", "Go", priority=True),
+        Binding("tab", "complete", "Complete", priority=True),
+        Binding("down", "move(1)", "Choose", key_display="↑↓", priority=True),
+        Binding("up", "move(-1)", show=False, priority=True),
+        Binding("escape", "close", "Cancel", priority=True),
     ]
 
-    class Entered(Message):
-        def __init__(self, destination: Destination) -> None:
-            super().__init__()
-            self.destination = destination
-
-    def __init__(self, live: Live, directory: Directory) -> None:
+    def __init__(self, live: Live, directory: Directory, go: Callable[[Destination], None]) -> None:
+        """`go` is called at once. A message would come after the keys that were typed ahead."""
         super().__init__(id="prompt")
-        self._live, self._directory = live, directory
-        self._input = Input(placeholder="a kind, and a namespace", compact=True, select_on_focus=False)
+        self._live, self._directory, self._go = live, directory, go
+        self._input = Line("a kind, and a namespace")
         self._offers = RowList[Offer](self._line, lambda offer: offer.words)
         self._offers.can_focus = False
         self._offered_for: str | None = None
@@ -57,6 +56,7 @@ class Prompt(Vertical):
         self.screen.set_focus(self._came_from)
 
     def action_move(self, step: int) -> None:
+        self._offer()
         self._offers.action_move(step)
 
     def action_complete(self) -> None:
@@ -85,16 +85,15 @@ class Prompt(Vertical):
         self._offers.styles.height = min(len(offers), _MOST_IN_SIGHT) or 3
         self._offers.show(offers)
 
-    @on(Input.Submitted)
     @on(RowList.Chosen)
-    def _enter(self) -> None:
+    def action_enter(self) -> None:
         self._offer()
         if offer := self._offers.selected:
             if offer.words == CHOOSE_NAMESPACE:
                 self.action_complete()
             else:
                 self.action_close()
-                self.post_message(self.Entered(self._directory.find(offer.words)))
+                self._go(self._directory.find(offer.words))
 
     def _with_whole_kind(self, typed: str) -> str:
         """`dep shop` means what `dep` alone would."""

@@ -198,8 +198,10 @@ async def test_the_prompt_completes_and_takes_keys_that_arrive_together(opened, 
         await screen.shows("replicasets shop")
         await screen.press("down", "down", "enter")
         await screen.shows(lambda text: "2 ReplicaSets" in text and "namespace shop" in text)
-        await screen.burst("colon", *"svc", "enter")
-        await screen.shows("service/checkout in namespace shop")
+        await screen.burst("colon", *"svx", "backspace", "c", "enter", "slash", *"!web", "enter", "o")
+        await screen.shows(
+            lambda text: "2 shown of 3" in text and "service/checkout in namespace shop" in text
+        )
         await screen.press("colon", *"podz", "enter")
         await screen.shows("no kind is called podz")
         await screen.press("escape", "j")
