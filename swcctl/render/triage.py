@@ -24,7 +24,7 @@ _MOST_STEPS = 2
 
 
 def draw_triage(triage: Triage, command_lines: CommandLines) -> Text:
-    minor, causes = list(filter(_is_minor, triage.causes)), list(filterfalse(_is_minor, triage.causes))
+    minor, causes = list(filter(is_minor, triage.causes)), list(filterfalse(is_minor, triage.causes))
     faults, lines = {each.root.fault for each in triage.causes}, [draw_summary(triage)]
     dependents = {each.root.fault: each.affected for each in triage.warnings}
     warnings = [each for each in triage.warnings if each.root.fault not in faults]
@@ -66,7 +66,7 @@ def draw_summary(triage: Triage) -> Text:
     counts += f" ({'; '.join(asides)})" if asides else ""
     faults = {each.root.fault for each in triage.causes}
     warnings = sum(each.root.fault not in faults for each in triage.warnings)
-    causes = sum(not _is_minor(each) for each in triage.causes)
+    causes = sum(not is_minor(each) for each in triage.causes)
     found = [_counted(n, noun) for n, noun in ((causes, "root cause"), (warnings, "warning")) if n]
     if found:
         return text((" and ".join(found), "bold"), f" in {counts}")
@@ -81,7 +81,7 @@ def draw_problem(problem: Problem, command_lines: CommandLines, also: Sequence[K
     root = problem.root
     more = f" and {len(root.alike)} more like it" if root.alike else ""
     place = f" in {root.key.place}" if root.key.place else ""
-    head = text(_mark(root), "  ", (str(root.key), "bold"), more, place, "  ", (root.reason, "bold"))
+    head = text(draw_mark(root), "  ", (str(root.key), "bold"), more, place, "  ", (root.reason, "bold"))
     lines, themselves = list(draw_words(root)), {root.key, *root.alike}
     for label, keys in (("Affects", problem.affected), ("Also needed by", also)):
         if others := [key for key in keys if key not in themselves]:
@@ -95,7 +95,7 @@ def draw_problem(problem: Problem, command_lines: CommandLines, also: Sequence[K
     return Text("\n").join([head, *(text("  ", line) for line in lines)])
 
 
-def _mark(root: RootCause) -> Text:
+def draw_mark(root: RootCause) -> Text:
     """A health is shown only if it is the object's own, as `get` would give it."""
     state = root.chain[-1].state
     if state is not State.PRESENT:
@@ -115,7 +115,7 @@ def draw_unread(unread: Iterable[Unread]) -> Iterator[Text]:
         yield text(_named(sorted(names, key=len), len(names), most=10), ": ", (reason, "yellow"))
 
 
-def _is_minor(problem: Problem) -> bool:
+def is_minor(problem: Problem) -> bool:
     return problem.root.health in (Health.SUSPENDED, Health.UNKNOWN) and problem.affected == [
         problem.root.key
     ]
@@ -123,7 +123,7 @@ def _is_minor(problem: Problem) -> bool:
 
 def _only_suspended(triage: Triage) -> list[Key]:
     """The suspended objects, if there is nothing else to tell. The first line then names them."""
-    is_all = all(_is_minor(each) and each.root.health is Health.SUSPENDED for each in triage.causes)
+    is_all = all(is_minor(each) and each.root.health is Health.SUSPENDED for each in triage.causes)
     return [each.root.key for each in triage.causes] if is_all and not triage.warnings else []
 
 

@@ -1,7 +1,6 @@
 """What can be typed after `:`, or after `swcctl tui`: a view or a kind, and a namespace."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from swcctl.model.errors import InputError, WorldError, did_you_mean
@@ -27,26 +26,6 @@ _WORDS = {
 }
 _VIEWS = {"relays-live": "relays", "q": "quit", CHOOSE_NAMESPACE: ""}
 _OF_CONTROLLERS = ("overview", "relays-live")
-# A server says its kinds' short names, and files do not.
-_SHORT_NAMES = {
-    "configmaps": "cm",
-    "cronjobs.batch": "cj",
-    "daemonsets.apps": "ds",
-    "deployments.apps": "deploy",
-    "events": "ev",
-    "horizontalpodautoscalers.autoscaling": "hpa",
-    "ingresses.networking.k8s.io": "ing",
-    "nodes": "no",
-    "persistentvolumeclaims": "pvc",
-    "persistentvolumes": "pv",
-    "poddisruptionbudgets.policy": "pdb",
-    "pods": "po",
-    "replicasets.apps": "rs",
-    "serviceaccounts": "sa",
-    "services": "svc",
-    "statefulsets.apps": "sts",
-    "storageclasses.storage.k8s.io": "sc",
-}
 
 
 class Destination(NamedTuple):
@@ -77,7 +56,6 @@ class Directory:
         with suppress(WorldError):
             async with self._session.afresh() as fresh:
                 served = await Finder(fresh).served()
-            served = [kind if kind.short_names else _with_short_name(kind) for kind in served]
             # The two groups of Events are one set of objects. As in kubectl, the core group wins a name.
             self.kinds = sorted((kind for kind in served if kind != EVENT), key=lambda kind: bool(kind.group))
             self.has_controllers = any(kind in served for kind in self._session.kinds)
@@ -161,11 +139,6 @@ class Directory:
             raise InputError(f"{unserved.resource} is not served by {where}")
         names = [*self._words(), *(alias for kind in self.kinds for alias in kind.aliases)]
         raise InputError(f"no kind is called {word}{did_you_mean(word, names) or f' in {where}'}")
-
-
-def _with_short_name(kind: Kind) -> Kind:
-    name = _SHORT_NAMES.get(kind.resource)
-    return replace(kind, short_names=(name,)) if name else kind
 
 
 _NO_FIT = 3

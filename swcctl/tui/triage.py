@@ -20,9 +20,8 @@ from swcctl.model.errors import Forbidden, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.pods import POD
 from swcctl.model.times import format_age
-from swcctl.model.verdicts import Health
-from swcctl.render.terminal import badge, text
-from swcctl.render.triage import draw_problem, draw_summary, draw_unread
+from swcctl.render.terminal import text
+from swcctl.render.triage import draw_mark, draw_problem, draw_summary, draw_unread, is_minor
 from swcctl.session.command_lines import CommandLines
 from swcctl.tui.live import Live
 from swcctl.tui.pane import Filter, Page, Pane, Paragraphs, Trouble, Words
@@ -51,8 +50,7 @@ def rows_of(found: Triage) -> list[Row]:
     major, minor = list[Row](), list[Row]()
     for each in found.causes:
         same = warnings.pop(each.root.fault, None)
-        harmless = each.root.health in (Health.SUSPENDED, Health.UNKNOWN) and each.affected == [each.root.key]
-        (minor if harmless else major).append(Row(each, also=same.affected if same else ()))
+        (minor if is_minor(each) else major).append(Row(each, also=same.affected if same else ()))
     unread = [Row(None, unread=found.unread)] if found.unread else []
     return [*major, *(Row(each, is_warning=True) for each in warnings.values()), *minor, *unread]
 
@@ -227,12 +225,7 @@ def _cells(row: Row) -> list[Text]:
             text(", ".join(kinds)),
         ]
     root = row.problem.root
-    if row.is_warning:
-        mark = text(("! warning", "bold yellow"))
-    elif (state := root.chain[-1].state) is not State.PRESENT:
-        mark = text((f"∅ {state}", "bold red"))
-    else:
-        mark = badge(root.health) if root.is_unwell else text(("! at fault", "bold yellow"))
+    mark = text(("! warning", "bold yellow")) if row.is_warning else draw_mark(root)
     name = text((str(root.key), "bold"), f" +{len(root.alike)}" if root.alike else "")
     affected = text(str(len(row.problem.affected)))
     return [

@@ -26,6 +26,7 @@ from swcctl.model.objects import (
 from swcctl.model.secrets import Sealed, without_string_data
 from swcctl.model.times import format_time, utc_now
 from swcctl.worlds.files.applying import applied
+from swcctl.worlds.files.kinds import with_short_names
 from swcctl.worlds.world import Alive, Changed, Deleted, Emit, Listed, Listing, Selection, World
 
 
@@ -54,7 +55,7 @@ class MemoryWorld(World):
     async def kinds(self) -> Sequence[Kind]:
         # An object's own kind has the plural and scope, which the one that was asked for may lack.
         held = (next(reversed(objects)).kind for objects in self._objects.values() if objects)
-        return list(dict.fromkeys([*self._known, *held]))
+        return [with_short_names(kind) for kind in dict.fromkeys([*self._known, *held])]
 
     async def get(self, key: Key) -> Object | None:
         return self._held(key)

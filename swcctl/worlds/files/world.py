@@ -12,7 +12,6 @@ from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
 from swcctl.model.tasks import TaskFailed, Tasks
 from swcctl.worlds.files.inputs import Input, is_pipe
-from swcctl.worlds.files.kinds import with_short_names
 from swcctl.worlds.files.manifests import Check, Manifests
 from swcctl.worlds.files.memory import MemoryWorld
 from swcctl.worlds.files.settling import Settling, Stamps, stamps_of
@@ -31,9 +30,7 @@ class FilesWorld(MemoryWorld):
         check: Check | None = None,
     ) -> None:
         """Raises InputError if any file is bad."""
-        super().__init__(
-            [with_short_names(kind) for kind in known], ", ".join(source.path for source in inputs)
-        )
+        super().__init__(known, ", ".join(source.path for source in inputs))
         self.manifests = Manifests(inputs, known, check)
         self.problem = ""
         """Why the files on disk are not the ones in use."""
