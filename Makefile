@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo screenshot generate test test-quick lint check-install soak bench
+.PHONY: demo screenshot generate bytecode test test-quick lint check-install soak bench
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -27,10 +27,14 @@ check-install: $(VENV)/.dev
 	$(BIN)/python -m build --sdist --wheel . >/dev/null
 	PYTHON=$(PYTHON) .ci/check-install dist/*.whl dist/*.tar.gz "git+file://$(CURDIR)"
 
-test: $(VENV)/.dev
+# Many tests start swcctl anew, which is slow without bytecode, and PYTHONDONTWRITEBYTECODE may be set.
+bytecode: $(VENV)/.dev
+	$(BIN)/python -m compileall -q swcctl controllers
+
+test: bytecode
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
-test-quick: $(VENV)/.dev
+test-quick: bytecode
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --quick
 
 lint: $(VENV)/.dev

@@ -14,7 +14,7 @@ from swcctl.model.annotations import SUSPEND_REASON
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
 from swcctl.model.verdicts import Health, Verdict
-from swcctl.runtime import pruned_fields, reasons
+from swcctl.runtime import pruned_fields
 from swcctl.runtime.children import ChildChange
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.engine import Engine, Reconciler, Trace
@@ -102,7 +102,7 @@ def _weigh(
     reconciler: Reconciler, obj: Object, live: Trace, stored: Trace, *, trust_stored: bool
 ) -> Diagnosis:
     ours, theirs = live.decision.verdict, stored.decision.verdict
-    writer, paused = reconciler.other_writer(obj), reasons.is_paused(obj)
+    writer, paused = reconciler.other_writer(obj), obj.paused
     environment = reconciler.environment
     in_place = not environment.from_files and not environment.what_if
     status = obj.status()

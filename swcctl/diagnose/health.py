@@ -10,7 +10,6 @@ from typing import NamedTuple
 from swcctl.diagnose.rules.verdict import verdict_from_status
 from swcctl.model.objects import Object
 from swcctl.model.verdicts import Verdict
-from swcctl.runtime import reasons
 from swcctl.runtime.engine import Engine, Waiting
 from swcctl.runtime.reads import Topic
 
@@ -27,7 +26,7 @@ def health_of(engine: Engine, obj: Object) -> tuple[ObjectHealth | Waiting, list
     if reconciler is None:
         return ObjectHealth(obj, verdict_from_status(obj, engine.environment.health_rules)), []
     writer = reconciler.other_writer(obj)
-    decided_here = engine.cache.world.has_manifests and not writer and not reasons.is_paused(obj)
+    decided_here = engine.cache.world.has_manifests and not writer and not obj.paused
     trace = reconciler.decide(obj) if decided_here else reconciler.stored_verdict(obj)
     if isinstance(trace, Waiting):
         return trace, trace.topics

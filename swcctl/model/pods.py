@@ -1,11 +1,7 @@
-"""The fields of a Pod, and its state in a word, close to the STATUS column of `kubectl get pods`."""
-
-from collections.abc import Iterable
-from typing import NamedTuple
+"""The fields of a Pod that its health and its faults are read from."""
 
 from swcctl.model.kinds import Kind
-from swcctl.model.objects import Object, Shape
-from swcctl.model.verdicts import Health
+from swcctl.model.objects import Shape
 
 POD = Kind("", "Pod", "pods", "v1", namespaced=True)
 
@@ -68,71 +64,3 @@ class _Status(Shape, frozen=True):
 class Pod(Shape, frozen=True):
     spec: _Spec = _Spec()
     status: _Status = _Status()
-
-
-class PodState(NamedTuple):
-    reason: str
-    container: str = ""
-    """The container that the reason is about, if it is about one."""
-    message: str = ""
-
-    def sentence(self, pod: Object) -> str:
-        what = f"container {self.container} of {pod.key}" if self.container else str(pod.key)
-        return f"{what} is {self.reason}" + (f": {self.message}" if self.message else "")
-
-
-def pod_health(reason: str) -> Health:
-    if reason in ("Failed", "Evicted", "OOMKilled") or any(
-        word in reason for word in ("Err", "BackOff", "Signal", "ExitCode")
-    ):
-        return Health.FAILED
-    return Health.READY if reason == "Running" else Health.PROGRESSING
-
-
-def pod_state(obj: Object) -> PodState:
-    if obj.deleting:
-        return PodState("Terminating")
-    pod = obj.read(Pod)
-    return _initialising(pod) or _started(pod)
-
-
-def leading_pod(pods: Iterable[Object]) -> Object:
-    """The one that speaks for them all: running, else not being deleted, else the newest."""
-    by_name = sorted(pods, key=lambda pod: pod.key.name)
-    return max(
-        by_name,
-        key=lambda pod: (pod_state(pod).reason == "Running", not pod.deleting, pod.meta.creation_timestamp),
-    )
-
-
-def _initialising(pod: Pod) -> PodState | None:
-    for index, each in enumerate(pod.status.init_container_statuses):
-        waiting, terminated = each.state.waiting, each.state.terminated
-        if (terminated and terminated.exit_code == 0) or (each.name in pod.spec.sidecars and each.started):
-            continue
-        if terminated:
-            return PodState(f"Init:{terminated.word}", each.name, terminated.message)
-        if waiting and waiting.reason not in ("", "PodInitializing"):
-            return PodState(f"Init:{waiting.reason}", each.name, waiting.message)
-        return PodState(f"Init:{index}/{len(pod.spec.init_containers)}", each.name)
-    return None
-
-
-def _started(pod: Pod) -> PodState:
-    status = pod.status
-    # A manifest may have no status, where a server would have said Pending.
-    state = PodState(status.reason or status.phase or "Pending", message=status.message)
-    state = next(filter(None, map(_stopped, status.container_statuses)), state)
-    running = sum(each.ready and each.state.running is not None for each in status.container_statuses)
-    if state.reason == "Completed" and running:
-        state = PodState("Running")
-    if state.reason == "Running" and running != len(pod.spec.containers):
-        return PodState(f"Running:{running}/{len(pod.spec.containers)}")
-    return state
-
-
-def _stopped(container: ContainerStatus) -> PodState | None:
-    waiting, terminated = container.state.waiting, container.state.terminated
-    if waiting and waiting.reason:
-        return PodState(waiting.reason, container.name, waiting.message)
-    return PodState(terminated.word, container.name, terminated.message) if terminated else None

@@ -148,7 +148,7 @@ class Reconciler:
         return replace(found, decision=replace(decision, status=status), moment=context.moment)
 
     def _stored(self, context: Context[Any], obj: Object) -> Decision:
-        if reasons.is_paused(obj):
+        if obj.paused:
             return Decision(reasons.paused(obj))
         if obj.deleting and self.controller.finalizer not in obj.meta.finalizers:
             return Decision(reasons.deleting(obj))

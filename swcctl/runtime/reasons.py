@@ -49,10 +49,6 @@ def deleting(obj: Object) -> Verdict:
     return Verdict(Health.PROGRESSING, "Deleting", message, (cause,))
 
 
-def is_paused(obj: Object) -> bool:
-    return obj.paused
-
-
 def paused(obj: Object) -> Verdict:
     why = obj.meta.annotations[PAUSED]
     message = f"{obj.key} is paused: {why}" if why else f"{obj.key} is paused"

@@ -180,7 +180,7 @@ class ReconcileLoop:
             return
         other_writer = self.reconciler.other_writer(obj)
         managed_by = None if self._options.take_over else other_writer
-        hands_off = managed_by is not None or reasons.is_paused(obj)
+        hands_off = managed_by is not None or obj.paused
         if self.writes and not hands_off:
             self._refresh_if_requested(obj, state)
         trace = self._leave_alone(obj, managed_by) if hands_off else self.reconciler.decide(obj)

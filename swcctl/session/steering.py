@@ -12,7 +12,6 @@ from swcctl.model.errors import Conflict, InputError
 from swcctl.model.objects import Json, Object
 from swcctl.model.tasks import supervise
 from swcctl.model.times import format_time, utc_now
-from swcctl.runtime import reasons
 from swcctl.session.flags import Flags
 from swcctl.session.lint import spec_type
 from swcctl.session.session import Session
@@ -31,7 +30,7 @@ def require_cluster(flags: Flags, verb: str) -> None:
 async def request_reconcile(session: Session, obj: Object) -> Object:
     """The object once its controller has made a pass and said so. It waits for as long as that takes."""
     _require_our_controller(session, obj, "a request to reconcile")
-    if reasons.is_paused(obj):
+    if obj.paused:
         raise InputError(f"{obj.key} is paused, so no pass would be made; resume it first")
     request = f"{format_time(utc_now())}/{secrets.token_hex(3)}"
     await _patch(session, obj, {"metadata": {"annotations": {REQUESTED: request}}})

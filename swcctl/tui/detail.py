@@ -17,7 +17,6 @@ from swcctl.render.documents import as_yaml
 from swcctl.render.explanation import draw_answer, draw_evidence, draw_sections
 from swcctl.render.listing import age
 from swcctl.render.terminal import badge, text
-from swcctl.runtime import reasons
 from swcctl.runtime.reads import Topic
 from swcctl.session.command_lines import CommandLines
 from swcctl.tui.dialogs import choose
@@ -106,7 +105,7 @@ class Detail(FollowingPane):
         table = self.watching(obj.key)
         row = table.health_table.rows[obj.key] if table else None
         hosted = self.live.service is not None or bool(self.live.session.flags.overlay)
-        return hosted and row is not None and not row.managed_by and not reasons.is_paused(obj)
+        return hosted and row is not None and not row.managed_by and not obj.paused
 
     def _conditions(self, obj: Object) -> Iterator[Text]:
         conditions = stored_conditions(obj).values()

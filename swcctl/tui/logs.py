@@ -11,10 +11,11 @@ from textual.binding import Binding
 
 from swcctl.diagnose.explain import explain
 from swcctl.diagnose.graph import references_of
+from swcctl.diagnose.pod_faults import pod_fault
 from swcctl.model.errors import WorldError
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object, Shape, Undecodable
-from swcctl.model.pods import POD, pod_state
+from swcctl.model.pods import POD
 from swcctl.model.verdicts import SEVERITY
 from swcctl.render.inert import inert
 from swcctl.render.terminal import text
@@ -62,7 +63,7 @@ def containers_of(pod: Object) -> tuple[list[str], str]:
     with suppress(Undecodable):
         spec = pod.read(_Pod).spec
         names = [each.name for each in (*spec.containers, *spec.init_containers, *spec.ephemeral_containers)]
-        preferred = (pod_state(pod).container, pod.meta.annotations.get(_DEFAULT_CONTAINER, ""), *names)
+        preferred = (pod_fault(pod).container, pod.meta.annotations.get(_DEFAULT_CONTAINER, ""), *names)
         return names, next((name for name in preferred if name in names), "")
     return [], ""
 

@@ -18,7 +18,6 @@ from swcctl.model.keys import ROOT, Key
 from swcctl.model.times import format_age
 from swcctl.render.listing import age
 from swcctl.render.terminal import badge, text
-from swcctl.runtime import reasons
 from swcctl.runtime.engine import Waiting
 from swcctl.runtime.reads import Subject
 from swcctl.tui.live import Live, Watched
@@ -91,7 +90,7 @@ class RelaySampler:
     def _observe(self, sample: RelaySample, row: ObjectHealth, recorded: bool) -> None:
         source, settings = self._reconciler.source, self._reconciler.settings
         # A manager releases what it follows, and could not release what the dashboard had started.
-        unread = self._live.service and (row.managed_by or reasons.is_paused(row.object))
+        unread = self._live.service and (row.managed_by or row.object.paused)
         if recorded or unread or not source or settings.relay_source != "stream":
             sample.flowing, sample.state = False, "recorded" if recorded else "not followed"
             return

@@ -129,6 +129,7 @@ def test_no_task_is_started_without_supervision():
     """Those listed are awaited by whoever starts them, who therefore gets what they raise."""
     awaited = {
         "tasks.py",
+        "operator.py",
         "extensions.py",
         "shared_informers.py",
         "stopping.py",
