@@ -159,8 +159,12 @@ def _without_credentials(obj: Object) -> Json:
     annotations = {
         name: value
         for name, value in obj.meta.annotations.items()
-        if name not in (LAST_APPLIED, PATH_ANNOTATION) and (name, obj.key.kind) != (APPLIED, SECRET)
+        if name not in (LAST_APPLIED, PATH_ANNOTATION)
     }
+    if APPLIED in annotations:
+        annotations[APPLIED] = (
+            REDACTED  # With the digest, a guess at a value that is left out could be checked.
+        )
     if obj.key.workspace != ROOT:
         annotations[PATH_ANNOTATION] = obj.key.workspace
     metadata |= {

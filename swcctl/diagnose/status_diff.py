@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from swcctl.model.annotations import APPLIED
+from swcctl.model.concealment import concealed
 from swcctl.model.objects import SECRET, Json
+from swcctl.model.secrets import REDACTED
 from swcctl.runtime.children import ChildChange
 
 _ADDED_BY_SWCCTL = re.compile(
@@ -61,7 +63,8 @@ def child_differences(change: ChildChange) -> list[Difference]:
         return []
     live = dict(_leaves("", change.live.body())) if change.live else {}
     return [
-        Difference(path, live.get(path), value)
+        # Where a Secret's value is to go, its last value probably stands.
+        Difference(path, REDACTED if path in live and concealed(value) != value else live.get(path), value)
         for path, value in _leaves("", change.body)
         if not _ADDED_BY_SWCCTL.fullmatch(path) and not _adds_defaults(live.get(path), value)
     ]

@@ -60,6 +60,8 @@ class Decision:
     release: bool = False
     """Take the controller's finalizer off. Otherwise it is put on, or held."""
     children: tuple[ChildChange, ...] = ()
+    despite_children: tuple[str, ...] = ()
+    """The fields of `status` that are stored even if a child is refused."""
     events: tuple[Event, ...] = ()
     """Each is recorded once, by the first of the passes in a row that state it."""
 

@@ -103,7 +103,14 @@ class Reconciler:
     def without_children(self, obj: Object, found: Trace, verdict: Verdict, *, retry: bool) -> Trace:
         """`found`, for when its children could not be written."""
         decision = replace(found.decision, verdict=verdict, children=(), events=())
-        return self._failed(obj, found, replace(decision, then=Retry()) if retry else decision)
+        decision = (
+            replace(decision, then=Retry()) if retry else replace(decision, then=None, despite_children=())
+        )
+        kept = {name: (decision.status or {}).get(name) for name in decision.despite_children}
+        obj = obj.with_status(
+            {name: value for name, value in (obj.status() | kept).items() if value is not None}
+        )
+        return self._failed(obj, found, decision)
 
     def stored_verdict(self, obj: Object) -> Trace | Waiting:
         """What the stored status says. Contacts no source, and wants no write."""

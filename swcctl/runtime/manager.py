@@ -74,8 +74,10 @@ class Manager:
             while not self.idle:
                 await asyncio.sleep(0.005)
             self._review()
+            adds = self._adds()
             await asyncio.gather(*(self._sinks[kind].drain() for kind in self._sinks.keys() & self._started))
-            if self.idle:
+            # A pass that ran meanwhile may have given more work to a sink that had drained.
+            if self.idle and self._adds() == adds:
                 return
 
     async def stop(self, grace: float = STOP_GRACE) -> None:
@@ -128,6 +130,9 @@ class Manager:
         for key in readers:
             if key != notification.key:
                 self.loops[key.kind].wake(key, why)
+
+    def _adds(self) -> int:
+        return sum(loop.queue.adds for loop in self._started.values())
 
     def _release(self, subject: Subject) -> None:
         for loop in self.loops.values():

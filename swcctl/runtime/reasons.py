@@ -21,9 +21,9 @@ REASONS = {
     "ReconcileError": (Health.FAILED,),
     "StatusTooLarge": (Health.FAILED,),
     "ChildRefused": (Health.FAILED,),
-    "ChildUnsettled": (Health.FAILED,),
+    "Unsettled": (Health.FAILED,),
 }
-OF_CHILDREN = ("ChildRefused", "ChildUnsettled")
+OF_CHILDREN = ("ChildRefused", "Unsettled")
 STORED_FAILURES = ("Undecodable", "ReconcileError", "StatusTooLarge")
 """The reasons that the runtime stores on a controller's behalf."""
 
@@ -87,9 +87,9 @@ def child_refused(message: str) -> Verdict:
     return Verdict(Health.FAILED, "ChildRefused", conceal(message))
 
 
-def child_unsettled(child: Key) -> Verdict:
-    message = f"{child} changes on every pass; state nothing in it that is random, or that tells the time"
-    return Verdict(Health.FAILED, "ChildUnsettled", message)
+def unsettled(key: Key) -> Verdict:
+    message = f"{key} changes on every pass; state nothing that is random, or that tells the time"
+    return Verdict(Health.FAILED, "Unsettled", message)
 
 
 def of_error(obj: Object, error: Exception, reads: list[Read]) -> Verdict:

@@ -72,8 +72,9 @@ class Report:
 
 
 PROMPT_CONFLICT_RETRIES = 3
-MOST_REWRITES = 10
-"""How often in a row a change to a child may lead to another change to it."""
+MOST_REWRITES = 20
+"""How many passes in a row may each be woken by the writes of the last, and write again."""
+_OWN_WRITE = "its own write"
 
 
 @dataclass(slots=True)
@@ -83,6 +84,7 @@ class _ObjectState:
     failures: int = 0
     conflicts: int = 0
     rewrites: int = 0
+    children_written: tuple[str, ...] = ()
     last_write: LastWrite = field(default_factory=LastWrite)
     request: str | None = None
     """The last request to reconcile that was seen."""
@@ -257,15 +259,16 @@ class ReconcileLoop:
             report.error = error
 
     async def _write_children(self, obj: Object, report: Report, state: _ObjectState) -> None:
-        changes, reconciler = report.trace.decision.children, self.reconciler
-        rewritten = next((each.key for each in changes if report.woke == f"{each.key} changed"), None)
-        state.rewrites = state.rewrites + 1 if rewritten else 0
+        decision, reconciler = report.trace.decision, self.reconciler
+        changes = decision.children
+        is_own_doing = report.woke == _OWN_WRITE or report.woke.rpartition(" ")[0] in state.children_written
+        state.rewrites = state.rewrites + 1 if is_own_doing and (changes or decision.then == After(0)) else 0
+        state.children_written = tuple(str(each.key) for each in changes)
         if self._options.dry_run:
             report.children += changes
-        elif rewritten and state.rewrites > MOST_REWRITES:
-            report.trace = reconciler.without_children(
-                obj, report.trace, reasons.child_unsettled(rewritten), retry=False
-            )
+        elif state.rewrites > MOST_REWRITES:
+            verdict = reasons.unsettled(changes[0].key if changes else obj.key)
+            report.trace = reconciler.without_children(obj, report.trace, verdict, retry=False)
         elif changes:
             try:
                 await write_children(self._cache, changes, self.controller.field_manager, report.children)
@@ -314,7 +317,7 @@ class ReconcileLoop:
             self.wake(key, f"{key} changed")
         if then == After(0) and not report.retrying:
             if report.wrote and not self._options.dry_run:
-                self.queue.add(key, "its own write")
+                self.queue.add(key, _OWN_WRITE)
         elif one_shot:
             if state.failures == 1:
                 self.queue.add(key, "a retry")

@@ -15,6 +15,7 @@ from swcctl.diagnose.links.references import owner_of
 from swcctl.model.annotations import APPLIED
 from swcctl.model.keys import Key
 from swcctl.model.objects import SECRET, Json, Object, Shape, Undecodable
+from swcctl.model.secrets import REDACTED
 from swcctl.runtime.store import Index
 
 
@@ -52,7 +53,7 @@ def body_to_apply(parent: Object, key: Key, fields: Json) -> Json:
         given["data"] = given.get("data", {}) | {
             name: b64encode(text.encode()).decode() for name, text in texts.items()
         }
-    digest = sha256(msgspec.json.encode(given, order="sorted")).hexdigest()[:16]
+    digest = sha256(msgspec.json.encode([parent.meta.uid, given], order="sorted")).hexdigest()[:16]
     its_kind = parent.key.kind
     owner = {
         "apiVersion": its_kind.api_version,
@@ -69,7 +70,9 @@ def body_to_apply(parent: Object, key: Key, fields: Json) -> Json:
 
 def is_outdated(live: Object, body: Json) -> bool:
     """Whether something else is wanted now than was last applied."""
-    return bool(live.meta.annotations.get(APPLIED) != body["metadata"]["annotations"][APPLIED])
+    if (digest := live.meta.annotations.get(APPLIED)) == REDACTED:
+        return has_drifted(live, body, "", in_memory=True)  # A recording keeps no digest.
+    return bool(digest != body["metadata"]["annotations"][APPLIED])
 
 
 def has_drifted(live: Object, body: Json, manager: str, *, in_memory: bool) -> bool:
@@ -82,7 +85,7 @@ def has_drifted(live: Object, body: Json, manager: str, *, in_memory: bool) -> b
     if not in_memory:
         return True
     # Nothing in memory adds defaults. What is held of a Secret has lost its values.
-    return live.key.kind != SECRET and not _is_within(wanted, live.body())
+    return live.key.kind != SECRET and not is_within(wanted, live.body())
 
 
 def _applied_fields(live: Object, manager: str) -> Json | None:
@@ -124,12 +127,16 @@ def _is_item_owned(item: Any, owned: Json) -> bool:
     return False
 
 
-def _is_within(wanted: Any, live: Any) -> bool:
+def is_within(wanted: Any, live: Any) -> bool:
+    """Whether `live` has all of `wanted`. What a recording has left out fits anything."""
     if isinstance(wanted, dict) and isinstance(live, dict):
-        return all(_is_within(value, live.get(name)) for name, value in wanted.items())
-    if isinstance(wanted, list) and isinstance(live, list) and wanted and all(map(_is_named, wanted)):
-        return all(any(_is_within(item, each) for each in live) for item in wanted)
-    return bool(wanted == live)
+        return all(is_within(value, live.get(name)) for name, value in wanted.items())
+    if isinstance(wanted, list) and isinstance(live, list):
+        if wanted and all(map(_is_named, wanted)):
+            return all(any(is_within(item, each) for each in live) for item in wanted)
+        return len(wanted) == len(live) and all(map(is_within, wanted, live))
+    is_left_out = any(isinstance(each, str) and REDACTED in each for each in (wanted, live))
+    return bool(wanted == live or is_left_out or (live is None and wanted in ({}, [])))
 
 
 def _is_named(item: Any) -> bool:

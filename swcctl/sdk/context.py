@@ -99,12 +99,10 @@ class Context:
 
     def keep(self, child: Resource, /) -> None:
         """State that a child is still wanted as it is, such as a Job that has run."""
-        if not (
-            isinstance(child, Resource)
-            and child._object
-            and children.is_controlled_by(child._object, self._parent)
-        ):
-            raise TypeError(f"keep takes one of ctx.children(...), and not {child!r}")
+        if not (isinstance(child, Resource) and child._object):
+            raise TypeError(f"keep takes a child that exists, and not {child!r}")
+        if not children.is_controlled_by(child._object, self._parent):
+            raise Stop(_taken(child._object))
         self._stated.children.setdefault(child._key, None)
 
     # Other objects
@@ -148,7 +146,7 @@ class Context:
 
         Until that has succeeded, the pass ends here, as `progressing` or `failed`.
         """
-        return self._stated.externals.ensure(external)
+        return self._stated.externals.ensure(external, self._stated.secret_values)
 
     # Time
 
@@ -222,10 +220,7 @@ class Context:
     def _revealed(self, found: bytes | None) -> str | None:
         if found is None:
             return None
-        # One that the object itself shows, such as a database's name, is no secret.
-        if found not in self._parent.raw:
-            self._stated.secret_values |= (spellings := concealment.spellings(found.decode()))
-            concealment.remember(spellings)
+        self._stated.secret_values |= concealment.reveal(found, self._parent)
         return found.decode()
 
 

@@ -4,7 +4,7 @@ Each is written to the status before it is first applied, and stays there until 
 process that dies at any moment forgets nothing, and cleaning up needs neither the spec nor the function.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, Literal
@@ -18,27 +18,45 @@ from swcctl.model.verdicts import Health
 from swcctl.runtime.context import Context as Reads
 from swcctl.runtime.reads import Observation
 from swcctl.runtime.reads import Result as ReadResult
+from swcctl.sdk.children import is_within
 from swcctl.sdk.fields import Fields, as_json
 from swcctl.sdk.results import Result, Stop
 
 SecretReader = Callable[[Key], Awaitable[Mapping[str, bytes] | None]]
 
 
+class _Values(Mapping[str, str]):
+    """Only a value that is looked up is concealed from then on, since a Secret may hold a user's name too."""
+
+    def __init__(self, values: Mapping[str, bytes], reveal: Callable[[bytes], object]) -> None:
+        self._values, self._reveal = values, reveal
+
+    def __getitem__(self, name: str) -> str:
+        self._reveal(value := self._values[name])
+        return value.decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
 class ExternalContext:
     """What `apply` and `delete` may know of the object that wants the thing."""
 
-    def __init__(self, owner: Key, uid: str, read_secret: SecretReader) -> None:
+    def __init__(
+        self, owner: Key, uid: str, read_secret: SecretReader, reveal: Callable[[bytes], object]
+    ) -> None:
         self.name, self.namespace, self.uid = owner.name, owner.namespace, uid
-        self._workspace, self._read_secret = owner.workspace, read_secret
+        self._workspace, self._read_secret, self._reveal = owner.workspace, read_secret, reveal
 
     async def secret(self, name: str, *, namespace: str | None = None) -> Mapping[str, str]:
         """The values of a Secret, as they are now. Raises LookupError if it does not exist."""
         key = Key(SECRET, name, self._workspace, namespace or self.namespace)
         if (found := await self._read_secret(key)) is None:
             raise LookupError(f"{key.in_full} does not exist")
-        values = {name: value.decode(errors="replace") for name, value in found.items()}
-        concealment.remember(each for value in values.values() for each in concealment.spellings(value))
-        return values
+        return _Values(found, self._reveal)
 
 
 class External(Fields):
@@ -127,14 +145,20 @@ class Externals:
             if advanced := self._advanced(record):
                 self.records[identity] = advanced
 
-    def ensure(self, external: External) -> Any:
+    def ensure(self, external: External, secret_values: Collection[str]) -> Any:
         if type(external) not in self._classes:
             raise LookupError(f"add {type(external).__name__} to external=[...] in @sdk.controller")
         identity, spec = (type(external).__name__, external.name), as_json(external)
-        if concealment.concealed(spec) != spec:
+        if concealment.without(spec, secret_values) != spec:
             raise ValueError(f"{identity[0]} holds a Secret's value, which its owner's status would show")
+        if identity in self._stated:
+            raise ValueError(f"{' '.join(identity)} is stated twice")
         record = self.records.get(identity)
-        if record is None or record.spec != spec or record.state == "Deleting":
+        if (
+            record is None
+            or not (is_within(spec, record.spec) and is_within(record.spec, spec))
+            or record.state == "Deleting"
+        ):
             record = self.records[identity] = Record(*identity, "Applying", spec)
         self._stated.add(identity)
         if record.state == "Applied":

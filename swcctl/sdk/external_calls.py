@@ -99,16 +99,24 @@ class Calls(Sink):
             return Outcome(
                 call.work, error=f"{record.kind} is no longer among external=[...] in @sdk.controller"
             )
-        context = ExternalContext(owner.key, owner.meta.uid, partial(self._read_secret, call))
+        secret_values: set[str] = set()
+
+        def reveal(value: bytes) -> None:
+            secret_values.update(concealment.reveal(value, owner))
+
+        context = ExternalContext(owner.key, owner.meta.uid, partial(self._read_secret, call), reveal)
         try:
             external = msgspec.convert(record.spec, self._classes[record.kind])
             async with asyncio.timeout(LONGEST_CALL):
                 result = await awaiting(
                     external.delete if record.state == "Deleting" else external.apply, context
                 )
-            return Outcome(call.work, concealment.concealed(as_json(result)))
-        except Exception as error:
-            return Outcome(call.work, error=concealment.conceal(report_error(error)))
+            if concealment.without(result := as_json(result), secret_values) != result:
+                error = f"{record.kind}.apply returned a Secret's value, which its owner's status would show"
+                return Outcome(call.work, error=error)
+            return Outcome(call.work, result)
+        except Exception as raised:
+            return Outcome(call.work, error=concealment.conceal(report_error(raised), secret_values))
 
     async def _read_secret(self, call: Call, key: Key) -> Mapping[str, bytes] | None:
         if not self._may_read_secrets:
@@ -116,4 +124,6 @@ class Calls(Sink):
         last_read = self._last_read.setdefault(call.subject, {})
         if (values := await call.read_secret(key)) is not None:
             last_read[key] = values
-        return last_read.get(key) if call.record.state == "Deleting" else values
+        elif call.record.state == "Deleting":
+            values = last_read.get(key)
+        return values

@@ -65,6 +65,7 @@ class Function:
             status.with_conditions(fields, obj, reads.now(), verdict, conditions),
             effect=stated.externals.calls or None,
             children=tuple(changes),
+            despite_children=("external",),
             events=tuple(event._replace(message=conceal(event.message)) for event in stated.events),
         )
         return decision if delay is None else replace(decision, then=After(delay))
@@ -130,19 +131,32 @@ class Function:
     def _clean_up(self, reads: Reads[Any], obj: Object, externals: Externals) -> Decision:
         """The garbage collector sees to the children."""
         externals.delete_the_rest()
-        if not externals.records:
-            return Decision(reasons.deleting(obj), release=True)
-        verdict = Verdict(
-            Health.PROGRESSING, "Deleting", f"deleting {', '.join(map(str, externals.records.values()))}"
-        )
-        if errors := externals.cleanup_errors:
-            verdict = Verdict(Health.FAILED, "CleanupFailed", "; ".join(errors))
-        decision = Decision(
+        verdict = reasons.deleting(obj)
+        if "external" not in obj.status():
+            return Decision(verdict, release=True)
+        if (errors := externals.cleanup_errors) and verdict.causes:
+            message, give_up = "; ".join(errors), verdict.causes[0].advice[-1]
+            advice = (
+                Advice("Put right what the message names, such as a Secret that has gone"),
+                replace(give_up, text="Or remove the finalizers, and delete it yourself outside the cluster"),
+            )
+            verdict = Verdict(Health.FAILED, "CleanupFailed", message, (Cause(obj.key, message, advice),))
+        elif externals.records:
+            verdict = Verdict(
+                Health.PROGRESSING, "Deleting", f"deleting {', '.join(map(str, externals.records.values()))}"
+            )
+        kept = {
+            name: value
+            for name, value in self.failed_status(reads, obj, verdict).items()
+            if name != "external"
+        }
+        return Decision(
             verdict,
-            self.failed_status(reads, obj, verdict) | _recorded(externals),
+            kept | _recorded(externals),
+            After(0) if externals.has_news else None,
             effect=externals.calls or None,
+            release=not externals.records,
         )
-        return replace(decision, then=After(0)) if externals.has_news else decision
 
     @property
     def _name(self) -> str:

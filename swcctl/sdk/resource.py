@@ -109,6 +109,11 @@ class Resource:
         return self._meta.generation
 
     @property
+    def resource_version(self) -> str:
+        """It differs after any change, as when a Secret is given a new value."""
+        return str(self.body.get("metadata", {}).get("resourceVersion") or self._meta.resource_version)
+
+    @property
     def created_at(self) -> datetime | None:
         """None for a plain manifest, and for a child that has yet to be created."""
         return parse_time(self._meta.creation_timestamp)

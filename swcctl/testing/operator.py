@@ -104,7 +104,7 @@ class Operator:
             self._fail(raised if is_users else AssertionError(verdict.message))  # type: ignore[arg-type]
         elif error and not isinstance(error, WorldError | Undecodable):
             self._fail(error)
-        elif verdict.reason == "ChildUnsettled":
+        elif verdict.reason == "Unsettled":
             self._fail(AssertionError(f"{report.key} never settles: {verdict.message}"))
         elif self._passes_left < 0:
             why = f"pass after pass changes something, and the last was woken by: {report.woke}"

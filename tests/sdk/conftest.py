@@ -1,11 +1,8 @@
-import json
 import secrets
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import msgspec
 import pytest
-import yaml
 
 from examples.operators import website
 from swcctl.model.keys import Key
@@ -17,28 +14,18 @@ from swcctl.worlds.kubernetes.client import ApiClient
 from swcctl.worlds.kubernetes.credentials import load_credentials
 from swcctl.worlds.kubernetes.world import KubernetesWorld
 from tests.sdk import operators
-from tests.support.command import swcctl
-from tests.support.kube import kubeconfig_body
+from tests.sdk.accounts import account_for
 from tests.support.rig import running
-from tests.support.waiting import eventually, until
+from tests.support.waiting import eventually
 
 CONTROLLERS = {"website": website, "kit": operators}
 
 
 @pytest.fixture(scope="module")
 def plane(control_plane):
-    """With each controller's CRD and RBAC, exactly as `manifests` prints them, and a kubeconfig for each."""
-    control_plane.accounts = {}
-    for name, module in CONTROLLERS.items():
-        load = ["--load", Path(module.__file__)]
-        control_plane.install_crds(yaml.safe_load_all(swcctl("manifests", "crds", *load).out))
-        account, *roles = yaml.safe_load_all(swcctl("manifests", "rbac", *load).out)
-        control_plane.apply(account, *roles)
-        token = control_plane.kubectl("create", "token", account["metadata"]["name"]).strip()
-        server = {"server": control_plane.url, "certificate-authority": str(control_plane.ca_file)}
-        control_plane.accounts[name] = kubeconfig = control_plane.folder / f"{name}.kubeconfig"
-        kubeconfig.write_text(json.dumps(kubeconfig_body(server, {"token": token})))
-        until(lambda: swcctl("doctor", "--kubeconfig", kubeconfig, "--leader-elect", *load).code == 0)  # noqa: B023
+    control_plane.accounts = {
+        name: account_for(control_plane, each.__file__) for name, each in CONTROLLERS.items()
+    }
     return control_plane
 
 

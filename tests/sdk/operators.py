@@ -56,6 +56,10 @@ def reconcile(ctx, kit):
             return (sdk.failed if spec.then == "fail" else sdk.blocked)("Asked", "on request")
         case "random":
             ctx.own(sdk.ConfigMap, "random", data={"a": secrets.token_hex()})
+        case "random name":
+            return sdk.waiting_for(ctx.own(sdk.ConfigMap, secrets.token_hex(8)))
+        case "keep":
+            ctx.keep(ctx.require(sdk.ConfigMap, "theirs"))
         case "nothing":
             return None
         case "undeclared":

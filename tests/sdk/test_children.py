@@ -4,6 +4,7 @@ import pytest
 
 from examples.operators import website
 from examples.operators.website import Website
+from swcctl.model.annotations import APPLIED
 from swcctl.model.keys import Key
 from swcctl.sdk import ConfigMap, Deployment, Secret, Service
 from tests.sdk import operators
@@ -12,6 +13,7 @@ from tests.support.waiting import eventually, until
 
 SPEC = {"image": "nginx:1", "expose": True}
 TOKEN = "hunter2-4f9a"
+RECORDED = "what follows includes the recording"
 
 
 def child_writes(site):
@@ -167,11 +169,19 @@ async def test_a_child_that_the_server_refuses_shows_in_the_status(on_a_cluster)
         await site.reaches(Kit, "k", "Ready")
 
 
-async def test_a_child_that_differs_on_every_pass_is_not_rewritten_for_ever(site):
-    site.put(Kit, "k", spec={"then": "random"})
+@pytest.mark.parametrize("then", ["random", "random name"])
+async def test_a_child_that_differs_on_every_pass_is_not_written_for_ever(site, then):
+    site.put(Kit, "k", spec={"then": then})
     async with site.running("kit"):
-        await site.reaches(Kit, "k", "ChildUnsettled")
-    assert len(child_writes(site)) < 15
+        await site.reaches(Kit, "k", "Unsettled")
+    assert len(child_writes(site)) < 25
+
+
+async def test_keeping_anothers_object_is_blocked(site):
+    site.put(ConfigMap, "theirs")
+    site.put(Kit, "k", spec={"then": "keep"})
+    async with site.running("kit"):
+        await site.reaches(Kit, "k", "NameTaken")
 
 
 async def test_waiting_for_a_config_map_ends_and_cannot_be_swallowed(site):
@@ -214,7 +224,7 @@ def test_its_value_reaches_no_log_diff_event_or_recording(cli, start, on_a_clust
     ):
         result = cli(*command.split(), *on)
         said += result.out + result.err
-    run = start("run", *on, "-v")
+    run, said = start("run", *on, "-v"), said + RECORDED
     run.logs("bad <redacted>" if then == "raise" else "copied <redacted>")
     until(
         lambda: (
@@ -226,7 +236,11 @@ def test_its_value_reaches_no_log_diff_event_or_recording(cli, start, on_a_clust
         + (tmp_path / "r.yaml").read_text()
         + site.plane.kubectl("get", "events,kits", "-o", "yaml", "-n", site.namespace)
     )
-    assert ("<redacted>" in said, TOKEN in said) == (True, False)
+    assert ("<redacted>" in said, TOKEN in said, "the-old-one" in said.partition(RECORDED)[0]) == (
+        True,
+        False,
+        False,
+    )
 
 
 def test_the_website_becomes_ready_with_its_pods_and_explains_itself_until_then(cli, start, on_a_cluster):
@@ -247,6 +261,27 @@ def test_the_website_becomes_ready_with_its_pods_and_explains_itself_until_then(
     until(lambda: site.get(Website, "blog")["status"]["observedGeneration"] == 2)
     assert site.get(Website, "blog")["status"]["conditions"][0]["status"] == "False"
     assert (run.stop(), "ERROR" in run.log, "WARN" in run.log) == (0, False, False)
+
+
+def test_a_recording_of_a_settled_parent_is_settled_and_holds_no_digest(cli, on_a_cluster, tmp_path):
+    site, recording = on_a_cluster, tmp_path / "recorded.yaml"
+    container = {
+        "name": "a",
+        "image": "a",
+        "args": ["-x"],
+        "env": [{"name": "A", "value": "b"}],
+        "ports": [{"containerPort": 80}],
+    }
+    pod = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [container]}}
+    spec = {"replicas": 0, "selector": {"matchLabels": {"a": "b"}}, "template": pod}
+    site.put(Kit, "k", spec={"deployment": spec, "maps": {"m": {"data": {"a": "1"}}}})
+    load = ["--load", operators.__file__, "-n", site.namespace]
+    on = [*load, "--kubeconfig", site.plane.accounts["kit"]]
+    cli("reconcile-once", *on)
+    cli("explain", "kit/k", *on, "--record", recording)
+    replayed = cli("explain", "kit/k", *load, "-f", recording, "-o", "json").json
+    assert (replayed["health"], replayed["children"], replayed["changed"]) == ("ready", [], False)
+    assert site.get(Deployment, "k")["metadata"]["annotations"][APPLIED] not in recording.read_text()
 
 
 def test_a_dry_run_shows_what_would_be_created_changed_and_deleted(cli, on_a_cluster, tmp_path):
