@@ -148,7 +148,7 @@ class Context:
 
         Until that has succeeded, the pass ends here, as `progressing` or `failed`.
         """
-        return self._stated.externals.ensure(external)
+        return self._stated.externals.ensure(external, self._stated.secret_values)
 
     # Time
 

@@ -27,17 +27,22 @@ SecretReader = Callable[[Key], Awaitable[Mapping[str, bytes] | None]]
 class ExternalContext:
     """What `apply` and `delete` may know of the object that wants the thing."""
 
-    def __init__(self, owner: Key, uid: str, read_secret: SecretReader) -> None:
-        self.name, self.namespace, self.uid = owner.name, owner.namespace, uid
-        self._workspace, self._read_secret = owner.workspace, read_secret
+    def __init__(self, owner: Object, read_secret: SecretReader) -> None:
+        self.name, self.namespace, self.uid = owner.key.name, owner.key.namespace, owner.meta.uid
+        self._owner, self._read_secret = owner, read_secret
+        self._secret_values: set[str] = set()
 
     async def secret(self, name: str, *, namespace: str | None = None) -> Mapping[str, str]:
         """The values of a Secret, as they are now. Raises LookupError if it does not exist."""
-        key = Key(SECRET, name, self._workspace, namespace or self.namespace)
+        key = Key(SECRET, name, self._owner.key.workspace, namespace or self.namespace)
         if (found := await self._read_secret(key)) is None:
             raise LookupError(f"{key.in_full} does not exist")
         values = {name: value.decode(errors="replace") for name, value in found.items()}
-        concealment.remember(each for value in values.values() for each in concealment.spellings(value))
+        for name, value in values.items():
+            # One that the owner itself shows, such as a database's name, is no secret.
+            if found[name] not in self._owner.raw:
+                self._secret_values |= concealment.spellings(value)
+        concealment.remember(self._secret_values)
         return values
 
 
@@ -105,13 +110,23 @@ class Outcome(Observation, frozen=True):
 
 @dataclass(frozen=True)
 class Call:
-    """A call of `apply` or `delete` that is due."""
+    """A call of `apply` or `delete` whose success the status has yet to show."""
 
     subject: str
     work: str
     record: Record = field(compare=False)
     owner: Object = field(compare=False)
     read_secret: SecretReader = field(compare=False)
+    has_succeeded: bool = field(default=False, compare=False)
+
+
+def without_values(tree: Any, values: Collection[str]) -> Any:
+    """JSON with these Secret values concealed everywhere, names and keys included."""
+    if isinstance(tree, dict):
+        return {without_values(name, values): without_values(item, values) for name, item in tree.items()}
+    if isinstance(tree, list):
+        return [without_values(item, values) for item in tree]
+    return concealment.conceal(tree, values) if isinstance(tree, str) else tree
 
 
 class Externals:
@@ -123,15 +138,19 @@ class Externals:
         self._stored = {(each.kind, each.name): each for each in stored}
         self._stated: set[tuple[str, str]] = set()
         self.records: dict[tuple[str, str], Record] = {}
+        self._succeeded: list[Record] = []
+        """As they are stored, which is as if they had not."""
         for identity, record in self._stored.items():
             if advanced := self._advanced(record):
                 self.records[identity] = advanced
+            if advanced is None or advanced.state != record.state:
+                self._succeeded.append(record)
 
-    def ensure(self, external: External) -> Any:
+    def ensure(self, external: External, secret_values: Collection[str]) -> Any:
         if type(external) not in self._classes:
             raise LookupError(f"add {type(external).__name__} to external=[...] in @sdk.controller")
         identity, spec = (type(external).__name__, external.name), as_json(external)
-        if concealment.concealed(spec) != spec:
+        if without_values(spec, secret_values) != spec:
             raise ValueError(f"{identity[0]} holds a Secret's value, which its owner's status would show")
         record = self.records.get(identity)
         if record is None or record.spec != spec or record.state == "Deleting":
@@ -155,9 +174,12 @@ class Externals:
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        due = (each for each in self.records.values() if each.state != "Applied" and self._is_stored(each))
+        """One that has succeeded stays until the status says so. So a failed write does not repeat it."""
+        due = [each for each in self.records.values() if each.state != "Applied" and self._is_stored(each)]
+        owner, read_secret = self._owner, self._reads.read_secret
         return tuple(
-            Call(self._subject(each), each.work, each, self._owner, self._reads.read_secret) for each in due
+            Call(self._subject(each), each.work, each, owner, read_secret, each in self._succeeded)
+            for each in due + self._succeeded
         )
 
     @property

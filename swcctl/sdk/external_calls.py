@@ -13,7 +13,7 @@ from swcctl.model.tasks import Tasks
 from swcctl.runtime.effects import Effects
 from swcctl.runtime.external import Sink, Source
 from swcctl.runtime.workqueue import WorkQueue
-from swcctl.sdk.external import Call, External, ExternalContext, Outcome
+from swcctl.sdk.external import Call, External, ExternalContext, Outcome, without_values
 from swcctl.sdk.fields import as_json
 from swcctl.sdk.user_code import awaiting, report_error
 
@@ -60,8 +60,9 @@ class Calls(Sink):
             for by_subject in (self._due, self._failures, self._outcomes.latest):
                 by_subject.pop(call.subject, None)
         for call in set(after or ()) - set(before or ()):
-            self._due[call.subject] = call
-            self._queue.add(call.subject)
+            if not call.has_succeeded:
+                self._due[call.subject] = call
+                self._queue.add(call.subject)
 
     async def drain(self) -> None:
         while not self._queue.idle:
@@ -94,19 +95,19 @@ class Calls(Sink):
             self._outcomes.notify(subject)
 
     async def _make(self, call: Call) -> Outcome:
-        record, owner = call.record, call.owner
+        record = call.record
         if record.kind not in self._classes:
             return Outcome(
                 call.work, error=f"{record.kind} is no longer among external=[...] in @sdk.controller"
             )
-        context = ExternalContext(owner.key, owner.meta.uid, partial(self._read_secret, call))
+        context = ExternalContext(call.owner, partial(self._read_secret, call))
         try:
             external = msgspec.convert(record.spec, self._classes[record.kind])
             async with asyncio.timeout(LONGEST_CALL):
                 result = await awaiting(
                     external.delete if record.state == "Deleting" else external.apply, context
                 )
-            return Outcome(call.work, concealment.concealed(as_json(result)))
+            return Outcome(call.work, without_values(as_json(result), context._secret_values))
         except Exception as error:
             return Outcome(call.work, error=concealment.conceal(report_error(error)))
 

@@ -130,8 +130,13 @@ class Function:
     def _clean_up(self, reads: Reads[Any], obj: Object, externals: Externals) -> Decision:
         """The garbage collector sees to the children."""
         externals.delete_the_rest()
-        if not externals.records:
+        if self.controller.finalizer not in obj.meta.finalizers:
             return Decision(reasons.deleting(obj), release=True)
+        if not externals.records:
+            # Another finalizer may keep the object, whose status must not go on naming what has gone.
+            done = self.failed_status(reads, obj, Verdict(Health.PROGRESSING, "Deleting", "clean-up is done"))
+            cleared = done if done.pop("external", None) else None
+            return Decision(reasons.deleting(obj), cleared, effect=externals.calls or None, release=True)
         verdict = Verdict(
             Health.PROGRESSING, "Deleting", f"deleting {', '.join(map(str, externals.records.values()))}"
         )
