@@ -31,6 +31,14 @@ T = TypeVar("T")
 _START = datetime(2026, 1, 1, tzinfo=UTC)
 _MANAGER = "test"
 
+_abandoned: list[Operator] = []
+"""Those of clusters that were dropped. The garbage collector may run anywhere, so it must not stop them."""
+
+
+def _close_abandoned() -> None:
+    while _abandoned:
+        _abandoned.pop().close()
+
 
 class Cluster:
     """Runs these controllers, and no others: a Deployment gets no Pods, and no status until `make_ready`.
@@ -65,6 +73,7 @@ class Cluster:
         replayed: builtins.list[Object] | None,
     ) -> None:
         __tracebackhide__ = True
+        _close_abandoned()
         recording = recording_among(replayed or ())
         now = now or (parse_time(recording.at) if recording else None) or _START
         loop = self._loop = ClockedLoop(now.astimezone(UTC) if now.tzinfo else now.replace(tzinfo=UTC))
@@ -75,14 +84,14 @@ class Cluster:
         world = ReplayWorld(self._world, recording) if recording else self._world
         environment = Environment(from_files=True, replay=replayed is not None)
         self._operator = Operator(controllers, world, environment, loop)
-        self._close = weakref.finalize(self, self._operator.close)
+        weakref.finalize(self, _abandoned.append, self._operator).atexit = False
         self._operator.settle()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._close()
+        self._operator.close()
 
     # Changing
 

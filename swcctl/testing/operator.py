@@ -1,6 +1,7 @@
 """The real manager over a world in memory, run only while a test waits for it to settle."""
 
 import asyncio
+import atexit
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -39,6 +40,7 @@ class Operator:
         self._passes_left, self._last_pass = 0, 0.0
         self._failure: Exception | None = None
         loop.run(self._start())
+        atexit.register(self.close)
 
     def restart(self) -> None:
         """As a new process, which knows only what is stored."""
@@ -54,6 +56,9 @@ class Operator:
             raise failure
 
     def close(self) -> None:
+        if self._loop.is_closed():
+            return
+        atexit.unregister(self.close)
         self._loop.run(self._stop())
         self._loop.run(self._loop.shutdown_asyncgens())
         self._loop.close()
