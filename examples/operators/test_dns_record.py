@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
@@ -16,7 +16,7 @@ TOKEN = "not-a-real-token"
 SPEC = {"hostname": "blog.example.com", "address": "192.0.2.1", "secretName": "dns"}
 
 
-class Provider(HTTPServer):
+class Provider(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.credentials = {"url": f"http://127.0.0.1:{self.server_port}", "token": TOKEN}

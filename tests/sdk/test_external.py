@@ -332,3 +332,19 @@ class TestCommands:
         for text in (service.log, once.log, (tmp_path / "recording.yaml").read_text()):
             assert "<redacted>" in text and TOKEN not in text
         assert (tmp_path / "calls").exists()
+
+
+@pytest.mark.parametrize("turns", range(12))
+def test_a_cluster_settles_only_once_the_call_that_follows_a_call_has_ended(
+    memory, outside, turns, monkeypatch
+):
+    """Whichever turn of the event loop a hook ends on, relative to the look at whether any is running."""
+    sleep = asyncio.sleep
+
+    async def take_turns(ctx):
+        for _ in range(turns):
+            await sleep(0)
+
+    monkeypatch.setattr(asyncio, "sleep", lambda delay: sleep(0 if delay < 0.01 else delay))
+    outside.during = take_turns
+    assert memory.apply(Store, "s", spec={"buckets": dict.fromkeys("abcd", 1)}).is_ready

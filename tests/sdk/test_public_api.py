@@ -12,7 +12,7 @@ import pytest
 
 from swcctl import sdk, testing
 from swcctl.model.keys import Key
-from swcctl.model.objects import SECRET, Shape
+from swcctl.model.objects import SECRET, Meta, Object, Shape
 
 PAGE = Path(__file__).parents[2] / "docs" / "sdk.md"
 FROZEN = Path(__file__).with_name("public_api.txt")
@@ -32,7 +32,7 @@ def members(cls):
         if base is cls or (base.__module__.startswith("swcctl") and base not in (Shape, *EXPORTS.values())):
             found = dict.fromkeys(inspect.get_annotations(base)) | dict(vars(base)) | found
     if cls is sdk.ExternalContext:
-        found |= dict.fromkeys(vars(cls(Key(SECRET, "any"), "", None)))
+        found |= dict.fromkeys(vars(cls(Object(Key(SECRET, "any"), Meta(), b"{}"), None)))
     return {name: member for name, member in sorted(found.items()) if not name.startswith("_")}
 
 
