@@ -31,8 +31,10 @@ set -eo pipefail
 make() { command make --dry-run -C "$CHECKOUT" "$@" >/dev/null; }
 swcctl() {
     if [[ $1 != run ]]; then command swcctl "$@"; return; fi
+    local started="serving Exposures"
+    if [[ $* == *--load* ]]; then started="watch is live"; fi
     env swcctl "${@/#:8081/0}" --listen 0 2>run.log &
-    until grep -q "serving Exposures" run.log || ! kill -0 $!; do sleep 0.1; done
+    until grep -q "$started" run.log || ! kill -0 $!; do sleep 0.1; done
     kill $!
     wait $! || { cat run.log; false; }
     rm run.log

@@ -123,13 +123,14 @@ class Outcome(Observation, frozen=True):
 
 @dataclass(frozen=True)
 class Call:
-    """A call of `apply` or `delete` that is due."""
+    """A call of `apply` or `delete` whose success the status has yet to show."""
 
     subject: str
     work: str
     record: Record = field(compare=False)
     owner: Object = field(compare=False)
     read_secret: SecretReader = field(compare=False)
+    has_succeeded: bool = field(default=False, compare=False)
 
 
 class Externals:
@@ -141,9 +142,13 @@ class Externals:
         self._stored = {(each.kind, each.name): each for each in stored}
         self._stated: set[tuple[str, str]] = set()
         self.records: dict[tuple[str, str], Record] = {}
+        self._succeeded: list[Record] = []
+        """As they are stored, which is as if they had not."""
         for identity, record in self._stored.items():
             if advanced := self._advanced(record):
                 self.records[identity] = advanced
+            if advanced is None or advanced.state != record.state:
+                self._succeeded.append(record)
 
     def ensure(self, external: External, secret_values: Collection[str]) -> Any:
         if type(external) not in self._classes:
@@ -179,9 +184,12 @@ class Externals:
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        due = (each for each in self.records.values() if each.state != "Applied" and self._is_stored(each))
+        """One that has succeeded stays until the status says so. So a failed write does not repeat it."""
+        due = [each for each in self.records.values() if each.state != "Applied" and self._is_stored(each)]
+        owner, read_secret = self._owner, self._reads.read_secret
         return tuple(
-            Call(self._subject(each), each.work, each, self._owner, self._reads.read_secret) for each in due
+            Call(self._subject(each), each.work, each, owner, read_secret, each in self._succeeded)
+            for each in due + self._succeeded
         )
 
     @property

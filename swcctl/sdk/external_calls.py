@@ -60,8 +60,9 @@ class Calls(Sink):
             for by_subject in (self._due, self._failures, self._outcomes.latest):
                 by_subject.pop(call.subject, None)
         for call in set(after or ()) - set(before or ()):
-            self._due[call.subject] = call
-            self._queue.add(call.subject)
+            if not call.has_succeeded:
+                self._due[call.subject] = call
+                self._queue.add(call.subject)
 
     async def drain(self) -> None:
         while not self._queue.idle:

@@ -1,6 +1,7 @@
 """The real manager over a world in memory, run only while a test waits for it to settle."""
 
 import asyncio
+import atexit
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -39,6 +40,7 @@ class Operator:
         self._passes_left, self._last_pass = 0, 0.0
         self._failure: Exception | None = None
         loop.run(self._start())
+        atexit.register(self.close)
 
     def restart(self) -> None:
         """As a new process, which knows only what is stored."""
@@ -54,6 +56,9 @@ class Operator:
             raise failure
 
     def close(self) -> None:
+        if self._loop.is_closed():
+            return
+        atexit.unregister(self.close)
         self._loop.run(self._stop())
         self._loop.run(self._loop.shutdown_asyncgens())
         self._loop.close()
@@ -88,10 +93,14 @@ class Operator:
         settling.cancel()
 
     async def _until_idle(self) -> None:
-        # The manager's own wait sleeps between looks, which a day of requeues would multiply.
-        while not self.manager.idle:
-            await asyncio.sleep(0)
-        await self.manager.settle()
+        while True:
+            # The manager's own wait sleeps between looks, which a day of requeues would multiply.
+            while not self.manager.idle:
+                await asyncio.sleep(0)
+            before = self._passes_left
+            await self.manager.settle()
+            if self._passes_left == before:  # Otherwise the last pass may have started an apply or a delete.
+                return
 
     def _on_report(self, report: Report) -> None:
         self.events += self._stated.news_in(report)

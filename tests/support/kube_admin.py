@@ -128,7 +128,11 @@ class Admin:
 
     def _is_served(self, kind):
         found = self._discover(kind.api_version)
-        return kind.name in found and self.http.get(path_of(kind), params={"limit": 1}).is_success
+        # The index of groups, where discovery starts, may lag behind the group's own page.
+        is_indexed = kind.group in {group["name"] for group in self.http.get("/apis").json()["groups"]}
+        return (
+            is_indexed and kind.name in found and self.http.get(path_of(kind), params={"limit": 1}).is_success
+        )
 
     def _kind_of(self, body):
         api_version, name = body["apiVersion"], body["kind"]
