@@ -19,6 +19,8 @@ from tests.support.kcp import Kcp
 from tests.support.kube import ApiServer
 from tests.support.servers import tool
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
@@ -32,7 +34,7 @@ make() { command make --dry-run -C "$CHECKOUT" "$@" >/dev/null; }
 swcctl() {
     if [[ $1 != run ]]; then command swcctl "$@"; return; fi
     local started="serving Exposures"
-    if [[ $* == *--load* ]]; then started="watch is live"; fi
+    if [[ $* == *--load* ]]; then started="is running on"; fi
     env swcctl "${@/#:8081/0}" --listen 0 2>run.log &
     until grep -q "$started" run.log || ! kill -0 $!; do sleep 0.1; done
     kill $!
@@ -86,7 +88,6 @@ def run(script, folder, **env):
     return done.stdout
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page.name not in APART and re.search("```(sh|console)", page.read_text())],
@@ -158,7 +159,6 @@ def test_from_an_empty_kcp(tmp_path):
         kcp.close()
 
 
-@pytest.mark.slow
 def test_the_walk_through_makes_a_working_controller(tmp_path):
     follow((ROOT / "docs" / "sdk-core.md").read_text(), tmp_path)
 

@@ -28,6 +28,7 @@ def test_bad_inputs(cli, tmp_path, command):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_an_unreachable_cluster_never_falls_back(tmp_path, command):
     with refusing_url() as url:
         (tmp_path / "config").write_text(json.dumps(kubeconfig_body({"server": url}, {})))

@@ -82,6 +82,7 @@ def test_the_order_of_the_output_is_not_that_of_the_input(gate, form):
     assert names(1) == names(2) != []
 
 
+@pytest.mark.slow
 async def test_a_long_run_shows_progress_and_a_time_out_names_what_is_left(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"

@@ -11,6 +11,8 @@ import pytest
 from tests.support.bodies import relay_status, save
 from tests.support.command import argv
 
+pytestmark = pytest.mark.slow
+
 FILES = "-f a.yaml --offline"
 ENDINGS = {"pipe": 141, ">/dev/full": 2, ">&-": 2}
 

@@ -18,6 +18,8 @@ from tests.support.servers import tool
 from tests.support.shuffle import random_object
 from tests.support.vault import Vault
 
+pytestmark = pytest.mark.slow
+
 OWNED = {controller.kind for controller in all_controllers()}
 NAMES = [controller.name for controller in all_controllers()]
 

@@ -1,11 +1,14 @@
 import re
 
 import httpx
+import pytest
 
 from swcctl.cli.commands.demo import demo_dashboard
 from swcctl.demo import story
 from tests.support.command import swcctl
 from tests.support.screen import Screen
+
+pytestmark = pytest.mark.slow
 
 
 def test_without_a_terminal_it_prints_and_looks_for_no_cluster():

@@ -17,6 +17,8 @@ from swcctl.session.session import open_session
 from swcctl.worlds.world import Selection
 from tests.support.bodies import as_object
 
+pytestmark = pytest.mark.slow
+
 # For each: its reason, the object at fault, and whether the advice is an edit.
 BROKEN = {
     "childapplication/social": ("ComponentFailed", "plc/directory", False),

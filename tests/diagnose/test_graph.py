@@ -46,6 +46,7 @@ def test_a_cycle_is_named_in_every_form(graph, form, words):
     assert graph(f"thing/a -o {form}", *bodies).out.count(words) == 1
 
 
+@pytest.mark.slow
 def test_a_chain_longer_than_the_stack(graph):
     assert (
         len(edges(graph("thing/0 -o json", *(thing(str(n), next=str(n + 1)) for n in range(1500))))) == 1500

@@ -23,6 +23,8 @@ from tests.support.rig import running
 from tests.support.toy import controller, toy
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 class Fault:
     """Makes a method raise for as long as `on` is set."""

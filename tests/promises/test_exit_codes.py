@@ -2,7 +2,11 @@
 
 import socket
 
+import pytest
+
 from tests.promises.kit import still_holds
+
+pytestmark = pytest.mark.slow
 
 
 def exits(cli, lines, *more):

@@ -133,6 +133,7 @@ def test_relay_allow_repeats(cli, hosts):
         ("kubectl_complete-swc", "expl", "explain\n:4\n"),
     ],
 )
+@pytest.mark.slow
 def test_console_scripts(pytestconfig, folder, script, word, answer):
     target = tomllib.loads(pytestconfig.inipath.read_text())["project"]["scripts"][script]
     (folder / script).write_text(f"import pkgutil, sys\nsys.exit(pkgutil.resolve_name({target!r})())")

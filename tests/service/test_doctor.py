@@ -16,6 +16,8 @@ from tests.support.relay import refusing_url
 from tests.support.servers import tool
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 def findings(result):
     return {check["name"]: check for check in result.json["checks"] if check["state"] != "ok"}

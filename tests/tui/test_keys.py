@@ -11,6 +11,8 @@ from tests.support.relay import FaultyRelay
 from tests.support.servers import tool
 from tests.support.vault import Vault
 
+pytestmark = pytest.mark.slow
+
 
 def names(text):
     return re.findall(r"^[ ▌]. [a-z]+ +[A-Z]\w+ +root\S* +(\S+)", text, re.MULTILINE)

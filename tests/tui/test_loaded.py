@@ -1,4 +1,8 @@
+import pytest
+
 from swcctl.cli.project import project_files
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_loaded_controllers_objects_are_listed_and_explained(opened, tmp_path, monkeypatch):

@@ -3,9 +3,13 @@
 import asyncio
 import re
 
+import pytest
+
 from swcctl.model.errors import Unavailable
 from swcctl.tui import triage as view
 from tests.support.bodies import relay_status
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_causes_step_is_copied_and_enter_explains_it(opened, sample):

@@ -9,6 +9,8 @@ from swcctl.demo.shop import log_of
 from swcctl.diagnose.recording import ReplayWorld
 from swcctl.tui import triage
 
+pytestmark = pytest.mark.slow
+
 VIEWS = {
     "overview": ([], "19"),
     "detail": (["enter"], "Root cause"),

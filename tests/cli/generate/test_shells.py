@@ -18,6 +18,8 @@ from tests.support.kube import kubeconfig_body
 from tests.support.servers import installed, tool
 from tests.support.waiting import PATIENCE
 
+pytestmark = pytest.mark.slow
+
 SCRIPTS = Path(__file__).parents[3] / "completions"
 # Each starts a shell, and binds Ctrl-O to saving the line as it stands.
 SHELLS = {

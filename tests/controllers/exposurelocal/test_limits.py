@@ -31,6 +31,8 @@ from tests.support.bodies import save
 from tests.support.certificates import Authority
 from tests.support.waiting import PATIENCE, eventually
 
+pytestmark = pytest.mark.slow
+
 GET = b"GET /web HTTP/1.1\r\nHost: @\r\n"
 PUT = b"PUT /web HTTP/1.1\r\nHost: @\r\n"
 CHUNKED = PUT + b"Transfer-Encoding: chunked\r\n\r\n"

@@ -16,6 +16,8 @@ from tests.support.bodies import condition, key_of
 from tests.support.rig import decide
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH = {"required": True}
 OPEN = exposure(meta=born(1, labels={"ours": "yes"})), service()
 

@@ -18,6 +18,8 @@ from tests.support.bodies import save
 from tests.support.certificates import Authority
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 CLAIMS = {
     "X-Forwarded-For": "192.0.2.1",
     "X_Forwarded_For": "192.0.2.2",

@@ -28,6 +28,8 @@ from tests.controllers.exposurelocal.kit import (
 from tests.support.rig import Memory, running
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 CHUNK = bytes(2**16)
 BEYOND_ALL_BUFFERS = 2**27
 

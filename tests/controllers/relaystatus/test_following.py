@@ -10,6 +10,8 @@ from tests.support.bodies import relay_status, save
 from tests.support.relay import FaultyRelay, reading, relay_in_thread
 from tests.support.waiting import eventually, until
 
+pytestmark = pytest.mark.slow
+
 
 async def bug(*_):
     raise RuntimeError("a bug")

@@ -102,6 +102,7 @@ def damaged_frames(draw):
 
 
 @given(st.binary() | damaged_frames() | st.builds(encode_frame, headers, bodies))
+@pytest.mark.slow
 def test_any_frame_is_an_event_or_skipped_or_a_relay_error(frame):
     with suppress(RelayError):
         if event := parse_frame(frame):

@@ -20,6 +20,8 @@ from tests.support.corpus import corpus
 from tests.support.relay import FaultyRelay, error_frame, event_frame, reading, relay_in_thread
 from tests.support.waiting import PATIENCE, eventually, until
 
+pytestmark = pytest.mark.slow
+
 MIB = 2**20
 OVERSIZED = "the relay sent a frame over 5 MB"
 

@@ -10,6 +10,8 @@ from swcctl.model.errors import Pending
 from tests.support.relay import FaultyRelay, event_frame, reading
 from tests.support.waiting import PATIENCE, eventually
 
+pytestmark = pytest.mark.slow
+
 
 def run_python(program):
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=PATIENCE)

@@ -8,6 +8,8 @@ from swcctl.demo.relay import encode_frame
 from tests.support.relay import FaultyRelay, error_frame, event_frame, reading
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):

@@ -60,6 +60,7 @@ def test_a_dump_is_never_parsed_whole(tmp_path, monkeypatch, suffix, newline):
 
 
 @pytest.mark.parametrize("indent", ["", "  "])
+@pytest.mark.slow
 def test_generated_yaml(indent):
     samples = Samples(4)
     for _ in range(400):

@@ -55,6 +55,7 @@ def after(world, clock):
     return specs
 
 
+@pytest.mark.slow
 async def test_a_file_cut_at_any_byte_loses_no_object_and_no_field(file, world, after):
     whole = await after(0)
     for length in range(len(TEXT)):
@@ -142,6 +143,7 @@ async def test_a_mistake_and_the_save_that_mends_it_lose_nothing(file, world, af
         assert bool(world.why_incomplete(EXPOSURE)) == (text != TEXT)
 
 
+@pytest.mark.slow
 async def test_an_edit_that_is_cut_at_any_byte_keeps_its_auth(file, after):
     edited = TEXT.replace("serviceRef: pds", "serviceRef: new")
     for length in range(len(edited)):

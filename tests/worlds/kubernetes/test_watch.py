@@ -16,6 +16,8 @@ from tests.support.kube_doubles import answer
 from tests.support.waiting import eventually
 from tests.support.widgets import GROUP, WIDGET, widget
 
+pytestmark = pytest.mark.slow
+
 both_transports = pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
 WIDGETS = Selection(WIDGET)
 
