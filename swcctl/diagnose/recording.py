@@ -162,9 +162,8 @@ def _without_credentials(obj: Object) -> Json:
         if name not in (LAST_APPLIED, PATH_ANNOTATION)
     }
     if APPLIED in annotations:
-        annotations[APPLIED] = (
-            REDACTED  # With the digest, a guess at a value that is left out could be checked.
-        )
+        # With the digest, a guess at a value that is left out could be checked.
+        annotations[APPLIED] = REDACTED
     if obj.key.workspace != ROOT:
         annotations[PATH_ANNOTATION] = obj.key.workspace
     metadata |= {

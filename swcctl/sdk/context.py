@@ -82,7 +82,8 @@ class Context:
             raise Stop(_taken(live))
         body = children.body_to_apply(self._parent, key, given)
         is_outdated = live is None or children.is_outdated(live, body)
-        in_memory, manager = self._reads.environment.from_files, self._controller.field_manager
+        environment, manager = self._reads.environment, self._controller.field_manager
+        in_memory = environment.from_files or environment.replay
         # One that is being deleted comes back once it has gone.
         is_due = not live or (
             not live.deleting
