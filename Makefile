@@ -32,10 +32,10 @@ bytecode: $(VENV)/.dev
 	$(BIN)/python -m compileall -q swcctl controllers
 
 test: bytecode
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-quick: bytecode
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --quick
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal --quick
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

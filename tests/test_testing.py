@@ -154,6 +154,7 @@ def test_one_that_was_dropped_is_closed_when_the_next_is_made():
 @pytest.mark.slow
 def test_the_examples_pass_when_copied_elsewhere_with_no_plugin_and_no_warning(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # It may name a plugin's flags.
     copy = shutil.copytree(EXAMPLES, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__"))
     argv = [sys.executable, "-m", "pytest", "-q", "-W", "error"]
     done = subprocess.run(argv, cwd=copy, capture_output=True, text=True, timeout=120)
