@@ -12,8 +12,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from swcctl.controllers.guestidentitygrant.client import BaoError, retry_delay
+from swcctl.controllers.guestidentitygrant.client import retry_delay
 from swcctl.controllers.guestidentitygrant.desired import UNLISTED, DesiredRoles, Orphans
+from swcctl.controllers.guestidentitygrant.errors import BaoError
 from swcctl.controllers.guestidentitygrant.mirror import BATCH, Mirror
 from swcctl.controllers.guestidentitygrant.roles import Effect, Role, differences
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings

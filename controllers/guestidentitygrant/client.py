@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import httpx
 import msgspec
 
+from swcctl.controllers.guestidentitygrant.errors import BaoError, Withdrawn
 from swcctl.controllers.guestidentitygrant.roles import (
     Policy,
     Role,
@@ -38,18 +39,6 @@ _ROLES, _KEYS, _POLICIES = "identity/oidc/role", "identity/oidc/key", "sys/polic
 
 def retry_delay(failures: int, server: Server) -> float:
     return Tasks.backoff(failures, 0.5, min(server.resync, 300))
-
-
-class BaoError(Exception):
-    """Its message holds no token, and is the same on every retry, so that a status can store it."""
-
-    def __init__(self, trouble: Trouble, message: str) -> None:
-        super().__init__(message)
-        self.trouble = trouble
-
-
-class Withdrawn(Exception):
-    """A write was no longer allowed when its turn came, and was not sent."""
 
 
 class _Reply(msgspec.Struct):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from swcctl.controllers.guestidentitygrant.client import BaoError
+from swcctl.controllers.guestidentitygrant.errors import BaoError
 from swcctl.controllers.guestidentitygrant.management import cached_block, wait_for_block
 from swcctl.controllers.guestidentitygrant.mirror import Mirror
 from swcctl.controllers.guestidentitygrant.roles import ENTITY_NAME, ROLE_NAME, Effect, Role, policy_of

@@ -7,7 +7,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from swcctl.controllers.guestidentitygrant.client import BaoError, Client, retry_delay
+from swcctl.controllers.guestidentitygrant.client import Client, retry_delay
+from swcctl.controllers.guestidentitygrant.errors import BaoError
 from swcctl.controllers.guestidentitygrant.roles import Role, RoleObservation, StoredKey, policy_of
 from swcctl.controllers.guestidentitygrant.settings import Server
 from swcctl.sdk.core import Pending, Tasks, WorkQueue

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from swcctl.controllers.guestidentitygrant.errors import BaoError
 from swcctl.controllers.guestidentitygrant.management import GRANT_RIGHTS, LEAVE_IT, wait_for_block
 from swcctl.controllers.guestidentitygrant.roles import Trouble
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
@@ -117,7 +118,7 @@ async def check_servers(settings: GrantSettings, view: View) -> list[Check]:
 
 
 async def _check(server: Server, identities: "ServerIdentities", view: View) -> Check:
-    from swcctl.controllers.guestidentitygrant.client import BaoError, Client
+    from swcctl.controllers.guestidentitygrant.client import Client
 
     name = f"OpenBao of {server.workspace}"
     if block := await wait_for_block(server, view):

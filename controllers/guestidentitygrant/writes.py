@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from swcctl.controllers.guestidentitygrant.client import BaoError, Client, Withdrawn
+from swcctl.controllers.guestidentitygrant.client import Client
 from swcctl.controllers.guestidentitygrant.desired import DesiredRoles
+from swcctl.controllers.guestidentitygrant.errors import BaoError, Withdrawn
 from swcctl.controllers.guestidentitygrant.mirror import by_policy
 from swcctl.controllers.guestidentitygrant.roles import Role, role_differences, wanted_key
 

@@ -7,7 +7,8 @@ from contextlib import aclosing, asynccontextmanager
 import certifi
 import pytest
 
-from swcctl.controllers.guestidentitygrant.client import BaoError, Client, Withdrawn
+from swcctl.controllers.guestidentitygrant.client import Client
+from swcctl.controllers.guestidentitygrant.errors import BaoError, Withdrawn
 from swcctl.controllers.guestidentitygrant.settings import Server
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant
 from tests.support.rig import Memory

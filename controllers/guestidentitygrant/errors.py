@@ -1,0 +1,15 @@
+"""How a request to OpenBao ends, if not with an answer."""
+
+from swcctl.controllers.guestidentitygrant.roles import Trouble
+
+
+class BaoError(Exception):
+    """Its message holds no token, and is the same on every retry, so that a status can store it."""
+
+    def __init__(self, trouble: Trouble, message: str) -> None:
+        super().__init__(message)
+        self.trouble = trouble
+
+
+class Withdrawn(Exception):
+    """A write was no longer allowed when its turn came, and was not sent."""
