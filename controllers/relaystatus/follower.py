@@ -17,7 +17,7 @@ _LONGEST_RECONNECT = 30.0
 # A stream that lasted this long was working, so its loss starts the backoff afresh.
 _STEADY = 10.0
 # After a restart, an observation made before the stream's first cursor would blank the stored one.
-_RESUME_GRACE = 3.0
+_RESUME_GRACE = 5.0
 
 
 class Follower:

@@ -38,7 +38,7 @@ class SimulatedRelay:
         self.rate = rate
         self.healthy = healthy
         self.seq = 0
-        self._backlog: deque[bytes] = deque(maxlen=backlog)
+        self._backlog: deque[bytes | str] = deque(maxlen=backlog)
         self._subscribers: set[asyncio.Event] = set()
 
     async def __aenter__(self) -> Self:
@@ -57,10 +57,14 @@ class SimulatedRelay:
         time = format_time(utc_now())
         for _ in range(count):
             self.seq += 1
-            body = {"seq": self.seq, "time": time, "did": "did:web:sample.example"}
-            self._backlog.append(encode_frame({"op": 1, "t": "#identity"}, body))
+            self._backlog.append(
+                self._frame({"seq": self.seq, "time": time, "did": "did:web:sample.example"})
+            )
         for news in self._subscribers:
             news.set()
+
+    def _frame(self, body: dict[str, Any]) -> bytes | str:
+        return encode_frame({"op": 1, "t": "#identity"}, body)
 
     def _listen(self, port: int = 0, **options: Any) -> Server:
         return serve(

@@ -1,10 +1,13 @@
 """Relays for tests: one that misbehaves on request, one in a thread, and a source to read them with."""
 
 import asyncio
+import json
 import socket
 import threading
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from urllib.parse import parse_qs, urlsplit
+
+from libipld import encode_dag_cbor
 
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.source import RelaySource
@@ -21,6 +24,14 @@ def event_frame(seq, time="2026-01-02T03:04:05.678Z", kind="#commit", **fields):
 
 def error_frame(error, **fields):
     return encode_frame({"op": -1}, {"error": error, **fields})
+
+
+def json_frame(seq, time="2026-01-02T03:04:05.678Z", kind="#commit", **fields):
+    return json.dumps({"$type": f"com.atproto.sync.subscribeRepos{kind}", **fields, "seq": seq, "time": time})
+
+
+UNSORTED_HEADER = bytes.fromhex("a2626f700161746723636f6d6d6974")
+"""`op` before `t`."""
 
 
 class FaultyRelay(SimulatedRelay):
@@ -96,10 +107,77 @@ class FaultyRelay(SimulatedRelay):
         await super()._send_after(connection, sent)
 
 
+class UpstreamRelay(FaultyRelay):
+    """The Go system's Relay, which sends JSON as text."""
+
+    def __init__(self, rate=0, *, replays_unasked=False, **options):
+        """An older version replays its backlog to a subscriber that gives no cursor."""
+        super().__init__(rate, backlog=10_000, **options)
+        self.replays_unasked = replays_unasked
+
+    def forget_backlog(self):
+        """Restart, and go on from the same seq."""
+        self.drop()
+        self._backlog.clear()
+
+    def _frame(self, body):
+        return json_frame(**body)
+
+    async def _refuse(self, connection, error):
+        await connection.send(json.dumps({"error": error, "message": "Cursor in the future."}))
+        await connection.close(1000)
+
+    async def _send_after(self, connection, sent):
+        if self.replays_unasked and "cursor=" not in connection.request.path:
+            sent = 0
+        await super()._send_after(connection, max(sent, self.seq - len(self._backlog)))
+
+
+class UpstreamPds(FaultyRelay):
+    """The Go system's PDS, whose header is unsorted, and which is silent until its seq passes the cursor."""
+
+    def _frame(self, body):
+        return UNSORTED_HEADER + encode_dag_cbor(body)
+
+    async def _refuse(self, connection, error):
+        await self._send_after(connection, int(connection.request.path.partition("cursor=")[2]))
+
+
+class LogFileRelay(FaultyRelay):
+    """As indigo: a replay from a cursor stops at the end of the log file in which it began.
+
+    `file_ends` has the last seq of each full file. With `pause`, every replay rests there and then goes on.
+    """
+
+    def __init__(self, *file_ends, pause=None, **options):
+        super().__init__(backlog=100_000, **options)
+        self.file_ends, self.pause = file_ends, pause
+        self.ignores_future_cursor = True
+
+    async def _send_after(self, connection, sent):
+        head = self.seq
+        if self.pause:
+            for end in (end for end in self.file_ends if sent < end):
+                await self._send_between(connection, sent, end)
+                sent = end
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(connection.wait_closed(), self.pause)
+        elif sent:
+            # The file is the last that starts below the cursor.
+            end = next((end for end in self.file_ends if sent <= end + 1), head)
+            await self._send_between(connection, sent, end)
+            sent = head
+        await super()._send_after(connection, sent)
+
+    async def _send_between(self, connection, after, last):
+        for frame in list(self._backlog)[after:last]:
+            await connection.send(frame)
+
+
 @contextmanager
-def relay_in_thread(rate=0, *, events=0, **options):
+def relay_in_thread(rate=0, *, events=0, double=SimulatedRelay, **options):
     """A SimulatedRelay for tests with no event loop. They may set `rate` and `healthy`, but not `emit`."""
-    relay = SimulatedRelay(rate, **options)
+    relay = double(rate=rate, **options)
     relay.emit(events)
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)

@@ -1,15 +1,24 @@
+import asyncio
 import base64
+import json
 from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from libipld import encode_dag_cbor
 
-from swcctl.controllers.relaystatus.frames import FutureCursor, MalformedFrame, event_time, parse_frame
+from swcctl.controllers.relaystatus.frames import (
+    FutureCursor,
+    MalformedFrame,
+    event_time,
+    parse_frame,
+    read_frame,
+)
 from swcctl.controllers.relaystatus.observation import RelayError
 from swcctl.demo.relay import encode_frame
 from tests.support.corpus import corpus
-from tests.support.relay import error_frame, event_frame
+from tests.support.relay import UNSORTED_HEADER, error_frame, event_frame, json_frame
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text() | st.binary(max_size=3),
@@ -108,3 +117,57 @@ def test_any_frame_is_an_event_or_skipped_or_a_relay_error(frame):
         if event := parse_frame(frame):
             assert type(event[0]) is int and 0 < event[0] < 2**53
             assert len(event_time(event[1])) in (0, len("2026-01-02T03:04:05Z"))
+
+
+@pytest.mark.parametrize("size", [0, 100_000])
+async def test_an_unsorted_header(size):
+    frame = UNSORTED_HEADER + encode_dag_cbor({"seq": 7, "time": "then", "blocks": bytes(size)})
+    assert await read_frame(frame) == (7, "then")
+    with pytest.raises(MalformedFrame):
+        await read_frame(frame[:-1])
+
+
+@pytest.mark.parametrize(
+    ("frame", "event"),
+    [
+        *((json_frame(7, "then", kind), (7, "then")) for kind in ("#commit", "#identity", "#account")),
+        ("\n " + json_frame(7, "then", ops=[{"seq": 1, "error": "no"}], path="\ud800x"), (7, "then")),
+        (json_frame(7, "x" * 10_000), (7, None)),
+        *((json_frame(seq), None) for seq in (0, 2**53, 10**40, True, "1", 1.5, None, [1])),
+        (json_frame(7, kind="#info"), None),
+        (json_frame(7, kind="#novel", error="not ours"), None),
+        ('{"$type": "other#commit", "seq": 7}', None),
+        ('{"$type": [], "seq": 7}', None),
+        ("{}", None),
+    ],
+    ids=lambda value: str(value)[-60:],
+)
+async def test_json_frames(frame, event):
+    assert await read_frame(frame.encode()) == event
+
+
+@pytest.mark.parametrize(
+    ("frame", "failure"),
+    [
+        (b'{"error": "FutureCursor", "message": "Too far"}', FutureCursor),
+        (b'{"error": "ConsumerTooSlow"}', RelayError),
+        (json_frame(7).encode()[:-1], MalformedFrame),
+        (json_frame(7).encode() * 2, MalformedFrame),
+        (b'{"time": "\xff"}', MalformedFrame),
+        (b"[]", MalformedFrame),
+        pytest.param(b'{"a":' + b"[" * 100_000, MalformedFrame, id="deep"),
+    ],
+)
+async def test_json_frames_that_end_the_connection(frame, failure):
+    with pytest.raises(RelayError) as raised:
+        await read_frame(frame)
+    assert raised.type is failure
+
+
+@given(st.dictionaries(st.sampled_from(["$type", "seq", "time", "error", "message"]), values))
+@pytest.mark.slow
+def test_any_json_object_is_skipped_or_a_relay_error_but_not_malformed(fields):
+    try:
+        assert asyncio.run(read_frame(json.dumps(fields, default=list).encode())) is None
+    except RelayError as error:
+        assert fields["error"] and not isinstance(error, MalformedFrame)

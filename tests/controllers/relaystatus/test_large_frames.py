@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from websockets.asyncio.client import ClientConnection
 
-from swcctl.controllers.relaystatus import stream
+from swcctl.controllers.relaystatus import frames as framing
+from swcctl.controllers.relaystatus import replay, stream
 from swcctl.controllers.relaystatus.frames import LARGEST_FRAME, MalformedFrame, parse_frame, skim
 from swcctl.controllers.relaystatus.observation import RelayError
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
@@ -17,7 +18,7 @@ from swcctl.demo.relay import SimulatedRelay
 from tests.controllers.relaystatus.test_frames import damaged_frames
 from tests.support.bodies import condition, relay_status, save
 from tests.support.corpus import corpus
-from tests.support.relay import FaultyRelay, error_frame, event_frame, reading, relay_in_thread
+from tests.support.relay import FaultyRelay, error_frame, event_frame, json_frame, reading, relay_in_thread
 from tests.support.waiting import PATIENCE, eventually, until
 
 pytestmark = pytest.mark.slow
@@ -30,6 +31,10 @@ def packed(seq, item=b"\xa0", size=5_000_000, field="ops"):
     """An event with one field that is a list of very many `item`s. On the wire, `ops` precedes `seq`."""
     count = size // len(item)
     return event_frame(seq, **{field: "@"}).replace(b"\x61@", b"\x9a" + count.to_bytes(4) + item * count)
+
+
+def packed_json(seq, field):
+    return json_frame(seq, **{field: "@"}).replace('"@"', f"[{'{},' * 1_700_000}0]")
 
 
 def sending(*frames):
@@ -50,8 +55,9 @@ def live(monkeypatch):
 
 
 @pytest.mark.parametrize("field", ["ops", "blobs", "time"])
-async def test_a_flood_of_packed_frames_takes_a_few_frames_of_memory(live, monkeypatch, field):
-    frames = [packed(seq, field=field) for seq in range(1, 21)]
+@pytest.mark.parametrize("pack", [packed, packed_json])
+async def test_a_flood_of_packed_frames_takes_a_few_frames_of_memory(live, monkeypatch, pack, field):
+    frames = [pack(seq, field=field) for seq in range(1, 21)]
     monkeypatch.setattr(SimulatedRelay, "_subscribe", sending(*frames))
     async with FaultyRelay() as relay, reading() as reader:
         tracemalloc.start()
@@ -90,17 +96,31 @@ async def test_a_frame_that_is_slow_to_read_is_not_taken_for_silence(monkeypatch
         await asyncio.sleep(2 * stream.BURST)
         return await skim(frame)
 
-    monkeypatch.setattr(stream, "skim", slowly)
+    monkeypatch.setattr(framing, "skim", slowly)
     monkeypatch.setattr(SimulatedRelay, "_subscribe", sending(*(packed(n, size=20_000) for n in (1, 2, 3))))
     async with FaultyRelay() as relay, reading() as reader:
         assert (await reader.sees(relay.url, lambda seen: seen.cursor == 3)).events == 3
+
+
+async def test_nor_is_it_taken_for_the_end_of_a_replay(monkeypatch):
+    async def slowly(frame):
+        await asyncio.sleep(1)
+        return await skim(frame)
+
+    monkeypatch.setattr(framing, "skim", slowly)
+    monkeypatch.setattr(replay, "START", 0.2)
+    monkeypatch.setattr(replay, "IDLE", 0.2)
+    monkeypatch.setattr(SimulatedRelay, "_frame", lambda _, body: packed(body["seq"], size=20_000))
+    async with FaultyRelay() as relay, reading() as reader:
+        relay.emit(2)
+        assert (await reader.sees(relay.url, lambda seen: seen.cursor)).cursor == 2
 
 
 async def test_ordinary_frames_are_not_skimmed(live, monkeypatch):
     frames = [base64.b64decode(line) for line in corpus("atproto/frames.b64").read_text().split()]
     assert [parse_frame(await skim(each)) for each in frames] == list(map(parse_frame, frames))
     skimmed = []
-    monkeypatch.setattr(stream, "skim", lambda frame: skimmed.append(frame) or skim(frame))
+    monkeypatch.setattr(framing, "skim", lambda frame: skimmed.append(frame) or skim(frame))
     monkeypatch.setattr(SimulatedRelay, "_subscribe", sending(*frames))
     async with FaultyRelay() as relay, reading() as reader:
         await reader.sees(relay.url, lambda seen: seen.events == len(frames))
@@ -169,8 +189,9 @@ def test_run_says_that_frames_are_too_large(cluster, start, oversized):
 
 async def test_silence_does_not_take_that_back_but_an_event_does(monkeypatch):
     monkeypatch.setattr(stream, "SILENCE", 0.2)
+    monkeypatch.setattr(replay, "START", 0.2)
     async with FaultyRelay() as relay, reading() as reader:
-        await reader.sees(relay.url, lambda _: relay.cursors == [None, 0] and len(relay.connections) == 1)
+        await reader.sees(relay.url, lambda _: relay.cursors == [None, 0] and len(relay.connections) == 2)
         await asyncio.gather(relay.send(bytes(LARGEST_FRAME + 1)), return_exceptions=True)
         await eventually(lambda: relay.cursors == [None, 0, None, 0])
         await asyncio.sleep(3 * stream.SILENCE)

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from swcctl.controllers.relaystatus import follower, stream
+from swcctl.controllers.relaystatus import follower, replay, stream, subscription
 from swcctl.demo.relay import encode_frame
 from tests.support.relay import FaultyRelay, error_frame, event_frame, reading
 from tests.support.waiting import eventually
@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(stream, "SILENCE", 0.4)
+    monkeypatch.setattr(replay, "START", 0.4)
     monkeypatch.setattr(follower, "FIRST_RETRY", 0.05)
 
 
@@ -42,6 +43,7 @@ async def regained(reader):
 async def following(relay, reader):
     relay.emit(5)
     await follow_to(5, relay, reader)
+    await eventually(lambda: len(relay.connections) == 1)
 
 
 async def test_a_busy_relay_is_never_replayed(relay, reader, monkeypatch):
@@ -63,14 +65,14 @@ async def test_a_quiet_relay_reports_its_newest_cursor(relay, reader, stored, as
     relay.emit(30)
     assert (await follow_to(30, relay, reader, stored)).last_event_at
     assert [seen.cursor for seen in reader.notified] in ([[0, 30]] if stored <= 0 else [[30], [0, 30]])
-    assert asked is None or relay.cursors == [None, *asked]
+    assert asked is None or relay.cursors[: len(asked) + 2] == [None, *asked, 31]
 
 
 async def test_a_future_cursor_that_is_met_with_silence(relay, reader):
     relay.ignores_future_cursor = True
     relay.emit(30)
     await follow_to(30, relay, reader, hint=99)
-    assert relay.cursors == [None, 98, 0]
+    assert relay.cursors[:3] == [None, 98, 0]
 
 
 async def test_a_stored_cursor_older_than_the_backlog(relay, reader):
@@ -78,13 +80,13 @@ async def test_a_stored_cursor_older_than_the_backlog(relay, reader):
     assert (await follow_to(1500, relay, reader, hint=7)).events == 1000
 
 
-async def test_a_long_replay_gives_way_to_listening_live(relay, reader, monkeypatch):
-    monkeypatch.setattr(stream, "LONGEST_REPLAY", -1)
+async def test_a_live_event_ends_a_replay(relay, reader, monkeypatch):
+    monkeypatch.setattr(replay, "IDLE", 3600)
     relay.emit(900)
-    reader.peek(relay.url)
-    await eventually(lambda: relay.cursors[:3] == [None, 0, None])
-    relay.rate = 100
-    assert (await reader.sees(relay.url, lambda seen: seen.cursor)).cursor > 900
+    await reader.sees(relay.url, lambda seen: seen.events == 900)
+    relay.emit(3)
+    assert (await follow_to(903, relay, reader)).events == 903
+    await eventually(lambda: len(relay.connections) == 1)
 
 
 @pytest.mark.parametrize("delay", [0.6, 1.3])
@@ -102,7 +104,7 @@ async def test_the_newest_stored_cursor_of_any_reader_starts_the_replay(relay, r
     for stored in (0, 20, 10):
         reader.peek(relay.url, stored)
     await follow_to(30, relay, reader)
-    assert relay.cursors == [None, 19]
+    assert relay.cursors[:2] == [None, 19]
 
 
 async def test_the_first_event_of_an_empty_relay_notifies(relay, reader):
@@ -178,10 +180,10 @@ async def test_a_bad_frame_ends_the_connection_but_not_the_following(relay, read
 
 
 async def test_pings_find_a_dead_link(relay, reader, monkeypatch):
-    monkeypatch.setattr(stream, "PING_INTERVAL", 0.5)
+    monkeypatch.setattr(subscription, "PING_INTERVAL", 0.5)
     relay.emit(5)
     await follow_to(5, relay, reader)
-    (connection,) = relay.connections
+    (connection,) = await eventually(lambda: len(relay.connections) == 1 and relay.connections)
     connection.transport.pause_reading()
     await regained(reader)
     connection.transport.abort()
@@ -207,7 +209,7 @@ async def test_reconnects_back_off_and_new_wording_is_no_news(relay, reader, mon
 
 
 async def test_a_hung_handshake_times_out(relay, reader, monkeypatch):
-    monkeypatch.setattr(stream, "OPEN_TIMEOUT", 0.2)
+    monkeypatch.setattr(subscription, "OPEN_TIMEOUT", 0.2)
     relay.stream_reply = "hang"
     assert (await reader.sees(relay.url, lambda seen: seen.stream_error)).stream_error == "timed out"
 
