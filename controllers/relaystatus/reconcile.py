@@ -1,26 +1,15 @@
-"""The relaystatus decision table, in which the first match wins, and how `spec.relayRef` leads to a URL."""
+"""The relaystatus decision table, in which the first match wins."""
 
-import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
+from swcctl.controllers.relaystatus.endpoints import FIELD, Endpoint, relay_ref, resolve
 from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.settings import RelaySettings
-from swcctl.controllers.relaystatus.types import Desired
-from swcctl.controllers.socialweb import (
-    COMPONENTS,
-    RELAY,
-    Part,
-    Ref,
-    did_you_mean,
-    format_time,
-    list_objects,
-    parse_time,
-)
+from swcctl.controllers.socialweb import RELAY, format_time, list_objects, parse_time
 from swcctl.sdk import Health
-from swcctl.sdk.core import Advice, After, Cause, Context, Decision, Key, Object, Retry, Verdict, WorldError
+from swcctl.sdk.core import Advice, After, Cause, Context, Decision, Object, Retry, Verdict, WorldError
 
 REASONS = {
     "Waiting": (Health.BLOCKED,),
@@ -30,25 +19,6 @@ REASONS = {
 }
 _HEALTH_OF_PHASE = {"Running": Health.READY, "Failed": Health.FAILED}
 _A_ROUTE = "a route to the relay"
-
-FIELD = "spec.relayRef"
-
-_KINDS = {kind.name: kind for kind in COMPONENTS}
-_USERINFO = re.compile(r"(?<=://)[^/?#]*@")
-# A password may hold any character, and in a malformed URL nothing marks its start.
-_UP_TO_LAST_AT = re.compile(r"(?<=://).*@|^[^/]*@", re.DOTALL)
-
-
-@dataclass(frozen=True, slots=True)
-class Endpoint:
-    """Either a URL, or the reason why there is none."""
-
-    url: str = ""
-    fault: Cause | None = None
-    referent: Object | None = None
-    field: str = FIELD
-    """Where the URL came from: a field of the referent if there is one."""
-    missing: bool = False
 
 
 def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
@@ -177,79 +147,3 @@ def _causes(obj: Object, endpoint: Endpoint, message: str) -> tuple[Cause, ...]:
 def _stored_number(obj: Object, name: str) -> int:
     value = obj.status().get(name)
     return max(value, 0) if isinstance(value, int) else 0
-
-
-def relay_ref(obj: Object) -> Ref:
-    ref = obj.read(Desired).spec.relay_ref
-    if isinstance(ref, str):
-        kind, _, name = ("", "", ref) if "://" in ref else ref.rpartition("/")
-        ref = Ref(kind=kind, name=name)
-    return ref.resolved(obj.key.workspace)
-
-
-def resolve(ctx: Context[Any], obj: Object, ref: Ref) -> Endpoint:
-    if "://" in ref.name:
-        return _checked(ref.name, obj.key, FIELD, None)
-    kind = _KINDS.get(ref.kind or RELAY.name)
-    if kind is None or ref.group not in ("", kind.group):
-        named = f"{ref.kind or RELAY.name}.{ref.group}" if ref.group else ref.kind
-        message = f"{FIELD} names the kind {named}, which is not a component{did_you_mean(named, _KINDS)}"
-        patch = {"spec": {"relayRef": {"group": None, "kind": RELAY.name, "name": ref.name}}}
-        advice = Advice.edit("Name a Relay, or another component", obj.key, patch)
-        return Endpoint(fault=Cause(obj.key, message, (advice,), FIELD))
-    key = Key(kind, ref.name, ref.workspace)
-    referent = ctx.get(key, via=FIELD)
-    if referent is None:
-        advice = Advice.run(
-            f"Create {key.in_full}, or name one of these in {FIELD}", *list_objects(kind, key.workspace)
-        )
-        return Endpoint(fault=Cause(key, f"{key.in_full} does not exist", (advice,)), missing=True)
-    url, field = _published_url(referent)
-    if not url:
-        advice = Advice.inspect(f"See why {key} has not published an endpoint", key)
-        return Endpoint(
-            fault=Cause(key, f"{key} has no endpoint in its status", (advice,)), referent=referent
-        )
-    return _checked(url, key, field, referent)
-
-
-def clean_url(text: str) -> str:
-    """Without trailing slashes, or credentials, which would end up in statuses. Raises ValueError."""
-    if "?" in text or "#" in text:
-        raise ValueError("it has a query or a fragment")
-    if not text.isprintable() or " " in text:
-        raise ValueError("it has a space or a control character")
-    text = _USERINFO.sub("", text, count=1)
-    if "@" in text:
-        raise ValueError("it has an @ beyond its host, as when a password is not percent-encoded")
-    try:
-        parts = urlsplit(text)
-        parts.port  # noqa: B018
-    except ValueError as error:
-        raise ValueError("its host or port is malformed") from error
-    if parts.scheme not in ("http", "https"):
-        raise ValueError("it is not http or https")
-    if not parts.hostname:
-        raise ValueError("it has no host")
-    return parts.geturl().rstrip("/")
-
-
-def _published_url(referent: Object) -> tuple[str, str]:
-    status = Part.of(referent).at("status")
-    for name, entry in status.at("endpoints").entries():
-        if name == "http":
-            if url := entry.at("url").read(str, ""):
-                return url, "status.endpoints"
-            if address := entry.at("address").read(str, ""):
-                return f"http://{address}", "status.endpoints"
-    return status.at("endpoint").read(str, ""), "status.endpoint"
-
-
-def _checked(url: str, key: Key, field: str, referent: Object | None) -> Endpoint:
-    try:
-        return Endpoint(clean_url(url), referent=referent, field=field)
-    except ValueError as problem:
-        shown = re.split("[?#]", _UP_TO_LAST_AT.sub("", url))[0][:200]
-        message = f"{field} of {key} is {shown!r}, which cannot be used: {problem}"
-        advice = Advice.inspect(f"Make {field} an http(s) URL with no query or fragment", key)
-        return Endpoint(fault=Cause(key, message, (advice,), field), referent=referent)

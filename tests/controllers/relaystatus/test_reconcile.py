@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swcctl.controllers.relaystatus import CONTROLLER
-from swcctl.controllers.relaystatus.reconcile import clean_url
+from swcctl.controllers.relaystatus.endpoints import clean_url
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
 from swcctl.controllers.socialweb import COMPONENTS, RELAY
