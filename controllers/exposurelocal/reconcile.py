@@ -11,9 +11,18 @@ from swcctl.controllers.exposurelocal.handlers import HandlerObservation, handle
 from swcctl.controllers.exposurelocal.protection import is_protected, path_of
 from swcctl.controllers.exposurelocal.routes import Route, route_path, url_path
 from swcctl.controllers.exposurelocal.settings import ExposureSettings
-from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, Desired, Placed, Service
+from swcctl.controllers.exposurelocal.types import (
+    EXPOSURE,
+    SERVICE,
+    Desired,
+    Placed,
+    Service,
+    ServiceSpec,
+    is_ingress,
+    stored_address,
+)
 from swcctl.controllers.exposurelocal.verdicts import REASONS as REASONS
-from swcctl.controllers.socialweb import parse_time
+from swcctl.controllers.socialweb import Ref, parse_time
 from swcctl.sdk import Health
 from swcctl.sdk.core import Context, Decision, Index, Key, Object, Undecodable, Verdict, WorldError
 
@@ -67,7 +76,7 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
         warning = verdicts.current_warning(ready, found.route.handler, seen, found.closed_by)
         if warning:
             verdict = verdicts.with_warning(verdict, obj.key, warning, _upstream_of(ctx, found.route.handler))
-    if ctx.environment.one_shot and (stored := obj.status().get("address", address)) != address:
+    if ctx.environment.one_shot and (stored := stored_address(obj) or address) != address:
         note = f"The stored address is {stored}. If the running controller has another origin, pass --origin."
         lacks = "its --origin" if ctx.settings.origin == ExposureSettings().origin else ""
         verdict = replace(verdict, notes=(*verdict.notes, note), lacks=verdict.lacks or lacks)
@@ -79,6 +88,8 @@ def stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | Non
     verdict = _stored_verdict(ctx, obj)
     if verdict is None:
         return None
+    if is_ingress(obj) and verdict.reason not in ("NoIngress", "Suspended", "Undecodable"):
+        return _of_ingress(ctx, obj, verdict)
     with suppress(WorldError):
         found = _examine(ctx, obj)
         if isinstance(found, _Servable):
@@ -86,6 +97,18 @@ def stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | Non
                 return verdict
             found = verdicts.handler_missing(found.service, found.route.handler)
         if found.reason == verdict.reason:
+            return replace(verdict, causes=found.causes)
+    return verdict
+
+
+def _of_ingress(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Verdict:
+    """Another controller's verdict, with what its message may lack: the address, or the Service at fault."""
+    address = stored_address(obj)
+    if verdict.health is Health.READY and address and str(address) not in verdict.message:
+        verdict = replace(verdict, message=f"{verdict.message or 'it is served'}, at {address}")
+    with suppress(WorldError, Undecodable):
+        found = _examine_service(ctx, obj)
+        if isinstance(found, Verdict) and found.reason == verdict.reason:
             return replace(verdict, causes=found.causes)
     return verdict
 
@@ -112,16 +135,10 @@ def _examine_specs(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Se
             if spec.suspend
             else verdicts.not_local(obj.key, spec.mode)
         )
-    key = _service_key(obj)
-    referent = ctx.get(key, via=_VIA) if key else None
-    if key is None or referent is None:
-        return verdicts.service_missing(obj.key, key)
-    service = referent.read(Service).spec
-    if service.suspend:
-        return verdicts.suspended("ServiceSuspended", key)
-    target = service.target_ref.resolved(key.workspace)
-    if not (target.kind and target.name):
-        return verdicts.invalid_target(key, target)
+    found = _examine_service(ctx, obj)
+    if isinstance(found, Verdict):
+        return found
+    key, service, target = found
     path = route_path(spec.path)
     if (in_url := url_path(path)) is None:
         return verdicts.invalid_path(obj.key, path)
@@ -140,6 +157,20 @@ def _examine_specs(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Se
     return _Servable(
         key, service.protocol, path, in_url, Route(path, handler, target), _first_protected(ctx, others)
     )
+
+
+def _examine_service(ctx: Context[ExposureSettings], obj: Object) -> Verdict | tuple[Key, ServiceSpec, Ref]:
+    key = _service_key(obj)
+    referent = ctx.get(key, via=_VIA) if key else None
+    if key is None or referent is None:
+        return verdicts.service_missing(obj.key, key)
+    service = referent.read(Service).spec
+    if service.suspend:
+        return verdicts.suspended("ServiceSuspended", key)
+    target = service.target_ref.resolved(key.workspace)
+    if not (target.kind and target.name):
+        return verdicts.invalid_target(key, target)
+    return key, service, target
 
 
 def _read_service_for_graph(ctx: Context[ExposureSettings], obj: Object) -> None:
@@ -163,7 +194,8 @@ def _stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | No
     """Another controller may give reasons that are not ours, or no condition. Then the phase decides."""
     ready, phase = ctx.conditions(obj).get("Ready"), str(obj.status().get("phase") or "")
     health = _HEALTH_OF_PHASE.get(phase, Health.UNKNOWN)
-    if ready is None:
+    # One that sets no condition leaves our NoIngress standing.
+    if ready is None or (phase, ready.reason) == ("Ready", "NoIngress"):
         return Verdict(health, phase, f"phase {phase}") if phase else None
     if ready.holds:
         message, warning = verdicts.split_message(ready.message)

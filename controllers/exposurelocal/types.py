@@ -1,8 +1,10 @@
 """The Exposure and Service kinds."""
 
+from typing import Any, ClassVar
+
 from swcctl.controllers.socialweb import Ref
 from swcctl.sdk import Condition
-from swcctl.sdk.core import Column, Kind, Shape
+from swcctl.sdk.core import Column, Kind, Object, Shape, Undecodable
 
 GROUP = "exposure.socialweb.computer"
 
@@ -53,6 +55,55 @@ class Exposure(Shape, frozen=True):
     """What to serve, and where."""
     status: Status = Status()
     """Whether it is served."""
+
+    status_spellings: ClassVar = (("address", "url"),)
+    """Revision 3 of the Go controllers' schema has `url`."""
+
+    @staticmethod
+    def is_served_elsewhere(obj: Object, *, has_other_writer: bool) -> bool:
+        """Whether its status is the word of a controller that serves ingress."""
+        if not is_ingress(obj):
+            return False
+        try:
+            status = obj.read(_Reported).status
+        except Undecodable:
+            return has_other_writer
+        ready = next((each for each in status.conditions if each.type == "Ready"), Condition())
+        if status.phase == "Ready" and not ready.holds:
+            return True  # That controller sets no condition, and has left any of ours standing.
+        if has_other_writer:
+            return ready.reason != "NoIngress"
+        # An earlier generation may have been local, and then the status is ours.
+        is_current = ready.observed_generation in (0, obj.meta.generation)
+        return is_current and ready.reason not in ("", *_OUR_REASONS_FOR_INGRESS)
+
+
+_OUR_REASONS_FOR_INGRESS = ("NoIngress", "Suspended", "Undecodable", "ReconcileError", "StatusTooLarge")
+
+
+class _Reported(Shape, frozen=True):
+    status: Status = Status()
+
+
+class _Mode(Shape, frozen=True):
+    mode: str = ""
+
+
+class _WithMode(Shape, frozen=True):
+    spec: _Mode = _Mode()
+
+
+def is_ingress(exposure: Object) -> bool:
+    """It reads only the mode, since the other controller may understand fields that swcctl does not."""
+    try:
+        return exposure.read(_WithMode).spec.mode == "ingress"
+    except Undecodable:
+        return False
+
+
+def stored_address(exposure: Object) -> Any:
+    status = exposure.status()
+    return status.get("address") or status.get("url")
 
 
 class Desired(Shape, frozen=True):

@@ -18,6 +18,7 @@ from swcctl.runtime import pruned_fields
 from swcctl.runtime.children import ChildChange
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.engine import Engine, Reconciler, Trace
+from swcctl.runtime.field_managers import is_served_elsewhere
 from swcctl.runtime.reads import Read
 
 _NOT_A_CURRENT_STATUS = ("NotReconciled", "Stale")
@@ -106,6 +107,11 @@ def _weigh(
     environment = reconciler.environment
     in_place = not environment.from_files and not environment.what_if
     status = obj.status()
+    if writer and is_served_elsewhere(reconciler.controller.kind, obj, writer):
+        note = f"{writer} serves it as swcctl cannot, so swcctl leaves it alone, even with --take-over."
+        return Diagnosis(
+            obj, theirs, stored.reads, status, reconciler.controller, theirs, managed_by=writer, notes=(note,)
+        )
     # Without what the running controller has, a diff would show only how this process differs from it.
     cannot_tell = ours.lacks if in_place and status else ""
     if not paused and (writer or not cannot_tell):

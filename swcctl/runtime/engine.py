@@ -18,10 +18,11 @@ from swcctl.runtime.cache import Cache
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import Controller, ControllerFailed, Decision, Retry
 from swcctl.runtime.external import Source
-from swcctl.runtime.field_managers import other_writer
+from swcctl.runtime.field_managers import controller_of
 from swcctl.runtime.observations import OBSERVATION
 from swcctl.runtime.options import Environment
 from swcctl.runtime.reads import Read, Subject, Topic
+from swcctl.runtime.spellings import spelled_as_stored
 from swcctl.worlds.world import Selection
 
 R = TypeVar("R")
@@ -117,7 +118,8 @@ class Reconciler:
         return trace(self._stored, self._context(), obj)
 
     def other_writer(self, obj: Object) -> str | None:
-        return other_writer(obj, self.controller.claimed_by, self.controller.field_manager)
+        controller = self.controller
+        return controller_of(controller.kind, obj, controller.claimed_by, controller.field_manager)
 
     def whole_status(self, obj: Object, decision: Decision) -> Json:
         """The status after the decision: the controller's fields replaced, and any others kept."""
@@ -125,7 +127,8 @@ class Reconciler:
         if decision.status is None:
             return stored
         owned = self.controller.status_fields
-        return {name: value for name, value in stored.items() if name not in owned} | decision.status
+        others = {name: value for name, value in stored.items() if name not in owned}
+        return spelled_as_stored(self.controller.kind, obj, others | decision.status)
 
     def status_hash(self, status: Json) -> int:
         """A hash of the controller's own fields."""

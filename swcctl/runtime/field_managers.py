@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from swcctl.model.keys import Key
+from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object, Shape, Undecodable
 from swcctl.model.tasks import doubling
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 # Managers that stand for a person, or for fields that predate field management.
 _NOT_CONTROLLERS = ("kubectl", "before-first-apply")
+_UNNAMED = "another controller"
 
 
 class _MetaFields(msgspec.Struct, frozen=True):
@@ -49,21 +51,49 @@ def other_writer(obj: Object, status_field: str, ours: str) -> str | None:
     """The manager, other than `ours`, that holds `status_field`.
 
     An update takes only the fields that it changes, so after a take-over both managers hold a part.
-    Then the later writer has it, and within the same second, the other one.
+    Then the later writer has it. Within the same second, it is whoever worded a message, or else the other.
     """
-    holders = [
-        entry
+    field = f"f:{status_field}"
+    claims = [
+        (entry.time, _holds_a_message(entry.fields_v1.status[field]), entry.manager != ours, entry.manager)
         for entry in _entries(obj)
-        if f"f:{status_field}" in entry.fields_v1.status and not entry.manager.startswith(_NOT_CONTROLLERS)
+        if field in entry.fields_v1.status and not entry.manager.startswith(_NOT_CONTROLLERS)
     ]
-    latest = max(holders, key=lambda entry: (entry.time, entry.manager != ours), default=None)
-    return latest.manager if latest and latest.manager != ours else None
+    latest = max(claims)[-1] if claims else ours
+    return None if latest == ours else latest
+
+
+def is_served_elsewhere(kind: Kind, obj: Object, writer: str | None) -> bool:
+    """Whether another controller does for `obj` what ours cannot, so that there is nothing to take over.
+
+    A kind's shape tells, if it has `is_served_elsewhere`.
+    """
+    tell = getattr(kind.shape, "is_served_elsewhere", None)
+    return bool(tell and tell(obj, has_other_writer=writer is not None))
+
+
+def controller_of(kind: Kind, obj: Object, status_field: str, ours: str) -> str | None:
+    """The other controller of `obj`: the holder of `status_field`, or else one that the status gives away.
+
+    That one may write no such field, and in a dump without managedFields it has no name.
+    """
+    writer = other_writer(obj, status_field, ours)
+    if writer or not is_served_elsewhere(kind, obj, None):
+        return writer
+    managers = [entry.manager for entry in _entries(obj) if entry.fields_v1.status]
+    others = (name for name in managers if name != ours and not name.startswith(_NOT_CONTROLLERS))
+    return next(others, None) if managers else _UNNAMED
 
 
 def finalizer_owner(obj: Object, finalizer: str) -> str | None:
     """The manager that put the finalizer on."""
     field = f'v:"{finalizer}"'
     return next((each.manager for each in _entries(obj) if field in each.fields_v1.metadata.finalizers), None)
+
+
+def _holds_a_message(conditions: Any) -> bool:
+    items = conditions.values() if isinstance(conditions, dict) else ()
+    return any(isinstance(item, dict) and "f:message" in item for item in items)
 
 
 def _entries(obj: Object) -> tuple[_Entry, ...]:

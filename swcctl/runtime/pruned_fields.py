@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from swcctl.model.annotations import HANDLED, REQUESTED
 from swcctl.model.conditions import MAX_MESSAGE
 from swcctl.model.objects import Json, Object
 
@@ -16,9 +17,14 @@ _NOTED = re.compile(rb" \(the server's schema drops (status\.[\w., ]+)\)\"")
 
 
 def noted_fields(obj: Object) -> tuple[str, ...]:
-    """The fields that the stored status says are dropped, such as `status.address`."""
-    found = _NOTED.search(obj.raw)
-    return tuple(found[1].decode().split(", ")) if found else ()
+    """The fields that the stored status says are dropped, such as `status.address`.
+
+    None while `swcctl reconcile` asks for a pass, so that it finds out whether the schema has been mended.
+    """
+    found, annotations = _NOTED.search(obj.raw), obj.meta.annotations
+    if not found or annotations.get(REQUESTED) not in (None, annotations.get(HANDLED)):
+        return ()
+    return tuple(found[1].decode().split(", "))
 
 
 def dropped_fields(sent: Json, stored: Json) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from swcctl.runtime.children import ChildChange, ChildRefused, write_children
 from swcctl.runtime.controller import After, Controller, Decision, Retry
 from swcctl.runtime.effects import EffectsLedger
 from swcctl.runtime.engine import Reconciler, Trace, Waiting
-from swcctl.runtime.field_managers import Contention, LastWrite
+from swcctl.runtime.field_managers import Contention, LastWrite, is_served_elsewhere
 from swcctl.runtime.options import ManagerOptions
 from swcctl.runtime.reads import ReadIndex, Subject
 from swcctl.runtime.status_writer import StatusWriter
@@ -181,7 +181,10 @@ class ReconcileLoop:
         if obj is None or state is None:
             return
         other_writer = self.reconciler.other_writer(obj)
-        managed_by = None if self._options.take_over else other_writer
+        takes_over = self._options.take_over and not is_served_elsewhere(
+            self.controller.kind, obj, other_writer
+        )
+        managed_by = None if takes_over else other_writer
         hands_off = managed_by is not None or obj.paused
         if self.writes and not hands_off:
             self._refresh_if_requested(obj, state)

@@ -10,6 +10,7 @@ from swcctl.model.objects import Json, Object, merge_patch, parse_object
 from swcctl.runtime import pruned_fields
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.controller import Controller
+from swcctl.runtime.spellings import Speller
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ class StatusWriter:
         self._manager = controller.field_manager
         self._world, self._store = cache.world, cache.stores[controller.kind]
         self._dry_run = dry_run
+        self._speller = Speller(controller.kind)
         self._warned_of: set[tuple[str, ...]] = set()
 
     async def add_finalizer(self, obj: Object) -> Object:
@@ -48,9 +50,13 @@ class StatusWriter:
             return obj
         if self._dry_run:
             return obj.with_status(expected)
+        status = self._speller.offer(status)
         sent = pruned_fields.with_note(status, pruned_fields.noted_fields(obj))
         obj = await self._write_status(obj, sent)
         dropped = pruned_fields.dropped_fields(sent, obj.status())
+        if self._speller.has_more_to_offer(sent, dropped):
+            return await self.set_status(obj, self._speller.offer(status))
+        dropped = self._speller.lost(dropped)
         if dropped and dropped not in self._warned_of:
             self._warned_of.add(dropped)
             log.warning("the schema of %s drops %s", obj.key.kind.resource, ", ".join(dropped))

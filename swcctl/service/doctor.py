@@ -13,6 +13,7 @@ from swcctl.model.verdicts import Check
 from swcctl.runtime import rbac
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.effects import View
+from swcctl.runtime.field_managers import is_served_elsewhere
 from swcctl.runtime.leader_election import LEASE, LeaseKey
 from swcctl.runtime.options import ServiceSettings
 from swcctl.runtime.rbac import Need, refusals, some
@@ -20,6 +21,7 @@ from swcctl.runtime.reads import Result, Subject
 from swcctl.runtime.reconcile_loop import Report
 from swcctl.runtime.reconcile_once import reconcile_once
 from swcctl.service.doctor_kcp import check_kcp, check_workspaces, lease_remedy, workspace_refusals
+from swcctl.service.doctor_schemas import check_schema
 from swcctl.service.service import kinds_read, lease_key, needs_of, unexported
 from swcctl.session.command_lines import CommandLines
 from swcctl.session.lookup import Finder
@@ -72,9 +74,17 @@ async def lacks_namespace(resources: Resources, lease: LeaseKey) -> bool:
 
 def check_passes(controller: Controller[Any], reports: Sequence[Report]) -> Iterator[Check]:
     """What a dry run met with: other writers, and outside services."""
-    for writer, count in Counter(report.managed_by for report in reports if report.managed_by).items():
+    writers = Counter(
+        (report.managed_by, is_served_elsewhere(controller.kind, report.before, report.managed_by))
+        for report in reports
+        if report.managed_by
+    )
+    for (writer, serves), count in writers.items():
         detail = f"{writer} writes the status of {count} of {len(reports)}, which swcctl leaves alone"
-        yield Check(f"{controller.name}: writers", "warning", f"{detail} without --take-over")
+        if serves:
+            yield Check(f"{controller.name}: served elsewhere", "ok", f"{detail} even with --take-over")
+        else:
+            yield Check(f"{controller.name}: writers", "warning", f"{detail} without --take-over")
     observed = {
         read.topic: (read, report)
         for report in reports
@@ -102,6 +112,8 @@ async def run_checks(session: Session, *, take_over: bool = False) -> list[Check
     checks = [Check("connection" if session.cluster else "manifests", "ok", session.world.description)]
     if session.cluster:
         checks += await _check_cluster(session, session.cluster, controllers, settings)
+        for controller in controllers:
+            checks += await check_schema(session, controller)
     for each in reconcilers:
         if (check := each.controller.external.check) and not (session.flags.offline or session.recording):
             checks += await check(each.settings, View(session.engine.cache))

@@ -108,7 +108,7 @@ def test_a_status_too_large_to_store_gives_way_to_a_short_one(cluster, cli, spec
 
 @pytest.fixture
 def pruning(cluster):
-    """Exposures have a schema without `status.address`."""
+    """Exposures have a schema without `status.address` or `status.url`."""
     whole, narrow = (definitions(all_controllers())[EXPOSURE] for _ in range(2))
     schema = narrow["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]
     del schema["x-kubernetes-preserve-unknown-fields"], schema["properties"]["address"]
@@ -125,7 +125,9 @@ def test_a_field_that_the_schema_drops_is_named_once_and_not_written_again(clust
     first = cli("reconcile-once", *flags)
     assert first.err.count("drops status.address") == 1
     stored = cluster.get(EXPOSURE, "web")
-    assert condition(stored["status"])["message"].endswith("(the server's schema drops status.address)")
+    assert condition(stored["status"])["message"].endswith(
+        "(the server's schema drops status.address, status.url)"
+    )
     again = cli("reconcile-once", *flags)
     assert ("0 changed" in again.out, again.err, cluster.get(EXPOSURE, "web")) == (True, "", stored)
     assert cli("explain", "exposure/web", *flags, "-o", "json").json["changed"] is False

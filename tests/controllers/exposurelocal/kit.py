@@ -40,6 +40,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def settings_on_any_port(origin):
+    return ExposureSettings(Origin.parse(origin), Listen.parse("0"))
+
+
 async def mirror(scope, receive, send):
     """Describes the request: in its response, or in a WebSocket's first message, and then echoes."""
     seen = {
