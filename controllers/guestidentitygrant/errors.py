@@ -10,6 +10,10 @@ class BaoError(Exception):
         super().__init__(message)
         self.trouble = trouble
 
+    def again(self) -> "BaoError":
+        """For another request to raise. Raising this one again would grow its traceback without end."""
+        return BaoError(self.trouble, str(self))
+
 
 class Withdrawn(Exception):
     """A write was no longer allowed when its turn came, and was not sent."""

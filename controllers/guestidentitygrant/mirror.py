@@ -200,6 +200,7 @@ class ServerIdentities:
         """By workspace. The last answer is kept during an outage, which so holds up no other server."""
         self._errors: dict[str, BaoError] = {}
         self._crashes: dict[str, Exception] = {}
+        self._clients = {server.workspace: Client(server) for server in self._servers}
         self._asked = {server.workspace: asyncio.Event() for server in self._servers}
         self._tasks = Tasks()
         for server in self._servers:
@@ -237,6 +238,8 @@ class ServerIdentities:
 
     async def close(self) -> None:
         await self._tasks.cancel()
+        for client in self._clients.values():
+            await client.aclose()
 
     def _crashed(self, server: Server, failure: Exception) -> None:
         self._crashes[server.workspace] = failure
@@ -254,14 +257,11 @@ class ServerIdentities:
 
     async def _ask(self, server: Server) -> bool:
         """Whether it answered."""
-        client = Client(server)
         try:
-            identity = await client.identity()
+            identity = await self._clients[server.workspace].identity()
         except BaoError as error:
             self._errors[server.workspace] = error
             return False
-        finally:
-            await client.aclose()
         if identity != self._known.get(server.workspace):
             self._known[server.workspace] = identity
             self._on_change()

@@ -27,7 +27,22 @@ _PIECE = re.compile(
     re.DOTALL,
 )
 
-Trouble = Literal["unreachable", "sealed", "token", "denied", "refused", "shared", "crashed"]
+Trouble = Literal[
+    "unreachable",
+    "unverified",  # swcctl does not trust the server's certificate.
+    "certificate",  # The client certificate is absent, unusable or not trusted.
+    "sealed",
+    "namespace",
+    "token",
+    "login",
+    "no-login",  # The server does not offer certificate login.
+    "denied",
+    "limited",
+    "refused",
+    "shared",
+    "crashed",
+]
+_FORBIDDING: tuple[Trouble, ...] = ("certificate", "token", "login", "no-login", "denied")
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +176,7 @@ class RoleObservation(Observation, frozen=True, forbid_unknown_fields=True):
 
     def outcome(self) -> tuple[str, str]:
         if self.error:
-            return "forbidden" if self.trouble in ("token", "denied") else "error", self.error
+            return "forbidden" if self.trouble in _FORBIDDING else "error", self.error
         if self.managed:
             return "error", f"nothing is written, because {self.managed}"
         if self.role is None:

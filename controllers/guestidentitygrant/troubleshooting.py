@@ -14,8 +14,16 @@ from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
 from swcctl.sdk.core import Advice, Check, View
 
 POLICY_NAME = "swcctl"
+_LOGOUT = "auth/token/revoke-self"
 
 _WITHOUT_COMMAND = {
+    "unverified": Advice(
+        "Set ca_file to the authority that signed the server's certificate, "
+        "and tls_server_name if that certificate is for another name than the address has"
+    ),
+    "certificate": Advice(
+        "Set client_cert and client_key to a current certificate that the server trusts, and its key"
+    ),
     "shared": Advice("Give each workspace a server of its own, or a namespace on one that has namespaces"),
     "crashed": Advice("This is a fault in swcctl: its log has the traceback to report"),
     "refused": Advice("The message gives the server's reason, and its log may say more"),
@@ -26,7 +34,16 @@ _STORED_MESSAGES: dict[str, Trouble] = {
     rf"{_ADDRESS} refuses the token in (?P<file>.+)": "token",
     rf"there is no token for {_ADDRESS} in (?P<file>.+)": "token",
     r"cannot read the token file (?P<file>.+): ": "token",
+    rf"{_ADDRESS} refuses the login at auth/(?P<mount>\S+?)( as (?P<role>\S+))?: ": "login",
+    rf"{_ADDRESS} allows no login at auth/(?P<mount>\S+): ": "no-login",
+    rf"{_ADDRESS} refuses the client certificate in ": "certificate",
+    rf"{_ADDRESS} wants a client certificate$": "certificate",
+    r"cannot use the client certificate: ": "certificate",
+    rf"cannot verify {_ADDRESS}: ": "unverified",
+    r"cannot read the CA file ": "unverified",
+    rf"{_ADDRESS} has no namespace (?P<namespace>.+)": "namespace",
     rf"{_ADDRESS} refuses \S+ \S+ with HTTP 403:": "denied",
+    rf"{_ADDRESS} refuses \S+ \S+ with HTTP 429:": "limited",
     rf"{_ADDRESS} (refuses|gave an unusable reply|does not give)": "refused",
     rf"no reply from {_ADDRESS}(: | within )": "unreachable",
     rf"{_ADDRESS} (redirects elsewhere|answers with HTTP)": "unreachable",
@@ -48,6 +65,7 @@ def needed_capabilities(server: Server) -> dict[str, tuple[str, ...]]:
         "sys/policies/acl/": ("list",),
         "sys/policies/acl/guest-*": ("read", "update", "delete"),
         "sys/capabilities-self": ("update",),
+        **({_LOGOUT: ("update",)} if server.logs_in else {}),
     }
 
 
@@ -59,21 +77,50 @@ def least_policy(server: Server) -> str:
 
 
 def remedy(server: Server, trouble: Trouble) -> Advice:
-    at = (f"-address={server.address}",)
-    within = (*at, f"-namespace={server.namespace_in_use}") if server.namespace_in_use else at
+    at, within = _flags(server), _flags(server, server.namespace_in_use)
+    roles = f"auth/{server.login_mount}/certs"
     match trouble:
+        case "unreachable":
+            return Advice.run("See whether the server is up, and reachable from here", "bao", "status", *at)
+        case "certificate" if server.tls.client_cert and server.tls.client_key:
+            text = "Put a current certificate that the server trusts, and its key, in place of this one"
+            show = ("openssl", "x509", "-noout", "-subject", "-issuer", "-dates")
+            return Advice.run(text, *show, "-in", server.tls.client_cert)
         case "sealed":
             return Advice.run("Unseal the server", "bao", "operator", "unseal", *at)
+        case "namespace":
+            parent, _, name = server.namespace_in_use.rpartition("/")
+            create = ("bao", "namespace", "create", *_flags(server, parent), name)
+            return Advice.run("Correct the namespace's name, or create it", *create)
         case "token":
             create = ("bao", "token", "create", *within, f"-policy={POLICY_NAME}", "-field=token")
             return Advice.run(f"Put a new token in {server.token_file or 'BAO_TOKEN'}", *create)
+        case "no-login":
+            enable = ("bao", "auth", "enable", *within, f"-path={server.login_mount}", "cert")
+            return Advice.run("Enable certificate login, or give swcctl a token_file", *enable)
+        case "login" if server.cert_role:
+            text = "See that the role exists, and allows the certificate's authority and name"
+            return Advice.run(text, "bao", "read", *within, f"{roles}/{server.cert_role}")
+        case "login":
+            text = "See that a role allows the certificate's authority and name, and set cert_role to it"
+            return Advice.run(text, "bao", "list", *within, roles)
         case "denied":
             policy = " ".join(least_policy(server).split())
             write = ("bao", "write", *within, f"sys/policies/acl/{POLICY_NAME}", f"policy={policy}")
-            return Advice.run(f"Write the policy {POLICY_NAME}, and use a live token that has it", *write)
-        case "unreachable":
-            return Advice.run("See whether the server is up, and reachable from here", "bao", "status", *at)
+            then = "use a live token that has it"
+            if server.logs_in:
+                then = f"list it in token_policies of {roles}/{server.cert_role or '<role>'}"
+            return Advice.run(f"Write the policy {POLICY_NAME}, and {then}", *write)
+        case "limited":
+            text = "Raise the server's rate limit, or raise timeout so that swcctl waits longer"
+            return Advice.run(text, "bao", "list", *at, "sys/quotas/rate-limit")
     return _WITHOUT_COMMAND[trouble]
+
+
+def _flags(server: Server, namespace: str = "") -> list[str]:
+    """What the `bao` command needs to reach the server as swcctl does."""
+    flags = {"address": server.address, **server.tls._asdict(), "namespace": namespace}
+    return [f"-{name.replace('_', '-')}={value}" for name, value in flags.items() if value]
 
 
 def stored_remedy(message: str, configured: Server | None) -> Advice | None:
@@ -95,9 +142,14 @@ def _remedy_from(parts: dict[str, str], trouble: Trouble) -> Advice | None:
     if "address" not in parts:
         return Advice(token)
     with suppress(ValueError):
-        server = Server(parts["address"])
+        server = Server(
+            parts["address"],
+            cert_role=parts.get("role"),
+            cert_mount=parts.get("mount"),
+            namespace=parts.get("namespace"),
+        )
         if trouble == "denied":  # The policy to write depends on `key`, which only the settings give.
-            reading = ("bao", "policy", "read", f"-address={server.address}", POLICY_NAME)
+            reading = ("bao", "policy", "read", *_flags(server), POLICY_NAME)
             return Advice.run(
                 "See what the token's policy lacks; with --config, swcctl prints the whole fix", *reading
             )
@@ -126,22 +178,31 @@ async def _check(server: Server, identities: "ServerIdentities", view: View) -> 
     needed, client = needed_capabilities(server), Client(server)
     try:
         held = await client.capabilities([pattern.replace("*", "example") for pattern in needed])
-        if missing := _missing(needed, list(held.values())):
-            raise BaoError("denied", f"the token for {server.address} lacks {missing}")
+        lacking = _lacking(needed, list(held.values()))
+        if lacking.keys() - {_LOGOUT}:
+            raise BaoError("denied", f"the token for {server.address} lacks {'; '.join(lacking.values())}")
         await identities.asked()
         if clash := identities.clash(server):
             raise clash
     except BaoError as error:
-        advice = remedy(server, error.trouble)
-        return Check(name, "failed", f"{error}. {advice.text}", shlex.join(advice.command))
+        return _advising(Check(name, "failed", str(error)), remedy(server, error.trouble))
     finally:
         await client.aclose()
-    return Check(name, "ok", f"{server.address} is unsealed, and its token has what it needs")
+    if lacking:
+        why = f"each login's token stays until it expires, since it lacks {lacking[_LOGOUT]}"
+        return _advising(Check(name, "warning", why), remedy(server, "denied"))
+    holder = "swcctl's certificate login" if server.logs_in else "its token"
+    return Check(name, "ok", f"{server.address} is unsealed, and {holder} has what it needs")
 
 
-def _missing(needed: dict[str, tuple[str, ...]], held: list[list[str]]) -> str:
-    return "; ".join(
-        f"{', '.join(lacking)} on {pattern}"
+def _advising(check: Check, advice: Advice) -> Check:
+    return check._replace(detail=f"{check.detail}. {advice.text}", remedy=shlex.join(advice.command))
+
+
+def _lacking(needed: dict[str, tuple[str, ...]], held: list[list[str]]) -> dict[str, str]:
+    """In words, by path."""
+    return {
+        pattern: f"{', '.join(lacking)} on {pattern}"
         for (pattern, wanted), has in zip(needed.items(), held, strict=True)
         if "root" not in has and (lacking := [each for each in wanted if each not in has])
-    )
+    }

@@ -16,6 +16,13 @@ class Pair(NamedTuple):
     certificate: str
     key: str
 
+    def save(self, folder, name):
+        """Writes NAME.pem and NAME-key.pem, in place if they exist, and returns their paths."""
+        paths = folder / f"{name}.pem", folder / f"{name}-key.pem"
+        for path, text in zip(paths, self, strict=True):
+            path.write_text(text)
+        return paths
+
 
 class Authority:
     def __init__(self):
@@ -27,20 +34,21 @@ class Authority:
         names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName(SERVER_NAME)]
         return self._issue(_name("server"), x509.SubjectAlternativeName(names))
 
-    def client(self, user, *groups):
-        return self._issue(_name(user, *groups), x509.BasicConstraints(ca=False, path_length=None))
+    def client(self, user, *groups, expired=False):
+        constraints = x509.BasicConstraints(ca=False, path_length=None)
+        return self._issue(_name(user, *groups), constraints, expired)
 
-    def _issue(self, subject, extension):
+    def _issue(self, subject, extension, expired=False):
         key = ec.generate_private_key(ec.SECP256R1())
         pem = key.private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.TraditionalOpenSSL,
             serialization.NoEncryption(),
         )
-        return Pair(self._sign(subject, key, extension), pem.decode())
+        return Pair(self._sign(subject, key, extension, expired), pem.decode())
 
-    def _sign(self, subject, key, extension):
-        now = datetime.now(UTC)
+    def _sign(self, subject, key, extension, expired=False):
+        now = datetime.now(UTC) - timedelta(days=31 if expired else 0)
         certificate = (
             x509.CertificateBuilder()
             .subject_name(subject)

@@ -1,64 +1,76 @@
-"""A real Vault in dev mode, on loopback. OpenBao forked its API. Nothing here needs pytest."""
+"""A real OpenBao on loopback, or a real Vault, whose API it forked. Nothing here needs pytest."""
 
+import copy
 import json
-import re
-import secrets
 import ssl
 from pathlib import Path
 
 import httpx
 import jwt
 
+from tests.support.certificates import Authority
 from tests.support.daemons import Daemon, free_ports
 from tests.support.tools import find_tool
 
 ROLES, KEYS, POLICIES = "identity/oidc/role", "identity/oidc/key", "sys/policies/acl"
-_TESTED = "tested"
+TESTED = "tested"
+"""The display name of the tokens that the code under test uses."""
 
 
 class Vault:
-    """Use it in a `with`. Its methods act as root, without the code under test."""
+    """Use it in a `with`. Its methods act as root, without the code under test.
+
+    `tool("vault")` gives the program, which may be `bao`.
+    """
 
     def __init__(self, folder, tool=find_tool, *, tls=False):
         self.folder = Path(folder)
         (self.port,) = free_ports(1)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
-        self.ca_file = self.folder / "vault-ca.pem" if tls else None
-        self._program, self._root = tool("vault"), secrets.token_hex(16)
+        self.authority = Authority()
+        self.ca_file = self.folder / "ca.pem" if tls else None
+        self.program = Path(tool("vault"))
+        self.is_openbao = self.program.name == "bao"
         self._audit, self._audit_read = self.folder / "audit.log", 0
+        self._namespace = ""
 
     def __enter__(self):
         self.folder.mkdir(parents=True, exist_ok=True)
-        mode = ["-dev-tls", f"-dev-tls-cert-dir={self.folder}"] if self.ca_file else ["-dev"]
-        flags = [f"-dev-listen-address=127.0.0.1:{self.port}", f"-dev-root-token-id={self._root}"]
-        argv = [self._program, "server", *mode, *flags, "-dev-no-store-token"]
+        config = self.folder / "server.json"
+        config.write_text(json.dumps(self._config()))
+        argv = [self.program, "server", f"-config={config}"]
         self._daemon = Daemon(argv, self.folder / "vault.log", env={"HOME": str(self.folder)})
-        self._daemon.wait_until(self._unseal_key)
-        self._http = httpx.Client(
-            base_url=f"{self.url}/v1/",
-            headers={"X-Vault-Token": self._root},
-            verify=ssl.create_default_context(cafile=self.ca_file),
-            timeout=60,
-            trust_env=False,
-        )
-        self.write("sys/audit/file", type="file", options={"file_path": str(self._audit)})
-        self.write("auth/token/roles/guests", allowed_entity_aliases=["*"])
+        self._http = httpx.Client(base_url=f"{self.url}/v1/", verify=self._tls(), timeout=60, trust_env=False)
+        try:
+            self._daemon.wait_until(self._listens)
+            self._set_up()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_):
         self._daemon.stop()
         self._http.close()
 
+    def namespace(self, path):
+        """Create a namespace, and return this server as seen from inside it. Only OpenBao has them."""
+        self.write(f"sys/namespaces/{path}")
+        inside = copy.copy(self)
+        inside._namespace = f"{self._namespace}{path}/"
+        inside._allow_guests()
+        return inside
+
     def read(self, path):
         """The data at `path`, or None."""
-        response = self._http.get(path)
+        response = self._send("GET", path)
         return None if response.status_code == 404 else _checked(response)["data"]
 
     def write(self, path, /, **body):
-        return _checked(self._http.post(path, json=body))
+        return _checked(self._send("POST", path, json=body))
 
     def delete(self, path):
-        _checked(self._http.delete(path))
+        _checked(self._send("DELETE", path))
 
     def names(self, path):
         return (self.read(f"{path}?list=true") or {}).get("keys", [])
@@ -69,11 +81,11 @@ class Vault:
     def policy(self, name):
         return (self.read(f"{POLICIES}/{name}") or {}).get("policy")
 
-    def token(self, policy):
+    def token(self, policy, **more):
         """A token for the code under test, which may do what that text allows and nothing else."""
         self.write(f"{POLICIES}/swcctl", policy=policy)
         made = self.write(
-            "auth/token/create", policies=["swcctl"], no_default_policy=True, display_name=_TESTED
+            "auth/token/create", policies=["swcctl"], no_default_policy=True, display_name=TESTED, **more
         )
         return made["auth"]["client_token"]
 
@@ -86,7 +98,8 @@ class Vault:
         return [
             (entry["request"]["operation"], entry["request"]["path"])
             for entry in map(json.loads, lines)
-            if entry["type"] == "request" and entry.get("auth", {}).get("display_name") == f"token-{_TESTED}"
+            if entry["type"] == "request"
+            and entry.get("auth", {}).get("display_name", "").endswith(f"-{TESTED}")
         ]
 
     def writes(self):
@@ -99,11 +112,11 @@ class Vault:
 
     def mint(self, guest_token, role):
         """The claims of a new JWT, its signature verified; or None if the server refuses to mint one."""
-        response = self._http.get(f"identity/oidc/token/{role}", headers={"X-Vault-Token": guest_token})
+        response = self._send("GET", f"identity/oidc/token/{role}", headers={"X-Vault-Token": guest_token})
         if response.status_code in (400, 403):
             return None
         token = _checked(response)["data"]["token"]
-        keys = jwt.PyJWKSet.from_dict(_checked(self._http.get("identity/oidc/.well-known/keys")))
+        keys = jwt.PyJWKSet.from_dict(_checked(self._send("GET", "identity/oidc/.well-known/keys")))
         key = keys[jwt.get_unverified_header(token)["kid"]]
         return jwt.decode(token, key, options={"verify_aud": False}, leeway=60)
 
@@ -111,7 +124,7 @@ class Vault:
         self.write("sys/seal")
 
     def unseal(self):
-        self.write("sys/unseal", key=self._unseal_key())
+        self.write("sys/unseal", key=self._unseal_key)
 
     def wipe(self):
         self.unseal()
@@ -123,9 +136,43 @@ class Vault:
                 self.delete(f"{POLICIES}/{name}")
         self.requests()
 
-    def _unseal_key(self):
-        found = re.search(r"Unseal Key: (\S+)\n", self._daemon.log.read_text(errors="replace"))
-        return found and found[1]
+    def _config(self):
+        config = {"storage": {"inmem": {}}, "listener": [{"tcp": self._listener()}], "api_addr": self.url}
+        if self.is_openbao:  # It takes audit devices only from its configuration.
+            return config | {"audit": [{"file": {"file": {"options": {"file_path": str(self._audit)}}}}]}
+        return config | {"disable_mlock": True}
+
+    def _listener(self):
+        address = {"address": f"127.0.0.1:{self.port}"}
+        if not self.ca_file:
+            return address | {"tls_disable": True}
+        self.ca_file.write_text(self.authority.certificate)
+        certificate, key = self.authority.server().save(self.folder, "server")
+        return address | {"tls_cert_file": str(certificate), "tls_key_file": str(key)}
+
+    def _tls(self):
+        return ssl.create_default_context(cafile=self.ca_file)
+
+    def _listens(self):
+        try:
+            return self._http.get("sys/seal-status").is_success
+        except httpx.TransportError:
+            return False
+
+    def _set_up(self):
+        made = self.write("sys/init", secret_shares=1, secret_threshold=1)
+        (self._unseal_key,), self.root_token = made["keys"], made["root_token"]
+        self._http.headers["X-Vault-Token"] = self.root_token
+        self.unseal()
+        if not self.is_openbao:
+            self.write("sys/audit/file", type="file", options={"file_path": str(self._audit)})
+        self._allow_guests()
+
+    def _allow_guests(self):
+        self.write("auth/token/roles/guests", allowed_entity_aliases=["*"])
+
+    def _send(self, method, path, **more):
+        return self._http.request(method, f"{self._namespace}{path}", **more)
 
 
 def _checked(response):

@@ -1,18 +1,24 @@
 import json
+from contextlib import AsyncExitStack
 
 import pytest
 
-from swcctl.controllers.guestidentitygrant import CONTROLLER
+from swcctl.controllers.guestidentitygrant import CONTROLLER, tokens
+from swcctl.controllers.guestidentitygrant.client import Client
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
+from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.effects import View
+from tests.controllers.guestidentitygrant.double import BaoDouble
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY
-from tests.support.rig import running
-from tests.support.servers import tool
+from tests.support.openbao import bao_or_vault
+from tests.support.rig import Memory, running
 from tests.support.vault import Vault
 
 
 @pytest.fixture(scope="session")
 def _vault(tmp_path_factory):
-    with Vault(tmp_path_factory.mktemp("vault"), tool) as server:
+    with Vault(tmp_path_factory.mktemp("vault"), bao_or_vault) as server:
         yield server
 
 
@@ -20,6 +26,35 @@ def _vault(tmp_path_factory):
 def vault(_vault):
     yield _vault
     _vault.wipe()
+
+
+@pytest.fixture
+def double(tmp_path, monkeypatch):
+    with BaoDouble(tmp_path) as server:
+        monkeypatch.setattr(tokens, "monotonic", lambda: server.now)
+        yield server
+
+
+@pytest.fixture
+async def connect(double):
+    """Gives clients of the double."""
+    async with AsyncExitStack() as stack:
+
+        def client(**table):
+            made = Client(double.server(**table))
+            stack.push_async_callback(made.aclose)
+            return made
+
+        yield client
+
+
+@pytest.fixture
+def doctor():
+    async def check(server):
+        (found,) = await check_servers(GrantSettings((server,)), View(Cache(Memory())))
+        return found
+
+    return check
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Granting, drift and a server's faults, against a real Vault."""
+"""Granting, drift and a server's faults, against a real server."""
 
 import random
 

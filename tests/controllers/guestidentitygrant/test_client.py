@@ -1,4 +1,4 @@
-"""How requests reach OpenBao. The rate limit and TLS are a real Vault's. Slow answers are a double's."""
+"""How requests reach OpenBao. The rate limit and TLS are a real server's. Slow answers are a double's."""
 
 import asyncio
 import shutil
@@ -10,9 +10,10 @@ import pytest
 from swcctl.controllers.guestidentitygrant.client import Client
 from swcctl.controllers.guestidentitygrant.errors import BaoError, Withdrawn
 from swcctl.controllers.guestidentitygrant.settings import Server
+from swcctl.controllers.guestidentitygrant.troubleshooting import stored_remedy
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant
+from tests.support.openbao import bao_or_vault
 from tests.support.rig import Memory
-from tests.support.servers import tool
 from tests.support.vault import Vault
 
 DONE = b"HTTP/1.1 204 No Content\r\n\r\n"
@@ -66,10 +67,19 @@ async def test_a_429_is_retried(answering):
     assert len(heads) == 3
 
 
+async def test_the_pause_is_the_one_that_the_server_asks_for(answering, monkeypatch):
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(0))
+    async with answering(LIMITED % b"7", DONE) as (client, _):
+        await client.delete_role("r", lambda: True)
+    assert list(filter(None, pauses)) == [7]
+
+
 async def test_a_429_that_asks_for_longer_than_the_timeout_is_reported_at_once(answering):
     async with answering(LIMITED % b"3600", DONE) as (client, heads):
-        with pytest.raises(BaoError, match="HTTP 429: later"):
+        with pytest.raises(BaoError, match="HTTP 429: later") as raised:
             await client.delete_role("r", lambda: True)
+    assert stored_remedy(str(raised.value), None).command[-1] == "sys/quotas/rate-limit"
     assert len(heads) == 1
 
 
@@ -103,7 +113,7 @@ async def test_a_real_rate_limit_fails_no_grant(vault, applying):
 
 
 async def test_a_replaced_ca_file_takes_effect(token_file, tmp_path):
-    with Vault(tmp_path / "tls", tool, tls=True) as vault:
+    with Vault(tmp_path / "tls", bao_or_vault, tls=True) as vault:
         token_file.write_text(vault.token(LEAST_POLICY))
         ca_file = shutil.copy(certifi.where(), tmp_path / "ca.pem")
         async with aclosing(Client(Server(vault.url, "root", token_file, ca_file, timeout=40))) as client:

@@ -1,4 +1,4 @@
-"""The commands as a user runs them, against a real Vault."""
+"""The commands as a user runs them, against a real server."""
 
 import pytest
 

@@ -12,8 +12,8 @@ from swcctl.model import tasks
 from swcctl.model.annotations import HANDLED, REQUESTED
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
 from tests.support.bodies import save
+from tests.support.openbao import bao_or_vault
 from tests.support.rig import Memory, running
-from tests.support.servers import tool
 from tests.support.vault import Vault
 from tests.support.waiting import eventually
 
@@ -88,7 +88,7 @@ async def test_a_refresh(applying, crash):
 
 
 async def test_the_identity_check(settings, vault, crash, tmp_path):
-    with Vault(tmp_path / "other", tool) as other:
+    with Vault(tmp_path / "other", bao_or_vault) as other:
         (tmp_path / "other-token").write_text(other.token(LEAST_POLICY))
         second = Server(other.url, "root:other", tmp_path / "other-token", timeout=40)
         both = GrantSettings((*settings(resync=0.1).openbao, second))

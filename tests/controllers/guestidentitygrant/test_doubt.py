@@ -1,4 +1,4 @@
-"""No role is revoked on the word of a file that is half saved or not understood. Against a real Vault."""
+"""No role is revoked on the word of a file that is half saved or not understood. Against a real server."""
 
 import os
 import threading

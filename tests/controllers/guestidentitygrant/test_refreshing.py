@@ -1,4 +1,4 @@
-"""`swcctl reconcile` tells how the real Vault is now, with the resync an hour away."""
+"""`swcctl reconcile` tells how the real server is now, with the resync an hour away."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What may be taken from a real Vault, and what may not."""
+"""What may be taken from a real server, and what may not."""
 
 import asyncio
 import itertools

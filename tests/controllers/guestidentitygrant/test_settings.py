@@ -28,6 +28,10 @@ def read(tmp_path, text):
         (TABLE + 'rotation_period = "59s"', "1m or more"),
         (TABLE + 'rotation_period = "1h"', "at most 10 times"),
         (TABLE + 'role_ttl = "49h"', "role_ttl must lie"),
+        (TABLE + 'token_file = "t"\ncert_role = "me"', "keep token_file, or else"),
+        (TABLE + 'cert_role = "a b"', "not a role's name"),
+        (TABLE + 'cert_mount = "../sys"', "not a path under auth/"),
+        (TABLE.replace("https", "http") + 'client_cert = "c.pem"', "client_cert needs an https address"),
         (TABLE + TABLE, "root has two"),
         (
             TABLE + '[[openbao]]\naddress = "https://BAO.invalid:443/"\nworkspace = "root:a"',

@@ -1,4 +1,4 @@
-"""Two `[[openbao]]` tables, which may lead to one real Vault."""
+"""Two `[[openbao]]` tables, which may lead to one real server."""
 
 import json
 import threading
@@ -16,8 +16,8 @@ from swcctl.runtime.effects import View
 from swcctl.runtime.options import ManagerOptions
 from swcctl.runtime.reconcile_once import reconcile_once
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
+from tests.support.openbao import bao_or_vault
 from tests.support.rig import Memory, one_shot, running
-from tests.support.servers import tool
 from tests.support.vault import Vault
 from tests.support.waiting import eventually
 
@@ -43,6 +43,8 @@ async def once(settings, *bodies):
 
 @pytest.mark.parametrize(("host", "namespace"), [("localhost", ""), ("127.0.0.1", "ignored")])
 async def test_one_server_in_two_tables_is_refused(vault, applying, beside, host, namespace):
+    if namespace and vault.is_openbao:
+        namespace = "root"  # OpenBao ignores no namespace, but this is a second name for the outermost.
     async with applying(Memory(WEB, grant("theirs", "theirs"))):
         vault.requests()
     shared = beside(f"http://{host}:{vault.port}", namespace=namespace)
@@ -62,7 +64,7 @@ async def test_revoking_waits_until_the_other_server_is_known_to_be_another(
 ):
     async with applying(Memory(WEB, DB)):
         pass
-    with Vault(tmp_path / "other", tool) as other:
+    with Vault(tmp_path / "other", bao_or_vault) as other:
         (tmp_path / "other-token").write_text(other.token(LEAST_POLICY))
         apart = beside(other.url, token_file=tmp_path / "other-token", resync=0.1)
         other.seal()
@@ -84,7 +86,7 @@ async def test_revoking_waits_until_the_other_server_is_known_to_be_another(
 
 async def test_namespaces_that_a_server_honours_are_apart(token_file):
     class Namespaced(BaseHTTPRequestHandler):
-        """A double: no server with namespaces can be had."""
+        """A double. `test_mutual_tls.py` has real namespaces."""
 
         def do_GET(self):
             namespace = self.headers["X-Vault-Namespace"]

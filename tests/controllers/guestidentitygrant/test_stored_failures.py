@@ -1,4 +1,4 @@
-"""`explain` with no --config gives the remedy for a stored failure. The Vault and the cluster are real."""
+"""`explain` with no --config gives the remedy for a stored failure. The server and the cluster are real."""
 
 import pytest
 

@@ -8,22 +8,15 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from swcctl.controllers.guestidentitygrant.troubleshooting import check_servers, least_policy
-from swcctl.runtime.cache import Cache
-from swcctl.runtime.effects import View
+from swcctl.controllers.guestidentitygrant.troubleshooting import least_policy
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY
-from tests.support.rig import Memory
-from tests.support.servers import tool
+from tests.support.openbao import bao_or_vault
 from tests.support.vault import POLICIES, Vault
 
 
 @pytest.fixture
-def check(settings):
-    async def one(**table):
-        (found,) = await check_servers(settings(**table), View(Cache(Memory())))
-        return found
-
-    return one
+def check(settings, doctor):
+    return lambda **table: doctor(*settings(**table).openbao)
 
 
 @contextmanager
@@ -89,7 +82,7 @@ async def test_unreachable(check):
 
 
 async def test_tls_is_verified(check, token_file, tmp_path):
-    with Vault(tmp_path / "tls", tool, tls=True) as vault:
+    with Vault(tmp_path / "tls", bao_or_vault, tls=True) as vault:
         token_file.write_text(vault.token(LEAST_POLICY))
         assert "certificate verify failed" in (await check(address=vault.url)).detail
         assert "absent.pem" in (await check(address=vault.url, ca_file=tmp_path / "absent.pem")).detail
