@@ -93,14 +93,10 @@ class Operator:
         settling.cancel()
 
     async def _until_idle(self) -> None:
-        while True:
-            # The manager's own wait sleeps between looks, which a day of requeues would multiply.
-            while not self.manager.idle:
-                await asyncio.sleep(0)
-            before = self._passes_left
-            await self.manager.settle()
-            if self._passes_left == before:  # Otherwise the last pass may have started an apply or a delete.
-                return
+        # The manager's own wait sleeps between looks, which a day of requeues would multiply.
+        while not self.manager.idle:
+            await asyncio.sleep(0)
+        await self.manager.settle()
 
     def _on_report(self, report: Report) -> None:
         self.events += self._stated.news_in(report)
