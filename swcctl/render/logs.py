@@ -2,9 +2,11 @@
 
 import logging
 import os
+import re
 import sys
+import time
 import traceback
-from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from swcctl.model.tracebacks import passed_through_users_code, users_traceback
@@ -12,6 +14,7 @@ from swcctl.render.documents import json_line
 from swcctl.render.inert import inert
 
 _ANSI = {logging.DEBUG: "2", logging.INFO: "32", logging.WARNING: "33", logging.ERROR: "31"}
+_NEEDS_QUOTES = re.compile('[ "=]')
 
 
 def log_as_service(form: str, *, verbose: bool = False) -> None:
@@ -40,7 +43,12 @@ def fields_of(record: logging.LogRecord) -> dict[str, Any]:
 
 
 def _time(record: logging.LogRecord) -> str:
-    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return f"{_second(int(record.created))}.{int(record.created % 1 * 1000):03}Z"
+
+
+@lru_cache(maxsize=1)
+def _second(since_epoch: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(since_epoch))
 
 
 def _users_traceback(record: logging.LogRecord) -> str:
@@ -103,15 +111,15 @@ class _TextLine(logging.Formatter):
             words.append(self._paint(inert(state), "1"))
         words.append(inert(record.getMessage()))
         if fields:
-            words.append(
-                self._paint(" ".join(f"{name}={_value(value)}" for name, value in fields.items()), "2")
-            )
-        return " ".join(words) + _indented(_traceback(record))
+            pairs = [f"{name}={_value(value)}" for name, value in fields.items()]
+            words.append(self._paint(" ".join(pairs), "2"))
+        line = " ".join(words)
+        return line + _indented(_traceback(record)) if record.exc_info else line
 
     def _paint(self, words: str, code: str) -> str:
         return f"\x1b[{code}m{words}\x1b[0m" if self._coloured else words
 
 
 def _value(value: Any) -> str:
-    plain = isinstance(value, str) and value and value.isprintable() and not set(value) & set(' "=')
+    plain = isinstance(value, str) and value and value.isprintable() and not _NEEDS_QUOTES.search(value)
     return str(value) if plain else json_line(value)

@@ -70,14 +70,14 @@ class ReconcileLog:
 
 
 def _emit(level: int, message: str, report: Report, error: Exception | None = None, **more: object) -> None:
-    key = report.key
+    key, verdict = report.key, report.verdict
     fields: dict[str, object] = {
         "controller": report.controller.name,
         "object": str(key),
         "workspace": key.workspace,
         **({"namespace": key.namespace} if key.namespace else {}),
-        "health": report.verdict.health.value,
-        "reason": report.verdict.reason,
+        "health": str(verdict.health),
+        "reason": verdict.reason,
         "woke": report.woke,
         **({"retryIn": report.next_in} if report.retrying and report.next_in else {}),
     }
