@@ -127,8 +127,10 @@ def parse_object(kind: Kind, raw: bytes, workspace: str | None = None) -> Object
 
 def placed_in(workspace: str, body: Json) -> Json:
     """A body that `parse_object` will find to be in this workspace."""
+    if workspace == ROOT:
+        return body
     placed: Json = merge_patch(body, {"metadata": {"annotations": {PATH_ANNOTATION: workspace}}})
-    return body if workspace == ROOT else placed
+    return placed
 
 
 def field_problem(error: msgspec.ValidationError) -> str:

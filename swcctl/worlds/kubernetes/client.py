@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -155,7 +156,7 @@ class ApiClient:
         self, method: str, url: str, params: Params | None, headers: dict[str, str], content: bytes | None
     ) -> Ask:
         headers["User-Agent"] = "swcctl"
-        query = f"?{urlencode(params)}" if params else ""
+        query = _query(*params.items()) if params else ""
         return Ask(method, (self.server + url if url.startswith("/") else url) + query, headers, content)
 
     async def _send(
@@ -230,6 +231,12 @@ class ApiClient:
         from swcctl.worlds.kubernetes.aiohttp_transport import AiohttpTransport
 
         return AiohttpTransport(route)
+
+
+@lru_cache(maxsize=32)
+def _query(*params: tuple[str, str | int]) -> str:
+    """Each of a controller's writes has one of a few."""
+    return f"?{urlencode(params)}"
 
 
 def _network_problem(error: BaseException) -> str:

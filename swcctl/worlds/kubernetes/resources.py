@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -82,12 +83,9 @@ class Resources:
         return self.client.server_of(self.base + "/")
 
     def url(self, kind: Kind, namespace: str | None = None, name: str | None = None) -> str:
-        segments = ["apis", kind.group] if kind.group else ["api"]
-        segments.append(kind.version)
-        if kind.namespaced and namespace:
-            segments += ["namespaces", namespace]
-        segments += [kind.plural, name] if name else [kind.plural]
-        return "/".join([self.base, *(quote(segment, safe="") for segment in segments)])
+        within = namespace if kind.namespaced else None
+        collection = self.base + _collection_path(kind.group, kind.version, within, kind.plural)
+        return f"{collection}/{quote(name, safe='')}" if name else collection
 
     def query(self, selection: Selection) -> tuple[str, dict[str, str | int]]:
         """The URL and parameters that list or watch `selection`."""
@@ -183,8 +181,10 @@ class Resources:
         kind, action = key.kind, Action("patch", key.kind.resource)
         if not _can_exist(key):
             raise Rejected(f"cannot create {kind.resource}: {key.name!r} is not a valid name")
+        hidden: Collection[str] = ()
         if kind == SECRET:
             body = without_string_data(body, key.in_full)
+            hidden = spellings(body.get("data", {}))
         guard = {"uid": existing.meta.uid} if existing else {"resourceVersion": _NO_OBJECTS_VERSION}
         try:
             answer = await self.client.request(
@@ -195,7 +195,7 @@ class Resources:
                 body=body | {"metadata": body["metadata"] | guard},
                 content_type="application/apply-patch+yaml",
                 accept=media_type(kind),
-                hidden=spellings(body.get("data", {})) if kind == SECRET else (),
+                hidden=hidden,
             )
         except NotFound as error:  # Its namespace.
             raise Rejected(str(error)) from error
@@ -288,6 +288,13 @@ def media_type(kind: Kind, *, listed: bool = False) -> str:
 def is_path_segment(name: str) -> bool:
     """Whether an object can have this name. Any other would change the meaning of its URL."""
     return name not in ("", ".", "..") and "/" not in name and "%" not in name and len(name) <= _MAX_NAME
+
+
+@lru_cache(maxsize=256)
+def _collection_path(group: str, version: str, namespace: str | None, plural: str) -> str:
+    api = ["apis", group, version] if group else ["api", version]
+    segments = [*api, "namespaces", namespace, plural] if namespace else [*api, plural]
+    return "".join(f"/{quote(segment, safe='')}" for segment in segments)
 
 
 def _can_exist(key: Key) -> bool:
