@@ -93,8 +93,11 @@ def _applied_fields(live: Object, manager: str) -> Json | None:
         entries = live.read(_Managed).metadata.managed_fields
     except Undecodable:
         return None
-    ours = (each.fields_v1 for each in entries if (each.manager, each.operation) == (manager, "Apply"))
-    return next(map(msgspec.json.decode, ours), None)
+    for entry in entries:
+        if entry.manager == manager and entry.operation == "Apply":
+            fields: Json | None = msgspec.json.decode(entry.fields_v1)
+            return fields
+    return None
 
 
 def _are_owned(wanted: Any, owned: Json) -> bool:
@@ -102,17 +105,25 @@ def _are_owned(wanted: Any, owned: Json) -> bool:
     if not owned:
         return True
     if isinstance(wanted, dict):
-        return all(_is_field_owned(name, value, owned) for name, value in wanted.items())
+        return _are_fields_owned(wanted, owned)
     return not isinstance(wanted, list) or all(_is_item_owned(item, owned) for item in wanted)
 
 
-def _is_field_owned(name: str, value: Any, owned: Json) -> bool:
-    return _are_owned(value, owned[f"f:{name}"]) if f"f:{name}" in owned else value in ({}, [])
+def _are_fields_owned(fields: Json, owned: Json) -> bool:
+    for name, value in fields.items():
+        within = owned.get(f"f:{name}")
+        if within is None and value not in ({}, []):
+            return False
+        if within and not _are_owned(value, within):
+            return False
+    return True
 
 
 def _is_item_owned(item: Any, owned: Json) -> bool:
     for member, within in owned.items():
-        identity = msgspec.json.decode(member[2:]) if member != "." else {}
+        if member == ".":
+            continue
+        identity = msgspec.json.decode(member[2:])
         if member.startswith("v:") and identity == item:
             return True
         # A key that was left out, such as a port's protocol, has its default here.
@@ -122,7 +133,7 @@ def _is_item_owned(item: Any, owned: Json) -> bool:
             and identity.items() <= (identity | item).items()
         ):
             rest = {name: value for name, value in item.items() if name not in identity}
-            if all(_is_field_owned(name, value, within) for name, value in rest.items()):
+            if _are_fields_owned(rest, within):
                 return True
     return False
 

@@ -60,15 +60,15 @@ class Function:
         }
         fields = self._status_of(obj, resource) | _recorded(stated.externals)
         delay = 0 if stated.externals.has_news else stated.requeue_after
-        decision = Decision(
+        return Decision(
             verdict,
             status.with_conditions(fields, obj, reads.now(), verdict, conditions),
+            None if delay is None else After(delay),
             effect=stated.externals.calls or None,
             children=tuple(changes),
             despite_children=("external",),
             events=tuple(event._replace(message=conceal(event.message)) for event in stated.events),
         )
-        return decision if delay is None else replace(decision, then=After(delay))
 
     def failed_status(self, reads: Reads[Any], obj: Object, verdict: Verdict) -> Json:
         """All but the verdict stays as it is stored."""
@@ -79,11 +79,11 @@ class Function:
         """Raises Undecodable for a bad spec. A bad status is the controller's own, and starts afresh."""
         resource = self._kind._of(obj.key, obj, reads.environment.health_rules)
         resource.spec  # noqa: B018
-        try:
-            resource.status  # noqa: B018
-        except Undecodable:
-            assert self._status_type
-            resource.status = self._status_type()
+        if self._status_type:
+            try:
+                resource.status  # noqa: B018
+            except Undecodable:
+                resource.status = self._status_type()
         return resource
 
     def _call(self, reads: Reads[Any], obj: Object, resource: Resource, stated: Statement) -> Result:
@@ -108,7 +108,9 @@ class Function:
 
     def _status_of(self, obj: Object, resource: Resource) -> Json:
         if self._status_type is None:
-            if resource.status != obj.status():
+            # Both are decoded only when they are first asked for.
+            was_read = "status" in vars(resource) or "body" in vars(resource)
+            if was_read and resource.status != obj.status():
                 raise _failure(
                     obj, f"{self._name} set a status field; give {self._kind.__name__}.status a type"
                 )
