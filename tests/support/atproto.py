@@ -161,7 +161,7 @@ class Network(NamedTuple):
     pds: Pds
     relay: Indigo
     refusal: str
-    """Why the relay does not follow the PDS. Blank if it does."""
+    """Why the relay does not follow the PDS, or blank if it does. `relay.emit` needs no PDS."""
 
 
 @contextmanager
