@@ -63,10 +63,12 @@ class Reply:
 
     def error(self) -> BaoError:
         address, code, said = self._server.address, self.code, self.complaint
+        namespace = self._server.namespace_in_use
         if code == 404 and "namespace not found" in said:
-            return BaoError("namespace", f"{address} has no namespace {self._server.namespace_in_use}")
-        # Unsealing the server would not mend a namespace that is sealed by itself.
-        if code == 503 and (self._body.sealed or "sealed" in said) and "namespace" not in said:
+            return BaoError("no-namespace", f"{address} has no namespace {namespace}")
+        if "namespace is sealed" in said:
+            return BaoError("sealed-namespace", f"namespace {namespace} of {address} is sealed")
+        if code == 503 and (self._body.sealed or "sealed" in said):
             return BaoError("sealed", f"{address} is sealed")
         if 300 <= code < 400:
             return BaoError("unreachable", f"{address} redirects elsewhere; give the active node's address")

@@ -32,7 +32,8 @@ Trouble = Literal[
     "unverified",  # swcctl does not trust the server's certificate.
     "certificate",  # The client certificate is absent, unusable or not trusted.
     "sealed",
-    "namespace",
+    "no-namespace",
+    "sealed-namespace",
     "token",
     "login",
     "no-login",  # The server does not offer certificate login.

@@ -21,6 +21,12 @@ _USED_FOR = 2 / 3
 """The part of a token's life after which swcctl logs in again."""
 # An HTTP library would quote a malformed header in its complaint.
 _TOKEN = re.compile(r"[!-~]+")
+_OPEN_TO_LIVE_TOKENS = (
+    # This needs no policy at all, but OpenBao does not promise to keep it.
+    Request("GET", "sys/internal/ui/mounts"),
+    # Both the default policy and swcctl's allow this.
+    Request("POST", "sys/capabilities-self", {"paths": ["sys/capabilities-self"]}),
+)
 
 
 class GivenToken:
@@ -43,14 +49,13 @@ class GivenToken:
         """The token is not swcctl's to revoke."""
 
     async def _is_live(self, token: str, refusal: Reply) -> bool:
-        """Vault says when a token is invalid. OpenBao refuses an expired one in the same words as a weak one.
-
-        So it is asked something that both the default policy and swcctl's allow.
-        """
+        """Vault says when a token is invalid. OpenBao refuses an expired one just as it does a weak one."""
         if "invalid token" in refusal.complaint:
             return False
-        question = Request("POST", "sys/capabilities-self", {"paths": ["sys/capabilities-self"]})
-        return (await self._connection.send(question, token)).code != 403
+        for question in _OPEN_TO_LIVE_TOKENS:
+            if (await self._connection.send(question, token)).code != 403:
+                return True
+        return False
 
     def _read(self) -> str:
         file = self._server.token_file

@@ -41,7 +41,8 @@ _STORED_MESSAGES: dict[str, Trouble] = {
     r"cannot use the client certificate: ": "certificate",
     rf"cannot verify {_ADDRESS}: ": "unverified",
     r"cannot read the CA file ": "unverified",
-    rf"{_ADDRESS} has no namespace (?P<namespace>.+)": "namespace",
+    rf"{_ADDRESS} has no namespace (?P<namespace>.+)": "no-namespace",
+    rf"namespace (?P<namespace>\S+) of {_ADDRESS} is sealed$": "sealed-namespace",
     rf"{_ADDRESS} refuses \S+ \S+ with HTTP 403:": "denied",
     rf"{_ADDRESS} refuses \S+ \S+ with HTTP 429:": "limited",
     rf"{_ADDRESS} (refuses|gave an unusable reply|does not give)": "refused",
@@ -88,10 +89,10 @@ def remedy(server: Server, trouble: Trouble) -> Advice:
             return Advice.run(text, *show, "-in", server.tls.client_cert)
         case "sealed":
             return Advice.run("Unseal the server", "bao", "operator", "unseal", *at)
-        case "namespace":
-            parent, _, name = server.namespace_in_use.rpartition("/")
-            create = ("bao", "namespace", "create", *_flags(server, parent), name)
-            return Advice.run("Correct the namespace's name, or create it", *create)
+        case "no-namespace":
+            return Advice.run("Correct the namespace's name, or create it", *_on_namespace(server, "create"))
+        case "sealed-namespace":
+            return Advice.run("Unseal the namespace", *_on_namespace(server, "unseal"))
         case "token":
             create = ("bao", "token", "create", *within, f"-policy={POLICY_NAME}", "-field=token")
             return Advice.run(f"Put a new token in {server.token_file or 'BAO_TOKEN'}", *create)
@@ -115,6 +116,11 @@ def remedy(server: Server, trouble: Trouble) -> Advice:
             text = "Raise the server's rate limit, or raise timeout so that swcctl waits longer"
             return Advice.run(text, "bao", "list", *at, "sys/quotas/rate-limit")
     return _WITHOUT_COMMAND[trouble]
+
+
+def _on_namespace(server: Server, verb: str) -> list[str]:
+    parent, _, name = server.namespace_in_use.rpartition("/")
+    return ["bao", "namespace", verb, *_flags(server, parent), name]
 
 
 def _flags(server: Server, namespace: str = "") -> list[str]:

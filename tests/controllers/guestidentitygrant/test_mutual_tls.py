@@ -170,3 +170,13 @@ def test_a_namespace_that_does_not_exist(bao, finding):
     bao.paste(found["remedy"])
     bao.paste(finding(table)["remedy"])
     assert "cert/" in bao.read("a/b/sys/auth")
+
+
+@needs_openbao
+def test_a_sealed_namespace(bao, finding):
+    made = bao.write("sys/namespaces/a", seal='seal "shamir" {\n shares = 1\n threshold = 1\n}')
+    table = bao.toml(namespace="a")
+    found = finding(table)
+    assert f"namespace a of {bao.url} is sealed" in found["detail"]
+    bao.paste(f"{found['remedy']} {made['data']['key_shares'][0]}")
+    assert "allows no login" in finding(table)["detail"]

@@ -90,6 +90,7 @@ async def test_requests_that_wait_for_a_login_share_its_failure(double, connect)
         (DENIED, "auth enable cert"),
         ((503, {"errors": ["Vault is sealed"]}), "operator unseal"),
         ((404, {"errors": ["namespace not found"]}), "namespace create b"),
+        ((503, {"errors": ["namespace is sealed"]}), "namespace unseal b"),
         ((200, {"auth": {"client_token": "two\nlines"}}), "status"),
         ((200, {"data": {}}), "status"),
     ],

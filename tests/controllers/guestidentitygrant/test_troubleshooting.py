@@ -57,6 +57,11 @@ async def test_a_missing_capability_is_named_and_the_remedy_gives_it(vault, chec
     assert (await check()).state == "ok"
 
 
+async def test_a_live_token_with_no_rights_at_all_is_not_taken_for_expired(vault, check):
+    vault.delete(f"{POLICIES}/swcctl")
+    assert (await check()).remedy.startswith("bao write ")
+
+
 async def test_sealed(vault, check):
     vault.seal()
     found = await check()
