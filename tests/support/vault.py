@@ -139,7 +139,8 @@ class Vault:
     def _config(self):
         config = {"storage": {"inmem": {}}, "listener": [{"tcp": self._listener()}], "api_addr": self.url}
         if self.is_openbao:  # It takes audit devices only from its configuration.
-            return config | {"audit": [{"file": {"file": {"options": {"file_path": str(self._audit)}}}}]}
+            device = {"type": "file", "path": "file", "options": {"file_path": str(self._audit)}}
+            return config | {"audit": [{"file": device}]}
         return config | {"disable_mlock": True}
 
     def _listener(self):
