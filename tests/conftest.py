@@ -11,7 +11,9 @@ pytest_plugins = [
     "tests.support.fixtures",
     "tests.support.kcp",
     "tests.support.kcp_double",
+    "tests.support.sharded_kcp",
     "tests.support.stages",
+    "tests.support.two_shards",
 ]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)

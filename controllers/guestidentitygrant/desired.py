@@ -80,7 +80,8 @@ class DesiredRoles:
 
     def _is_the_writer(self) -> bool:
         # A command that is given names lists no kind, but each grant's conflict check lists its workspace.
-        return not self.closed and (self._effects.listed() or self.one_shot) and not self.left_alone()
+        is_listed = self.one_shot or self._effects.listed(self._workspace)
+        return is_listed and not self.closed and not self.left_alone()
 
     def sees_every_grant(self) -> bool:
         return (

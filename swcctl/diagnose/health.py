@@ -12,6 +12,7 @@ from swcctl.model.objects import Object
 from swcctl.model.verdicts import Verdict
 from swcctl.runtime.engine import Engine, Waiting
 from swcctl.runtime.reads import Topic
+from swcctl.runtime.reasons import out_of_reach
 
 
 class ObjectHealth(NamedTuple):
@@ -22,6 +23,8 @@ class ObjectHealth(NamedTuple):
 
 def health_of(engine: Engine, obj: Object) -> tuple[ObjectHealth | Waiting, list[Topic]]:
     """With what was read for it."""
+    if outage := engine.cache.outage(obj.key):
+        return ObjectHealth(obj, out_of_reach(obj, outage)), []
     reconciler = engine.reconcilers.get(obj.key.kind)
     if reconciler is None:
         return ObjectHealth(obj, verdict_from_status(obj, engine.environment.health_rules)), []

@@ -79,9 +79,7 @@ async def list_kinds(
         except WorldError as error:
             return error
         objects.extend(listing.objects)
-        for path, gap in listing.gaps.items():
-            if scope.has_workspace(path.removesuffix(":*")):
-                unread.append(_unread(kind, gap))
+        unread.extend(_unread(kind, gap) for gap in listing.gaps_in(scope).values())
         return None
 
     async def load_what_is_allowed(kind: Kind) -> None:

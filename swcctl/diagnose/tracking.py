@@ -74,8 +74,9 @@ class Tracker(ABC):
         (self._waiting.discard if answered else self._waiting.add)(key)
 
     def _on_notification(self, notification: Notification) -> None:
-        if isinstance(notification, Change) and notification.key.kind in self.kinds:
-            self._queue.add(notification.key)
+        subject = notification.key if isinstance(notification, Change) else notification
+        if isinstance(subject, Key) and subject.kind in self.kinds:
+            self._queue.add(subject)
         self._look_again(self._read_index.affected_by(notification))
 
     def _look_again(self, keys: Iterable[Key]) -> None:

@@ -36,6 +36,14 @@ class Throttled(Unavailable):
         self.seconds = seconds
 
 
+class ShardUnavailable(Unavailable):
+    """One kcp shard cannot be read. Its objects are unknown, and those of other shards are unaffected."""
+
+    def __init__(self, shard: str, problem: object) -> None:
+        super().__init__(f"shard {shard} is unavailable: {problem}")
+        self.shard, self.problem = shard, problem
+
+
 class Forbidden(WorldError):
     """RBAC refused the verb. This says nothing of whether the object exists."""
 

@@ -1,8 +1,8 @@
 """Label selectors in kubectl's syntax, and the scope that says which objects a command works on."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 
 from swcctl.model.errors import InputError
@@ -68,6 +68,10 @@ class Scope:
     """Paths, each perhaps ending in `:*`. None at all means every workspace."""
     namespace: str | None = None
     labels: str = ""
+    shards: tuple[str, ...] = ()
+    """The names of kcp shards. None at all means every shard."""
+    shard_of: Callable[[str], str | None] = field(default=lambda _: None, compare=False)
+    """Where a workspace is, which only the world knows."""
 
     def __post_init__(self) -> None:
         for pattern in self.workspaces:
@@ -77,7 +81,12 @@ class Scope:
             raise InputError(f"{self.namespace!a} is not a namespace's name")
         matches(self.labels, {})
 
+    def has_shard(self, name: str | None) -> bool:
+        return not self.shards or name in self.shards
+
     def has_workspace(self, path: str) -> bool:
+        if self.shards and self.shard_of(path) not in self.shards:
+            return False
         return not self.workspaces or any(
             path == pattern.removesuffix(DESCENDANTS)
             or (pattern.endswith(DESCENDANTS) and path.startswith(pattern[:-1]))

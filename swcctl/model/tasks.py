@@ -7,7 +7,8 @@ A task that raises is logged and started again, with backoff. Until it has recov
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
 from swcctl.model.errors import Unavailable
 
@@ -98,3 +99,20 @@ class Tasks:
             task.cancel()
         if self._running:
             await asyncio.wait(self._running, timeout=2)
+
+
+@asynccontextmanager
+async def timeout_if(is_hopeless: Callable[[], Awaitable[object]], *, after: float) -> AsyncIterator[None]:
+    """If the block lasts `after` seconds, ask `is_hopeless`, and on a yes end it with TimeoutError."""
+
+    async def watch_over() -> None:
+        await asyncio.sleep(after)
+        if await is_hopeless():
+            deadline.reschedule(0)
+
+    async with asyncio.timeout(None) as deadline:
+        watchdog = asyncio.create_task(watch_over())
+        try:
+            yield
+        finally:
+            watchdog.cancel()

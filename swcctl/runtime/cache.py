@@ -12,12 +12,12 @@ from dataclasses import replace
 from functools import partial
 
 from swcctl.model import selectors
-from swcctl.model.errors import NotServed, Pending, WorldError
+from swcctl.model.errors import NotServed, Pending, ShardUnavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
 from swcctl.model.tasks import Tasks
-from swcctl.runtime.informer import Informer, Part
+from swcctl.runtime.informer import Informer, Outages, Part
 from swcctl.runtime.reads import Notification
 from swcctl.runtime.store import Change, Query, Store, by_label
 from swcctl.worlds.world import Listing, Selection, World
@@ -35,6 +35,7 @@ class Cache:
         self._listeners: list[Listener] = []
         self._undelivered = 0
         self._informers: dict[Kind, Informer] = {}
+        self._outages = Outages()
         self._in_bulk: dict[Kind, Selection] = {}
         self._fetching: set[Key | Selection] = set()
         self._listings: dict[Selection, Listing | WorldError] = {}
@@ -74,6 +75,11 @@ class Cache:
         """Why nothing may be deleted on the cache's word, even if the kind is current."""
         return "a change has yet to be handled" if self._undelivered else self.world.why_incomplete(kind)
 
+    def outage(self, key: Key) -> ShardUnavailable | None:
+        """Why what is held of an object may be long out of date. Its key is notified as that changes."""
+        informer = self._informers.get(key.kind) if self._outages else None
+        return informer.outage(key) if informer else None
+
     # Watching
 
     def watch(self, selections: Iterable[Selection]) -> None:
@@ -83,7 +89,9 @@ class Cache:
             wanted[each.kind] = each if wanted.get(each.kind, each) == each else Selection(each.kind)
         for kind, selection in wanted.items():
             if kind not in self._informers:
-                informer = self._informers[kind] = Informer(kind, self.stores[kind], self.notify)
+                informer = self._informers[kind] = Informer(
+                    kind, self.stores[kind], self.notify, self._outages
+                )
                 watching = partial(self.world.watch, selection, informer.on_event)
                 self._tasks.keep(f"watch of {kind.resource}", watching, informer.on_failure)
 

@@ -100,9 +100,9 @@ class Effects:
         self._undecided = _ByWorkspace()
         self._foreign = _ByWorkspace()
 
-    def listed(self) -> bool:
-        """Whether the controller's kind has been listed, so that `foreign` can be believed."""
-        return self._cache.is_current(self._kind, None)
+    def listed(self, workspace: str | None = None) -> bool:
+        """Whether the controller's kind is listed, in one workspace or all, so that `foreign` holds."""
+        return self._cache.is_current(self._kind, workspace)
 
     def complete(self, workspace: str, among: tuple[Index, str] | None = None) -> bool:
         """Whether every object of the workspace is listed, selected, decoded and reconciled.

@@ -5,15 +5,16 @@ Reconnecting and resuming are the world's job: see `worlds/kubernetes/watch.py`.
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from swcctl.model.errors import Forbidden, NotServed, Pending, WorldError
+from swcctl.model.errors import Forbidden, NotServed, Pending, ShardUnavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.runtime.reads import Notification
 from swcctl.runtime.store import Query, Store
-from swcctl.worlds.world import Alive, Broken, Changed, Deleted, Listed, Location, Parts, WatchEvent
+from swcctl.worlds.world import Alive, Broken, Changed, Deleted, Listed, Parts, WatchEvent
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,12 @@ class Part:
     listed: bool = False
     error: WorldError | None = None
     heard_at: float = field(default_factory=time.monotonic)
+    incidental: bool = False
+    """It is outside the scope, and followed only because something there was read."""
+
+    @property
+    def outage(self) -> ShardUnavailable | None:
+        return self.error if isinstance(self.error, ShardUnavailable) else None
 
     @property
     def state(self) -> str:
@@ -45,17 +52,45 @@ class Part:
         return type(self.error) if self.error else Pending
 
 
+class Outages:
+    """Logs a shard's outage once, however many watches it breaks."""
+
+    def __init__(self) -> None:
+        self._broken_parts: Counter[str] = Counter()
+
+    def __bool__(self) -> bool:
+        return self._broken_parts.total() > 0
+
+    def note(self, before: ShardUnavailable | None, after: ShardUnavailable | None) -> None:
+        """One part's outage began, ended or moved."""
+        if after:
+            self._broken_parts[after.shard] += 1
+            if self._broken_parts[after.shard] == 1:
+                log.warning("%s; its workspaces wait", after, extra={"fields": {"shard": after.shard}})
+        if before:
+            self._broken_parts[before.shard] -= 1
+            if not self._broken_parts[before.shard]:
+                log.info(
+                    "the wait for shard %s is over", before.shard, extra={"fields": {"shard": before.shard}}
+                )
+
+
 class Informer:
-    def __init__(self, kind: Kind, store: Store, notify: Callable[[Notification], None]) -> None:
+    def __init__(
+        self, kind: Kind, store: Store, notify: Callable[[Notification], None], outages: Outages
+    ) -> None:
         self.kind = kind
         self.parts = {"": Part()}
-        self._store, self._notify = store, notify
-        self._locate: Callable[[str], Location] | None = None
+        self._store, self._notify, self._outages = store, notify, outages
+        self._layout = Parts(frozenset(self.parts))
 
     def require(self, topic: Key | Query) -> None:
         """Return if the store can answer `topic`. Otherwise raise Pending, or the WorldError in the way."""
+        if self._layout.widen:
+            self._layout.widen(topic.workspace)
         parts, _ = self._parts_holding(topic.workspace)
-        errors = [part.error for part in parts if part.obstacle]
+        # A list of every workspace goes without a shard that is down, which would otherwise stop them all.
+        errors = [part.error for part in parts if part.obstacle and (topic.workspace or not part.outage)]
         if not errors:
             return
         if isinstance(topic, Key) and any(topic in part.keys and not part.obstacle for part in parts):
@@ -73,20 +108,32 @@ class Informer:
         # Where the kind is not served nothing is being missed, but nothing is vouched for either.
         return followed and states - ({"unserved"} if workspace is None else set()) == {"live"}
 
+    def outage(self, key: Key) -> ShardUnavailable | None:
+        parts, _ = self._parts_holding(key.workspace)
+        return next((part.outage for part in parts if key in part.keys), None)
+
     def on_event(self, event: WatchEvent) -> None:
         if isinstance(event, Parts):
             # The new parts come first, so that nobody takes the objects of the old for deleted.
-            self._locate = event.locate
+            self._layout = event
             self.parts.update({name: Part() for name in event.names - self.parts.keys()})
+            for name, part in self.parts.items():
+                part.incidental = name in event.incidental
             for name in self.parts.keys() - event.names:
+                self._outages.note(self.parts[name].outage, None)
                 self._replace(self.parts.pop(name), Listed(()))
             self._notify(self.kind)
             return
         part = self.parts[event.part]
-        state, obstacle = part.state, part.obstacle
+        state, obstacle, outage = part.state, part.obstacle, part.outage
         self._apply(part, event)
+        if part.outage is not outage:
+            self._outages.note(outage, part.outage)
+            for key in part.keys if bool(outage) != bool(part.outage) else ():
+                self._notify(key)
         if part.state != state or part.obstacle != obstacle:
-            self._log_state(event.part, state, part)
+            if not (part.outage or (outage and not part.error)):
+                self._log_state(event.part, state, part)
             self._notify(self.kind if part.obstacle != obstacle else Query(self.kind))
 
     def on_failure(self, error: WorldError) -> None:
@@ -96,10 +143,10 @@ class Informer:
 
     def _parts_holding(self, workspace: str | None) -> tuple[Collection[Part], bool]:
         """The parts that might hold a workspace's objects, and whether the watch reaches it."""
-        if workspace is None or self._locate is None:
+        if self._layout.locate is None:
             return self.parts.values(), True
-        names, followed = self._locate(workspace)
-        return [self.parts[name] for name in names if name in self.parts], followed
+        names, followed = self._layout.locate(workspace)
+        return [self.parts.get(name) or Part() for name in names], followed
 
     def _apply(self, part: Part, event: Listed | Changed | Deleted | Alive | Broken) -> None:
         if isinstance(event, Broken):

@@ -211,13 +211,19 @@ def _name(scope: Scope, chosen: Collection[Controller[Any]], built_in: Collectio
     )
     members = sorted(each.kind.resource + ("" if each in built_in else f"/{each.name}") for each in chosen)
     selection = (*narrowing, [] if set(chosen) == set(built_in) else members)
-    if not any(selection):
+    # Without shards the digest is made of the rest alone, so that replicas of every release share a Lease.
+    shards = [sorted(set(scope.shards))] if scope.shards else []
+    if not any(selection) and not shards:
         return "swcctl"
-    digest = sha256(msgspec.json.encode(selection)).hexdigest()[:10]
+    digest = sha256(msgspec.json.encode([*selection, *shards])).hexdigest()[:10]
     only = next(iter(chosen)) if len(chosen) == 1 else None
     if not only or only in built_in or not is_dns_label(only.name):
         return f"swcctl-{digest}"
     # The group is spelled out, since no process can know that another group has a kind of this name.
     readable = f"swcctl-{only.name}.{only.kind.group}".rstrip(".")
-    says_all = not any(narrowing) and only.name == only.kind.name.lower() and len(readable) <= _LONGEST_NAME
+    says_all = (
+        not (any(narrowing) or shards)
+        and only.name == only.kind.name.lower()
+        and len(readable) <= _LONGEST_NAME
+    )
     return readable if says_all else f"swcctl-{only.name}-{digest}"

@@ -92,6 +92,16 @@ def unsettled(key: Key) -> Verdict:
     return Verdict(Health.FAILED, "Unsettled", message)
 
 
+def out_of_reach(obj: Object, outage: WorldError) -> Verdict:
+    message = f"the present state of {obj.key} is unknown: {outage}"
+    return Verdict(
+        Health.UNKNOWN,
+        "ReadFailed",
+        message,
+        (Cause(obj.key, message, (Advice("Check the shard", _DOCTOR),)),),
+    )
+
+
 def of_error(obj: Object, error: Exception, reads: list[Read]) -> Verdict:
     """The verdict on a reconcile that raised."""
     if isinstance(error, Undecodable):

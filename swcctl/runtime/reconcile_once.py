@@ -102,4 +102,8 @@ async def _list_owned(cache: Cache, kind: Kind, options: ManagerOptions, outcome
     except Forbidden as error:
         outcome.refusals.append(error)
         return
-    outcome.refusals += [error for path, error in listing.gaps.items() if path in options.scope.workspaces]
+    for place, gap in listing.gaps_in(options.scope).items():
+        # A user may be meant to see only some workspaces, but a fault leaves the answer incomplete.
+        matters = place in options.scope.workspaces or not isinstance(gap, Forbidden)
+        if matters and str(gap) not in map(str, outcome.refusals):
+            outcome.refusals.append(gap)

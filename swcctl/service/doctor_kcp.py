@@ -5,8 +5,9 @@ import json
 import shlex
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 
-from swcctl.model.errors import Forbidden, NotServed, WorldError
+from swcctl.model.errors import Forbidden, NotServed, ShardUnavailable, WorldError
 from swcctl.model.keys import ROOT
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json
@@ -15,7 +16,7 @@ from swcctl.model.verdicts import Check
 from swcctl.model.workspaces import WORKSPACE, workspace_key
 from swcctl.runtime.rbac import Need, kind_needs, refusals, some, username
 from swcctl.worlds.kcp import publishing
-from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export
+from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Bindings, Export
 from swcctl.worlds.kcp.server import APIS, EXPORT, OWNER_ANNOTATION, SLICE, TENANCY_EXPORT
 from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.kubernetes.errors import NotFound
@@ -66,10 +67,16 @@ async def workspace_refusals(world: KcpWorld, needs: list[Need], scope: Scope) -
 
 
 async def _allowed_in_any(world: KcpWorld, paths: list[str], needs: list[Need]) -> bool:
+    outage = None
     for path in paths:
-        with suppress(*OUT_OF_SIGHT):
-            if not await refusals(world.server.workspace(path), needs):
-                return True
+        try:
+            with suppress(*OUT_OF_SIGHT):
+                if not await world.tree.ask(path, partial(refusals, world.server.workspace(path), needs)):
+                    return True
+        except ShardUnavailable as error:
+            outage = error
+    if outage:
+        raise outage
     return False
 
 
@@ -84,25 +91,28 @@ async def check_kcp(
     exports = by_export(world, [*written, *read])
     checkup = _Checkup(world, kubectl)
     found = await asyncio.gather(
-        *(checkup.of(export, kinds, not written.isdisjoint(kinds)) for export, kinds in exports.items())
+        *(checkup.of(export, kinds, not written.isdisjoint(kinds)) for export, kinds in exports.items()),
     )
-    # A provider workspace that is missing is one finding, not one for each export.
-    return list(dict.fromkeys(check for checks in found for check in checks))
+    if not exports:
+        return await checkup.of_tree()
+    # A provider workspace that is missing, or a shard that is down, is one finding, not one for each export.
+    checks = dict[object, Check]()
+    for check in (check for each in found for check in each):
+        checks.setdefault(check.name if check.name.startswith("shard ") else check, check)
+    return list(checks.values())
 
 
 async def check_workspaces(world: KcpWorld, paths: Iterable[str], kubectl: Sequence[str]) -> list[Check]:
     """A finding for each workspace of the scope that does not exist."""
-    listing = [*kubectl, "get", "workspaces", "--server"]
-    return [
-        Check(
-            f"workspace {path}",
-            "failed",
-            "it does not exist, so --workspace selects nothing there",
-            shlex.join([*listing, world.server.url(workspace_key(path).workspace or ROOT)]),
-        )
-        for path in paths
-        if await world.lacks(path)
-    ]
+    checks = []
+    for path in paths:
+        with suppress(ShardUnavailable):  # `check_kcp` reports it.
+            if await world.lacks(path):
+                parent = world.server.url(workspace_key(path).workspace or ROOT)
+                remedy = shlex.join([*kubectl, "get", "workspaces", "--server", parent])
+                detail = "it does not exist, so --workspace selects nothing there"
+                checks.append(Check(f"workspace {path}", "failed", detail, remedy))
+    return checks
 
 
 async def lease_remedy(world: KcpWorld, name: str, kubectl: Sequence[str]) -> str:
@@ -117,28 +127,50 @@ class _Checkup:
     async def of(self, export: Export, kinds: list[Kind], written: bool) -> list[Check]:
         name = f"export {export.name}"
         try:
-            consumers = await export.consumers()
-            if consumers is None:
+            bindings = await export.bindings()
+            if bindings is None:
                 return [await self._without_slice(name, export, written)]
             if refused := await export_refusals(export, written=written):
                 detail = f"forbidden in {export.workspace}: {', '.join(refused)}"
                 return [Check(name, "failed", detail, await self._granting(export))]
-            if not consumers:
+            if not (bindings.consumers or bindings.unanswered):
                 detail = "it has no endpoints, since no workspace binds it"
                 return [Check(name, "warning", detail, self._binding())]
-            return await self._in_use(name, export, kinds, consumers, written)
+            return await self._in_use(name, export, kinds, bindings, written)
         except (NotFound, NotServed):
             return [await self._without_workspace(export.workspace)]
         except Forbidden:
-            return [await self._closed(export, kinds)]
+            return [await self._closed(export, kinds), *await self.of_tree()]
+        except ShardUnavailable as error:
+            return [self._outage(error)]
         except WorldError as error:
             return [Check(name, "failed", str(error))]
 
+    async def of_tree(self) -> list[Check]:
+        """The outages that a walk meets, which is all that a user without the exports can see of shards."""
+        hidden = (await self._world.tree.walk()).hidden.values()
+        outages = {error.shard: error for error in hidden if isinstance(error, ShardUnavailable)}
+        return list(map(self._outage, outages.values()))
+
+    def _outage(self, error: ShardUnavailable) -> Check:
+        """A replica that has been given other shards can do without this one."""
+        shards = self._world.shards
+        is_needed = self._world.scope.has_shard(error.shard) or error.shard not in shards.registered
+        detail = f"it is unavailable, so its objects are unknown: {error.problem}"
+        remedy = self._kubectl(ROOT, "get", "shards") + "  # then see to the kcp process at that address"
+        return Check(f"shard {error.shard}", "failed" if is_needed else "warning", detail, remedy)
+
     async def _in_use(
-        self, name: str, export: Export, kinds: list[Kind], consumers: list[Consumer], written: bool
+        self, name: str, export: Export, kinds: list[Kind], bindings: Bindings, written: bool
     ) -> list[Check]:
+        consumers, checks = bindings.consumers, list(map(self._outage, bindings.unanswered.values()))
+        if not consumers:
+            return checks
         endpoints = len({each.endpoint for each in consumers})
-        checks = [Check(name, "ok", f"workspaces bound: {len(consumers)}; endpoints: {endpoints}")]
+        unknown = f", and {len(checks)} unavailable" if checks else ""
+        checks.append(
+            Check(name, "ok", f"workspaces bound: {len(consumers)}; endpoints: {endpoints}{unknown}")
+        )
         listings = await asyncio.gather(
             *(export.listing(Selection(kind, labels=_MATCHES_NOTHING)) for kind in kinds)
         )

@@ -10,9 +10,7 @@ from dataclasses import replace
 
 from swcctl.model import tasks
 from swcctl.model.errors import InputError, WorldError
-from swcctl.model.keys import is_workspace_path
 from swcctl.model.kinds import Kind
-from swcctl.model.selectors import DESCENDANTS
 from swcctl.registry import all_controllers
 from swcctl.runtime import rbac
 from swcctl.runtime.events import EventRecorder
@@ -66,23 +64,18 @@ class Service:
 
     def obstacles(self) -> list[str]:
         """Why this process is not ready; nothing if it is. A kind that is not served is no obstacle."""
-        cache = self._session.engine.cache
-        lines = [
+        parts = [each for each in self._session.engine.cache.parts() if not each[2].incidental]
+        lines = list({part.outage.shard: str(part.outage) for *_, part in parts if part.outage}.values())
+        lines += [
             f"watch of {kind.resource}{f' at {endpoint}' if endpoint else ''} is {part.state}"
             + (f": {part.error}" if part.error else "")
-            for kind, endpoint, part in cache.parts()
-            if part.state not in ("live", "unserved")
-            and not (part.state == "forbidden" and self._is_foreign(endpoint))
+            for kind, endpoint, part in parts
+            if part.state not in ("live", "unserved") and not part.outage
         ]
         lines += tasks.broken()
         if self._election and self._election.problem:
             lines.append(f"Lease {self._election.name}: {self._election.problem}")
         return lines if self._started else [self._unfit or "the controllers are starting or stopping"]
-
-    def _is_foreign(self, part: str) -> bool:
-        """Whether a part of a watch is a workspace, or the children of one, outside the scope."""
-        is_workspace = is_workspace_path(part.removesuffix(DESCENDANTS))
-        return is_workspace and not self._session.scope.has_workspace(part)
 
     async def _equip(self, stack: AsyncExitStack) -> None:
         session, settings, dry_run = self._session, self._settings, self.manager.options.dry_run

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
-from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
+from swcctl.model.errors import Forbidden, NotServed, ShardUnavailable, Unavailable, WorldError
 from swcctl.model.keys import ROOT
 from swcctl.model.kinds import Kind
-from swcctl.model.selectors import DESCENDANTS, Scope
+from swcctl.model.selectors import Scope
+from swcctl.model.tasks import timeout_if
 from swcctl.registry import known_kinds
 from swcctl.session.flags import Flags
 from swcctl.worlds.kcp.server import Server
@@ -35,8 +37,16 @@ async def _is_kcp(server: Server) -> bool:
     """Usually in one round trip, which also shows that the server is there and takes the credentials."""
     if server.named:
         try:
-            await server.probe(server.named)
+            async with timeout_if(partial(_is_front_proxy, server), after=server.client.timeouts.suspicious):
+                await server.probe(server.named)
             return True
+        except TimeoutError:
+            return True
+        except Unavailable:
+            # The workspace's shard is down, and others may not be.
+            if any(code for _, code in server.client.requests) and await _is_front_proxy(server):
+                return True
+            raise
         except NotFound as error:
             raise Unavailable(f"the kubeconfig's workspace {server.named} does not exist") from error
         except (Forbidden, NotServed):
@@ -45,6 +55,12 @@ async def _is_kcp(server: Server) -> bool:
     if failure and not is_kcp:
         raise failure
     return is_kcp
+
+
+async def _is_front_proxy(server: Server) -> bool:
+    with suppress(WorldError):
+        return await server.is_front_proxy()
+    return False
 
 
 async def _has_root(server: Server) -> bool:
@@ -70,13 +86,16 @@ async def _kcp_world(
     current = server.named or ROOT
     if current.partition(":")[0] != ROOT:
         current = await server.path_of(current) or current
-    named = [pattern.removesuffix(DESCENDANTS) for pattern in scope.workspaces]
-    return KcpWorld(
+    world = KcpWorld(
         server,
         settings.export_workspace,
         known,
         lease_workspace=settings.home,
         current=current,
-        named=named,
+        scope=scope,
         custom=set(known) - set(known_kinds()),
     )
+    if scope.shards:
+        with suppress(ShardUnavailable):  # The watches wait for it.
+            await world.shards.require_chosen()
+    return world

@@ -163,5 +163,9 @@ LeaseName = Annotated[
     str | None,
     Option(metavar="NAME", help="Default: it follows from the controllers and the selection."),
 ]
+Shard = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="On kcp, limit to the workspaces on a shard. Repeatable."),
+]
 Timeout = Annotated[str, Option(metavar="DURATION", help="Exit 3 after this long. 0 waits for ever.")]
 OneObject = Annotated[list[str], Argument(metavar="OBJECT", help="kind/name, or kind name.")]

@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -113,6 +113,7 @@ async def open_session(
     sample: bool = False,
     only_sample: bool = False,
     prune: bool = False,
+    shards: Iterable[str] | None = None,
     more_settings: Mapping[str, Any] | None = None,
 ) -> AsyncIterator[Session]:
     """`watch` is for a long-running command, `busy` for one that makes many requests, and `sample` for one
@@ -124,7 +125,7 @@ async def open_session(
     roster = choose_controllers(settings, flags.controller)
     known, check = roster.known_kinds, partial(check_file, loaded=roster.loaded)
     namespace = None if flags.all_namespaces else flags.namespace
-    scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "")
+    scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "", tuple(shards or ()))
     inputs = [*_inputs(flags.filename, flags), *_inputs(flags.kustomize, flags, kustomize=True)]
     if flags.exclude and not (flags.filename or flags.overlay):
         raise InputError("--exclude needs a folder to leave things out of, given with -f or --overlay")
@@ -158,6 +159,7 @@ async def open_session(
             log.info(samples.notice)
         else:
             raise InputError("no cluster is configured: pass --kubeconfig, or manifests with -f")
+        scope = world.bind(scope)
         beneath = world
         if overlay:
             world = OverlayWorld(world, overlay, OBSERVATION, ", ".join(flags.overlay or ()))

@@ -38,7 +38,13 @@ def trouble(live: Live) -> Text:
     if broken := tasks.broken():
         return text(("Restarting a part of swcctl. ", "bold"), broken[0])
     parts = _parts(*live.watched)
-    if lost := [part for _, part in parts if part.error and part.state in ("stale", "unsynced")]:
+    lost = [part for _, part in parts if part.error and part.state in ("stale", "unsynced")]
+    if lost and all(part.outage for part in lost):
+        outages = {part.outage.shard: part.outage for part in lost if part.outage}
+        shards = " and ".join(sorted(outages))
+        problem = str(outages[min(outages)].problem)
+        return text((f"Objects on shard {shards} are unknown until it answers; retrying. ", "bold"), problem)
+    if lost:
         silence = format_age(time.monotonic() - max(part.heard_at for part in lost))
         watches = "1 watch" if len(lost) == 1 else f"{len(lost)} watches"
         return text((f"{watches} lost, last heard {silence} ago; retrying. ", "bold"), str(lost[0].error))

@@ -121,13 +121,13 @@ class _Overlaying:
 
     def emit(self, event: WatchEvent) -> None:
         match event:
-            case Parts(names, locate):
+            case Parts(names, locate, widen, incidental):
 
-                def with_ours(workspace: str) -> Location:
+                def with_ours(workspace: str | None) -> Location:
                     parts, followed = locate(workspace) if locate else (names, True)
                     return Location([*parts, _PART], followed)
 
-                self._emit(Parts(names | {_PART}, with_ours))
+                self._emit(Parts(names | {_PART}, with_ours, widen, incidental))
                 return
             case Listed(objects, part):
                 self._stored |= {obj.key: obj for obj in objects if obj.key in self._ours}

@@ -11,10 +11,11 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from swcctl.model import selectors
-from swcctl.model.errors import Unavailable, WorldError
-from swcctl.model.keys import Key
+from swcctl.model.errors import InputError, Unavailable, WorldError
+from swcctl.model.keys import Key, is_workspace_path
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Object
+from swcctl.model.selectors import DESCENDANTS, Scope
 
 
 class Selection(NamedTuple):
@@ -43,10 +44,20 @@ class Listing:
     covered: frozenset[str] | None = None
     """The workspaces that were listed whole; None means all. Elsewhere, absence proves nothing."""
     gaps: Mapping[str, WorldError] = field(default_factory=dict)
-    """Workspaces that could not be listed. `path:*` stands for whatever is hidden below one."""
+    """What could not be listed: a workspace by its path, all below one as `path:*`, or `shard NAME`."""
 
     def covers(self, workspace: str | None) -> bool:
         return self.covered is None or workspace in self.covered
+
+    def gaps_in(self, scope: Scope) -> dict[str, WorldError]:
+        """The gaps that may hide objects of the scope."""
+        is_accounted_for = bool(scope.workspaces) and all(map(self.covers, scope.workspaces))
+
+        def matters(place: str) -> bool:
+            path = place.removesuffix(DESCENDANTS)
+            return scope.has_workspace(path) if is_workspace_path(path) else not is_accounted_for
+
+        return {place: error for place, error in self.gaps.items() if matters(place)}
 
 
 # A watch is made of *parts*, each with a list and a stream of its own, such as one for each kcp shard.
@@ -57,7 +68,7 @@ class Location(NamedTuple):
     """Where a watch would have the objects of one workspace."""
 
     parts: Collection[str]
-    """Those that must have been listed before anything there is called absent."""
+    """Those that must have been listed before anything there is called absent. Some may be yet to come."""
     followed: bool
     """False if the watch does not reach the workspace. It may hold objects that no part will ever have."""
 
@@ -67,8 +78,12 @@ class Parts:
     """The watch now has exactly these parts. Objects of any other are gone."""
 
     names: frozenset[str]
-    locate: Callable[[str], Location] | None = None
-    """Answers as of the moment it is called. Without it, any part may hold any workspace."""
+    locate: Callable[[str | None], Location] | None = None
+    """Of a workspace, or of all, as of the moment it is called. Without it, any part may hold any."""
+    widen: Callable[[str | None], None] | None = None
+    """Has the watch cover a workspace outside the scope too, or all of them, because it is being read."""
+    incidental: frozenset[str] = frozenset()
+    """The parts that are followed only for such reads, and hold nothing of the scope."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +134,12 @@ class World(ABC):
     """Some objects come from the user's files, which alone may hold recorded observations."""
     undiscovered: Mapping[str, WorldError] = MappingProxyType({})
     """The API versions, such as `metrics.k8s.io/v1beta1`, whose kinds the last `kinds` could not learn."""
+
+    def bind(self, scope: Scope) -> Scope:
+        """The scope, knowing which shard each workspace is on. Raises InputError if it names any in vain."""
+        if scope.shards:
+            raise InputError(f"--shard needs kcp, and {self.description} is not one")
+        return scope
 
     def can_hold(self, kind: Kind) -> bool:
         """False if the kind can never work here, as Pods cannot on kcp."""

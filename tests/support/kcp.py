@@ -77,12 +77,12 @@ class Kcp:
 
     def furnish(self):
         self._bindings = printed("--for", "consumer")
-        self.make(EXPORTS, bound=False)
+        self.make(EXPORTS, bound=False, shard="root")
         self.at(EXPORTS).apply(*printed(), role_binding(PROVIDER_ROLE, PROVIDER))
         self.at("root").apply(*printed("--for", "root"), role_binding(TENANCY_ROLE, PROVIDER))
         self.bind("root")
         for path in (TEAM, INNER):
-            self.make(path)
+            self.make(path, shard="root")
             self.at(path).apply(role_binding("cluster-admin", TENANT))
         until(lambda: all(each.get("status", {}).get("endpoints") for each in self.at(EXPORTS).list(SLICE)))
 
@@ -104,12 +104,13 @@ class Kcp:
             )
         return self._admins[path]
 
-    def make(self, path, *, bound=True):
+    def make(self, path, *, bound=True, shard=None):
         key = workspace_key(path)
         parent = self.at(key.workspace)
         if not parent.get(WORKSPACE, key.name):
             owner = {OWNER_ANNOTATION: json.dumps({"username": ADMIN})}
-            parent.apply(manifest(WORKSPACE, key.name, annotations=owner))
+            spec = shard and {"location": {"selector": {"matchLabels": {"name": shard}}}}
+            parent.apply(manifest(WORKSPACE, key.name, spec, annotations=owner))
         until(lambda: parent.get(WORKSPACE, key.name).get("status", {}).get("phase") == "Ready")
         if bound:
             self.bind(path)
@@ -187,9 +188,11 @@ def _is_ready(binding):
     return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 
 
-def world_at(kubeconfig, exports=EXPORTS):
+def world_at(kubeconfig, exports=EXPORTS, **scope):
     """For `async with`: the world that a command would get."""
-    return connect(Flags(kubeconfig=str(kubeconfig)), KcpSettings(exports), Scope(), known_kinds(), busy=True)
+    return connect(
+        Flags(kubeconfig=str(kubeconfig)), KcpSettings(exports), Scope(**scope), known_kinds(), busy=True
+    )
 
 
 @asynccontextmanager

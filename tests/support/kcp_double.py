@@ -1,13 +1,13 @@
 """kcp's URLs, routed to one real API server as label selectors.
 
-It exercises our code where there is no kcp, and plays what one kcp process cannot, such as a second shard.
+It exercises our code where there is no kcp, as a front proxy with two shards on ports of their own.
 It shows nothing about kcp itself. Names are shared by all its workspaces.
 """
 
 import json
 import re
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -16,14 +16,15 @@ import pytest
 
 from swcctl.controllers.socialweb import RELAY
 from swcctl.model.keys import PATH_ANNOTATION
-from swcctl.worlds.kcp.server import BINDING, CLUSTER_ANNOTATION, LOGICAL_CLUSTER, SLICE
+from swcctl.worlds.kcp.server import BINDING, CLUSTER_ANNOTATION, LOGICAL_CLUSTER, SHARD, SLICE
 from tests.support.bodies import key_of, manifest
 from tests.support.kcp import EXPORTS, trusting
 from tests.support.kube import kubeconfig_body
 from tests.support.kube_admin import crd_for
+from tests.support.proxy import Proxy
 
-_ROUTE = re.compile(r"(?:/shards/(?P<shard>\w+))?/clusters/(?P<cluster>[^/]+)(?P<rest>/.*)")
-_KINDS = (BINDING, LOGICAL_CLUSTER, SLICE)
+_ROUTE = re.compile(r"(?:/shards/(?P<shard>\w+)/[\w.]+)?/clusters/(?P<cluster>[^/]+)(?P<rest>/.*)")
+_KINDS = (BINDING, LOGICAL_CLUSTER, SHARD, SLICE)
 
 
 def id_of(path):
@@ -31,8 +32,6 @@ def id_of(path):
 
 
 class KcpDouble:
-    """It has one export, `applications`, which advertises a loopback port that is not its own."""
-
     def __init__(self, cluster):
         self.cluster = cluster
         self.forbidden = []
@@ -40,7 +39,10 @@ class KcpDouble:
         self.unserved = []
         """Those that get a 404."""
         self.watched = []
-        self._shards = {}
+        self.is_tunnel = False
+        """Its port leads to the shard `a` instead, which believes that it listens on another."""
+        self._shards, self._down = {}, {}
+        self._closed = threading.Event()
         # Watches outlive their test for a while, so they stay out of the pool that other tests share.
         self._http = httpx.Client(
             base_url=cluster.url,
@@ -61,20 +63,46 @@ class KcpDouble:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._front, self._back = (ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2))
+        self.links = {shard: Proxy(self._back.server_port) for shard in "ab"}
+        self.url = f"http://127.0.0.1:{self._front.server_port}"
         self.kubeconfig = cluster.folder / "kcp-double.kubeconfig"
         self.kubeconfig.write_text(json.dumps(kubeconfig_body({"server": f"{self.url}/clusters/root"}, {})))
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        for server in (self._front, self._back):
+            server.socket.listen(512)
+            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        self._closed.set()
+        for link in self.links.values():
+            link.close()
+        for server in (self._front, self._back):
+            server.shutdown()
+            server.server_close()
         self._http.close()
 
-    def advertise(self, *shards):
-        endpoints = [{"url": f"http://127.0.0.1:{self.cluster.port}/shards/{shard}"} for shard in shards]
-        self.put(manifest(SLICE, "applications", status={"endpoints": endpoints}, workspace=EXPORTS))
+    def address(self, shard):
+        return f"127.0.0.1:{self.cluster.port if self.is_tunnel else self.links[shard].port}"
+
+    def advertise(self, *shards, export="applications"):
+        endpoints = [{"url": f"http://{self.address(shard)}/shards/{shard}/{export}"} for shard in shards]
+        self.put(manifest(SLICE, export, status={"endpoints": endpoints}, workspace=EXPORTS))
+
+    def register(self, *shards):
+        """Give the shards their names."""
+        self.put(*(manifest(SHARD, shard, {"baseURL": f"http://{self.address(shard)}"}) for shard in shards))
+
+    @contextmanager
+    def down(self, shard, *, silently=False):
+        link = self.links[shard]
+        self._down[shard] = silently
+        link.freeze(new_too=True) if silently else link.refuse()
+        try:
+            yield
+        finally:
+            del self._down[shard]
+            link.cut()
+            link.restore()
 
     def bind(self, path, shard="a", *, with_path=True):
         self._shards[path] = shard
@@ -104,7 +132,13 @@ class KcpDouble:
         url = urlsplit(request.path)
         content = request.rfile.read(int(request.headers.get("Content-Length", 0)))
         route, params = _ROUTE.fullmatch(url.path), dict(parse_qsl(url.query))
-        if not route or any(re.search(pattern, url.path) for pattern in self.forbidden):
+        is_proxy = request.server is self._front and not self.is_tunnel
+        if url.path in ("/livez", "/version"):
+            return _reply(request, 404 if is_proxy and url.path == "/version" else 200, [b"{}"])
+        if is_proxy and route and (shard := self._shards.get(unquote(route["cluster"]))) in self._down:
+            return self._closed.wait() if self._down[shard] else _reply(request, 502, [])
+        is_misled = not route or (is_proxy and route["shard"])
+        if is_misled or any(re.search(pattern, url.path) for pattern in self.forbidden):
             return _reply(request, 403, [b"access denied"])
         if any(re.search(pattern, url.path) for pattern in self.unserved):
             return _reply(request, 404, [b"404 page not found"])

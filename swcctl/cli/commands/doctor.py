@@ -9,7 +9,7 @@ from swcctl.model.verdicts import Check
 from swcctl.render.doctor import print_checks
 from swcctl.render.documents import print_json
 from swcctl.render.logs import log_as_tool
-from swcctl.session.flags import Flags, LeaseName, Listen, Prune, TakeOver, with_flags
+from swcctl.session.flags import Flags, LeaseName, Listen, Prune, Shard, TakeOver, with_flags
 from swcctl.session.session import open_session
 
 EXAMPLES = """
@@ -23,6 +23,7 @@ def command(
     flags: Flags,
     leader_elect: Annotated[bool, Option("--leader-elect", help="Check what a Lease needs, too.")] = False,
     lease_name: LeaseName = None,
+    shard: Shard = None,
     listen: Listen = None,
     metrics_listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help="As for run. It is parsed, and not listened on.")
@@ -49,7 +50,7 @@ def command(
     async def examine() -> list[Check]:
         from swcctl.service.doctor import run_checks
 
-        async with open_session(flags, prune=prune, more_settings=settings) as session:
+        async with open_session(flags, prune=prune, shards=shard, more_settings=settings) as session:
             return await run_checks(session, take_over=take_over)
 
     checks = asyncio.run(examine())

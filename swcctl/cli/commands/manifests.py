@@ -63,6 +63,9 @@ def command(
         list[str] | None,
         Option(metavar="PATH", help="As given to `run`, since it names the Lease."),
     ] = None,
+    shard: Annotated[
+        list[str] | None, Option(metavar="NAME", help="As given to `run`, since it names the Lease.")
+    ] = None,
     selector: Annotated[
         str, Option("-l", "--selector", metavar="LABELS", help="As given to `run`, since it names the Lease.")
     ] = "",
@@ -85,7 +88,7 @@ def command(
     controllers = choose_controllers(settings, controller).chosen
     lease = choose_lease(
         settings.read(ServiceSettings),
-        Scope(tuple(workspace or ()), run_namespace, selector),
+        Scope(tuple(workspace or ()), run_namespace, selector, tuple(shard or ())),
         controllers,
         all_controllers(),
         own_namespace=namespace,
@@ -129,7 +132,7 @@ def _print_kcp(chosen: Sequence[Controller[Any]], place: str, settings: KcpSetti
         print("# Create these in each workspace that is to hold objects.")
         print_yaml(*bindings)
     elif place == "root":
-        print("# Create this in root. With it, one watch for each shard follows every Workspace.")
+        print("# Create this in root. With it, swcctl follows every Workspace, and knows the shards' names.")
         print_yaml(publishing.cluster_role(publishing.TENANCY_ROLE, publishing.tenancy_rules()))
     else:
         print(f"# Create these in {provider}.")

@@ -7,7 +7,7 @@ from swcctl import __version__
 from swcctl.cli.stopping import run_until_stopped
 from swcctl.render.logs import log_as_service
 from swcctl.service.service import Service
-from swcctl.session.flags import Flags, LeaseName, Listen, Prune, TakeOver, with_flags
+from swcctl.session.flags import Flags, LeaseName, Listen, Prune, Shard, TakeOver, with_flags
 from swcctl.session.session import open_session
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ def command(
         Option("--leader-elect", help="Write only while holding a Lease. Every replica serves Exposures."),
     ] = False,
     lease_name: LeaseName = None,
+    shard: Shard = None,
     take_over: TakeOver = False,
     prune: Prune = False,
     dry_run: Annotated[
@@ -52,7 +53,7 @@ def command(
 
     async def run() -> None:
         async with open_session(
-            flags, watch=True, sample=True, prune=prune, more_settings=settings
+            flags, watch=True, sample=True, prune=prune, shards=shard, more_settings=settings
         ) as session:
             service = Service(session, session.manager_options(dry_run=dry_run, take_over=take_over))
             fields = {

@@ -83,7 +83,11 @@ def _sift(health_table: HealthTable, waiting: list[Key]) -> list[Key]:
     if not health_table.complete:
         return []
     for kind, _, part in health_table.cache.parts():
-        if isinstance(part.error, Forbidden) and any(key.kind == kind for key in waiting):
+        if (
+            isinstance(part.error, Forbidden)
+            and not part.incidental
+            and any(key.kind == kind for key in waiting)
+        ):
             raise part.error
     healths = {key: health_table.rows[key].verdict.health for key in waiting if key in health_table.rows}
     for key in waiting:

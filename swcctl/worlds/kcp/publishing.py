@@ -7,7 +7,7 @@ import msgspec
 
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json
-from swcctl.worlds.kcp.server import APIS, EXPORT, SLICE, TENANCY_EXPORT
+from swcctl.worlds.kcp.server import APIS, EXPORT, SHARD, SLICE, TENANCY_EXPORT
 
 PROVIDER_ROLE, TENANCY_ROLE = "swcctl", "swcctl-workspaces"
 ROLE_LABEL, ROLE_VALUE = "app.kubernetes.io/component", "rbac"
@@ -44,8 +44,11 @@ def lease_role(lease_name: str) -> str:
 
 
 def tenancy_rules() -> list[Json]:
-    """The least that is needed in `root` to follow every Workspace."""
-    return _reader_rules([TENANCY_EXPORT])
+    """The least that is needed in `root` to follow every Workspace, and to call shards by their names."""
+    return [
+        *_reader_rules([TENANCY_EXPORT]),
+        {"apiGroups": [SHARD.group], "resources": [SHARD.plural], "verbs": ["list"]},
+    ]
 
 
 def cluster_role(name: str, rules: list[Json]) -> Json:

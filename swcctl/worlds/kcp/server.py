@@ -1,15 +1,15 @@
 """kcp's own kinds, and the URLs through which one kcp serves workspaces and exports."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from swcctl.model.errors import Forbidden, NotServed, WorldError
-from swcctl.model.hosts import Address
+from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from swcctl.model.keys import PATH_ANNOTATION, ROOT
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object, parse_object
@@ -22,6 +22,7 @@ EXPORT = Kind(APIS, "APIExport", "apiexports")
 SLICE = Kind(APIS, "APIExportEndpointSlice", "apiexportendpointslices")
 BINDING = Kind(APIS, "APIBinding", "apibindings", "v1alpha2")
 LOGICAL_CLUSTER = Kind("core.kcp.io", "LogicalCluster", "logicalclusters")
+SHARD = Kind("core.kcp.io", "Shard", "shards")
 
 TENANCY_EXPORT = "tenancy.kcp.io"
 """It is in `root`."""
@@ -31,6 +32,10 @@ OWNER_ANNOTATION = "experimental.tenancy.kcp.io/owner"
 
 
 CLUSTER_ANNOTATION = "kcp.io/cluster"
+SHARD_ANNOTATION = "core.kcp.io/shard"
+"""On a Workspace, the name of the shard that holds it."""
+ROOT_SHARD = "root"
+EVERY_CLUSTER = "*"
 
 _IN_WORKSPACE = re.compile(r"(.+)/clusters/([^/]+)")
 
@@ -54,16 +59,21 @@ class Server:
         url = f"{endpoint}/clusters/{quote(cluster, safe=':')}"
         return Resources(self.client, url, partial(parse_object, workspace=path))
 
-    def consumers(self, endpoint: str) -> Resources:
-        """Every workspace behind an endpoint. Keys hold an id for a workspace until they are `placed`."""
-        return Resources(self.client, f"{endpoint}/clusters/*", _parse_by_cluster)
+    def consumers(self, endpoint: str, cluster: str = EVERY_CLUSTER) -> Resources:
+        """The workspaces behind an endpoint. Keys hold an id for a workspace until they are `placed`."""
+        return Resources(self.client, f"{endpoint}/clusters/{quote(cluster, safe=':*')}", _parse_by_cluster)
 
-    def reachable(self, endpoint: str) -> str:
-        """A kcp that advertises loopback is reached as the kubeconfig says, through a tunnel perhaps."""
-        url, ours = urlsplit(endpoint.rstrip("/")), urlsplit(self.base)
-        if Address(url.hostname or "").is_loopback:
-            url = url._replace(scheme=ours.scheme, netloc=ours.netloc)
-        return url.geturl()
+    async def is_front_proxy(self) -> bool:
+        """Outside any workspace, a shard tells its version. A front proxy only says that it is alive."""
+
+        async def get(path: str) -> None:
+            url, silence = self.base + path, self.client.timeouts.probe
+            await self.client.get_once(url, Action("get", path), silence=silence)
+
+        version, alive = await asyncio.gather(get("/version"), get("/livez"), return_exceptions=True)
+        if isinstance(version, Unavailable):
+            raise version
+        return isinstance(version, NotServed) and alive is None
 
     async def probe(self, workspace: str) -> None:
         """Return if this is a workspace of a kcp. Raises NotFound if kcp has none of that path."""

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from swcctl.model.errors import NotServed, WorldError
+from swcctl.model.keys import ROOT
 from swcctl.model.objects import Json, Object, Shape
 from swcctl.model.workspaces import WORKSPACE, WorkspaceStatus, path_of
-from swcctl.worlds.kcp.server import Server, in_workspace, naming
+from swcctl.worlds.kcp.server import ROOT_SHARD, SHARD_ANNOTATION, in_workspace, naming
+from swcctl.worlds.kcp.shards import Shards
 from swcctl.worlds.kcp.shared_informers import Reflector, SharedInformer, SingleFlight
 from swcctl.worlds.kubernetes.watch import Timings
 from swcctl.worlds.world import Listing, Selection
@@ -33,16 +36,25 @@ class Walk(NamedTuple):
     """Why the children of some could not be listed."""
 
 
-def _path_to_enter(workspace: Object) -> str | None:
+class _Child(NamedTuple):
+    path: str
+    shard: str | None
+
+
+def _child_to_enter(workspace: Object) -> _Child | None:
     """None for a mount, which is another cluster, and for a workspace that is still being made."""
     read = workspace.read(_Workspace)
-    return None if read.spec.mount is not None or read.status.phase in _UNOPENED else path_of(workspace)
+    if read.spec.mount is not None or read.status.phase in _UNOPENED:
+        return None
+    return _Child(path_of(workspace), workspace.meta.annotations.get(SHARD_ANNOTATION))
 
 
 class Tree:
-    def __init__(self, server: Server, starts: Iterable[str]) -> None:
+    def __init__(self, shards: Shards, starts: Iterable[str]) -> None:
         """A start is entered even if its parent cannot be listed."""
-        self.server = server
+        self.shards, self.server = shards, shards.server
+        self.shard_of: dict[str, str | None] = {ROOT: ROOT_SHARD}
+        """By path, as the Workspaces last said."""
         self.starts = list(dict.fromkeys(starts))
         self.walk = SingleFlight(self._walk)
         self._turns = asyncio.Semaphore(_AT_ONCE)
@@ -55,6 +67,10 @@ class Tree:
         gaps |= {f"{path}:*": error for path, error in hidden.items() if path not in gaps}
         return Listing(objects, frozenset(found), gaps)
 
+    async def ask(self, path: str, request: Callable[[], Awaitable[T]]) -> T:
+        """Make a request to one workspace. Raises ShardUnavailable if its shard is down."""
+        return await self.shards.ask_workspace(path, self.shard_of.get(path), request)
+
     async def each(
         self, paths: Iterable[str], ask: Callable[[str], Awaitable[T]]
     ) -> tuple[dict[str, T], dict[str, WorldError]]:
@@ -64,7 +80,7 @@ class Tree:
             try:
                 async with self._turns:
                     with naming(path):
-                        return path, await ask(path)
+                        return path, await self.ask(path, partial(ask, path))
             except WorldError as error:
                 return path, error
 
@@ -85,8 +101,10 @@ class Tree:
                 level, lambda path: self.server.workspace(path).list(Selection(WORKSPACE))
             )
             hidden |= errors
-            children = (_path_to_enter(obj) for snapshot in found.values() for obj in snapshot.objects)
-            level = [path for path in children if path and path not in seen]
+            entered = (_child_to_enter(obj) for snapshot in found.values() for obj in snapshot.objects)
+            children = dict(filter(None, entered))
+            self.shard_of |= children
+            level = [path for path in children if path not in seen]
         return Walk(list(seen), hidden)
 
 
@@ -95,9 +113,10 @@ class TreeInformer(SharedInformer):
         """Without `descend`, it is only the starts."""
         super().__init__()
         self.server, self._starts, self._timings = tree.server, tree.starts, timings
+        self.shard_of = tree.shard_of
         self.paths: Collection[str] = () if descend else tree.starts
         self._descend = descend
-        self._children: dict[str, Reflector[str | None]] = {}
+        self._children: dict[str, Reflector[_Child | None]] = {}
         self.unsettled: dict[str, WorldError | None] = {}
         """Those whose children are not being followed: why not, or None if it is too soon to say."""
 
@@ -115,10 +134,13 @@ class TreeInformer(SharedInformer):
         for path in paths:
             if path not in self._children:
                 reflector = self._children[path] = before.get(path) or self._follow(path)
-                paths += filter(None, reflector.items.values())
+                children = dict(filter(None, reflector.items.values()))
+                self.shard_of.update(children)
+                paths += children
         self.paths = self._children.keys()
         for path in before.keys() - self._children.keys():
             before[path].stop()
+            self.shard_of.pop(path, None)
         unsettled = {}
         for path, reflector in self._children.items():
             error = reflector.error and in_workspace(path, reflector.error)
@@ -128,6 +150,6 @@ class TreeInformer(SharedInformer):
             self.unsettled = unsettled
             self._notify()
 
-    def _follow(self, path: str) -> Reflector[str | None]:
+    def _follow(self, path: str) -> Reflector[_Child | None]:
         resources = self.server.workspace(path)
-        return Reflector(resources, Selection(WORKSPACE), _path_to_enter, self._update, self._timings)
+        return Reflector(resources, Selection(WORKSPACE), _child_to_enter, self._update, self._timings)

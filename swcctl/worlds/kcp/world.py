@@ -8,15 +8,21 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
-from swcctl.model.errors import Forbidden, NotServed, Unavailable
+from swcctl.model.errors import Forbidden, NotServed, ShardUnavailable, Throttled, Unavailable, WorldError
 from swcctl.model.keys import ROOT, Key, is_workspace_path
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Object
+from swcctl.model.selectors import DESCENDANTS, Scope
 from swcctl.model.workspaces import WORKSPACE, workspace_key
-from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Export, ExportInformer
-from swcctl.worlds.kcp.server import CLUSTER_ANNOTATION, TENANCY_EXPORT, Server, naming
+from swcctl.worlds.kcp.export_informer import ExportInformer
+from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export
+from swcctl.worlds.kcp.parts import Coverage
+from swcctl.worlds.kcp.server import CLUSTER_ANNOTATION, SHARD_ANNOTATION, TENANCY_EXPORT, Server, naming
+from swcctl.worlds.kcp.shards import Shards, may_share_a_shard
 from swcctl.worlds.kcp.tree import Tree, TreeInformer
 from swcctl.worlds.kcp.watch import follow
 from swcctl.worlds.kubernetes.discovery import discover
@@ -45,13 +51,13 @@ class KcpWorld(ClusterWorld):
         *,
         lease_workspace: str = "",
         current: str = ROOT,
-        named: Iterable[str] = (),
+        scope: Scope | None = None,
         custom: Iterable[Kind] = (),
         timings: Timings | None = None,
     ) -> None:
-        """`known` kinds bring their exports. `current` is the kubeconfig's workspace, and `named` are others
-        that the user has spoken of: a walk of the tree starts at those too. `custom` kinds have no
-        export, and are looked for in every workspace.
+        """`known` kinds bring their exports. `current` is the kubeconfig's workspace, and a walk of the tree
+        starts there and at the scope's workspaces too. `custom` kinds have no export, and are looked for in
+        every workspace.
         """
         self.client, self.server = server.client, server
         self.description = f"context {self.client.credentials.context} (kcp at {server.base})"
@@ -59,16 +65,23 @@ class KcpWorld(ClusterWorld):
         self.lease_workspace = lease_workspace or export_workspace
         self._current, self._custom = current, frozenset(custom)
         self._timings = timings or Timings()
+        self.scope = self.bind(scope or Scope())
+        self.shards = shards = Shards(server, self.scope.shards)
+        named = [pattern.removesuffix(DESCENDANTS) for pattern in self.scope.workspaces]
         published = [kind for kind in known if kind.export]
-        by_name = {kind.export: Export(server, export_workspace, kind.export) for kind in published}
+        by_name = {kind.export: Export(shards, export_workspace, kind.export) for kind in published}
         self.exports = {kind: by_name[kind.export] for kind in published}
-        self.exports[WORKSPACE] = Export(server, ROOT, TENANCY_EXPORT)
-        self.tree = Tree(server, filter(self._can_exist, [ROOT, current, *named]))
+        self.exports[WORKSPACE] = Export(shards, ROOT, TENANCY_EXPORT)
+        self.tree = Tree(shards, filter(self._can_exist, [ROOT, current, *named]))
         self._followed = {
-            each: ExportInformer(each, self._timings, self._warn) for each in self.exports.values()
+            each: ExportInformer(each, self._timings, self._warn, self._bound_at)
+            for each in self.exports.values()
         }
         self._followed_tree = TreeInformer(self.tree, self._timings)
         self._said: set[str] = set()
+
+    def bind(self, scope: Scope) -> Scope:
+        return replace(scope, shard_of=self._shard_of)
 
     def can_hold(self, kind: Kind) -> bool:
         return kind not in _NEVER_RUN
@@ -111,11 +124,13 @@ class KcpWorld(ClusterWorld):
 
     async def watch(self, selection: Selection, emit: Emit) -> None:
         export = self.exports.get(selection.kind)
-        tree = self._followed_tree
+        tree, coverage = self._followed_tree, Coverage(self.scope)
         if selection.workspace is not None:
-            alone = Tree(self.server, filter(self._can_exist, [selection.workspace]))
+            alone = Tree(self.shards, filter(self._can_exist, [selection.workspace]))
             tree = TreeInformer(alone, self._timings, descend=False)
-        await follow(self._followed[export] if export else None, tree, selection, emit, self._timings)
+            coverage = Coverage(Scope((selection.workspace,)), is_fixed=True)
+        informer = self._followed[export] if export else None
+        await follow(informer, tree, selection, coverage, emit, self._timings)
 
     async def write_status(self, obj: Object, status: Json, manager: str) -> Object:
         return await self._write(obj, lambda at: at.write_status(obj, status, manager))
@@ -126,11 +141,11 @@ class KcpWorld(ClusterWorld):
     async def apply_child(self, key: Key, body: Json, manager: str, existing: Object | None) -> Object:
         """Directly, since through an export an apply never removes a field."""
         with naming(key.workspace):
-            return await self.server.workspace(key.workspace).apply(key, body, manager, existing)
+            return await self._directly(key.workspace, lambda at: at.apply(key, body, manager, existing))
 
     async def delete_child(self, obj: Object) -> None:
         with naming(obj.key.workspace):
-            await self.server.workspace(obj.key.workspace).delete(obj)
+            await self._directly(obj.key.workspace, lambda at: at.delete(obj))
 
     async def secret_values(self, key: Key) -> Mapping[str, bytes] | None:
         if not self._can_exist(key.workspace):
@@ -139,7 +154,10 @@ class KcpWorld(ClusterWorld):
 
     async def home(self) -> Resources:
         """Settings alone decide it, so that all replicas agree, whenever and however they start."""
-        if await self.lacks(self.lease_workspace):
+        is_absent = False
+        with suppress(ShardUnavailable):  # The election waits for it.
+            is_absent = await self.lacks(self.lease_workspace)
+        if is_absent:
             raise Unavailable(
                 f"the Lease's workspace {self.lease_workspace} does not exist; create it, or give every "
                 "replica another as lease_workspace (SWCCTL_LEASE_WORKSPACE)"
@@ -151,7 +169,7 @@ class KcpWorld(ClusterWorld):
         if not self._can_exist(path):
             return True
         try:
-            await self.server.probe(path)
+            await self._directly(path, lambda _: self.server.probe(path))
         except (NotFound, NotServed):
             return True
         except Forbidden:
@@ -176,13 +194,13 @@ class KcpWorld(ClusterWorld):
         consumer = export.known.get(path) if export else None
         with naming(path):
             if not (export and consumer and consumer.cluster == obj.meta.annotations.get(CLUSTER_ANNOTATION)):
-                return await write(self.server.workspace(path))
+                return await self._directly(path, write)
             try:
-                return await write(export.resources(consumer))
+                return await export.ask(consumer, obj.key.kind, write)
             except Forbidden:
                 # Someone who may only read an export may have more rights in a workspace.
                 with suppress(Forbidden):
-                    return await write(self.server.workspace(path))
+                    return await self._directly(path, write)
                 raise
 
     async def _read(self, kind: Kind, path: str, read: Callable[[Resources], Awaitable[T]]) -> T:
@@ -191,20 +209,60 @@ class KcpWorld(ClusterWorld):
         with naming(path):
             if export and (consumer := export.known.get(path)):
                 with suppress(Forbidden):  # The binding may have gone since.
-                    return await export.read(consumer, kind, read)
+                    return await export.ask(consumer, kind, read)
             try:
-                return await read(self.server.workspace(path))
-            except Forbidden:
-                consumers = None
-                with suppress(*OUT_OF_SIGHT):
-                    consumers = await export.consumers() if export else None
-                if export and (
-                    consumer := next((each for each in consumers or () if each.path == path), None)
-                ):
-                    return await export.read(consumer, kind, read)
-                if consumers is None or not all(each.path for each in consumers):
+                return await self._directly(path, read)
+            except (
+                Forbidden,
+                Throttled,
+            ) as error:
+                # A shard answers 429 for a workspace that is on another shard.
+                if export is None:
                     raise
-                raise NotServed(f"it does not bind {export}") from None
+                return await export.ask(await self._consumer(export, path, error), kind, read)
+
+    async def _consumer(self, export: Export, path: str, refusal: WorldError) -> Consumer:
+        """Raises why the workspace is not among the export's, or else `refusal`."""
+        bindings = None
+        with suppress(*OUT_OF_SIGHT):
+            bindings = await export.bindings()
+        if bindings is None:
+            raise refusal
+        if consumer := next((each for each in bindings.consumers if each.path == path), None):
+            return consumer
+        for endpoint, outage in bindings.unanswered.items():
+            if may_share_a_shard(self._bound_at(path), endpoint):
+                raise outage
+        if not all(each.path for each in bindings.consumers):
+            raise refusal
+        raise NotServed(f"it does not bind {export}")
+
+    async def _directly(self, path: str, request: Callable[[Resources], Awaitable[T]]) -> T:
+        try:
+            return await self.tree.ask(path, partial(request, self.server.workspace(path)))
+        except ShardUnavailable as error:
+            if self.tree.shard_of.get(path) or not (shard := await self._look_up_shard(path)):
+                raise
+            raise ShardUnavailable(shard, error.problem) from None
+
+    async def _look_up_shard(self, path: str) -> str | None:
+        """For a message. The Workspace names the shard, or else only one shard is down."""
+        with suppress(WorldError):
+            if ":" in path and (workspace := await self.get(workspace_key(path))):
+                return workspace.meta.annotations.get(SHARD_ANNOTATION)
+        down = set[str]()
+        for export in self._followed:
+            with suppress(WorldError):
+                if export.workspace != path and (bindings := await export.bindings()):
+                    down.update(outage.shard for outage in bindings.unanswered.values())
+        return down.pop() if len(down) == 1 else None
+
+    def _bound_at(self, path: str) -> str | None:
+        return next((each.known[path].endpoint for each in self._followed if path in each.known), None)
+
+    def _shard_of(self, path: str) -> str | None:
+        endpoint = self._bound_at(path)
+        return self.shards.name_at(endpoint) if endpoint else self.tree.shard_of.get(path)
 
     async def _list_in(self, path: str, selection: Selection) -> Listing:
         kind, namespace, name = selection.kind, selection.namespace, selection.name
@@ -226,10 +284,15 @@ class KcpWorld(ClusterWorld):
         if not listing.covered:
             raise fault or listing.gaps[paths[0]]
         if selection.name is not None and not listing.objects:
-            missed = f"{selection.kind.name.lower()}/{selection.name} is in no workspace that you may read"
-            raise fault or Forbidden(f"{missed}; listing is forbidden in {where}", "list")
+            missed = f"{selection.kind.name.lower()}/{selection.name} is in no workspace"
+            if fault:
+                raise Unavailable(f"{missed} that can be read, and may be in another: {fault}")
+            raise Forbidden(f"{missed} that you may read; listing is forbidden in {where}", "list")
         if fault:
-            self._warn(f"some workspaces are left out: {fault}")
+            for gap in listing.gaps_in(self.scope).values():
+                if not isinstance(gap, Forbidden):
+                    about = gap.shard if isinstance(gap, ShardUnavailable) else str(fault)
+                    self._warn(f"some workspaces are left out, and their objects are unknown: {gap}", about)
         elif selection.name is None:
             self._warn(f"left out, since listing is forbidden there: {where}")
         return listing
@@ -246,8 +309,8 @@ class KcpWorld(ClusterWorld):
             return await export.endpoints() is not None
         return False
 
-    def _warn(self, message: str) -> None:
+    def _warn(self, message: str, about: str = "") -> None:
         """Once, however many kinds run into it."""
-        if message not in self._said:
-            self._said.add(message)
+        if (about or message) not in self._said:
+            self._said.add(about or message)
             log.warning("%s", message)

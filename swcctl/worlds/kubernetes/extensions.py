@@ -7,10 +7,12 @@ that is slow prompts a few quick questions, which tell a dead extension server f
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from swcctl.model.errors import Unavailable, WorldError
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Shape
+from swcctl.model.tasks import timeout_if
 from swcctl.worlds.kubernetes.errors import Action, one_line
 from swcctl.worlds.kubernetes.resources import Resources
 
@@ -54,19 +56,9 @@ async def read_api_service(resources: Resources, group: str, version: str) -> Ap
 @asynccontextmanager
 async def unless_down(resources: Resources, kind: Kind, action: Action) -> AsyncIterator[None]:
     """Cuts a read short with Unavailable if it is waiting for an extension server."""
-
-    async def give_up_if_down() -> None:
-        await asyncio.sleep(resources.client.timeouts.suspicious)
-        if await _is_down(resources, kind):
-            deadline.reschedule(0)
-
     try:
-        async with asyncio.timeout(None) as deadline:
-            watchdog = asyncio.create_task(give_up_if_down())
-            try:
-                yield
-            finally:
-                watchdog.cancel()
+        async with timeout_if(partial(_is_down, resources, kind), after=resources.client.timeouts.suspicious):
+            yield
     except TimeoutError:
         problem = f"the extension server of {kind.api_version} does not answer"
         raise Unavailable(f"cannot {action} on {resources.server}: {problem}") from None

@@ -77,6 +77,8 @@ class Resources:
     page_size: int = PAGE_SIZE
     guard: Callable[[Kind, Action], AbstractAsyncContextManager[None]] = lambda *_: nullcontext()
     """Surrounds each read, and may cut it short."""
+    keeps: Callable[[Object], bool] = lambda _: True
+    """A list drops other objects as they arrive, so that they never fill the memory."""
 
     @property
     def server(self) -> str:
@@ -259,7 +261,8 @@ class Resources:
             page = self.decode(answer, _Page, action)
             for item in page.items or ():
                 try:
-                    objects.append(self.wrap(kind, bytes(item)))
+                    if self.keeps(obj := self.wrap(kind, bytes(item))):
+                        objects.append(obj)
                 except UNDECODABLE as error:
                     log.warning("skipped one of %s that cannot be read: %s", kind.resource, error)
             if not page.metadata.next_page:

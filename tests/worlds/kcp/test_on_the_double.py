@@ -5,14 +5,17 @@ from collections import Counter
 import pytest
 
 from swcctl.controllers.socialweb import RELAY
-from swcctl.model.errors import Forbidden, Pending, Unavailable
+from swcctl.model.errors import Forbidden, Pending, ShardUnavailable, Unavailable
 from swcctl.model.keys import Key
 from swcctl.model.workspaces import WORKSPACE
+from swcctl.runtime.store import Query
+from swcctl.worlds.kcp.export_watch import MOST_SINGLE_WATCHES
 from swcctl.worlds.kcp.server import LOGICAL_CLUSTER
 from swcctl.worlds.world import Selection
 from tests.support.apps import KINDS, child_workspace
 from tests.support.bodies import key_of, manifest, relay
 from tests.support.kcp import answer, cache_of, world_at
+from tests.support.kcp_double import id_of
 from tests.support.waiting import eventually
 
 ONE, TWO = relay("one", workspace="root:one"), relay("two", workspace="root:two")
@@ -79,7 +82,7 @@ async def test_a_404_for_a_kind_that_is_bound_is_not_absence(kcp_double, world):
     with pytest.raises(Unavailable):
         await world.get(key_of(ONE))
     async with cache_of(world, RELAY, KINDS["Pds"]) as cache:
-        await eventually(lambda: answer(cache, key_of(ONE)) is Unavailable)
+        await eventually(lambda: answer(cache, key_of(ONE)) is ShardUnavailable)
         await eventually(lambda: answer(cache, Key(KINDS["Pds"], "a", "root:one")) == "absent")
 
 
@@ -130,3 +133,93 @@ async def test_a_watch_moves_to_the_export_once_that_is_granted(kcp_double, worl
         await eventually(lambda: answer(cache, key_of(ONE)) is Forbidden)
         kcp_double.forbidden.remove(NO_EXPORTS)
         await eventually(lambda: answer(cache, key_of(ONE)) == "found" and cache.is_current(RELAY, None))
+
+
+async def test_a_lone_shard_behind_a_tunnel_is_reached_at_the_kubeconfigs_port(kcp_double):
+    kcp_double.is_tunnel = True
+    kcp_double.bind("root:one")
+    kcp_double.put(ONE)
+    kcp_double.advertise("a")
+    async with world_at(kcp_double.kubeconfig) as world, cache_of(world, RELAY) as cache:
+        assert await world.exports[RELAY].endpoints() == [f"{kcp_double.url}/shards/a/applications"]
+        await eventually(lambda: answer(cache, key_of(ONE)) == "found")
+
+
+def spread(kcp_double, parent, count, shard):
+    """Workspaces that each have a Relay."""
+    bodies = [relay(f"{parent}{number}", workspace=f"root:{parent}:w{number}") for number in range(count)]
+    for body in bodies:
+        kcp_double.bind(key_of(body).workspace, shard)
+    kcp_double.put(*bodies)
+    return set(map(key_of, bodies))
+
+
+def held(cache):
+    return {obj.key for obj in cache.held(RELAY)}
+
+
+def relay_watches(kcp_double):
+    return {path.split("/apis/")[0] for path in kcp_double.watched if path.endswith("/relays")}
+
+
+async def test_a_few_workspaces_are_watched_one_by_one_and_many_by_one_watch(kcp_double):
+    ours, _ = spread(kcp_double, "eu", 2, "a"), spread(kcp_double, "us", 2, "a")
+    spread(kcp_double, "asia", 1, "b")
+    kcp_double.advertise("a", "b")
+    single = {f"/shards/a/applications/clusters/{id_of(key.workspace)}" for key in ours}
+    async with (
+        world_at(kcp_double.kubeconfig, workspaces=("root:eu:*",)) as world,
+        cache_of(world, RELAY) as cache,
+    ):
+        await eventually(lambda: relay_watches(kcp_double) == single and held(cache) == ours)
+        lost = []
+        cache.subscribe(lambda _: lost.extend(ours - held(cache)))
+        many = spread(kcp_double, "eu", MOST_SINGLE_WATCHES + 1, "a")
+        await eventually(lambda: held(cache) == many and cache.is_current(RELAY, None))
+        await eventually(lambda: sum("/clusters/" in name for _, name, _ in cache.parts()) == 0)
+        await eventually(lambda: "/shards/a/applications/clusters/*" in relay_watches(kcp_double))
+        assert not lost
+    assert not any("/shards/b/" in each for each in relay_watches(kcp_double))
+
+
+async def test_reads_widen_a_watch_as_far_as_they_go(kcp_double):
+    ours, others = spread(kcp_double, "eu", 1, "a"), spread(kcp_double, "us", 3, "b")
+    kcp_double.advertise("a", "b")
+    async with (
+        world_at(kcp_double.kubeconfig, workspaces=("root:eu:*",)) as world,
+        cache_of(world, RELAY) as cache,
+    ):
+        await eventually(lambda: held(cache) == ours and cache.is_current(RELAY, None))
+        read = min(others, key=str)
+        assert answer(cache, read) is Pending
+        await eventually(lambda: answer(cache, read) == "found")
+        assert held(cache) == ours | {read}
+        with pytest.raises(Pending):
+            cache.select(Query(RELAY))
+        await eventually(lambda: cache.is_current(RELAY, None))
+        assert {obj.key for obj in cache.select(Query(RELAY))} == ours | others
+
+
+async def test_without_the_export_only_the_scope_and_what_is_read_are_watched(kcp_double):
+    kcp_double.put(child_workspace("one"), child_workspace("two"), ONE, TWO)
+    kcp_double.forbidden.append(NO_EXPORTS)
+    async with (
+        world_at(kcp_double.kubeconfig, workspaces=("root:one",)) as world,
+        cache_of(world, RELAY) as cache,
+    ):
+        await eventually(lambda: relay_watches(kcp_double) and cache.is_current(RELAY, None))
+        assert (relay_watches(kcp_double), held(cache)) == ({"/clusters/root:one"}, {key_of(ONE)})
+        await eventually(lambda: answer(cache, key_of(TWO)) == "found")
+
+
+async def test_an_export_that_a_workspace_does_not_bind_is_no_reason_to_wait_for_another_shard(
+    kcp_double, world
+):
+    kcp_double.bind("root:one", "a")
+    kcp_double.advertise("a")
+    kcp_double.advertise("b", export="policy")
+    policy_engine = KINDS["PolicyEngine"]
+    with kcp_double.down("b"):
+        async with cache_of(world, RELAY, policy_engine) as cache:
+            await eventually(lambda: answer(cache, Key(policy_engine, "x", "root:two")) is ShardUnavailable)
+            await eventually(lambda: answer(cache, Key(policy_engine, "x", "root:one")) == "absent")

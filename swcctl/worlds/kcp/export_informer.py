@@ -1,0 +1,181 @@
+"""Keeps an export's consumers current, with one watch of its slice and one of the bindings on each shard."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import partial
+
+from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
+from swcctl.model.tasks import supervise
+from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export, advertised_endpoints, read_consumer
+from swcctl.worlds.kcp.server import BINDING, Server
+from swcctl.worlds.kcp.shards import may_share_a_shard
+from swcctl.worlds.kcp.shared_informers import Reflector, SharedInformer
+from swcctl.worlds.kubernetes.watch import Timings
+from swcctl.worlds.world import Selection
+
+log = logging.getLogger(__name__)
+
+
+class Endpoint:
+    """The consumers on one shard."""
+
+    def __init__(
+        self, server: Server, url: str, shard: str, notify: Callable[[], None], timings: Timings
+    ) -> None:
+        self.url, self.shard = url, shard
+        self._server, self._notify, self._timings = server, notify, timings
+        self.consumers: dict[str, Consumer] = {}
+        """By id."""
+        self._lookups: dict[str, asyncio.Task[None]] = {}
+        self._looked_up: dict[str, str] = {}
+        read = partial(read_consumer, url)
+        self.bindings = Reflector(server.consumers(url), Selection(BINDING), read, self._update, timings)
+
+    def stop(self) -> None:
+        self.bindings.stop()
+        for lookup in self._lookups.values():
+            lookup.cancel()
+
+    def _update(self) -> None:
+        self.consumers = {each.cluster: each for each in self.bindings.items.values()}
+        pathless = {cluster for cluster, each in self.consumers.items() if not each.path}
+        for cluster in self._lookups.keys() - pathless:
+            self._lookups.pop(cluster).cancel()
+            self._looked_up.pop(cluster, None)
+        for cluster in pathless - self._lookups.keys():
+            self._lookups[cluster] = supervise(
+                f"search for the path of {cluster}", partial(self._look_up, cluster)
+            )
+        for cluster, path in self._looked_up.items():
+            self.consumers[cluster] = self.consumers[cluster]._replace(path=path)
+        self._notify()
+
+    async def _look_up(self, cluster: str) -> None:
+        if not (path := await self._server.path_of(cluster)):
+            log.warning("the objects of the logical cluster %s wait until its path is known", cluster)
+        while not path:
+            await asyncio.sleep(self._timings.longest_backoff)
+            path = await self._server.path_of(cluster)
+        self._looked_up[cluster] = path
+        self._update()
+
+
+class ExportInformer(SharedInformer):
+    slice: Reflector[list[str]]
+
+    def __init__(
+        self,
+        export: Export,
+        timings: Timings,
+        warn: Callable[[str], None],
+        bound_at: Callable[[str], str | None],
+    ) -> None:
+        """`bound_at` gives the endpoint at which any export has a workspace."""
+        super().__init__()
+        self.export, self._bound_at = export, bound_at
+        self.endpoints: dict[str, Endpoint] = {}
+        self.consumers: dict[str, Consumer] = {}
+        """By path."""
+        self._timings, self._warn = timings, warn
+        self._proven = self._slice_seen = False
+        self._lost = False
+        """The slice has gone, and the endpoints are those that it last listed."""
+        self._met: set[str] = set()
+        """The advertised endpoints whose shard's name and address have been looked up."""
+        self._meeting: asyncio.Task[None] | None = None
+        self._unmet: WorldError | None = None
+
+    @property
+    def listed(self) -> bool:
+        return self.slice.listed and (not self._meeting or bool(self.endpoints))
+
+    @property
+    def error(self) -> WorldError | None:
+        """Why the endpoints may not be those that there are."""
+        if self._lost and not self.slice.error:
+            return Unavailable(f"{self.export} has lost its APIExportEndpointSlice; see swcctl doctor")
+        return self.slice.error or self._unmet
+
+    @property
+    def refusal(self) -> WorldError | None:
+        """Why this user cannot follow the export. Once it has been followed, a refusal is only a fault."""
+        if self._proven:
+            return None
+        if isinstance(self.slice.error, OUT_OF_SIGHT):
+            return self.slice.error
+        if self.slice.listed and not self._slice_seen:
+            return NotServed(f"{self.export} is missing, or has no endpoint slice")
+        errors = (each.bindings.error for each in self.endpoints.values())
+        return next((error for error in errors if isinstance(error, Forbidden)), None)
+
+    def may_hold(self, endpoint: Endpoint, path: str) -> bool:
+        """False if the workspace is known to be on another shard, whether or not it binds this export."""
+        return may_share_a_shard(self._bound_at(path), endpoint.url)
+
+    def _start(self) -> None:
+        export = self.export
+        provider = export.server.workspace(export.workspace)
+        self.slice = Reflector(provider, export.slice, advertised_endpoints, self._update, self._timings)
+
+    def _stop(self) -> None:
+        self.slice.stop()
+        if self._meeting:
+            self._meeting.cancel()
+        self.consumers, self._meeting, self._unmet = {}, None, None
+        while self.endpoints:
+            self.endpoints.popitem()[1].stop()
+
+    def _update(self) -> None:
+        shards = self.export.shards
+        advertised = {url for listed in self.slice.items.values() for url in listed}
+        if advertised - self._met and not self._meeting:
+            self._meeting = supervise("search for shards", partial(self._meet, advertised))
+        urls = set(map(shards.reachable, advertised & self._met))
+        self._slice_seen = self._slice_seen or bool(self.slice.items)
+        # A slice that is made anew is empty at first, which the bindings that remain belie.
+        refilling = self._lost and not advertised and any(each.consumers for each in self.endpoints.values())
+        self._lost = refilling or (self._slice_seen and not self.slice.items)
+        if self._lost:
+            urls = set(self.endpoints)
+        for url in self.endpoints.keys() - urls:
+            self.endpoints.pop(url).stop()
+        for url in urls - self.endpoints.keys():
+            self.endpoints[url] = Endpoint(
+                shards.server, url, shards.name_at(url), self._update, self._timings
+            )
+        endpoints = self.endpoints.values()
+        self._proven = self._proven or any(each.bindings.streamed for each in endpoints)
+        self.consumers = self.export.known = {
+            consumer.path: consumer
+            for each in endpoints
+            for consumer in each.consumers.values()
+            if consumer.path
+        }
+        self._explain()
+        self._notify()
+
+    async def _meet(self, urls: set[str]) -> None:
+        shards = self.export.shards
+        while True:
+            try:
+                await shards.find_tunnel(urls, self.export.workspace)
+                await shards.learn_names()
+                break
+            except WorldError as error:
+                self._unmet = error
+                self._notify()
+                await asyncio.sleep(self._timings.unserved_poll)
+        self._met |= urls
+        self._meeting = self._unmet = None
+        self._update()
+
+    def _explain(self) -> None:
+        if not (refusal := self.refusal):
+            return
+        why = f"the exports in {self.export.workspace} "
+        if isinstance(refusal, Forbidden):
+            why += "are closed to this user"
+        else:
+            why = f"{why}do not exist" if self.slice.error else str(refusal)
+        self._warn(f"{why}, so each workspace is watched on its own; see swcctl doctor")

@@ -1,0 +1,245 @@
+"""Watching a kind through its export's endpoints, and no more widely than is needed.
+
+On each shard, a few workspaces are watched one by one. For more than a few, one watch of the whole shard
+takes their place, and what is not wanted of it is dropped as it arrives.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from enum import IntEnum
+
+from swcctl.model.errors import Forbidden, Unavailable, WorldError
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object
+from swcctl.model.selectors import DESCENDANTS
+from swcctl.worlds.kcp.export_informer import Endpoint, ExportInformer
+from swcctl.worlds.kcp.exports import Consumer, doubted, for_all_consumers
+from swcctl.worlds.kcp.parts import Coverage, PartedWatch, on_shard
+from swcctl.worlds.kcp.server import EVERY_CLUSTER, placed
+from swcctl.worlds.kubernetes.watch import Timings
+from swcctl.worlds.world import (
+    Alive,
+    Broken,
+    Changed,
+    Deleted,
+    Emit,
+    Listed,
+    Location,
+    Selection,
+    WatchEvent,
+)
+
+MOST_SINGLE_WATCHES = 8
+"""For one kind on one shard: this many workspaces of the scope, and as many again that are only read."""
+
+_SLICE = "endpoint slice"
+
+
+class _Breadth(IntEnum):
+    """How much of a shard one watch covers. It never narrows, since each change costs a list."""
+
+    NOTHING = 0
+    SCOPE = 1
+    EVERYTHING = 2
+
+
+class ExportWatch(PartedWatch):
+    def __init__(
+        self, export: ExportInformer, selection: Selection, coverage: Coverage, emit: Emit, timings: Timings
+    ) -> None:
+        super().__init__(selection, coverage, emit, timings)
+        self._export = export
+        self._breadths: dict[Endpoint, _Breadth] = {}
+        self._placers: dict[str, _Placer] = {}
+        """One for each part that holds objects."""
+        self._reported: dict[str, tuple[int, bool, WorldError | None]] = {}
+
+    # Planning
+
+    def _plan(self) -> dict[str, bool]:
+        endpoints = self._export.endpoints.values()
+        self._breadths = {endpoint: self._breadth_at(endpoint) for endpoint in endpoints}
+        parts, placers = {_SLICE: True}, dict[str, _Placer]()
+        for endpoint in endpoints:
+            parts[_bindings_at(endpoint)] = is_own = self._may_hold_the_scope(endpoint)
+            # Objects are not watched before their bindings, whose part meanwhile says why.
+            for placer in self._placers_at(endpoint) if endpoint.bindings.listed else ():
+                placers[placer.part] = placer
+                consumer = endpoint.consumers.get(placer.cluster)
+                parts[placer.part] = self._coverage.scope.has_workspace(consumer.path) if consumer else is_own
+                parts |= {f"path of {cluster}": is_own for cluster in placer.pathless()}
+        self._placers = placers
+        return parts
+
+    def _breadth_at(self, endpoint: Endpoint) -> _Breadth:
+        coverage, scope = self._coverage, self._coverage.scope
+        if coverage.is_total or (scope.has_shard(endpoint.shard) and not scope.workspaces):
+            return _Breadth.EVERYTHING
+        paths = {each.path for each in endpoint.consumers.values()}
+        own = set(filter(scope.has_workspace, paths))
+        if len((paths & coverage.read) - own) > MOST_SINGLE_WATCHES:
+            return _Breadth.EVERYTHING
+        # A workspace whose path is not known yet may turn out to be in the scope.
+        is_many = len(own) > MOST_SINGLE_WATCHES or ("" in paths and scope.has_shard(endpoint.shard))
+        before = self._breadths.get(endpoint, _Breadth.NOTHING)
+        return max(before, _Breadth.SCOPE) if is_many else before
+
+    def _may_hold_the_scope(self, endpoint: Endpoint) -> bool:
+        scope = self._coverage.scope
+        return scope.has_shard(endpoint.shard) and any(
+            pattern.endswith(DESCENDANTS) or self._export.may_hold(endpoint, pattern)
+            for pattern in scope.workspaces or [DESCENDANTS]
+        )
+
+    def _placers_at(self, endpoint: Endpoint) -> Iterable["_Placer"]:
+        breadth, wanted = self._breadths[endpoint], dict[str, str]()
+        if breadth is not _Breadth.EVERYTHING:
+            covered = (each for each in endpoint.consumers.values() if self._coverage.has(each.path))
+            wanted = {self._part_of(endpoint, each): each.cluster for each in covered}
+        if breadth is not _Breadth.NOTHING:
+            wanted[_wide_part(endpoint, breadth)] = EVERY_CLUSTER
+        running = {part: each for part, each in self._placers.items() if each.endpoint is endpoint}
+        placers = {
+            part: running.get(part) or self._new_placer(part, endpoint, cluster, breadth)
+            for part, cluster in wanted.items()
+        }
+        # Narrower watches go on until the wide one has listed, so that no object is missing meanwhile.
+        is_widening = any(each.cluster == EVERY_CLUSTER and not each.listed for each in placers.values())
+        return ((running | placers) if is_widening else placers).values()
+
+    def _new_placer(self, part: str, endpoint: Endpoint, cluster: str, breadth: _Breadth) -> "_Placer":
+        is_filtered = cluster == EVERY_CLUSTER and breadth is _Breadth.SCOPE
+        keeps = self._coverage.scope.has_workspace if is_filtered else None
+        return _Placer(part, endpoint, cluster, keeps, self._selection, self._emit, self.update)
+
+    def _part_of(self, endpoint: Endpoint, consumer: Consumer) -> str:
+        breadth = self._breadths.get(endpoint, _Breadth.NOTHING)
+        if breadth is _Breadth.EVERYTHING or (breadth and self._coverage.scope.has_workspace(consumer.path)):
+            return _wide_part(endpoint, breadth)
+        return f"{endpoint.url}/clusters/{consumer.cluster}"
+
+    def _locate(self, workspace: str) -> Location:
+        export = self._export
+        if consumer := export.consumers.get(workspace):
+            endpoint = export.endpoints[consumer.endpoint]
+            return Location((self._part_of(endpoint, consumer), _bindings_at(endpoint)), followed=True)
+        parts = [_SLICE]
+        for endpoint in export.endpoints.values():
+            if export.may_hold(endpoint, workspace):
+                wide = self._placers.get(_wide_part(endpoint, self._breadths.get(endpoint, _Breadth.NOTHING)))
+                parts.append(_bindings_at(endpoint))
+                parts += [wide.part, *(f"path of {each}" for each in wide.pathless())] if wide else []
+        return Location(parts, followed=False)
+
+    # Running
+
+    def _start_parts(self) -> None:
+        export, selection = self._export, for_all_consumers(self._selection)
+        for placer in list(self._placers.values()):
+            placer.release()
+            resources = export.export.server.consumers(placer.endpoint.url, placer.cluster)
+            self._watch(placer.part, replace(resources, keeps=placer.may_keep), selection, placer.take)
+        self._arrange()
+        self._reported = {part: last for part, last in self._reported.items() if part in (self._parts or ())}
+        self._report(_SLICE, None, export.slice.events, export.listed, export.error)
+        for endpoint in export.endpoints.values():
+            bindings = endpoint.bindings
+            self._report(
+                _bindings_at(endpoint), endpoint.shard, bindings.events, bindings.listed, bindings.error
+            )
+
+    def _report(
+        self, part: str, shard: str | None, events: int, listed: bool, error: WorldError | None
+    ) -> None:
+        if self._reported.get(part) == (events, listed, error):
+            return
+        self._reported[part] = (events, listed, error)
+        if error:
+            # A 404 here says nothing of the kind, so it must not pass for an empty answer.
+            error = error if isinstance(error, Forbidden | Unavailable) else Unavailable(str(error))
+            self._emit(Broken(on_shard(shard, error), part))
+        elif listed:
+            self._emit(Listed((), part))
+            self._emit(Alive(part))
+
+
+def _bindings_at(endpoint: Endpoint) -> str:
+    return f"bindings at {endpoint.url}"
+
+
+def _wide_part(endpoint: Endpoint, breadth: _Breadth) -> str:
+    return endpoint.url if breadth is _Breadth.EVERYTHING else f"the scope at {endpoint.url}"
+
+
+class _Placer:
+    """Gives the objects of one watch their paths, and holds back those whose path is not known."""
+
+    def __init__(
+        self,
+        part: str,
+        endpoint: Endpoint,
+        cluster: str,
+        keeps: Callable[[str], bool] | None,
+        selection: Selection,
+        emit: Emit,
+        update: Callable[[], None],
+    ) -> None:
+        """`keeps` chooses among the workspaces, by path."""
+        self.part, self.endpoint, self.cluster = part, endpoint, cluster
+        self.listed = False
+        self._keeps, self._selection, self._emit, self._update = keeps, selection, emit, update
+        self._paths: dict[Key, str] = {}
+        """Kept for each object, since the end of its binding may be heard of before its own."""
+        self._waiting: dict[Key, Object] = {}
+
+    def pathless(self) -> set[str]:
+        """Consumers that hold objects and could be any workspace."""
+        return {key.workspace for key in self._waiting} & self.endpoint.consumers.keys()
+
+    def may_keep(self, obj: Object) -> bool:
+        consumer = self.endpoint.consumers.get(obj.key.workspace)
+        return not (self._keeps and consumer and consumer.path) or self._keeps(consumer.path)
+
+    def release(self) -> None:
+        for obj in list(self._waiting.values()):
+            if found := self._place(obj):
+                self._emit(Changed(found, self.part))
+
+    def take(self, event: WatchEvent) -> None:
+        waiting = len(self._waiting)
+        if isinstance(event, Listed):
+            self._paths, self._waiting = {}, {}
+            objects = list(filter(None, map(self._place, event.objects)))
+            self._update()
+            self._emit(Listed(objects, self.part))
+            self.listed = True
+        elif isinstance(event, Changed):
+            if found := self._place(event.object):
+                self._emit(Changed(found, self.part))
+        elif isinstance(event, Deleted):
+            self._waiting.pop(event.object.key, None)
+            if path := self._paths.pop(event.object.key, None):
+                self._emit(Deleted(placed(event.object, path), self.part))
+        elif isinstance(event, Broken):
+            watched = (
+                each
+                for each in self.endpoint.consumers.values()
+                if self.cluster in (EVERY_CLUSTER, each.cluster)
+            )
+            error = doubted(event.error, self._selection.kind, watched)
+            self._emit(Broken(on_shard(self.endpoint.shard, error), self.part))
+        else:
+            self._emit(event)
+        if len(self._waiting) != waiting or isinstance(event, Listed):
+            self._update()
+
+    def _place(self, obj: Object) -> Object | None:
+        consumer = self.endpoint.consumers.get(obj.key.workspace)
+        if not (path := self._paths.get(obj.key) or (consumer and consumer.path)):
+            self._waiting[obj.key] = obj
+            return None
+        self._waiting.pop(obj.key, None)
+        if not (self.may_keep(obj) and self._selection.has(found := placed(obj, path))):
+            return None
+        self._paths[obj.key] = path
+        return found
