@@ -60,3 +60,9 @@ def test_different_sets_of_controllers_never_share_a_lease(on_kcp):
     assert len(names) == len(sets)
     for name in names:
         ServiceSettings(lease_name=name)  # Raises for a name that the server would refuse.
+
+
+def test_each_set_of_shards_has_its_own_lease():
+    sets = [(), ("a",), ("b",), ("a", "b")]
+    assert len({place(Scope(shards=shards), on_kcp=True) for shards in sets}) == 4
+    assert place(Scope(shards=("a", "b")), on_kcp=True) == place(Scope(shards=("b", "a", "b")), on_kcp=True)

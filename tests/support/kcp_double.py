@@ -58,7 +58,7 @@ class KcpDouble:
                 with suppress(OSError, httpx.HTTPError):
                     double._serve(self)
 
-            do_PUT = do_PATCH = do_GET
+            do_POST = do_PUT = do_PATCH = do_GET
 
             def log_message(self, *_):
                 pass
