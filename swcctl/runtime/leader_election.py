@@ -182,11 +182,13 @@ def choose_lease(
     *,
     own_namespace: str,
     on_kcp: bool,
+    pods_on_kcp: bool = False,
 ) -> LeaseKey:
     """Which Lease a process uses. `run`, `doctor` and `manifests` all ask here, so that they agree."""
     if on_kcp:
         # A context's namespace belongs to another workspace, and may differ between replicas.
         own_namespace = "default"
+    if on_kcp and not pods_on_kcp:
         chosen = [each for each in chosen if each.kind.export or each not in built_in]
         built_in = [each for each in built_in if each.kind.export]
     name = settings.lease_name or _name(scope, chosen, built_in)

@@ -22,6 +22,7 @@ from swcctl.runtime.reconcile_log import ReconcileLog
 from swcctl.service.doctor_kcp import kcp_refusals, workspace_refusals
 from swcctl.session.lookup import Finder
 from swcctl.session.session import Session
+from swcctl.worlds.kcp.settings import KcpSettings
 from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.kubernetes.resources import Resources
 
@@ -183,4 +184,5 @@ def lease_key(session: Session) -> LeaseKey:
         all_controllers(),
         own_namespace=session.cluster.client.credentials.namespace,
         on_kcp=isinstance(session.cluster, KcpWorld),
+        pods_on_kcp=session.settings.read(KcpSettings).pods_on_kcp,
     )

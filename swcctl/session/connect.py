@@ -86,6 +86,7 @@ async def _kcp_world(
     current = server.named or ROOT
     if current.partition(":")[0] != ROOT:
         current = await server.path_of(current) or current
+    built_in = set(known_kinds())
     world = KcpWorld(
         server,
         settings.export_workspace,
@@ -93,7 +94,8 @@ async def _kcp_world(
         lease_workspace=settings.home,
         current=current,
         scope=scope,
-        custom=set(known) - set(known_kinds()),
+        custom=[kind for kind in known if kind not in built_in or (settings.pods_on_kcp and not kind.export)],
+        has_pods=settings.pods_on_kcp,
     )
     if scope.shards:
         with suppress(ShardUnavailable):  # The watches wait for it.

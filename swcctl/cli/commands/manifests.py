@@ -93,6 +93,7 @@ def command(
         all_controllers(),
         own_namespace=namespace,
         on_kcp=what == "kcp",
+        pods_on_kcp=settings.read(KcpSettings).pods_on_kcp,
     )
     if what == "kcp":
         _print_kcp(controllers, place or "provider", settings.read(KcpSettings), lease)
@@ -111,7 +112,7 @@ def _print_kcp(chosen: Sequence[Controller[Any]], place: str, settings: KcpSetti
         return
     controllers = [each for each in chosen if each.kind.export]
     if not controllers:
-        if chosen[-1] not in all_controllers():
+        if chosen[-1] not in all_controllers() or settings.pods_on_kcp:
             raise InputError(
                 f"no APIExport publishes {chosen[-1].kind.resource}; "
                 "apply `manifests crds` and `manifests rbac` in each workspace that is to hold them"

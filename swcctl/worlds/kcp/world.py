@@ -35,8 +35,8 @@ from swcctl.worlds.world import Emit, Listing, Selection
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_NEVER_RUN = {Kind("", "Pod", "pods"), Kind("", "Node", "nodes")}
-"""A CRD can give a workspace any other kind that kcp lacks, even a core one such as Service."""
+_WORKLOADS = {Kind("", "Pod", "pods"), Kind("", "Node", "nodes")}
+"""kcp runs nothing, so these are not looked for unless the settings say that a CRD supplies them."""
 _NAMED_GAPS = 5
 
 
@@ -53,6 +53,7 @@ class KcpWorld(ClusterWorld):
         current: str = ROOT,
         scope: Scope | None = None,
         custom: Iterable[Kind] = (),
+        has_pods: bool = False,
         timings: Timings | None = None,
     ) -> None:
         """`known` kinds bring their exports. `current` is the kubeconfig's workspace, and a walk of the tree
@@ -64,6 +65,7 @@ class KcpWorld(ClusterWorld):
         self.export_workspace = export_workspace
         self.lease_workspace = lease_workspace or export_workspace
         self._current, self._custom = current, frozenset(custom)
+        self.has_pods = has_pods
         self._timings = timings or Timings()
         self.scope = self.bind(scope or Scope())
         self.shards = shards = Shards(server, self.scope.shards)
@@ -84,7 +86,7 @@ class KcpWorld(ClusterWorld):
         return replace(scope, shard_of=self._shard_of)
 
     def can_hold(self, kind: Kind) -> bool:
-        return kind not in _NEVER_RUN
+        return self.has_pods or kind not in _WORKLOADS
 
     def server_for(self, workspace: str) -> str | None:
         return None if workspace == self.server.named else self.server.url(workspace)

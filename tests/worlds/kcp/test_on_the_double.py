@@ -9,6 +9,8 @@ from swcctl.model.errors import Forbidden, Pending, ShardUnavailable, Unavailabl
 from swcctl.model.keys import Key
 from swcctl.model.workspaces import WORKSPACE
 from swcctl.runtime.store import Query
+from swcctl.session.flags import Flags
+from swcctl.session.session import open_session
 from swcctl.worlds.kcp.export_watch import MOST_SINGLE_WATCHES
 from swcctl.worlds.kcp.server import LOGICAL_CLUSTER
 from swcctl.worlds.world import Selection
@@ -223,3 +225,12 @@ async def test_an_export_that_a_workspace_does_not_bind_is_no_reason_to_wait_for
         async with cache_of(world, RELAY, policy_engine) as cache:
             await eventually(lambda: answer(cache, Key(policy_engine, "x", "root:two")) is ShardUnavailable)
             await eventually(lambda: answer(cache, Key(policy_engine, "x", "root:one")) == "absent")
+
+
+@pytest.mark.parametrize("setting", ["false", "true"])
+async def test_workspacestatus_runs_only_where_the_settings_say_that_there_are_pods(
+    kcp_double, monkeypatch, setting
+):
+    monkeypatch.setenv("SWCCTL_PODS_ON_KCP", setting)
+    async with open_session(Flags(kubeconfig=str(kcp_double.kubeconfig))) as session:
+        assert ("workspacestatus" in [each.name for each in session.controllers]) == (setting == "true")
