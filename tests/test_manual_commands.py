@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 ON_A_CLUSTER = "<!-- on a cluster -->"
-APART = ("kcp.md", "sdk-core.md", "from-kopf.md", TUTORIAL.name)
+APART = ("kcp.md", "shards.md", "platform.md", "sdk-core.md", "from-kopf.md", TUTORIAL.name)
 
 # `make` is only asked what it would do, and `swcctl run` is stopped once it has started.
 PRELUDE = """
