@@ -109,7 +109,8 @@ async def _served_schemas(session: Session, kind: Kind) -> list[_Served]:
         return [_Served(schema)] if schema else []
     if export := world.exports.get(kind):
         with suppress(*OUT_OF_SIGHT):
-            if (consumers := await export.consumers()) is not None:
+            if bindings := await export.bindings():
+                consumers = bindings.consumers
                 # An export has one schema for all its consumers.
                 schema = await _schema_at(export.resources(consumers[0]), kind) if consumers else None
                 return [_Served(schema)] if schema else []

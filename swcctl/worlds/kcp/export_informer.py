@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 
 from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from swcctl.model.tasks import supervise
 from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export, advertised_endpoints, read_consumer
 from swcctl.worlds.kcp.server import BINDING, Server
-from swcctl.worlds.kcp.shards import may_share_a_shard
+from swcctl.worlds.kcp.shards import ShardInformer, may_share_a_shard
 from swcctl.worlds.kcp.shared_informers import Reflector, SharedInformer
 from swcctl.worlds.kubernetes.watch import Timings
 from swcctl.worlds.world import Selection
@@ -67,13 +68,15 @@ class ExportInformer(SharedInformer):
     def __init__(
         self,
         export: Export,
+        shards: ShardInformer,
         timings: Timings,
         warn: Callable[[str], None],
         bound_at: Callable[[str], str | None],
     ) -> None:
         """`bound_at` gives the endpoint at which any export has a workspace."""
         super().__init__()
-        self.export, self._bound_at = export, bound_at
+        self.export, self._shards, self._bound_at = export, shards, bound_at
+        self._following = ExitStack()
         self.endpoints: dict[str, Endpoint] = {}
         self.consumers: dict[str, Consumer] = {}
         """By path."""
@@ -83,6 +86,7 @@ class ExportInformer(SharedInformer):
         """The slice has gone, and the endpoints are those that it last listed."""
         self._met: set[str] = set()
         """The advertised endpoints whose shard's name and address have been looked up."""
+        self._removed: set[str] = set()
         self._meeting: asyncio.Task[None] | None = None
         self._unmet: WorldError | None = None
 
@@ -117,8 +121,10 @@ class ExportInformer(SharedInformer):
         export = self.export
         provider = export.server.workspace(export.workspace)
         self.slice = Reflector(provider, export.slice, advertised_endpoints, self._update, self._timings)
+        self._following.enter_context(self._shards.listening(self._update))
 
     def _stop(self) -> None:
+        self._following.close()
         self.slice.stop()
         if self._meeting:
             self._meeting.cancel()
@@ -138,6 +144,9 @@ class ExportInformer(SharedInformer):
         self._lost = refilling or (self._slice_seen and not self.slice.items)
         if self._lost:
             urls = set(self.endpoints)
+        down = {url for url, each in self.endpoints.items() if isinstance(each.bindings.error, Unavailable)}
+        self._removed = set(filter(shards.is_removed, urls & (down | self._removed)))
+        urls -= self._removed
         for url in self.endpoints.keys() - urls:
             self.endpoints.pop(url).stop()
         for url in urls - self.endpoints.keys():

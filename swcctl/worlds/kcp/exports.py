@@ -181,9 +181,8 @@ class Export:
         if refusals and not answers:
             raise refusals[0]
         # A shard that is starting refuses what the others allow.
-        return answers, {
-            url: outage(await self.shards.look_up_name(url), errors[url]) for url in sorted(errors)
-        }
+        outages = {url: outage(await self.shards.look_up_name(url), errors[url]) for url in sorted(errors)}
+        return answers, {url: each for url, each in outages.items() if not self.shards.is_removed(url)}
 
     async def _consumers_at(self, endpoint: str) -> list[Consumer]:
         bindings = await self.server.consumers(endpoint).list(Selection(BINDING))

@@ -47,7 +47,7 @@ def tenancy_rules() -> list[Json]:
     """The least that is needed in `root` to follow every Workspace, and to call shards by their names."""
     return [
         *_reader_rules([TENANCY_EXPORT]),
-        {"apiGroups": [SHARD.group], "resources": [SHARD.plural], "verbs": ["list"]},
+        {"apiGroups": [SHARD.group], "resources": [SHARD.plural], "verbs": ["list", "watch"]},
     ]
 
 

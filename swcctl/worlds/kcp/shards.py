@@ -1,7 +1,7 @@
 """kcp's shards: what each is called, where it is reached, and whether it answers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -20,11 +20,12 @@ from swcctl.model.errors import (
 )
 from swcctl.model.hosts import Address
 from swcctl.model.keys import ROOT
-from swcctl.model.objects import Shape
+from swcctl.model.objects import Object, Shape
 from swcctl.model.tasks import timeout_if
 from swcctl.worlds.kcp.server import ROOT_SHARD, SHARD, Server
-from swcctl.worlds.kcp.shared_informers import SingleFlight
+from swcctl.worlds.kcp.shared_informers import Reflector, SharedInformer, SingleFlight
 from swcctl.worlds.kubernetes.errors import Action
+from swcctl.worlds.kubernetes.watch import Timings
 from swcctl.worlds.world import Selection
 
 T = TypeVar("T")
@@ -92,9 +93,14 @@ class Shards:
                 advice = "--shard needs the role that `swcctl manifests kcp --for root` prints"
                 raise Forbidden(f"{advice}: {error}", "list") from error
             raise
-        specs = {obj.key.name: obj.read(_Shard).spec for obj in found.objects}
-        self.registered = {name: spec.virtual_workspace_url or spec.base_url for name, spec in specs.items()}
-        self._names = {}
+        self.register(map(_read_shard, found.objects))
+
+    def register(self, shards: Iterable[tuple[str, str]]) -> None:
+        self.registered, self._names = dict(shards), {}
+
+    def is_removed(self, url: str) -> bool:
+        """Ask this of an endpoint that is down. A slice goes on listing a shard that has been deleted."""
+        return bool(self.registered) and self.name_at(url) not in self.registered
 
     # Addresses
 
@@ -168,13 +174,41 @@ class Shards:
         try:
             await client.get_once(f"{url}/version", Action("reach", what), silence=client.timeouts.probe)
         except WorldError as error:
-            if isinstance(error, Unavailable) and not isinstance(error, Throttled):
+            # A shard answers 429 for a workspace that is on another shard, and does so for ever.
+            is_busy = isinstance(error, Throttled) and "/clusters/" not in url
+            if isinstance(error, Unavailable) and not is_busy:
                 self._down[place] = error
                 return error
         finally:
             del self._probes[place]
         self._down.pop(place, None)
         return None
+
+
+class ShardInformer(SharedInformer):
+    """Keeps `Shards.registered` current, for a user who may watch Shards."""
+
+    def __init__(self, shards: Shards, timings: Timings) -> None:
+        super().__init__()
+        self._shards, self._timings = shards, timings
+
+    def _start(self) -> None:
+        root = self._shards.server.workspace(ROOT)
+        self._reflector = Reflector(root, Selection(SHARD), _read_shard, self._update, self._timings)
+
+    def _stop(self) -> None:
+        self._reflector.stop()
+
+    def _update(self) -> None:
+        found = dict(self._reflector.items.values())
+        if self._reflector.listed and not self._reflector.error and found != self._shards.registered:
+            self._shards.register(found.items())
+            self._notify()
+
+
+def _read_shard(shard: Object) -> tuple[str, str]:
+    spec = shard.read(_Shard).spec
+    return shard.key.name, spec.virtual_workspace_url or spec.base_url
 
 
 def may_share_a_shard(endpoint: str | None, other: str) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from swcctl.model.errors import Forbidden, NotServed, ShardUnavailable, Throttled, Unavailable, WorldError
+from swcctl.model.errors import Forbidden, NotServed, ShardUnavailable, Unavailable, WorldError
 from swcctl.model.keys import ROOT, Key, is_workspace_path
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Object
@@ -22,7 +22,7 @@ from swcctl.worlds.kcp.export_informer import ExportInformer
 from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export
 from swcctl.worlds.kcp.parts import Coverage
 from swcctl.worlds.kcp.server import CLUSTER_ANNOTATION, SHARD_ANNOTATION, TENANCY_EXPORT, Server, naming
-from swcctl.worlds.kcp.shards import Shards, may_share_a_shard
+from swcctl.worlds.kcp.shards import ShardInformer, Shards, may_share_a_shard
 from swcctl.worlds.kcp.tree import Tree, TreeInformer
 from swcctl.worlds.kcp.watch import follow
 from swcctl.worlds.kubernetes.discovery import discover
@@ -75,8 +75,9 @@ class KcpWorld(ClusterWorld):
         self.exports = {kind: by_name[kind.export] for kind in published}
         self.exports[WORKSPACE] = Export(shards, ROOT, TENANCY_EXPORT)
         self.tree = Tree(shards, filter(self._can_exist, [ROOT, current, *named]))
+        followed_shards = ShardInformer(shards, self._timings)
         self._followed = {
-            each: ExportInformer(each, self._timings, self._warn, self._bound_at)
+            each: ExportInformer(each, followed_shards, self._timings, self._warn, self._bound_at)
             for each in self.exports.values()
         }
         self._followed_tree = TreeInformer(self.tree, self._timings)
@@ -214,11 +215,7 @@ class KcpWorld(ClusterWorld):
                     return await export.ask(consumer, kind, read)
             try:
                 return await self._directly(path, read)
-            except (
-                Forbidden,
-                Throttled,
-            ) as error:
-                # A shard answers 429 for a workspace that is on another shard.
+            except (Forbidden, ShardUnavailable) as error:
                 if export is None:
                     raise
                 return await export.ask(await self._consumer(export, path, error), kind, read)
@@ -301,7 +298,9 @@ class KcpWorld(ClusterWorld):
 
     async def _discover(self, paths: Iterable[str]) -> tuple[set[Kind], bool]:
         """The kinds of these workspaces, and whether every one answered."""
-        found, errors = await self.tree.each(paths, lambda path: discover(self.server.workspace(path)))
+        found, errors = await self.tree.each(
+            paths, lambda path: discover(self.server.workspace(path), has_extensions=False)
+        )
         for each in found.values():
             self.undiscovered = {**each.failures, **self.undiscovered}
         return {kind for each in found.values() for kind in each.kinds}, not errors

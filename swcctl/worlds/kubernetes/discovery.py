@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
@@ -81,18 +82,24 @@ _Found = dict[str, list[Kind] | WorldError]
 """By API version, with each group's preferred one first."""
 
 
-async def discover(resources: Resources, accept: str = AGGREGATED) -> Discovered:
-    """Each listable kind once, in the most preferred version that has it."""
-    found = await _under(resources, "/apis", accept)
+async def discover(
+    resources: Resources, accept: str = AGGREGATED, *, has_extensions: bool = True
+) -> Discovered:
+    """Each listable kind once, in the most preferred version that has it.
+
+    Where there may be extension servers, a group that is slow to answer is given up on.
+    """
+    patience = resources.client.timeouts.reused if has_extensions else None
+    found = await _under(resources, "/apis", accept, patience)
     with suppress(NotServed):
-        found = await _under(resources, "/api", accept) | found
+        found = await _under(resources, "/api", accept, patience) | found
     kinds = (kind for each in found.values() if isinstance(each, list) for kind in each)
     failures = {version: each for version, each in found.items() if isinstance(each, WorldError)}
     # Kinds are equal across versions, and a dict keeps the first of equal keys.
     return Discovered(list(dict.fromkeys(kinds)), failures)
 
 
-async def _under(resources: Resources, root: str, accept: str) -> _Found:
+async def _under(resources: Resources, root: str, accept: str, patience: float | None) -> _Found:
     answer = await resources.client.request("GET", resources.base + root, _DISCOVER, accept=accept)
     index = resources.decode(answer, _Index, _DISCOVER)
     if index.items is not None:
@@ -103,7 +110,7 @@ async def _under(resources: Resources, root: str, accept: str) -> _Found:
         for group in index.groups or ():
             preferred_first = sorted(group.versions, key=lambda version: version != group.preferred_version)
             versions += [(group.name, version) for version in preferred_first]
-        look = _one_by_one
+        look = partial(_one_by_one, patience)
     found = await asyncio.gather(*(look(resources, *each) for each in versions))
     return dict(zip((_api_version(*each) for each in versions), found, strict=True))
 
@@ -129,12 +136,14 @@ def _aggregated_kinds(group: str, version: _Version) -> Iterable[Kind]:
             yield Kind(group, name, each.resource, version.version, namespaced, each.short_names)
 
 
-async def _one_by_one(resources: Resources, group: str, version: _Version) -> list[Kind] | WorldError:
+async def _one_by_one(
+    patience: float | None, resources: Resources, group: str, version: _Version
+) -> list[Kind] | WorldError:
     """For a server without aggregated discovery."""
     action = Action("discover", _api_version(group, version))
     url = f"{resources.base}/{'apis' if group else 'api'}/{action.resource}"
     try:
-        async with asyncio.timeout(resources.client.timeouts.reused):
+        async with asyncio.timeout(patience):
             answer = await resources.client.request("GET", url, action)
         listed = resources.decode(answer, _PlainResources, action).resources or ()
     except TimeoutError:

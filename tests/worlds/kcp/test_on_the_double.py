@@ -12,7 +12,7 @@ from swcctl.runtime.store import Query
 from swcctl.session.flags import Flags
 from swcctl.session.session import open_session
 from swcctl.worlds.kcp.export_watch import MOST_SINGLE_WATCHES
-from swcctl.worlds.kcp.server import LOGICAL_CLUSTER
+from swcctl.worlds.kcp.server import LOGICAL_CLUSTER, SHARD
 from swcctl.worlds.world import Selection
 from tests.support.apps import KINDS, child_workspace
 from tests.support.bodies import key_of, manifest, relay
@@ -54,9 +54,9 @@ async def test_there_is_one_watch_for_each_endpoint_and_kind(kcp_double, world):
         kcp_double.bind(f"root:w{number}", "ab"[number % 2])
     kcp_double.advertise("a", "b")
     async with cache_of(world, RELAY, KINDS["Pds"]):
-        await eventually(lambda: len(kcp_double.watched) >= 7)
+        await eventually(lambda: len(kcp_double.watched) >= 8)
     watched = Counter(path.rpartition("/")[2] for path in kcp_double.watched)
-    assert watched == {"apiexportendpointslices": 1, "apibindings": 2, "relays": 2, "pds": 2}
+    assert watched == {"apiexportendpointslices": 1, "shards": 1, "apibindings": 2, "relays": 2, "pds": 2}
 
 
 async def test_a_forbidden_shard_spoils_only_what_it_might_hold(kcp_double, world):
@@ -234,3 +234,21 @@ async def test_workspacestatus_runs_only_where_the_settings_say_that_there_are_p
     monkeypatch.setenv("SWCCTL_PODS_ON_KCP", setting)
     async with open_session(Flags(kubeconfig=str(kcp_double.kubeconfig))) as session:
         assert ("workspacestatus" in [each.name for each in session.controllers]) == (setting == "true")
+
+
+async def test_a_dead_shard_is_dropped_once_it_is_deleted_though_the_slice_lists_it(kcp_double, world):
+    kcp_double.bind("root:one", "a")
+    kcp_double.bind("root:two", "b")
+    kcp_double.put(ONE, TWO)
+    kcp_double.register("a", "b")
+    kcp_double.advertise("a", "b")
+    async with cache_of(world, RELAY) as cache:
+        await eventually(lambda: answer(cache, key_of(TWO)) == "found")
+        with kcp_double.down("b"):
+            await eventually(lambda: cache.outage(key_of(TWO)))
+            kcp_double.remove(manifest(SHARD, "b"))
+            await eventually(lambda: held(cache) == {key_of(ONE)} and cache.is_current(RELAY, None))
+            assert not cache.is_current(RELAY, "root:two")
+            assert not (await world.list(Selection(RELAY))).gaps
+        kcp_double.register("b")
+        await eventually(lambda: answer(cache, key_of(TWO)) == "found")
