@@ -13,6 +13,7 @@ from swcctl.render.documents import print_json, print_yaml
 from swcctl.render.inert import inert
 from swcctl.render.table import Cell, Table
 from swcctl.runtime.engine import Engine
+from swcctl.runtime.spellings import spelled_as_usual
 from swcctl.session.session import Session
 
 Columns = dict[str, Callable[[ObjectHealth], Cell]]
@@ -52,7 +53,10 @@ def health_columns(
         if len(shown) == 1 and (reconciler := engine.reconcilers.get(shown.pop())):
             for column in reconciler.controller.kind.columns:
                 if "[" not in column.path:
-                    columns.setdefault(column.name.upper().replace(" ", "-"), _reader(column, engine))
+                    columns.setdefault(
+                        column.name.upper().replace(" ", "-"),
+                        _reader(reconciler.controller.kind, column, engine),
+                    )
         columns["MANAGED-BY"] = lambda row: row.managed_by or ""
     return columns | {"MESSAGE": lambda row: row.verdict.summary}
 
@@ -77,9 +81,9 @@ def age(timestamp: str, now: datetime) -> str:
     return format_age((now - moment).total_seconds()) if moment else ""
 
 
-def _reader(column: Column, engine: Engine) -> Callable[[ObjectHealth], Cell]:
+def _reader(kind: Kind, column: Column, engine: Engine) -> Callable[[ObjectHealth], Cell]:
     def cell(row: ObjectHealth) -> Cell:
-        value: object = row.object.body()
+        value: object = row.object.body() | {"status": spelled_as_usual(kind, row.object.status())}
         for name in column.path.strip(".").split("."):
             value = value.get(name, "") if isinstance(value, dict) else ""
         words = str(value).lower() if isinstance(value, bool) else str(value)

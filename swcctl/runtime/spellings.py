@@ -25,6 +25,11 @@ def spelled_as_stored(kind: Kind, obj: Object, status: Json) -> Json:
     return status
 
 
+def spelled_as_usual(kind: Kind, status: Json) -> Json:
+    """`status`, in which each field can be looked up by its usual name."""
+    return {usual: status[other] for usual, other in spellings_of(kind) if other in status} | status
+
+
 class Speller:
     """Once a server has dropped one name of a field, every write offers both, and the schema picks."""
 

@@ -123,3 +123,9 @@ async def test_a_part_that_goes_leaves_what_another_now_has(cache):
     send(cache, Parts(frozenset("ab")), Listed([version(9)], "a"), Listed([version(1, uid="two")], "b"))
     send(cache, Parts(frozenset("b")))
     assert cache.get(KEY).meta.uid == "two"
+
+
+async def test_a_list_shows_what_a_revised_schema_has_pruned(cache):
+    pruned = version(1).with_status({"phase": "Running"})
+    send(cache, Listed([version(1)]), Listed([pruned]))
+    assert cache.get(KEY).status() == {"phase": "Running"}

@@ -9,7 +9,7 @@ from swcctl.runtime.crds import definitions
 from swcctl.worlds.kcp.publishing import kcp_manifests
 from tests.controllers.exposurelocal.kit import exposure, service, settings_on_any_port
 from tests.controllers.exposurelocal.revisions import addresses, crd_with, until_published
-from tests.support.bodies import condition
+from tests.support.bodies import condition, save
 from tests.support.kcp import EXPORTS, PROVIDER, TEAM, TENANT
 from tests.support.rig import Memory, running
 from tests.support.waiting import until
@@ -189,3 +189,18 @@ def test_doctor_takes_either_name_and_reports_a_schema_with_neither(server, cli)
         assert f" edit {target}  # " in found["remedy"]
     revise(server, "address")
     until(lambda: not findings(server.provider))
+
+
+def test_a_revised_schema_alone_has_the_address_written_again(server, start, cli):
+    start_run(start, server)
+    until(lambda: stored_addresses(server) == {"url": WEB})
+    for name in ("address", "url"):
+        revise(server, name)
+        until(lambda name=name: stored_addresses(server) == {name: WEB})
+        assert WEB in cli("get", "exposures", "-o", "wide", *flags_for(server.user)).out
+
+
+def test_the_address_column_shows_url(cli, tmp_path):
+    file = save(tmp_path / "a.yaml", TCP, exposure(status={"phase": "Ready", "url": WEB}))
+    header, row = cli("get", "exposures", "-f", file, "-o", "wide", "--origin", ORIGIN).out.splitlines()
+    assert row[header.index("ADDRESS") :].startswith(WEB)
