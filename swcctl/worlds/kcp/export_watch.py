@@ -137,6 +137,9 @@ class ExportWatch(PartedWatch):
         export, selection = self._export, for_all_consumers(self._selection)
         for placer in list(self._placers.values()):
             placer.release()
+            # A new schema prunes other fields. That changes no version, so only a list shows it.
+            if placer.has_new_schemas() and (outdated := self._watches.pop(placer.part, None)):
+                outdated.cancel()
             resources = export.export.server.consumers(placer.endpoint.url, placer.cluster)
             self._watch(placer.part, replace(resources, keeps=placer.may_keep), selection, placer.take)
         self._arrange()
@@ -191,6 +194,23 @@ class _Placer:
         self._paths: dict[Key, str] = {}
         """Kept for each object, since the end of its binding may be heard of before its own."""
         self._waiting: dict[Key, Object] = {}
+        self._schemas = self._bound_schemas()
+
+    def has_new_schemas(self) -> bool:
+        """Whether the kind's schema has been revised since this was last asked."""
+        before, self._schemas = self._schemas, self._bound_schemas()
+        return bool(before and self._schemas) and before != self._schemas
+
+    def _bound_schemas(self) -> set[str]:
+        return set(filter(None, (each.schema_for(self._selection.kind) for each in self._watched())))
+
+    def _watched(self) -> Iterable[Consumer]:
+        consumers = self.endpoint.consumers
+        return (
+            consumers.values()
+            if self.cluster == EVERY_CLUSTER
+            else filter(None, [consumers.get(self.cluster)])
+        )
 
     def pathless(self) -> set[str]:
         """Consumers that hold objects and could be any workspace."""
@@ -221,12 +241,7 @@ class _Placer:
             if path := self._paths.pop(event.object.key, None):
                 self._emit(Deleted(placed(event.object, path), self.part))
         elif isinstance(event, Broken):
-            watched = (
-                each
-                for each in self.endpoint.consumers.values()
-                if self.cluster in (EVERY_CLUSTER, each.cluster)
-            )
-            error = doubted(event.error, self._selection.kind, watched)
+            error = doubted(event.error, self._selection.kind, self._watched())
             self._emit(Broken(on_shard(self.endpoint.shard, error), self.part))
         else:
             self._emit(event)

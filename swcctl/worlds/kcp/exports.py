@@ -43,9 +43,14 @@ class _BindingSpec(Shape, frozen=True):
     permission_claims: tuple[_Claim, ...] = ()
 
 
+class _Schema(Shape, frozen=True):
+    name: str = ""
+
+
 class _Resource(Shape, frozen=True):
     group: str = ""
     resource: str = ""
+    schema: _Schema = _Schema()
 
 
 class _BindingStatus(Shape, frozen=True):
@@ -65,6 +70,11 @@ class Consumer(NamedTuple):
     takes_events: bool
     resources: frozenset[_Resource]
 
+    def schema_for(self, kind: Kind) -> str | None:
+        """The name of the APIResourceSchema that it has bound for a kind, if it has bound the kind."""
+        bound = (each for each in self.resources if (each.group, each.resource) == (kind.group, kind.plural))
+        return next((each.schema.name for each in bound), None)
+
 
 def advertised_endpoints(endpoint_slice: Object) -> list[str]:
     return [each.url for each in endpoint_slice.read(_Slice).status.endpoints if each.url]
@@ -79,8 +89,7 @@ def read_consumer(endpoint: str, binding: Object) -> Consumer:
 
 def doubted(error: WorldError, kind: Kind, consumers: Iterable[Consumer]) -> WorldError:
     """While kcp starts, an endpoint answers 404 for kinds that are bound. Their objects have not gone."""
-    resource = _Resource(kind.group, kind.plural)
-    if isinstance(error, NotServed) and any(resource in each.resources for each in consumers):
+    if isinstance(error, NotServed) and any(each.schema_for(kind) is not None for each in consumers):
         return Unavailable(f"{error} at present, though it is bound")
     return error
 
