@@ -202,7 +202,8 @@ class _Placer:
         return bool(before and self._schemas) and before != self._schemas
 
     def _bound_schemas(self) -> set[str]:
-        return set(filter(None, (each.schema_for(self._selection.kind) for each in self._watched())))
+        unlike = {each.resources: each for each in self._watched()}.values()
+        return set(filter(None, (each.schema_for(self._selection.kind) for each in unlike)))
 
     def _watched(self) -> Iterable[Consumer]:
         consumers = self.endpoint.consumers
