@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo screenshot generate bytecode test test-quick lint check-install soak bench
+.PHONY: demo platform screenshot generate bytecode test test-quick lint check-install soak bench
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -15,6 +15,10 @@ $(VENV)/.dev: $(VENV)/.installed
 
 demo: $(VENV)/.installed
 	$(BIN)/swcctl demo
+
+# For docs/platform.md, which names the programs that must be on PATH.
+platform: $(VENV)/.dev
+	$(BIN)/python -m tests.support.platform
 
 screenshot: $(VENV)/.installed
 	$(BIN)/python docs/screenshot.py

@@ -15,8 +15,10 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import swcctl, with_commands
+from tests.support.daemons import free_ports
 from tests.support.kcp import Kcp
 from tests.support.kube import ApiServer
+from tests.support.platform import platform
 from tests.support.servers import tool
 
 pytestmark = pytest.mark.slow
@@ -157,6 +159,15 @@ def test_from_an_empty_kcp(tmp_path):
         assert "NetworkMissing" in follow(page, tmp_path, PATH=with_commands(tool("kubectl")))
     finally:
         kcp.close()
+
+
+@pytest.mark.timeout(1200)
+def test_all_five_controllers_on_the_real_platform(tmp_path):
+    with platform(tmp_path) as variables:
+        page = (ROOT / "docs" / "platform.md").read_text().partition("## Set up")[2]
+        for usual, port in zip(("18080", "18081"), free_ports(2), strict=True):
+            page = page.replace(usual, str(port))
+        follow(LET_IT_RUN + page, tmp_path, **variables)
 
 
 def test_the_walk_through_makes_a_working_controller(tmp_path):

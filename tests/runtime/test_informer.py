@@ -98,7 +98,9 @@ async def test_a_cache_that_may_not_be_watched_answers_nothing(cache):
 
 
 def only_root_in(part):
-    return lambda workspace: Location([part], True) if workspace == "root" else Location("ab", workspace is None)
+    return lambda workspace: (
+        Location([part], True) if workspace == "root" else Location("ab", workspace is None)
+    )
 
 
 async def test_a_workspace_depends_only_on_its_own_part(cache):

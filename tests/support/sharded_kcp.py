@@ -188,12 +188,15 @@ class ShardedKcp(Kcp):
         )
 
 
+def required(*names):
+    """The paths of programs that no package provides. Without one, the test is skipped."""
+    refuse_if_quick()
+    return {name: shutil.which(name) or pytest.skip(f"no {name} is on PATH") for name in names}
+
+
 @pytest.fixture(scope="session")
 def _sharded_kcp(tmp_path_factory):
-    refuse_if_quick()
-    programs = {name: shutil.which(name) for name in ("kcp", "kcp-front-proxy")}
-    if lacking := [name for name, path in programs.items() if not path]:
-        pytest.skip(f"no {lacking[0]} is on PATH, and no package provides one: see docs/kcp.md")
+    programs = required("kcp", "kcp-front-proxy")
     server = ShardedKcp(tmp_path_factory.mktemp("sharded-kcp"), programs)
     try:
         server.start()

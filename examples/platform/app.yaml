@@ -1,0 +1,3 @@
+apiVersion: socialweb.computer/v1alpha1
+kind: Relay
+metadata: {name: main}
