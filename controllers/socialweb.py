@@ -61,6 +61,8 @@ COMPONENTS = (
     application_kind("Requester", "requesters"),
     application_kind("SshServer", "sshservers"),
 )
+EXPOSURE = Kind(f"exposure.{GROUP}", "Exposure", "exposures", export="exposures")
+SERVICE = Kind(f"exposure.{GROUP}", "Service", "services", export="exposures")
 
 
 # Fields

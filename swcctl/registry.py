@@ -26,4 +26,5 @@ def kinds_of(controllers: "Sequence[Controller[Any]]") -> "tuple[Kind, ...]":
     """Every kind that the controllers reconcile or read, the reconciled ones first."""
     reconciled = [controller.kind for controller in controllers]
     read = [watch.kind for controller in controllers for watch in controller.watches]
-    return tuple(dict.fromkeys([*reconciled, *read]))
+    optional = [kind for controller in controllers for kind in controller.optional_reads]
+    return tuple(dict.fromkeys([*reconciled, *read, *optional]))

@@ -6,7 +6,7 @@ from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.reconcile import failed_status, reconcile, stored_verdict
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import RELAY_STATUS
-from swcctl.controllers.socialweb import COMPONENTS
+from swcctl.controllers.socialweb import COMPONENTS, EXPOSURE, SERVICE
 from swcctl.sdk.core import Controller, Environment, ExternalSystem, Selection, Source
 
 
@@ -24,6 +24,7 @@ CONTROLLER = Controller(
     name="relaystatus",
     kind=RELAY_STATUS,
     watches=tuple(Selection(kind) for kind in COMPONENTS),
+    optional_reads=(SERVICE, EXPOSURE),
     settings=RelaySettings,
     defines_what_it_reads=True,
     reconcile=reconcile,

@@ -1,12 +1,13 @@
 """How `spec.relayRef` leads to a URL."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
+from swcctl.controllers.relaystatus.exposures import exposures_of, is_internal
+from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import Desired
-from swcctl.controllers.socialweb import COMPONENTS, RELAY, Part, Ref, did_you_mean, list_objects
+from swcctl.controllers.socialweb import COMPONENTS, EXPOSURE, RELAY, Part, Ref, did_you_mean, list_objects
 from swcctl.sdk.core import Advice, Cause, Context, Key, Object
 
 FIELD = "spec.relayRef"
@@ -25,7 +26,10 @@ class Endpoint:
     fault: Cause | None = None
     referent: Object | None = None
     field: str = FIELD
-    """Where the URL came from: a field of the referent if there is one."""
+    holder: Key | None = None
+    """With `field`, where the URL came from. None means the RelayStatus itself."""
+    local: bool = False
+    """The holder is an Exposure whose address is good only on the machine that serves it."""
     missing: bool = False
 
 
@@ -37,9 +41,9 @@ def relay_ref(obj: Object) -> Ref:
     return ref.resolved(obj.key.workspace)
 
 
-def resolve(ctx: Context[Any], obj: Object, ref: Ref) -> Endpoint:
+def resolve(ctx: Context[RelaySettings], obj: Object, ref: Ref) -> Endpoint:
     if "://" in ref.name:
-        return _checked(ref.name, obj.key, FIELD, None)
+        return _named_url(obj, ref.name)
     kind = _KINDS.get(ref.kind or RELAY.name)
     if kind is None or ref.group not in ("", kind.group):
         named = f"{ref.kind or RELAY.name}.{ref.group}" if ref.group else ref.kind
@@ -60,7 +64,36 @@ def resolve(ctx: Context[Any], obj: Object, ref: Ref) -> Endpoint:
         return Endpoint(
             fault=Cause(key, f"{key} has no endpoint in its status", (advice,)), referent=referent
         )
+    if is_internal(url) and ctx.settings.relay_source != "none":
+        return _exposed(ctx, referent)
     return _checked(url, key, field, referent)
+
+
+def _named_url(obj: Object, url: str) -> Endpoint:
+    if not is_internal(url):
+        return _checked(url, obj.key, FIELD, None)
+    message = f"{FIELD} is a URL that works only inside the relay's own process"
+    advice = Advice.run(
+        "Name the Relay instead, so that its Exposure is found", *list_objects(RELAY, obj.key.workspace)
+    )
+    return Endpoint(fault=Cause(obj.key, message, (advice,), FIELD))
+
+
+def _exposed(ctx: Context[RelaySettings], referent: Object) -> Endpoint:
+    key = referent.key
+    best = next(iter(exposures_of(ctx, key)), None)
+    if best and best.url:
+        return replace(_checked(best.url, best.key, best.field, referent), local=best.local)
+    if best:
+        message = f"{key} is not exposed: {best.key} is not ready at an address that can be reached"
+        advice = Advice.inspect(f"See why {best.key} does not serve it", best.key)
+    else:
+        message = f"{key} is not exposed: its URL works only inside its own process, and it has no Exposure"
+        advice = Advice.run(
+            f"Create a Service whose targetRef is {key}, and an Exposure of it like these",
+            *list_objects(EXPOSURE, key.workspace),
+        )
+    return Endpoint(fault=Cause(best.key if best else key, message, (advice,)), referent=referent)
 
 
 def clean_url(text: str) -> str:
@@ -97,7 +130,7 @@ def _published_url(referent: Object) -> tuple[str, str]:
 
 def _checked(url: str, key: Key, field: str, referent: Object | None) -> Endpoint:
     try:
-        return Endpoint(clean_url(url), referent=referent, field=field)
+        return Endpoint(clean_url(url), referent=referent, field=field, holder=key if referent else None)
     except ValueError as problem:
         shown = re.split("[?#]", _UP_TO_LAST_AT.sub("", url))[0][:200]
         message = f"{field} of {key} is {shown!r}, which cannot be used: {problem}"

@@ -42,6 +42,8 @@ def reconcile(ctx: Context[RelaySettings], obj: Object) -> Decision:
         )
     if seen.error:
         message = f"no reply from {endpoint.url}: {seen.error}"
+        if endpoint.local:
+            message += f"; {endpoint.holder} is local, and so good only on the relay's own machine"
         verdict = Verdict(
             Health.FAILED, "SourceError", message, _causes(obj, endpoint, message), lacks=_A_ROUTE
         )
@@ -79,9 +81,10 @@ def failed_status(ctx: Context[RelaySettings], obj: Object, verdict: Verdict) ->
 
 
 def _observe(ctx: Context[RelaySettings], obj: Object, endpoint: Endpoint) -> RelayObservation | None:
-    holder = endpoint.referent.key if endpoint.referent else None
     cursor = _stored_number(obj, "cursor")
-    return ctx.observe(RelayObservation, endpoint.url, hint=cursor, via=endpoint.field, holder=holder)
+    return ctx.observe(
+        RelayObservation, endpoint.url, hint=cursor, via=endpoint.field, holder=endpoint.holder
+    )
 
 
 def _observed(

@@ -37,6 +37,7 @@ class Cache:
         self._informers: dict[Kind, Informer] = {}
         self._outages = Outages()
         self._in_bulk: dict[Kind, Selection] = {}
+        self._watched_once_read: set[Kind] = set()
         self._fetching: set[Key | Selection] = set()
         self._listings: dict[Selection, Listing | WorldError] = {}
         self._answered: dict[Key | Selection, WorldError | None] = {}
@@ -95,6 +96,10 @@ class Cache:
                 watching = partial(self.world.watch, selection, informer.on_event)
                 self._tasks.keep(f"watch of {kind.resource}", watching, informer.on_failure)
 
+    def watch_once_read(self, kinds: Iterable[Kind]) -> None:
+        """If anything is watched when one of these is first read, then so is that kind."""
+        self._watched_once_read.update(kinds)
+
     def parts(self) -> Iterator[tuple[Kind, str, Part]]:
         """The state of every list-and-watch."""
         for kind, informer in self._informers.items():
@@ -116,6 +121,8 @@ class Cache:
         return listing
 
     def _require(self, topic: Key | Query) -> None:
+        if self._informers and topic.kind in self._watched_once_read:
+            self.watch([Selection(topic.kind)])
         if informer := self._informers.get(topic.kind):
             informer.require(topic)
             return

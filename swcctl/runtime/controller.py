@@ -87,6 +87,9 @@ class Controller(Generic[S]):
     """The verdict that the stored status gives, None if there is no status. It may read objects only."""
     failed_status: Callable[[Context[S], Object, Verdict], Json | None]
     """The status for a failure that the runtime found, such as an undecodable field. None writes nothing."""
+    optional_reads: tuple[Kind, ...] = ()
+    """Kinds that few objects need. The printed roles cover them, but each is watched only once it is read,
+    and neither readiness nor the Lease depends on it."""
     owns: tuple[Kind, ...] = ()
     """The kinds of its children, which it may write. They are among its watches too."""
     defines_what_it_reads: bool = False
@@ -103,6 +106,11 @@ class Controller(Generic[S]):
     @property
     def all_watches(self) -> tuple[Selection, ...]:
         return (Selection(self.kind), *self.watches)
+
+    @property
+    def kinds_read(self) -> tuple[Kind, ...]:
+        """Every other kind that it may read."""
+        return (*(watch.kind for watch in self.watches), *self.optional_reads)
 
     @cached_property
     def status_shape(self) -> type[Shape]:

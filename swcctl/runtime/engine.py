@@ -79,7 +79,8 @@ class Reconciler:
         self.environment, self._clock = environment, clock
         unused = settings.unused_kinds()
         self.watches = tuple(each for each in controller.all_watches if each.kind not in unused)
-        self._declared = frozenset(each.kind for each in self.watches)
+        self._declared = frozenset(each.kind for each in self.watches).union(controller.optional_reads)
+        cache.watch_once_read(controller.optional_reads)
         self.source: Source[Any] | None = None
         if not environment.replay:
             self.source = controller.external.open_source(settings, environment, self._on_observation)

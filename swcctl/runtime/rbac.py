@@ -32,7 +32,7 @@ class Need(NamedTuple):
 def controller_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
     """What they need under any settings."""
     owned = [controller.kind for controller in controllers]
-    read = (watch.kind for each in controllers for watch in each.watches)
+    read = (kind for each in controllers for kind in each.kinds_read)
     return [*kind_needs(owned, read), *child_needs(controllers)]
 
 

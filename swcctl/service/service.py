@@ -65,7 +65,9 @@ class Service:
 
     def obstacles(self) -> list[str]:
         """Why this process is not ready; nothing if it is. A kind that is not served is no obstacle."""
-        parts = [each for each in self._session.engine.cache.parts() if not each[2].incidental]
+        engine = self._session.engine
+        needed = {watch.kind for watch in engine.watches(self._session.kinds)}
+        parts = [each for each in engine.cache.parts() if each[0] in needed and not each[2].incidental]
         lines = list({part.outage.shard: str(part.outage) for *_, part in parts if part.outage}.values())
         lines += [
             f"watch of {kind.resource}{f' at {endpoint}' if endpoint else ''} is {part.state}"
@@ -167,7 +169,9 @@ def kinds_read(session: Session, kinds: Iterable[Kind]) -> list[Kind]:
 def needs_of(session: Session, kinds: Iterable[Kind]) -> list[rbac.Need]:
     """What the controllers of these kinds must be allowed, with the session's settings."""
     reconcilers = [session.engine.reconcilers[kind] for kind in kinds]
-    return rbac.controller_needs([replace(each.controller, watches=each.watches[1:]) for each in reconcilers])
+    return rbac.controller_needs(
+        [replace(each.controller, watches=each.watches[1:], optional_reads=()) for each in reconcilers]
+    )
 
 
 def unexported(session: Session) -> list[Kind]:

@@ -119,7 +119,7 @@ def _print_kcp(chosen: Sequence[Controller[Any]], place: str, settings: KcpSetti
             )
         raise InputError(f"{chosen[0].name} does not run on kcp, so it needs nothing there")
     published, bindings = publishing.kcp_manifests(definitions(controllers), provider)
-    read = [watch.kind for each in controllers for watch in each.watches]
+    read = [kind for each in controllers for kind in each.kinds_read]
     rules = publishing.provider_rules([each.kind for each in controllers], read)
     role = publishing.cluster_role(
         publishing.PROVIDER_ROLE, rules + (of_lease if settings.home == provider else [])
