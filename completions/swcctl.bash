@@ -109,9 +109,9 @@ _swcctl() {
            else :; fi ;;
         esac ;;
     run)
-        flags="--listen --metrics-listen --leader-elect --lease-name --take-over --prune --dry-run --log-format -v --verbose -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--listen --metrics-listen --leader-elect --lease-name --shard --take-over --prune --dry-run --log-format -v --verbose -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
-        --listen|--metrics-listen|--lease-name|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
+        --listen|--metrics-listen|--lease-name|--shard|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         --log-format) _swcctl_offer "text json" ;;
         -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
@@ -190,9 +190,9 @@ _swcctl() {
            else _swcctl_ask objects; fi ;;
         esac ;;
     doctor)
-        flags="--leader-elect --lease-name --listen --metrics-listen --take-over --prune -o --output -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
+        flags="--leader-elect --lease-name --shard --listen --metrics-listen --take-over --prune -o --output -h --help -f --filename -k --kustomize --exclude --kubeconfig --context --workspace -n --namespace -A --all-namespaces -l --selector --load --controller --offline --overlay --config --relay-source --relay-refresh --relay-allow --origin --export-workspace"
         case $before in
-        --lease-name|--listen|--metrics-listen|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
+        --lease-name|--shard|--listen|--metrics-listen|-l|--selector|--relay-refresh|--relay-allow|--origin|--export-workspace) : ;;
         -o|--output) _swcctl_offer "text json" ;;
         -f|--filename|-k|--kustomize|--exclude|--kubeconfig|--load|--overlay|--config) _swcctl_files ;;
         --context) _swcctl_ask contexts ;;
@@ -204,12 +204,12 @@ _swcctl() {
            else :; fi ;;
         esac ;;
     manifests)
-        flags="--load --controller --for --export-workspace -n --namespace --workspace -l --selector --run-namespace --lease-name --config -h --help"
+        flags="--load --controller --for --export-workspace -n --namespace --workspace --shard -l --selector --run-namespace --lease-name --config -h --help"
         case $before in
         --load|--config) _swcctl_files ;;
         --controller) _swcctl_offer "relaystatus childapplication exposurelocal guestidentitygrant workspacestatus" ;;
         --for) _swcctl_offer "provider consumer root role lease" ;;
-        --export-workspace|-l|--selector|--run-namespace|--lease-name) : ;;
+        --export-workspace|--shard|-l|--selector|--run-namespace|--lease-name) : ;;
         -n|--namespace) _swcctl_ask namespaces ;;
         --workspace) _swcctl_ask workspaces ;;
         *) if [[ $word == -* ]]; then _swcctl_offer "$flags"
