@@ -44,7 +44,7 @@ def check_kinds(session: Session, kind: Kind, served: Sequence[Kind], kubectl: S
     is_loaded = controller in session.roster.loaded
     choice = session.roster.flags if is_loaded else ("--controller", controller.name)
     remedy = f"swcctl manifests crds {shlex.join(choice)} | {shlex.join(kubectl)} create -f -"
-    if is_loaded and controller.kind not in missing:
+    if (is_loaded and controller.kind not in missing) or not any("." in kind.group for kind in missing):
         remedy = ""  # The CRD of a kind that it only reads or creates is someone else's to install.
     detail = f"not served: {some(kind.resource for kind in missing)}"
     return Check(name, "failed" if controller.kind in missing else "warning", detail, remedy)

@@ -25,6 +25,7 @@ from swcctl.worlds.kcp.server import CLUSTER_ANNOTATION, SHARD_ANNOTATION, TENAN
 from swcctl.worlds.kcp.shards import ShardInformer, Shards, may_share_a_shard
 from swcctl.worlds.kcp.tree import Tree, TreeInformer
 from swcctl.worlds.kcp.watch import follow
+from swcctl.worlds.kubernetes.client import JSON
 from swcctl.worlds.kubernetes.discovery import discover
 from swcctl.worlds.kubernetes.errors import NotFound
 from swcctl.worlds.kubernetes.resources import Resources
@@ -298,8 +299,9 @@ class KcpWorld(ClusterWorld):
 
     async def _discover(self, paths: Iterable[str]) -> tuple[set[Kind], bool]:
         """The kinds of these workspaces, and whether every one answered."""
+        # kcp aggregates only the core group, and leaves out of that what CRDs add to it.
         found, errors = await self.tree.each(
-            paths, lambda path: discover(self.server.workspace(path), has_extensions=False)
+            paths, lambda path: discover(self.server.workspace(path), JSON, has_extensions=False)
         )
         for each in found.values():
             self.undiscovered = {**each.failures, **self.undiscovered}

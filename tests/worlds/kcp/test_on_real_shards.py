@@ -52,7 +52,7 @@ async def test_a_user_without_the_exports_is_told_of_the_shard_too(sharded_kcp):
         with sharded_kcp.shards[BETA].frozen():
             listing = await world.list(Selection(RELAY))
     assert [obj.key for obj in listing.objects] == [key_of(near)]
-    assert str(listing.gaps[FAR]).startswith(f"shard of {FAR} is unavailable")
+    assert str(listing.gaps[FAR]).startswith(f"shard {BETA} is unavailable")
 
 
 async def test_a_kubeconfig_for_one_shard_reaches_the_other_through_the_export(sharded_kcp):
