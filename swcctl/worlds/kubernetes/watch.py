@@ -46,11 +46,13 @@ class Timings:
 class Unlisted:
     """Nothing is known, or what is known cannot be brought up to date."""
 
+    expired: bool = False
+
 
 @dataclass(slots=True)
 class Following:
     version: str
-    just_listed: bool = False
+    just_relisted: bool = False
 
 
 State = Unlisted | Following
@@ -108,21 +110,21 @@ class Watch:
         if isinstance(state, Unlisted):
             snapshot = await self._resources.list(self._selection)
             self._emit(Listed(snapshot.objects, self._part))
-            return Following(snapshot.version, just_listed=True)
+            return Following(snapshot.version, just_relisted=state.expired)
         await self._follow(state)
         return Following(state.version)
 
     async def _recover(self, state: State, error: WorldError) -> State:
-        # Expiry is routine, unless the server will not even follow its own list.
-        if isinstance(error, Expired) and isinstance(state, Following) and not state.just_listed:
-            return Unlisted()
+        # Expiry is routine, even of a first list, which may be older than a watch cache that it started.
+        if isinstance(error, Expired) and isinstance(state, Following) and not state.just_relisted:
+            return Unlisted(expired=True)
         self._report(error)
         if isinstance(error, NotServed | NotFound):
             await asyncio.sleep(self._timings.unserved_poll)
             return Unlisted()
         await asyncio.sleep(self._backoff(error))
         if isinstance(error, Expired | Forbidden) or isinstance(state, Unlisted):
-            return Unlisted()
+            return Unlisted(expired=isinstance(error, Expired))
         return Following(state.version)
 
     def _report(self, error: WorldError) -> None:
@@ -150,7 +152,7 @@ class Watch:
             try:
                 async for line in split_lines(chunks):
                     if version := self._deliver(line):
-                        state.version, state.just_listed = version, False
+                        state.version, state.just_relisted = version, False
             finally:
                 if time.monotonic() - opened >= timings.steady_stream:
                     self._failures = 0

@@ -233,9 +233,11 @@ async def test_an_expiry_inside_a_stream_relists_quietly(scripted, mirror, statu
 
 
 async def test_a_server_that_expires_its_own_list_is_not_hammered(scripted, mirror):
-    server, world = scripted(listed("5"), answer({"code": 410}, code=410), first_backoff=9, longest_backoff=9)
-    await mirror(world).breaks(Expired)
-    assert len(server.seen) == 2
+    refusal = [listed("5"), answer({"code": 410}, code=410)]
+    server, world = scripted(*refusal, *refusal, first_backoff=9, longest_backoff=9)
+    watch = mirror(world)
+    await watch.breaks(Expired)
+    assert (len(server.seen), len(watch.all(Broken))) == (4, 1)
 
 
 async def test_failures_wait_longer_and_longer(scripted, mirror):
