@@ -151,6 +151,8 @@ def _weigh(
     else:
         if in_place and not current:
             notes += (f"On the cluster, {theirs.message}. Is `swcctl run` running?",)
+        elif in_place and not agree and ours.health is Health.UNKNOWN:
+            notes += (f"The stored status says {theirs.reason}, which cannot be checked from here.",)
         elif in_place and not agree:
             notes += (f"The stored status still says {theirs.reason}. Is `swcctl run` running?",)
         elif theirs.reason == "Stale" and not environment.what_if:

@@ -223,3 +223,11 @@ def test_others_text_stays_text(cli, tmp_path, command):
 def test_a_workload_is_ready_only_when_its_pods_are(explain, kind, status, health):
     head = {"apiVersion": "batch/v1" if kind == "Job" else "apps/v1", "kind": kind, "metadata": {"name": "a"}}
     assert explain(f"{kind}/a", head | {"spec": {"replicas": 3}, "status": status})["health"] == health
+
+
+def test_a_read_that_fails_here_casts_no_doubt_on_the_controller(cli, cluster):
+    cluster.apply(relay_status(status=READY), relay())
+    cluster.grant("alice", ["get", "list"], RELAY_STATUS)
+    said = cli("explain", "relaystatus/foo", "--kubeconfig", cluster.kubeconfig_for("alice")).out
+    assert "The stored status says Observed, which cannot be checked from here." in said
+    assert "running?" not in said

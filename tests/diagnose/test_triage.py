@@ -161,3 +161,18 @@ def test_fields_of_any_shape_never_crash_it(triage):
         assert triage(bodies).code == 0
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("annotations", "absent"), [({}, ["cluster-admin"]), ({"kcp.io/cluster": "root"}, [])]
+)
+def test_a_binding_on_kcp_may_name_a_role_that_no_workspace_lists(triage, annotations, absent):
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1"}
+    role = rbac | {"kind": "ClusterRole", "metadata": {"name": "other"}}
+    binding = rbac | {
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": "admin", "annotations": annotations},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+    }
+    warnings = triage([role, binding], "-o", "json").json["warnings"]
+    assert [each["object"]["name"] for each in warnings] == absent

@@ -11,6 +11,7 @@ from swcctl.model.objects import REDACTED, Json, Object, Shape, Undecodable
 from swcctl.worlds.files.kinds import BUILT_IN
 
 OWNER_FIELD = "metadata.ownerReferences"
+_ON_KCP = "kcp.io/cluster"
 _BUILT_IN = frozenset(BUILT_IN)
 _BUILT_IN_WITH_REFS = {"HorizontalPodAutoscaler", "PersistentVolume", "RoleBinding", "ClusterRoleBinding"}
 
@@ -92,6 +93,8 @@ def references(obj: Object, body: Json) -> Iterator[Reference]:
     owners = {(owner.kind, owner.name) for owner in ownership(obj).owner_references}
     desired = {name: value for name, value in body.items() if name not in ("metadata", "status")}
     for found in _in_fields(kind, "", desired):
+        if found.kind == "ClusterRole" and _ON_KCP in obj.meta.annotations:
+            continue  # It may be one of kcp's own, which no workspace lists.
         is_owner = any(found.name == name and found.kind in ("", its_kind) for its_kind, name in owners)
         yield (
             found._replace(role=Role.OWNER)
