@@ -11,6 +11,7 @@ import os
 import secrets
 import shutil
 import sqlite3
+import struct
 from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ from swcctl.model.times import format_time, utc_now
 from tests.support.daemons import Daemon, free_ports
 from tests.support.servers import refuse_if_quick
 from tests.support.waiting import PATIENCE, until
+
+_EVENT_HEADER = struct.Struct("<8xI8xQ")
+"""Flags and kind, the length of the body, the account, and the seq."""
 
 
 class _Server:
@@ -110,7 +114,7 @@ class Indigo(_Server):
     def __init__(self, folder, plc=None):
         """Without a PLC directory, it is pointed at a port that nothing listens on."""
         super().__init__(folder)
-        self._metrics_port, unused = free_ports(2)
+        metrics_port, unused = free_ports(2)
         self._database = self.folder / "relay.sqlite"
         password = secrets.token_hex()
         self.http.auth = "admin", password
@@ -119,7 +123,7 @@ class Indigo(_Server):
             "RELAY_ADMIN_PASSWORD": password,
             "RELAY_PLC_HOST": plc.url if plc else f"http://127.0.0.1:{unused}",
             "RELAY_API_BIND": f"127.0.0.1:{self.port}",
-            "RELAY_METRICS_LISTEN": f"127.0.0.1:{self._metrics_port}",
+            "RELAY_METRICS_LISTEN": f"127.0.0.1:{metrics_port}",
             "RELAY_PERSIST_DIR": str(self.folder / "events"),
             "RELAY_ALLOW_INSECURE_HOSTS": "true",
             "RELAY_IDENT_CACHE_SIZE": "1000",
@@ -134,9 +138,14 @@ class Indigo(_Server):
 
     @property
     def head(self):
-        """The newest seq, by the relay's own metrics."""
-        metrics = httpx.get(f"http://127.0.0.1:{self._metrics_port}/metrics", trust_env=False).text
-        return int(float(metrics.partition("\ndisk_persister_current_seq ")[2].split()[0])) - 1
+        """The newest seq in the relay's own log files."""
+        newest = 0
+        for file in (self.folder / "events").iterdir():
+            log, at = file.read_bytes(), 0
+            while at + _EVENT_HEADER.size <= len(log):
+                length, seq = _EVENT_HEADER.unpack_from(log, at)
+                newest, at = max(newest, seq), at + _EVENT_HEADER.size + length
+        return newest
 
     def emit(self, count=1):
         """Make events with no PDS, and return the head once they are on disk.

@@ -1,4 +1,4 @@
-"""Follows indigo's relay, if it is on PATH. Its own metrics say where its head is."""
+"""Follows indigo's relay, if it is on PATH. Its own log files say where its head is."""
 
 import asyncio
 
