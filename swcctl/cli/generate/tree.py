@@ -82,12 +82,13 @@ def described(name: str) -> Command:
 def _parameter(given: Any) -> Parameter:
     is_option, is_flag = given.opts[0].startswith("-"), getattr(given, "is_flag", False)
     spelled = given.metavar.split("|") if "|" in (given.metavar or "") else ()
-    choices = tuple(map(str, given.type_descriptor.choices or _CHOICES.get(given.name) or spelled))
+    literal = getattr(given.type, "choices", ())
+    choices = tuple(map(str, literal or _CHOICES.get(given.name) or spelled))
     takes_file = given.metavar == "FILE" or given.name in _PATHS
     default = f" Default: {given.default}." if given.default and isinstance(given.default, str) else ""
     return Parameter(
         tuple(given.opts) if is_option else (),
-        "" if is_flag else "|".join(given.type_descriptor.choices or ()) or given.metavar,
+        "" if is_flag else "|".join(literal) or given.metavar,
         (given.help or "") + default,
         choices,
         FILES if takes_file else _LOOKED_UP.get(given.name, ""),
