@@ -6,13 +6,17 @@ A task that raises is logged and started again, with backoff. Until it has recov
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from swcctl.model.errors import Unavailable
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 def doubling(failures: int, first: float, longest: float) -> float:
@@ -116,3 +120,18 @@ async def timeout_if(is_hopeless: Callable[[], Awaitable[object]], *, after: flo
             yield
         finally:
             watchdog.cancel()
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """On a daemon thread: an executor's would keep the process from exiting while the work hangs."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

@@ -1,11 +1,13 @@
-"""The transport of commands that make many requests."""
+"""The transport of commands that make many requests, and of any route that is not a plain one."""
 
 from functools import cache, partial
 
 import aiohttp
 from yarl import URL
 
-from swcctl.worlds.kubernetes.transport import KEEP_ALIVE, Answer, Ask, Route, Transport
+from swcctl.worlds.kubernetes.transport import Answer, Ask, Route, Transport
+
+KEEP_ALIVE = 20.0
 
 
 class AiohttpTransport(Transport):

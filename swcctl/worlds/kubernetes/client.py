@@ -14,14 +14,14 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-import httpx
 import msgspec
 
 from swcctl.model.errors import Throttled, Unavailable, WorldError
 from swcctl.model.objects import Json
 from swcctl.worlds.kubernetes.credentials import Credentials, Proof
 from swcctl.worlds.kubernetes.errors import Action, one_line, refusal
-from swcctl.worlds.kubernetes.transport import Answer, Ask, HttpxTransport, Route, Transport
+from swcctl.worlds.kubernetes.stdlib_transport import StdlibTransport
+from swcctl.worlds.kubernetes.transport import Answer, Ask, Route, Transport
 
 JSON = "application/json"
 MAX_RETRIES = 10
@@ -225,9 +225,8 @@ class ApiClient:
     def _transport(self, ssl_context: ssl.SSLContext) -> Transport:
         credentials = self.credentials
         route = Route(ssl_context, credentials.tls_server_name, credentials.proxy_url, self.timeouts.connect)
-        # Through a proxy, httpx ignores the TLS server name.
-        if not self._busy and not (route.proxy and route.server_name):
-            return HttpxTransport(route)
+        if not (self._busy or route.proxy or route.server_name):
+            return StdlibTransport(route)
         from swcctl.worlds.kubernetes.aiohttp_transport import AiohttpTransport
 
         return AiohttpTransport(route)
@@ -244,7 +243,7 @@ def _network_problem(error: BaseException) -> str:
     cause: BaseException | None = error
     problem = "the connection was lost"
     while cause is not None:
-        if isinstance(cause, httpx.TimeoutException | TimeoutError):
+        if isinstance(cause, TimeoutError):
             return "no answer in time"
         if isinstance(cause, ssl.SSLCertVerificationError) and hasattr(cause, "verify_message"):
             return f"its TLS certificate is not trusted ({cause.verify_message})"

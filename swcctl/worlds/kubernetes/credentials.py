@@ -4,30 +4,35 @@ import asyncio
 import base64
 import math
 import ssl
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
-import httpx
 import msgspec
 
 from swcctl.model.errors import InputError
 from swcctl.model.objects import Json, field_problem
+from swcctl.model.tasks import in_background
 from swcctl.worlds.kubernetes.errors import Unauthenticated
 from swcctl.worlds.kubernetes.exec_plugin import Plugin
 from swcctl.worlds.kubernetes.kubeconfig import Context, choose_context
-from swcctl.worlds.kubernetes.oidc import Oidc
 from swcctl.worlds.kubernetes.proxies import ambient_proxy
 from swcctl.worlds.kubernetes.tls import pem, tls_context
+
+if TYPE_CHECKING:
+    from swcctl.worlds.kubernetes.oidc import Oidc
 
 REREAD_SECONDS = 60.0
 PLUGIN_SECONDS = 120.0
 """Long enough for a plugin that sends its user to a browser."""
+_USUAL_PORTS = {"http": ":80", "https": ":443"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,9 +66,9 @@ class Credentials:
         cluster, user = context.cluster, context.user
         self.context = context.name
         self.namespace = context.namespace
-        self.server = str(_address(context, "server")).rstrip("/")
+        self.server = _address(context, "server").rstrip("/")
         self.proxy_url = (
-            str(_address(context, "proxy-url")) if "proxy-url" in cluster else ambient_proxy(self.server)
+            _address(context, "proxy-url") if "proxy-url" in cluster else ambient_proxy(self.server)
         )
         self.tls_server_name = str(cluster.get("tls-server-name", "")) or None
         if user.keys() & {"as", "as-groups", "as-uid"}:
@@ -94,6 +99,8 @@ class Credentials:
             self._proof = Proof(f"Basic {pair}", tls)
         elif provider := login.auth_provider:
             if provider.name == "oidc":
+                from swcctl.worlds.kubernetes.oidc import Oidc  # It brings in httpx.
+
                 self._renew = partial(self._ask_oidc, Oidc(context))
             elif provider.name == "gcp":
                 self._renew = partial(self._reread, partial(_gcp_token, context.user))
@@ -111,7 +118,7 @@ class Credentials:
         if self._renew is None or time.time() < self._proof.expires:
             return self._proof
         if self._renewal is None or self._renewal.done():
-            self._renewal = _in_background(partial(self._adopt, self._renew))
+            self._renewal = in_background(partial(self._adopt, self._renew))
         try:
             return await asyncio.wait_for(asyncio.wrap_future(self._renewal), PLUGIN_SECONDS)
         except TimeoutError:
@@ -143,7 +150,7 @@ class Credentials:
             authorization = self._proof.authorization
         return Proof(authorization, self.ssl_context, time.time() + REREAD_SECONDS)
 
-    def _ask_oidc(self, oidc: Oidc) -> Proof:
+    def _ask_oidc(self, oidc: "Oidc") -> Proof:
         try:
             token, due = oidc.token()
             return Proof(_bearer(token), self.ssl_context, due)
@@ -185,17 +192,16 @@ def _service_account() -> Context:
     return Context("in-cluster", namespace, cluster, {"tokenFile": token})
 
 
-def _address(context: Context, field: str) -> httpx.URL:
+def _address(context: Context, field: str) -> str:
     text = str(context.cluster.get(field, ""))
-    problem = InputError(f"the {field} of context {context.name!r} is not an http or https URL")
-    try:
-        url = httpx.URL(text if "://" in text else f"https://{text}")
-    except httpx.InvalidURL:
-        raise problem from None
-    if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) < 2**16:
-        raise problem
-    # The server's address is shown in messages.
-    return url.copy_with(userinfo=b"") if field == "server" else url
+    with suppress(ValueError):
+        url = urlsplit(text if "://" in text else f"https://{text}")
+        if url.scheme in _USUAL_PORTS and url.hostname and url.port != 0 and text.isprintable():
+            login, at, host = url.netloc.rpartition("@")
+            host = host.lower().encode("idna").decode().removesuffix(_USUAL_PORTS[url.scheme])
+            # The server's address is shown in messages.
+            return url._replace(netloc=host if field == "server" else login + at + host).geturl()
+    raise InputError(f"the {field} of context {context.name!r} is not an http or https URL")
 
 
 def _file_token(path: str) -> str:
@@ -227,18 +233,3 @@ def _bearer(token: str) -> str:
     if not (token and token.isascii() and token.isprintable()):
         raise ValueError("the token is malformed: it is not one line of ASCII")
     return f"Bearer {token}"
-
-
-def _in_background(work: Callable[[], Proof]) -> Future[Proof]:
-    """On a daemon thread: an executor's would keep the process from exiting while a plugin hangs."""
-    future: Future[Proof] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="credentials", daemon=True).start()
-    return future

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -90,9 +89,14 @@ async def discover(
     Where there may be extension servers, a group that is slow to answer is given up on.
     """
     patience = resources.client.timeouts.reused if has_extensions else None
-    found = await _under(resources, "/apis", accept, patience)
-    with suppress(NotServed):
-        found = await _under(resources, "/api", accept, patience) | found
+    core, named = await asyncio.gather(
+        *(_under(resources, root, accept, patience) for root in ("/api", "/apis")), return_exceptions=True
+    )
+    if isinstance(named, BaseException):
+        raise named
+    if isinstance(core, BaseException) and not isinstance(core, NotServed):
+        raise core
+    found = named if isinstance(core, NotServed) else core | named
     kinds = (kind for each in found.values() if isinstance(each, list) for kind in each)
     failures = {version: each for version, each in found.items() if isinstance(each, WorldError)}
     # Kinds are equal across versions, and a dict keeps the first of equal keys.

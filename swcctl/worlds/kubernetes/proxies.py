@@ -4,8 +4,7 @@ import os
 import re
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-
-import httpx
+from urllib.parse import urlsplit
 
 from swcctl.model.errors import InputError
 
@@ -14,9 +13,9 @@ _HOST_AND_PORT = re.compile(r"(?:\[([^\[\]]*)\]|([^:\[\]]*)):([^:\[\]]*)")
 
 def ambient_proxy(server: str) -> str | None:
     """From HTTPS_PROXY or HTTP_PROXY, and NO_PROXY. Loopback is never proxied."""
-    url = httpx.URL(server)
+    url = urlsplit(server)
     variable = f"{url.scheme.upper()}_PROXY"
-    host, port = url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
+    host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
     proxy, address = _setting(variable), _address(host)
     on_loopback = address.is_loopback if address else host == "localhost"
     if not proxy or on_loopback or is_exempt(host, port, _setting("NO_PROXY")):

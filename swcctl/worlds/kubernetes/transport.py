@@ -1,17 +1,13 @@
 """One exchange over HTTP: the seam behind which a library is chosen by what it costs.
 
-httpx is quick to import, and serves commands that make a few requests. aiohttp is slow to import and several
-times cheaper for each request, and serves those that make many. Either may raise anything.
+The standard library's client is quick to import, and serves commands that make a few requests. aiohttp is
+slow to import and cheaper for each request, and serves those that make many. Either may raise anything.
 """
 
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import NamedTuple
-
-import httpx
-
-KEEP_ALIVE = 20.0
 
 
 class Ask(NamedTuple):
@@ -46,23 +42,3 @@ class Transport(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
-
-
-class HttpxTransport(Transport):
-    def __init__(self, route: Route) -> None:
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=KEEP_ALIVE)
-        self._pool = httpx.AsyncHTTPTransport(verify=route.ssl_context, limits=limits, proxy=route.proxy)
-        self._route = route
-
-    async def send(self, ask: Ask, silence: float) -> Answer:
-        timeout = {"connect": self._route.connect_timeout, "read": silence, "write": silence}
-        extensions = {"timeout": timeout, "sni_hostname": self._route.server_name}
-        request = httpx.Request(
-            ask.method, ask.url, headers=ask.headers, content=ask.content, extensions=extensions
-        )
-        response = await self._pool.handle_async_request(request)
-        retry_after = response.headers.get("Retry-After", "")
-        return Answer(response.status_code, retry_after, response.aread, response.aiter_raw, response.aclose)
-
-    async def close(self) -> None:
-        await self._pool.aclose()

@@ -9,7 +9,7 @@ from tests.support.daemons import free_ports
 from tests.support.kube_doubles import HANG, answer
 from tests.support.widgets import WIDGET, widget
 
-pytestmark = pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
+pytestmark = pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
 
 ACTION = Action("get", "things")
 KEY = Key(WIDGET, "a")

@@ -15,7 +15,7 @@ from tests.support.kube import kubeconfig_body
 
 EXEC_VERSION = "client.authentication.k8s.io/v1"
 PAST, FUTURE = "2001-01-01T00:00:00Z", "2999-01-01T00:00:00Z"
-both_transports = pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
+both_transports = pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
 
 
 async def who(world):

@@ -88,7 +88,7 @@ async def test_the_report_ends_with_the_fault(cluster, connect):
     await eventually(is_clear)
 
 
-@pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
+@pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
 @pytest.mark.parametrize(("user", "hangs_on"), [("admin", f"/apis/{METER.api_version}/"), ("bob", "/")])
 async def test_a_server_that_hangs_is_not_waited_for(cluster, connect, backend, user, hangs_on):
     cluster.grant("bob", ["get", "list"], METER)

@@ -36,7 +36,7 @@ def test_a_cluster_is_configured_by_variable_file_or_pod(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("kubeconfig", {"httpx", "kubernetes", "yaml"}), ("world", {"kubernetes", "requests"})],
+    [("kubeconfig", {"httpx", "kubernetes", "yaml"}), ("world", {"httpx", "kubernetes", "requests"})],
 )
 def test_heavy_libraries_wait_until_needed(module, heavy):
     code = f"import sys, swcctl.worlds.kubernetes.{module}; print(*sys.modules)"

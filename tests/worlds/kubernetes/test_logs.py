@@ -48,7 +48,7 @@ def world(control_plane, connect):
     return connect(control_plane.kubeconfig, Timeouts(logs=2))
 
 
-@pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
+@pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
 async def test_the_last_lines_of_this_run_or_the_one_before(world, kubelet, pod):
     kubelet.logs, kubelet.previous_logs = {"app": b"one\ntwo\nthr\xffee\n"}, {"app": b"panic\n"}
     assert await world.logs(pod, "app", previous=False, lines=2) == "two\nthr\ufffdee\n"

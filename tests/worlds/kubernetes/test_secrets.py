@@ -23,7 +23,7 @@ def holder(kind, name="login", **labels):
     return {"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {"password": value}}
 
 
-@pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
+@pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
 @pytest.mark.parametrize("as_kcp", [False, True], ids=["kubernetes", "kcp's world"])
 async def test_no_value_crosses_the_wire(cluster, connect, as_kcp):
     cluster.apply(holder("Secret", app="shop"), holder("ConfigMap"))

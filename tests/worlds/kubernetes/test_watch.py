@@ -18,7 +18,7 @@ from tests.support.widgets import GROUP, WIDGET, widget
 
 pytestmark = pytest.mark.slow
 
-both_transports = pytest.mark.parametrize("busy", [False, True], ids=["httpx", "aiohttp"])
+both_transports = pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
 WIDGETS = Selection(WIDGET)
 
 
