@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from swcctl.diagnose.diagnosis import Diagnosis, Investigation
 from swcctl.diagnose.events import Event, telling_warning
@@ -19,7 +19,9 @@ from swcctl.model.objects import Object
 from swcctl.model.times import parse_time
 from swcctl.model.verdicts import SEVERITY, Advice, Health
 from swcctl.runtime.engine import Engine
-from swcctl.runtime.reconcile_loop import Report
+
+if TYPE_CHECKING:
+    from swcctl.runtime.reconcile_loop import Report
 
 MOST_EVENTS = 5
 _MOST_FOLLOWED_UP = 5
@@ -147,12 +149,12 @@ MOST_TRACED = 100
 
 
 class Problem(NamedTuple):
-    report: Report
+    report: "Report"
     roots: list[RootCause]
 
 
 async def problems_among(
-    engine: Engine, reports: Iterable[Report], healths: Collection[Health], *, trace: bool
+    engine: Engine, reports: Iterable["Report"], healths: Collection[Health], *, trace: bool
 ) -> list[Problem]:
     """Worst first."""
     chosen = [report for report in reports if report.verdict.health in healths]
@@ -163,7 +165,7 @@ async def problems_among(
     return [*map(Problem, chosen, roots), *(Problem(report, []) for report in chosen[most:])]
 
 
-async def _roots(investigation: Investigation, report: Report) -> list[RootCause]:
+async def _roots(investigation: Investigation, report: "Report") -> list[RootCause]:
     diagnosis = Diagnosis(report.before, report.verdict, report.trace.reads, {}, report.controller)
     if report.managed_by:
         diagnosis = await investigation.diagnose(report.before)

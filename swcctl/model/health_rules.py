@@ -80,7 +80,9 @@ class HealthRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.kind if isinstance(self.kind, tuple) else (self.kind,)
 
     def is_for(self, kind: Kind) -> bool:
-        return any(fnmatchcase(qualified_name(kind), name) for name in self.kinds)
+        name = qualified_name(kind)
+        # The ending is compared first, since fnmatch compiles each pattern that it is given.
+        return any(name.endswith(each.rpartition("*")[2]) and fnmatchcase(name, each) for each in self.kinds)
 
 
 class HealthSettings(msgspec.Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""From flags to a world, settings and an engine."""
+"""From flags to a world, settings and an engine. Only the world that is chosen gets imported."""
 
 import logging
 import shlex
@@ -6,11 +6,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from swcctl.diagnose.recording import Recording, ReplayWorld, recording_among
 from swcctl.model.errors import InputError
 from swcctl.model.health_rules import HealthSettings
 from swcctl.model.kinds import Kind
@@ -20,21 +17,19 @@ from swcctl.registry import all_controllers
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.engine import Engine
-from swcctl.runtime.observations import OBSERVATION
 from swcctl.runtime.options import Environment, ManagerOptions
 from swcctl.session.flags import Flags
-from swcctl.session.lint import check_file
 from swcctl.session.roster import Roster, choose_controllers
 from swcctl.session.settings import Settings
-from swcctl.worlds.files.manifests import Input, Manifests
-from swcctl.worlds.files.world import FilesWorld
 from swcctl.worlds.kcp.settings import KcpSettings
 from swcctl.worlds.kubernetes.kubeconfig import is_configured
-from swcctl.worlds.overlay import OverlayWorld
 from swcctl.worlds.world import World
 
 if TYPE_CHECKING:
     from swcctl.demo.sample import SampleWorld
+    from swcctl.diagnose.recording import Recording
+    from swcctl.worlds.files.manifests import Manifests
+    from swcctl.worlds.files.world import FilesWorld
     from swcctl.worlds.kubernetes.world import ClusterWorld
 
 log = logging.getLogger(__name__)
@@ -51,11 +46,11 @@ class Session:
     """Those of the chosen controllers."""
     settings: Settings
     cluster: "ClusterWorld | None"
-    files: FilesWorld | None
+    files: "FilesWorld | None"
     sample: "SampleWorld | None"
     """Of these three, the one that the world stands on is set."""
-    recording: Recording | None
-    overlay: Manifests | None
+    recording: "Recording | None"
+    overlay: "Manifests | None"
     beneath: World
     """The world without the overlay."""
 
@@ -123,20 +118,14 @@ async def open_session(
     settings = Settings(flags.config, flags.settings() | given | ({"load": ()} if only_sample else {}))
     # Before any manifest is read, so that a recording has no say in what is imported.
     roster = choose_controllers(settings, flags.controller)
-    known, check = roster.known_kinds, partial(check_file, loaded=roster.loaded)
     namespace = None if flags.all_namespaces else flags.namespace
     scope = Scope(tuple(flags.workspace or ()), namespace, flags.selector or "", tuple(shards or ()))
-    inputs = [*_inputs(flags.filename, flags), *_inputs(flags.kustomize, flags, kustomize=True)]
-    if flags.exclude and not (flags.filename or flags.overlay):
-        raise InputError("--exclude needs a folder to leave things out of, given with -f or --overlay")
-    files = FilesWorld(inputs, known, check) if inputs else None
-    if files and prune and not watch:
-        await files.settle()
-    overlaid = Manifests(_inputs(flags.overlay, flags), known, check) if flags.overlay else None
-    overlay = overlaid.read() if overlaid else None
-    if overlay == {}:
-        raise InputError(f"--overlay: there is no object in {', '.join(flags.overlay or ())}")
-    recording = recording_among(files.loaded.values()) if files else None
+    files = overlaid = recording = given_files = None
+    if flags.filename or flags.kustomize or flags.overlay or flags.exclude:
+        from swcctl.session.given_files import read_given_files
+
+        given_files = await read_given_files(flags, roster, settled=prune and not watch)
+        files, overlaid, recording = given_files.world, given_files.overlaid, given_files.recording
     on_cluster = not (files or only_sample) and bool(flags.kubeconfig or flags.context or is_configured())
     on_sample = (sample or only_sample) and not (files or on_cluster or flags.config or roster.loaded)
     settings.defaults = _defaults(recording, on_sample=on_sample, listens=watch)
@@ -145,11 +134,12 @@ async def open_session(
     async with AsyncExitStack() as stack:
         world: World
         cluster = samples = None
-        if files:
-            world = ReplayWorld(files, recording) if recording else files
+        if given_files and files:
+            world = given_files.replayed or files
         elif on_cluster:
             from swcctl.session.connect import connect
 
+            known = roster.known_kinds
             connecting = connect(flags, settings.read(KcpSettings), scope, known, busy=busy or watch)
             world = cluster = await stack.enter_async_context(connecting)
         elif on_sample:
@@ -161,10 +151,10 @@ async def open_session(
             raise InputError("no cluster is configured: pass --kubeconfig, or manifests with -f")
         scope = world.bind(scope)
         beneath = world
-        if overlay:
-            world = OverlayWorld(world, overlay, OBSERVATION, ", ".join(flags.overlay or ()))
+        if given_files:
+            world = given_files.over(world)
         environment = Environment(
-            not watch, flags.offline, not cluster, prune, what_if=bool(overlay), health_rules=health_rules
+            not watch, flags.offline, not cluster, prune, what_if=bool(overlaid), health_rules=health_rules
         )
         environment, clock = _as_recorded(environment, recording) if recording else (environment, utc_now)
         engine = Engine(Cache(world), bound, environment, clock)
@@ -185,15 +175,7 @@ async def open_session(
         )
 
 
-def _inputs(arguments: list[str] | None, flags: Flags, *, kustomize: bool = False) -> list[Input]:
-    exclude = tuple(flags.exclude or ())
-    for pattern in exclude:
-        if not PurePath(pattern).name:
-            raise InputError(f"--exclude: {pattern!r} names no file or folder")
-    return [replace(Input.parse(each), kustomize=kustomize, exclude=exclude) for each in arguments or ()]
-
-
-def _defaults(recording: Recording | None, *, on_sample: bool, listens: bool) -> Mapping[str, Any]:
+def _defaults(recording: "Recording | None", *, on_sample: bool, listens: bool) -> Mapping[str, Any]:
     if on_sample:
         from swcctl.demo.sample import sample_settings
 
@@ -205,7 +187,7 @@ def _defaults(recording: Recording | None, *, on_sample: bool, listens: bool) ->
 
 
 def _as_recorded(
-    environment: Environment, recording: Recording
+    environment: Environment, recording: "Recording"
 ) -> tuple[Environment, Callable[[], datetime]]:
     moment = parse_time(recording.at)
     assert moment

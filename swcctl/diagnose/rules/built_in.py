@@ -45,11 +45,13 @@ def built_in_rules(kind: Kind) -> tuple[Rule, ...]:
     """In the order in which they are tried."""
     if function := _FUNCTIONS.get(qualified_name(kind)):
         return (function,)
-    return tuple(partial(verdict_of_rule, rule) for rule in written_rules() if rule.is_for(kind))
+    # A vendor's group has a dot, so most commands on workloads need only one of the files.
+    rules = written_rules() if "." in kind.group else written_rules("kubernetes")
+    return tuple(partial(verdict_of_rule, rule) for rule in rules if rule.is_for(kind))
 
 
 @cache
-def written_rules() -> tuple[HealthRule, ...]:
-    projects = sorted(Path(__file__).with_name("projects").glob("*.toml"))
+def written_rules(project: str = "*") -> tuple[HealthRule, ...]:
+    projects = sorted(Path(__file__).with_name("projects").glob(f"{project}.toml"))
     settings = (msgspec.convert(tomllib.loads(file.read_text("utf-8")), HealthSettings) for file in projects)
     return tuple(rule for each in settings for rule in each.health)

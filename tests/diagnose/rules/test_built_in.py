@@ -289,3 +289,8 @@ def test_a_summary_gets_the_words_of_the_condition_that_it_sums_up():
         "InstanceReady=False/ProvisionFailed: over the vCPU limit",
     )
     check(body("AWSMachine.infrastructure.cluster.x-k8s.io", *said), "failed ProvisionFailed: vCPU limit")
+
+
+def test_only_the_file_of_kubernetes_has_rules_for_its_own_groups():
+    others = set(written_rules()) - set(written_rules("kubernetes"))
+    assert others and not [name for rule in others for name in rule.kinds if name.count(".") < 2]
