@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from swcctl.controllers.relaystatus.exposures import exposures_of, is_internal
@@ -96,6 +97,7 @@ def _exposed(ctx: Context[RelaySettings], referent: Object) -> Endpoint:
     return Endpoint(fault=Cause(best.key if best else key, message, (advice,)), referent=referent)
 
 
+@lru_cache(maxsize=256)  # Many RelayStatuses name one relay.
 def clean_url(text: str) -> str:
     """Without trailing slashes, or credentials, which would end up in statuses. Raises ValueError."""
     if "?" in text or "#" in text:

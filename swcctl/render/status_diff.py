@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -11,10 +12,12 @@ from swcctl.model.concealment import concealed
 from swcctl.model.keys import Key
 from swcctl.render.terminal import text
 from swcctl.runtime.children import ChildChange
-from swcctl.runtime.reconcile_loop import Report
+
+if TYPE_CHECKING:
+    from swcctl.runtime.reconcile_loop import Report
 
 
-def changes_of(report: Report) -> list[Difference]:
+def changes_of(report: "Report") -> list[Difference]:
     before, after = report.before, report.after
     if after is None:
         return [Difference("metadata.finalizers", list(before.meta.finalizers), None)]

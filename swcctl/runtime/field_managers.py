@@ -54,6 +54,8 @@ def other_writer(obj: Object, status_field: str, ours: str) -> str | None:
     Then the later writer has it. Within the same second, it is whoever worded a message, or else the other.
     """
     field = f"f:{status_field}"
+    if field.encode() not in obj.raw:
+        return None
     claims = [
         (entry.time, _holds_a_message(entry.fields_v1.status[field]), entry.manager != ours, entry.manager)
         for entry in _entries(obj)

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 from swcctl.cli.exit_codes import Exit
 from swcctl.diagnose.listing import Progress
-from swcctl.diagnose.triage import Triage, triage
+from swcctl.diagnose.triage import triage
 from swcctl.model.errors import InputError
+from swcctl.model.verdicts import Health
 from swcctl.render.documents import print_json
 from swcctl.render.logs import log_as_tool
 from swcctl.render.progress import showing_progress
@@ -43,12 +44,14 @@ def command(
     failing = healths("--fail-on", fail_on)
     if named := next((word for word in words or () if "/" in word), None):
         raise InputError(f"triage takes kinds; for one object, use: swcctl explain {named}")
-    result = asyncio.run(_triage(flags, [name for word in words or () for name in word.split(",")], output))
-    if any(row.verdict.health in failing for row in result.current):
+    if failing & asyncio.run(
+        _triage(flags, [name for word in words or () for name in word.split(",")], output)
+    ):
         raise typer.Exit(Exit.UNHEALTHY)
 
 
-async def _triage(flags: Flags, names: list[str], output: str) -> Triage:
+async def _triage(flags: Flags, names: list[str], output: str) -> set[Health]:
+    """Only the healths are returned, since `asyncio.run` takes the repr of its result, however large."""
     progress = Progress("connecting")
     async with open_session(flags, busy=True, sample=True) as session:
         finder, command_lines = Finder(session), CommandLines(session)
@@ -61,4 +64,4 @@ async def _triage(flags: Flags, names: list[str], output: str) -> Triage:
             print_json(triage_json(result, command_lines))
         else:
             show(draw_triage(result, command_lines))
-        return result
+        return {row.verdict.health for row in result.current}

@@ -20,7 +20,6 @@ from swcctl.model.errors import Throttled, Unavailable, WorldError
 from swcctl.model.objects import Json
 from swcctl.worlds.kubernetes.credentials import Credentials, Proof
 from swcctl.worlds.kubernetes.errors import Action, one_line, refusal
-from swcctl.worlds.kubernetes.stdlib_transport import StdlibTransport
 from swcctl.worlds.kubernetes.transport import Answer, Ask, Route, Transport
 
 JSON = "application/json"
@@ -226,6 +225,8 @@ class ApiClient:
         credentials = self.credentials
         route = Route(ssl_context, credentials.tls_server_name, credentials.proxy_url, self.timeouts.connect)
         if not (self._busy or route.proxy or route.server_name):
+            from swcctl.worlds.kubernetes.stdlib_transport import StdlibTransport
+
             return StdlibTransport(route)
         from swcctl.worlds.kubernetes.aiohttp_transport import AiohttpTransport
 
