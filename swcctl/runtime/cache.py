@@ -83,8 +83,11 @@ class Cache:
 
     # Watching
 
-    def watch(self, selections: Iterable[Selection]) -> None:
-        """Start an informer for each kind that has none. Two selections of one kind widen to all of it."""
+    def watch(self, selections: Iterable[Selection], *, by_page: bool = False) -> None:
+        """Start an informer for each kind that has none. Two selections of one kind widen to all of it.
+
+        `by_page` is for showing objects as they arrive, and not for acting on them.
+        """
         wanted: dict[Kind, Selection] = {}
         for each in selections:
             wanted[each.kind] = each if wanted.get(each.kind, each) == each else Selection(each.kind)
@@ -93,6 +96,7 @@ class Cache:
                 informer = self._informers[kind] = Informer(
                     kind, self.stores[kind], self.notify, self._outages
                 )
+                informer.takes_pages = by_page
                 watching = partial(self.world.watch, selection, informer.on_event)
                 self._tasks.keep(f"watch of {kind.resource}", watching, informer.on_failure)
 

@@ -15,7 +15,7 @@ from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
 from swcctl.runtime.reads import Notification
 from swcctl.runtime.store import Query, Store
-from swcctl.worlds.world import Alive, Broken, Changed, Deleted, Listed, Parts, WatchEvent
+from swcctl.worlds.world import Alive, Arriving, Broken, Changed, Deleted, Listed, Parts, WatchEvent
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +82,8 @@ class Informer:
     ) -> None:
         self.kind = kind
         self.parts = {"": Part()}
+        self.takes_pages = False
+        """Whether the store gets a first list page by page. Reads wait for the whole of it in any case."""
         self._store, self._notify, self._outages = store, notify, outages
         self._layout = Parts(frozenset(self.parts))
 
@@ -126,6 +128,10 @@ class Informer:
             self._notify(self.kind)
             return
         part = self.parts[event.part]
+        if isinstance(event, Arriving):
+            for obj in event.objects if self.takes_pages and not part.listed else ():
+                self._apply(part, Changed(obj))
+            return
         state, obstacle, outage = part.state, part.obstacle, part.outage
         self._apply(part, event)
         if part.outage is not outage:

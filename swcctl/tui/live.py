@@ -47,6 +47,7 @@ class Watched:
         return self._referrers
 
     def start(self, history: History | None) -> None:
+        self.session.engine.cache.watch(self.health_table.all_watches(), by_page=not self.shares_engine)
         self._tasks.keep("table of objects", self.health_table.run)
         self._tasks.keep("wait for the first rows", lambda: self._note_loaded(history))
 

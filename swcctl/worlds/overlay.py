@@ -13,6 +13,7 @@ from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Object, desired_state, parse_object
 from swcctl.worlds.events import FindsEvents, events_about
 from swcctl.worlds.world import (
+    Arriving,
     Changed,
     Deleted,
     Emit,
@@ -128,6 +129,8 @@ class _Overlaying:
                     return Location([*parts, _PART], followed)
 
                 self._emit(Parts(names | {_PART}, with_ours, widen, incidental))
+                return
+            case Arriving():
                 return
             case Listed(objects, part):
                 self._stored |= {obj.key: obj for obj in objects if obj.key in self._ours}

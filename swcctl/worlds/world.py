@@ -94,6 +94,13 @@ class Listed:
     part: str = ""
 
 
+class Arriving(NamedTuple):
+    """One page of a long list. A world need not send these, and the objects come again with `Listed`."""
+
+    objects: Sequence[Object]
+    part: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class Changed:
     object: Object
@@ -123,7 +130,7 @@ class Broken:
     part: str = ""
 
 
-WatchEvent = Parts | Listed | Changed | Deleted | Alive | Broken
+WatchEvent = Parts | Arriving | Listed | Changed | Deleted | Alive | Broken
 Emit = Callable[[WatchEvent], None]
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -79,6 +79,8 @@ class Resources:
     """Surrounds each read, and may cut it short."""
     keeps: Callable[[Object], bool] = lambda _: True
     """A list drops other objects as they arrive, so that they never fill the memory."""
+    on_page: Callable[[Sequence[Object]], None] = lambda _: None
+    """Is given each page of a list but the last."""
 
     @property
     def server(self) -> str:
@@ -255,8 +257,9 @@ class Resources:
 
     async def _pages(self, kind: Kind, url: str, params: dict[str, str | int]) -> Snapshot:
         action = Action("list", kind.resource)
-        objects = []
+        objects: list[Object] = []
         while True:
+            before = len(objects)
             answer = await self._read(kind, url, action, params)
             page = self.decode(answer, _Page, action)
             for item in page.items or ():
@@ -267,6 +270,7 @@ class Resources:
                     log.warning("skipped one of %s that cannot be read: %s", kind.resource, error)
             if not page.metadata.next_page:
                 return Snapshot(objects, page.metadata.resource_version)
+            self.on_page(objects[before:])
             # With a selector, a page may be empty.
             fitting = PAGE_BYTES * len(page.items or ()) // len(answer) or FIRST_PAGE_SIZE
             params = {**params, "limit": min(fitting, self.page_size), "continue": page.metadata.next_page}

@@ -1,5 +1,6 @@
 """The world on a Kubernetes API server. A workspace is only an annotation there."""
 
+import dataclasses
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -20,7 +21,17 @@ from swcctl.worlds.kubernetes.extensions import unless_down
 from swcctl.worlds.kubernetes.logs import last_lines
 from swcctl.worlds.kubernetes.resources import Resources, media_type
 from swcctl.worlds.kubernetes.watch import Timings, Watch
-from swcctl.worlds.world import Changed, Deleted, Emit, Listed, Listing, Selection, WatchEvent, World
+from swcctl.worlds.world import (
+    Arriving,
+    Changed,
+    Deleted,
+    Emit,
+    Listed,
+    Listing,
+    Selection,
+    WatchEvent,
+    World,
+)
 
 
 class _Items(msgspec.Struct):
@@ -108,7 +119,8 @@ class KubernetesWorld(ClusterWorld):
 
     async def watch(self, selection: Selection, emit: Emit) -> None:
         placed = _Placement(selection.workspace, emit)
-        await Watch(self._resources, selection, placed.emit, timings=self._timings).run()
+        resources = dataclasses.replace(self._resources, on_page=placed.emit_page)
+        await Watch(resources, selection, placed.emit, timings=self._timings).run()
 
     async def write_status(self, obj: Object, status: Json, manager: str) -> Object:
         return await self._resources.write_status(obj, status, manager)
@@ -181,6 +193,9 @@ class _Placement:
                 self._emit(event)
         else:
             self._emit(event)
+
+    def emit_page(self, objects: Sequence[Object]) -> None:
+        self._emit(Arriving([obj for obj in objects if self._wanted(obj)]))
 
     def _wanted(self, obj: Object) -> bool:
         return self._workspace in (None, obj.key.workspace)

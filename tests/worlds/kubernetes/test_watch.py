@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swcctl.model.errors import Forbidden, NotServed, Throttled, Unavailable
+from swcctl.model.errors import Forbidden, NotServed, Pending, Throttled, Unavailable
 from swcctl.model.keys import PATH_ANNOTATION, Key
 from swcctl.model.kinds import Kind
+from swcctl.runtime.cache import Cache
+from swcctl.runtime.store import Query
 from swcctl.worlds.kubernetes.errors import Expired
 from swcctl.worlds.kubernetes.watch import Timings, split_lines
 from swcctl.worlds.world import Alive, Broken, Changed, Deleted, Listed, Selection
@@ -271,3 +273,19 @@ def test_lines_do_not_depend_on_how_bytes_are_chunked(chunks):
         return [line async for line in split_lines(source())]
 
     assert asyncio.run(lines()) == [line for line in b"".join(chunks).split(b"\n")[:-1] if line]
+
+
+@pytest.mark.parametrize(("by_page", "early"), [(True, ["a"]), (False, [])])
+async def test_a_page_is_shown_before_the_list_is_whole_but_answers_no_read(scripted, by_page, early):
+    page = answer({"metadata": {"continue": "more"}, "items": [widget("a")]})
+    server, world = scripted(page)
+    cache = Cache(world)
+    cache.watch([WIDGETS], by_page=by_page)
+    try:
+        await eventually(lambda: len(server.seen) == 2)
+        assert [obj.key.name for obj in cache.held(WIDGET)] == early
+        assert not cache.is_current(WIDGET, None)
+        with pytest.raises(Pending):
+            cache.select(Query(WIDGET))
+    finally:
+        await cache.close()
