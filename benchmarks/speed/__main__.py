@@ -7,14 +7,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import commands, controllers, dashboards, streams, websites
+from benchmarks.speed import commands, controllers, dashboards, shards, streams, triage, websites
 from benchmarks.speed.arena import Arena
 from benchmarks.speed.figures import Figures
 from benchmarks.speed.processes import ROOT
 from tests.support.kube import ApiServer
 
-PARTS = ("start-up", "files", "routes", "websites", "cold", "fan-out", "relay", "large", "look", "dashboard")
-_NEEDS = {"go": {"cold", "large"}, "wrk": {"routes"}}
+_ON_ONE_CLUSTER = ("cold", "fan-out", "relay", "large", "look", "dashboard")
+PARTS = ("start-up", "files", "dumps", "triage", "routes", "websites", "shards", *_ON_ONE_CLUSTER)
+_NEEDS = {"go": {"cold", "large"}, "wrk": {"routes"}, "kcp": {"shards"}, "kcp-front-proxy": {"shards"}}
 
 
 def main() -> None:
@@ -26,7 +27,11 @@ def main() -> None:
     parts, rounds, figures = set(options.only), options.rounds, Figures()
     for program, needing in _NEEDS.items():
         if parts & needing and not shutil.which(program):
-            parser.error(f"{', '.join(sorted(parts & needing))}: needs {program} on PATH")
+            lack = f"{', '.join(sorted(parts & needing))}: needs {program} on PATH"
+            if options.only is not PARTS:
+                parser.error(lack)
+            print(f"left out {lack}")
+            parts -= needing
     contestants = [controllers.OURS, controllers.GO, *([] if options.without_kopf else [controllers.KOPF])]
     for package in ("swcctl", "controllers"):
         compileall.compile_dir(ROOT / package, quiet=1)  # As installing a wheel does.
@@ -36,11 +41,17 @@ def main() -> None:
             commands.starting_up(figures, rounds)
         if "files" in parts:
             commands.on_files(folder, figures, rounds)
+        if "dumps" in parts:
+            triage.on_dumps(folder, figures, rounds)
+        if "triage" in parts:
+            triage.on_a_cluster(folder, figures, rounds)
+        if "shards" in parts:
+            shards.splitting(folder, figures, rounds)
         if "routes" in parts:
             streams.serving(folder, figures, rounds)
         if "websites" in parts:
             websites.compare(folder, figures, rounds, with_kopf=not options.without_kopf)
-        if parts & set(PARTS[4:]):
+        if parts & set(_ON_ONE_CLUSTER):
             with ApiServer(folder / "server") as server:
                 _on_a_cluster(Arena(server, folder), parts, figures, rounds, contestants)
     print(f"\n{figures.table()}")
@@ -57,13 +68,13 @@ def _on_a_cluster(
     if "relay" in parts:
         streams.following(arena, figures, rounds)
     if "large" in parts:
-        controllers.at_ten_thousand(arena, figures, rounds, contestants)
+        controllers.at_ten_thousand(arena, figures, rounds)
     elif parts & {"look", "dashboard"}:
         controllers.settle(arena, 10_000)
     if "look" in parts:
         with ApiServer(arena.folder / "small") as server:
             small = Arena(server, server.folder)
-            controllers.settle(small, 100)
+            controllers.settle(small, 1000)
             commands.looking(small, arena, figures, rounds)
     if "dashboard" in parts:
         dashboards.watching(arena, figures, rounds)

@@ -51,6 +51,7 @@ def name_of(number: int) -> str:
 class Arena:
     def __init__(self, server: ApiServer, folder: Path) -> None:
         self.server, self.folder, self.kubeconfig = server, folder, server.kubeconfig
+        self.variables = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": str(folder / "kubectl-cache")}
         server.install_crds(definitions(all_controllers()).values())
         server.apply(*(relay(f"relay-{number}") for number in range(RELAYS)))
 

@@ -1,19 +1,17 @@
 """Commands that exit."""
 
 import json
-import subprocess
 import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from benchmarks.speed.arena import Arena, name_of
 from benchmarks.speed.figures import Figures
-from benchmarks.speed.processes import ROOT, SWCCTL, environment, timed
+from benchmarks.speed.processes import ROOT, SWCCTL, measured, timed
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
 from swcctl.controllers.guestidentitygrant.types import GRANT
 from tests.support import apps
@@ -21,13 +19,8 @@ from tests.support.bodies import manifest, observation, relay, relay_status
 from tests.support.tools import find_tool
 
 _AUDIENCE = "api://a?actx=c"
-# A child's peak memory starts at its parent's, so a small process stands between.
-_MEASURED = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-EXPLAIN = "`explain` of a RelayStatus"
+_LIBRARIES = "import asyncio, http.client, msgspec, rich.console, typer, yaml"
+_GROWTH = 10
 
 
 def starting_up(figures: Figures, rounds: int) -> None:
@@ -42,41 +35,67 @@ def starting_up(figures: Figures, rounds: int) -> None:
         figures.ratio("Start-up", ours, "`import typer`", most=2.5)
 
 
+def beside_kubectl(
+    what: str, arena: Arena, figures: Figures, rounds: int, name: str, *flags: str, ours: Sequence[str] = ()
+) -> None:
+    """`explain` of one object. Two bare interpreters show how much of its time is not swcctl's to save."""
+    turns: dict[str, Sequence[object]] = {
+        "swcctl": (SWCCTL, "explain", name, *flags, *ours),
+        "kubectl": (find_tool("kubectl"), "get", name, *flags, "-o", "json"),
+        "Python alone": (sys.executable, "-c", "pass"),
+        "with the libraries": (sys.executable, "-c", _LIBRARIES),
+    }
+    for argv in turns.values():
+        timed(*argv, env=arena.variables)  # kubectl fills its cache.
+    for who in [*turns] * (5 * rounds):
+        figures.add(what, who, 1000 * timed(*turns[who], env=arena.variables))
+    figures.show(what, "ms")
+    figures.ratio(what, "swcctl", "kubectl", most=3)
+
+
 def looking(small: Arena, arena: Arena, figures: Figures, rounds: int) -> None:
-    """On two servers, with 100 objects and with 10,000."""
-    name = f"relaystatus/{name_of(50)}"
-    explain, get = (SWCCTL, "explain", name, "--relay-source", "none"), (find_tool("kubectl"), "get", name)
-    turns = (("among 100", explain, small), ("among 10,000", explain, arena), ("`kubectl get`", get, arena))
-    for who, argv, where in turns * (3 * rounds):
-        figures.add(EXPLAIN, who, 1000 * timed(*argv, env=_cluster(where)))
-    figures.show(EXPLAIN, "ms")
-    figures.ratio(EXPLAIN, "among 10,000", "among 100", most=1.1)
-    figures.ratio(EXPLAIN, "among 10,000", "`kubectl get`", most=10)
+    """On two servers, with 1,000 settled RelayStatuses and with 10,000."""
+    name, unobserved = f"relaystatus/{name_of(50)}", ("--relay-source", "none")
+    beside_kubectl("`explain` of a RelayStatus", arena, figures, rounds, name, ours=unobserved)
     for _ in range(2 * rounds):
         for who, program in (("swcctl", SWCCTL), ("kubectl", find_tool("kubectl"))):
-            figures.add("`get` of 10,000", who, timed(program, "get", "relaystatuses", env=_cluster(arena)))
+            figures.add("`get` of 10,000", who, timed(program, "get", "relaystatuses", env=arena.variables))
     figures.show("`get` of 10,000", "s")
     figures.ratio("`get` of 10,000", "swcctl", "kubectl", most=1.2)
+    argv = (SWCCTL, "reconcile-once", "--controller", "relaystatus", *unobserved, "--fail-on", "never")
+    runs = {1000: Run(argv, small.variables), 10_000: Run(argv, arena.variables)}
+    growing("`reconcile-once`", arena.folder, figures, rounds, runs, lambda count: f"{count} objects")
+
+
+class Run(NamedTuple):
+    argv: Sequence[object]
+    variables: dict[str, str] | None = None
+
+
+def growing(
+    what: str, folder: Path, figures: Figures, rounds: int, runs: dict[int, Run], says: Callable[[int], str]
+) -> None:
+    """One command on some objects, and on ten times as many. `says` is what it must print of that many."""
+    wall, memory, output = f"{what}, time", f"{what}, peak memory", folder / "output"
+    for count in [*runs] * rounds:
+        cost = measured(*runs[count].argv, output=output, env=runs[count].variables)
+        assert says(count) in output.read_text(), f"{what} did not say {says(count)!r}"
+        figures.add(wall, f"{count:,}", cost.seconds)
+        figures.add(memory, f"{count:,}", cost.peak_mib)
+    for row, unit in ((wall, "s"), (memory, "MiB")):
+        figures.show(row, unit)
+        figures.ratio(row, f"{max(runs):,}", f"{min(runs):,}", most=_GROWTH)
 
 
 def on_files(folder: Path, figures: Figures, rounds: int) -> None:
-    wall, memory = "`reconcile-once -f`, time", "`reconcile-once -f`, peak memory"
-    sizes = {"5,000": 5000, "50,000": 50_000}
-    for label, count in sizes.items():
-        bodies = (body for number in range(count // 20) for body in _tenant(number))
-        with (folder / f"{label}.yaml").open("w") as file:
+    runs = {}
+    for count in (5000, 50_000):
+        path = folder / f"{count}.yaml"
+        with path.open("w") as file:
+            bodies = (body for number in range(count // 20) for body in _tenant(number))
             yaml.dump_all(bodies, file, Dumper=yaml.CSafeDumper)
-    for label in [*sizes] * rounds:
-        argv = [SWCCTL, "reconcile-once", "--offline", "-f", f"{folder / label}.yaml"]
-        began = time.perf_counter()
-        said = subprocess.check_output([sys.executable, "-c", _MEASURED, *argv], env=environment(), text=True)
-        figures.add(wall, label, time.perf_counter() - began)
-        *_, summary, kib = said.splitlines()
-        assert f": {sizes[label] // 4} ready;" in summary, summary
-        figures.add(memory, label, int(kib) / 1024)
-    for what, unit in ((wall, "s"), (memory, "MiB")):
-        figures.show(what, unit)
-        figures.ratio(what, "50,000", "5,000", most=12)
+        runs[count] = Run([SWCCTL, "reconcile-once", "--offline", "-f", path])
+    growing("`reconcile-once -f`", folder, figures, rounds, runs, lambda count: f": {count // 4} ready;")
 
 
 def _tenant(number: int) -> Iterator[dict[str, Any]]:
@@ -102,7 +121,3 @@ def _tenant(number: int) -> Iterator[dict[str, Any]]:
     yield apps.cosmo_workspace(name, [{"portName": "http"}], template={"name": name})
     yield apps.template() | {"metadata": apps.template()["metadata"] | {"name": name}}
     yield from (apps.pod(name, name), apps.service(f"{name}-web", name))
-
-
-def _cluster(arena: Arena) -> dict[str, str]:
-    return {"KUBECONFIG": str(arena.kubeconfig), "KUBECACHEDIR": str(arena.folder / "kubectl-cache")}

@@ -56,10 +56,10 @@ def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str
                 figures.add(writes, who, arena.status_writes() - before)
                 figures.add(latency, who, p99(arena.change_specs(settled, 200)))
     for what, unit, targets in (
-        (wall, "s", {GO: 1.3, KOPF: 0.5}),
-        (cpu, "s", {KOPF: 0.5}),
+        (wall, "s", {GO: 1.1, KOPF: 0.5}),
+        (cpu, "s", {GO: 1.6, KOPF: 0.5}),
         (memory, "MiB", {}),
-        (latency, "ms", {GO: 1.5}),
+        (latency, "ms", {GO: 0.85}),
     ):
         figures.show(what, unit)
         for peer in filter(contestants.__contains__, targets):
@@ -67,17 +67,16 @@ def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str
     figures.exactly(writes, 2000)
 
 
-def at_ten_thousand(arena: Arena, figures: Figures, rounds: int, contestants: list[str]) -> None:
+def at_ten_thousand(arena: Arena, figures: Figures, rounds: int) -> None:
     memory, restart = "Peak memory, rewriting 10,000 statuses", "Writes at a restart on 10,000 settled"
     settle(arena, 10_000)
-    for who in [*contestants[1:], OURS] * rounds:
-        # kopf has no way to write under our field manager's name.
-        with arena.settling() as settled, start(who, arena, "--take-over") as process:
+    for who in [GO, OURS] * rounds:
+        with arena.settling() as settled, start(who, arena) as process:
             arena.await_statuses(settled, 10_000)
             figures.add(memory, who, peak_mib(process.pid))
         if who == OURS:
             figures.add(restart, who, _writes_at_restart(arena))
-    figures.show(memory, "MiB", most=100)
+    figures.show(memory, "MiB", most=98)
     figures.exactly(restart, 0)
 
 

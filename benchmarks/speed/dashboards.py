@@ -70,7 +70,7 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
         try:
             terminal.await_text("Unavailable")
             figures.add(rows, who, time.perf_counter() - began)
-            terminal.drain(2)
+            terminal.drain(6)  # The other rows arrive.
             with _churning(arena) as changes:
                 terminal.drain(1)
                 took = _press_keys(terminal) if who == "swcctl" else _press_blindly(terminal)
@@ -81,8 +81,10 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
                 figures.add(rate, who, changes[0])
         finally:
             terminal.close()
-    for what, unit in ((rows, "s"), (memory, "MiB"), (keys, "ms")):
-        figures.show(what, unit)
+    figures.show(rows, "s")
+    figures.ratio(rows, "swcctl", "k9s", most=0.3)
+    figures.show(memory, "MiB")
+    figures.show(keys, "ms")
     figures.hold(slowest, "ms", most=100)
     figures.hold(rate, least=95)
 

@@ -1,15 +1,7 @@
-"""A made-up cluster of any size, as `kubectl get -A --show-managed-fields` would print it.
+"""A made-up cluster of any size, as `kubectl get -A --show-managed-fields` would print it."""
 
-`python -m benchmarks.speed.dumps` writes a dump of 20,000 objects as YAML and as JSON, and opens each in a
-process of its own.
-"""
-
-import argparse
 import json
 import random
-import subprocess
-import sys
-import tempfile
 import textwrap
 import uuid
 from collections.abc import Iterable, Iterator
@@ -262,37 +254,3 @@ def _managed(value: Any, field: str = "") -> Json:
     if isinstance(value, list) and all(isinstance(item, dict) and key in item for item in value):
         return {f'k:{{"{key}":"{item[key]}"}}': {".": {}} | _managed(item) for item in value}
     return {}
-
-
-_OPEN = """
-import resource, sys, time
-from swcctl.registry import known_kinds
-from swcctl.session.lint import check_file
-from swcctl.worlds.files.world import FilesWorld
-from swcctl.worlds.files.inputs import Input
-known, started = known_kinds(), time.monotonic()
-world = FilesWorld([Input(sys.argv[1])], known, check_file)
-took, used = time.monotonic() - started, resource.getrusage(resource.RUSAGE_SELF)
-print(f"{len(world.loaded):,} objects in {took:.1f} s", end=", ")
-print(f"{used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss / 1024:.0f} MiB at the peak")
-"""
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed.dumps", description=__doc__)
-    parser.add_argument("--objects", type=int, default=20_000)
-    parser.add_argument(
-        "--keep", type=Path, metavar="FOLDER", help="leave the dumps there, or use those in it"
-    )
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        for suffix in ("yaml", "json"):
-            path = (options.keep or Path(name)) / f"dump-{options.objects}.{suffix}"
-            if not path.exists():
-                write_dump(path, objects(options.objects))
-            print(f"{suffix}, {path.stat().st_size / 1e6:.0f} MB: ", end="", flush=True)
-            subprocess.run([sys.executable, "-c", _OPEN, path], check=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -8,12 +8,26 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 SWCCTL = str(Path(sys.executable).with_name("swcctl"))
 ROOT = Path(__file__).parents[2]
+# A child's peak memory starts at its parent's, so a small process stands between.
+_MEASURING = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+with open(sys.argv[1], "wb") as output:
+    subprocess.run(sys.argv[2:], stdout=output, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mib: float
 
 
 def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -49,6 +63,13 @@ def timed(*argv: object, env: Mapping[str, str] | None = None, codes: tuple[int,
     took = time.perf_counter() - began
     assert done.returncode in codes, done.stderr.decode()
     return took
+
+
+def measured(*argv: object, output: Path, env: Mapping[str, str] | None = None) -> Cost:
+    """Of a whole command, which must succeed."""
+    measuring = [sys.executable, "-c", _MEASURING, output, *argv]
+    said = subprocess.check_output(list(map(str, measuring)), env=environment(env))
+    return Cost(*map(float, said.split()))
 
 
 def cpu_seconds(pid: int) -> float:
