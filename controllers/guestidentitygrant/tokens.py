@@ -95,10 +95,10 @@ class CertificateLogin:
         reply = await self._connection.send(request, token)
         if reply.code != 403:
             return reply
-        gave_up = await self._give_up(token)
+        replaced = await self._replace(token)
         if (newer := await self._token()) != token:
             reply = await self._connection.send(request, newer)
-        if gave_up and reply.code != 403:
+        if replaced and reply.code != 403:
             self._no_retry_until = -math.inf
         return reply
 
@@ -113,8 +113,7 @@ class CertificateLogin:
         async with self._turn:
             if self._lease and monotonic() < self._lease.replace_at:
                 return self._lease.token
-            if self._failure and self._failure is not failure:  # The login that this request waited for.
-                raise self._failure.again()
+            self._share_failure_since(failure)
             try:
                 lease = await self._log_in()
                 self._previous, self._failure = self._lease or self._previous, None
@@ -128,14 +127,29 @@ class CertificateLogin:
             self._lease = lease
             return lease.token
 
-    async def _give_up(self, refused: str) -> bool:
-        """Whether this call made way for a new login. The token may be revoked, or lack a new policy."""
+    async def _replace(self, refused: str) -> bool:
+        """Whether this call logged in again. The token may be revoked, or lack a new policy.
+
+        If the login fails the token is kept, since it may well serve for other requests.
+        """
+        failure = self._failure
         async with self._turn:
             if not self._lease or self._lease.token != refused or monotonic() < self._no_retry_until:
                 return False
-            self._lease, self._no_retry_until = None, monotonic() + self._server.resync
+            self._share_failure_since(failure)
+            try:
+                self._lease = await self._log_in()
+            except BaoError as error:
+                self._failure = error
+                raise
+            self._failure, self._no_retry_until = None, monotonic() + self._server.resync
             await self._revoke(refused)
             return True
+
+    def _share_failure_since(self, known: BaoError | None) -> None:
+        """Raise the failure of a login that this request waited for."""
+        if self._failure and self._failure is not known:
+            raise self._failure.again()
 
     async def _log_in(self) -> _Lease:
         role, asked_at = self._server.cert_role, monotonic()

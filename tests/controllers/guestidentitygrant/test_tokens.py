@@ -77,6 +77,19 @@ async def test_the_old_token_serves_while_logins_fail(double, connect, caplog):
     assert await many_reads(client) == []
 
 
+async def test_a_403_while_logins_fail_does_not_cost_the_token(double, connect):
+    client = connect()
+    await client.policy_names()
+    double.answers[LOGIN], double.answers[ROLES] = NO_SUCH_ROLE, DENIED
+    assert {error.trouble for error in await many_reads(client)} == {"login"}
+    assert double.asked[LOGIN] < 12
+    await client.policy_names()
+
+    double.expiries.clear()
+    del double.answers[LOGIN], double.answers[ROLES]
+    assert await many_reads(client) == []
+
+
 async def test_requests_that_wait_for_a_login_share_its_failure(double, connect):
     double.answers[LOGIN] = NO_SUCH_ROLE
     assert [error.trouble for error in await many_reads(connect())] == ["login"] * 12
