@@ -9,6 +9,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 from swcctl.controllers.exposurelocal.routes import route_path
@@ -49,7 +50,7 @@ class _Located(Shape, frozen=True):
     spec: _Path = _Path()
 
 
-def path_of(exposure: Object) -> str:
+def _path_of(exposure: Object) -> str:
     return route_path(exposure.read(_Located).spec.path)
 
 
@@ -57,6 +58,7 @@ def _service_name(exposure: Object) -> str:
     return exposure.read(_Exposure).spec.service_ref.rpartition("/")[2]
 
 
+BY_PATH = Index("path", _path_of)
 _BY_SERVICE = Index("service", _service_name)
 
 
@@ -118,6 +120,7 @@ class ProtectionWatch:
 
     def __enter__(self) -> None:
         self._unsubscribe = self._view.subscribe(self._on_change)
+        self._on_change(EXPOSURE)
         self._on_change(SERVICE)
 
     def __exit__(self, *_: object) -> None:
@@ -127,6 +130,8 @@ class ProtectionWatch:
 
     def _on_change(self, changed: Key | Kind) -> None:
         if isinstance(changed, Kind):
+            if changed == EXPOSURE:
+                self._follow_every_workspace()
             exposures = self._view.peek_all(EXPOSURE) if changed == SERVICE else ()
         elif changed.kind == SERVICE:
             where = _BY_SERVICE, changed.name
@@ -139,13 +144,18 @@ class ProtectionWatch:
         for exposure in exposures:
             self._examine(exposure)
 
+    def _follow_every_workspace(self) -> None:
+        """The read widens the watch. Left until there is a route, it might come after a shard has gone."""
+        with suppress(Pending, WorldError):
+            self._view.list(EXPOSURE, where=(BY_PATH, "/"))
+
     def _examine(self, exposure: Object) -> None:
         try:
             protected, is_known = is_protected(exposure, self._last_known), True
         except Pending:
             protected, is_known = True, False
         try:
-            self._protect(exposure.key, path_of(exposure) if protected else None, is_known=is_known)
+            self._protect(exposure.key, _path_of(exposure) if protected else None, is_known=is_known)
         except Undecodable:
             return  # The path that it last gave stays closed.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from swcctl.controllers.exposurelocal import verdicts
 from swcctl.controllers.exposurelocal.handlers import HandlerObservation, handler_id
-from swcctl.controllers.exposurelocal.protection import is_protected, path_of
+from swcctl.controllers.exposurelocal.protection import BY_PATH, is_protected
 from swcctl.controllers.exposurelocal.routes import Route, route_path, url_path
 from swcctl.controllers.exposurelocal.settings import ExposureSettings
 from swcctl.controllers.exposurelocal.types import (
@@ -24,13 +24,12 @@ from swcctl.controllers.exposurelocal.types import (
 from swcctl.controllers.exposurelocal.verdicts import REASONS as REASONS
 from swcctl.controllers.socialweb import Ref, parse_time
 from swcctl.sdk import Health
-from swcctl.sdk.core import Context, Decision, Index, Key, Object, Undecodable, Verdict, WorldError
+from swcctl.sdk.core import Context, Decision, Key, Object, Undecodable, Verdict, WorldError
 
 _VIA = "spec.serviceRef"
 _HEALTH_OF_PHASE = {"Ready": Health.READY, "Pending": Health.PROGRESSING, "Failed": Health.FAILED}
 
 _NEWEST = datetime.max.replace(tzinfo=UTC)
-_BY_PATH = Index("path", path_of)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +44,7 @@ class _Servable:
     """None unless the protocol is http or ws."""
     closed_by: Key | None = None
     """Another Exposure that asks for authentication at the same path."""
+    notes: tuple[str, ...] = ()
 
 
 def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
@@ -58,17 +58,18 @@ def reconcile(ctx: Context[ExposureSettings], obj: Object) -> Decision:
 
     address = ctx.settings.origin + found.url_path
     if found.route is None:
-        message = f"{found.service} has protocol {found.protocol!r}, which needs no handler"
+        message = f"{found.service} has protocol {found.protocol!r}, {verdicts.NEEDS_NO_HANDLER}"
         note = f"swcctl routes only http and ws, so no route at {found.path} leads to {found.service}."
         verdict = Verdict(Health.READY, "Ready", message, notes=(note,))
     else:
-        verdict = Verdict(Health.READY, "Ready", f"{address} is served by the handler {found.route.handler}")
+        message = f"{address} is served by the handler {found.route.handler}"
+        verdict = Verdict(Health.READY, "Ready", message, notes=found.notes)
         seen = ctx.observe(
             HandlerObservation, found.route.handler, via="spec.targetRef", holder=found.service
         )
         if seen is None:
             note = "No handlers are configured here (see --config), so the check for one was skipped."
-            verdict = replace(verdict, notes=(note,), lacks=verdicts.HANDLERS)
+            verdict = replace(verdict, notes=(*verdict.notes, note), lacks=verdicts.HANDLERS)
         elif not seen.served_by:
             verdict = verdicts.handler_missing(found.service, found.route.handler)
             return Decision(verdict, _status(ctx, obj, verdict))
@@ -147,16 +148,16 @@ def _examine_specs(ctx: Context[ExposureSettings], obj: Object) -> Verdict | _Se
     auths = ((obj.key, spec.auth), (key, service.auth))
     if asking := [each for each, auth in auths if auth.required or auth.allowed]:
         return verdicts.auth_unsupported(asking)
-    others = [each for each in _exposures_at(ctx, path, "spec.path") if each.key != obj.key]
+    at_path, notes = _rivals(ctx, obj, path)
+    others = [each for each in at_path if each.key != obj.key]
     if owner := _path_owner(ctx, obj, others):
         own_path = route_path(f"{path}/{obj.key.name}")
         return verdicts.route_conflict(
             obj.key, path, owner.key, None if _exposures_at(ctx, own_path) else own_path
         )
     handler = handler_id(target.workspace, target.kind, target.name, service.handler)
-    return _Servable(
-        key, service.protocol, path, in_url, Route(path, handler, target), _first_protected(ctx, others)
-    )
+    route = Route(path, handler, target)
+    return _Servable(key, service.protocol, path, in_url, route, _first_protected(ctx, others), notes)
 
 
 def _examine_service(ctx: Context[ExposureSettings], obj: Object) -> Verdict | tuple[Key, ServiceSpec, Ref]:
@@ -213,8 +214,22 @@ def _service_key(exposure: Object) -> Key | None:
     return Key(SERVICE, name, exposure.key.workspace) if name else None
 
 
-def _exposures_at(ctx: Context[Any], path: str, via: str = "") -> tuple[Object, ...]:
-    return ctx.list(EXPOSURE, workspace=None, where=(_BY_PATH, path), via=via)
+def _exposures_at(ctx: Context[Any], path: str, via: str = "", *, whole: bool = False) -> tuple[Object, ...]:
+    return ctx.list(EXPOSURE, workspace=None, where=(BY_PATH, path), whole=whole, via=via)
+
+
+def _rivals(ctx: Context[Any], exposure: Object, path: str) -> tuple[tuple[Object, ...], tuple[str, ...]]:
+    """The Exposures at a path, and a note if some are unknown.
+
+    Those may hold the path, or protect one below it. So this raises, unless the route is open already.
+    """
+    try:
+        return _exposures_at(ctx, path, "spec.path", whole=True), ()
+    except WorldError as gap:
+        if not verdicts.says_served(ctx.conditions(exposure).get("Ready"), exposure.meta.generation):
+            raise
+        note = f"It stays served, though Exposures that may hold or protect its paths are unknown: {gap}"
+        return _exposures_at(ctx, path, "spec.path"), (note,)
 
 
 def _path_owner(ctx: Context[Any], exposure: Object, others: list[Object]) -> Object | None:

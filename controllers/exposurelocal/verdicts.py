@@ -28,6 +28,7 @@ REASONS = {
 HANDLERS = "its handlers"
 """What a running controller may have that this process lacks."""
 
+NEEDS_NO_HANDLER = "which needs no handler"
 _BUT, _UPSTREAM, _CLOSED = ", but ", "its upstream ", "its path is closed"
 
 
@@ -110,6 +111,14 @@ def handler_missing(service: Key, handler: str) -> Verdict:
 def _fault(reason: str, *causes: Cause, lacks: str = "") -> Verdict:
     message = "; ".join(cause.message for cause in causes)
     return Verdict(REASONS[reason][0], reason, message, causes, lacks=lacks)
+
+
+def says_served(ready: Condition | None, generation: int) -> bool:
+    """Whether a stored condition says that this generation has a route, and that the route is open."""
+    if not (ready and ready.holds and ready.observed_generation == generation):
+        return False
+    message, warning = split_message(ready.message)
+    return not (message.endswith(NEEDS_NO_HANDLER) or warning.startswith(_CLOSED))
 
 
 def current_warning(

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from swcctl.model import selectors
-from swcctl.model.errors import NotServed, Pending, ShardUnavailable, WorldError
+from swcctl.model.errors import Forbidden, NotServed, Pending, ShardUnavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
@@ -50,9 +50,11 @@ class Cache:
         self._require(key)
         return self.peek(key)
 
-    def select(self, query: Query) -> list[Object]:
-        """Raises as `get` does."""
+    def select(self, query: Query, *, whole: bool = False) -> list[Object]:
+        """Raises as `get` does, and with `whole`, also if a fault has left some workspaces out."""
         self._require(query)
+        if whole and (gap := self._gap(query)):
+            raise gap.with_traceback(None)
         return self.peek_all(query)
 
     def peek(self, key: Key) -> Object | None:
@@ -152,6 +154,13 @@ class Cache:
             self._fetching.add(wanted)
             self._tasks.keep(f"read of {topic}", partial(self._fetch, wanted), partial(self._answer, wanted))
         raise Pending
+
+    def _gap(self, query: Query) -> WorldError | None:
+        if informer := self._informers.get(query.kind):
+            return informer.gap(query)
+        listing = self._listings.get(query.selection)
+        gaps = listing.gaps.values() if isinstance(listing, Listing) else ()
+        return next((gap for gap in gaps if not isinstance(gap, Forbidden)), None)
 
     async def _fetch(self, wanted: Key | Selection) -> None:
         try:

@@ -71,11 +71,16 @@ class Context(Generic[S]):
         workspace: str | None,
         namespace: str | None = None,
         where: tuple[Index, str] | None = None,
+        whole: bool = False,
         via: str = "",
         holder: Key | None = None,
     ) -> tuple[Object, ...]:
-        """Sorted by workspace, namespace and name; empty if the kind is not served. Raises as `get` does."""
-        return self.read(Query(kind, workspace, namespace, *(where or ())), via, holder)
+        """Sorted by workspace, namespace and name; empty if the kind is not served. Raises as `get` does.
+
+        A list of every workspace goes without a kcp shard that is down and was never seen. With `whole`,
+        it raises instead.
+        """
+        return self.read(Query(kind, workspace, namespace, *(where or ())), via, holder, whole=whole)
 
     def observe(
         self, observes: type[T], name: str, *, hint: Any = None, via: str = "", holder: Key | None = None
@@ -109,7 +114,9 @@ class Context(Generic[S]):
             return None
         return observations.read_observation(documents[0], observes) if documents else None
 
-    def read(self, topic: Key | Query, via: str = "", holder: Key | None = None) -> tuple[Object, ...]:
+    def read(
+        self, topic: Key | Query, via: str = "", holder: Key | None = None, *, whole: bool = False
+    ) -> tuple[Object, ...]:
         """What `get` and `list` have in common."""
         cache = self._cache
         if self._declared is not None and topic.kind not in self._declared:
@@ -118,7 +125,11 @@ class Context(Generic[S]):
             )
         self.topics.append(topic)
         try:
-            found = tuple(filter(None, [cache.get(topic)]) if isinstance(topic, Key) else cache.select(topic))
+            found = tuple(
+                filter(None, [cache.get(topic)])
+                if isinstance(topic, Key)
+                else cache.select(topic, whole=whole)
+            )
         except NotServed:
             detail = f"{topic.kind.resource} is not served"
             self.reads.append(Read(topic, Result.MISSING, via, holder, detail=detail, served=False))

@@ -93,7 +93,8 @@ class Informer:
             self._layout.widen(topic.workspace)
         parts, _ = self._parts_holding(topic.workspace)
         # A list of every workspace goes without a shard that is down, which would otherwise stop them all.
-        errors = [part.error for part in parts if part.obstacle and (topic.workspace or not part.outage)]
+        goes_without = not topic.workspace and any(part.listed for part in parts)
+        errors = [part.error for part in parts if part.obstacle and not (goes_without and part.outage)]
         if not errors:
             return
         if isinstance(topic, Key) and any(topic in part.keys and not part.obstacle for part in parts):
@@ -104,6 +105,11 @@ class Informer:
             # A part that lacks the kind holds none of it, which is an answer if another part has it.
             if error and (not isinstance(error, NotServed) or not any(part.listed for part in parts)):
                 raise error.with_traceback(None)
+
+    def gap(self, query: Query) -> ShardUnavailable | None:
+        """The outage of a shard that an answer to `query` goes without, since it has never been listed."""
+        parts, _ = self._parts_holding(query.workspace)
+        return next((part.outage for part in parts if part.obstacle and part.outage), None)
 
     def is_current(self, workspace: str | None) -> bool:
         parts, followed = self._parts_holding(workspace)

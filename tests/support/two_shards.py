@@ -4,11 +4,13 @@ import pytest
 
 from swcctl.registry import known_kinds
 from swcctl.worlds.kcp.publishing import export_names
-from tests.support.bodies import key_of
+from tests.support.bodies import condition, key_of
 from tests.support.kcp import PROVIDER, TEAM
 from tests.support.sharded_kcp import BETA, FAR
 
 NEAR = TEAM
+RECOVERY = 150
+"""A watch may wait a minute between tries."""
 
 
 class _Real:
@@ -54,3 +56,10 @@ def shards(request):
     if request.param == "real":
         return _Real(request.getfixturevalue("sharded_kcp"))
     return _Double(request.getfixturevalue("kcp_double"))
+
+
+def ready(shards, body):
+    return condition(shards.stored(body).get("status"))
+
+
+on_the_double = pytest.mark.parametrize("shards", ["double"], indirect=True)

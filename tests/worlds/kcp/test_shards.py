@@ -2,7 +2,6 @@
 
 import asyncio
 
-import httpx
 import pytest
 
 from swcctl.controllers.guestidentitygrant.types import GRANT
@@ -12,44 +11,20 @@ from swcctl.session.flags import Flags
 from swcctl.session.session import open_session
 from swcctl.tui.app import dashboard
 from swcctl.worlds.world import Selection
-from tests.controllers.exposurelocal.kit import exposure, service
 from tests.controllers.guestidentitygrant.grants import LEAST_POLICY, grant, role_name
-from tests.support.bodies import condition, key_of, relay, relay_status
+from tests.support.bodies import key_of, relay, relay_status
 from tests.support.command import swcctl
 from tests.support.daemons import free_ports
 from tests.support.kcp import answer, cache_of, world_at
 from tests.support.screen import Screen
 from tests.support.servers import tool
 from tests.support.sharded_kcp import FAR
-from tests.support.two_shards import NEAR
+from tests.support.two_shards import NEAR, RECOVERY, ready
 from tests.support.vault import Vault
 from tests.support.waiting import eventually, until
 
-RECOVERY = 150
-"""A watch may wait a minute between tries."""
-
 HERE, THERE = relay_status("here", workspace=NEAR), relay_status("there", workspace=FAR)
 ACROSS = relay_status("across", {"name": "distant", "workspace": FAR}, workspace=NEAR)
-
-
-def ready(shards, body):
-    return condition(shards.stored(body).get("status"))
-
-
-@pytest.fixture
-def run(shards, start):
-    def start_one(*flags):
-        (port,) = free_ports(1)
-        process = start(
-            "run", "--kubeconfig", shards.kubeconfig, "--metrics-listen", f"127.0.0.1:{port}", *flags
-        )
-        process.logs("serving metrics and probes")
-        process.probe = lambda path="readyz": httpx.get(
-            f"http://127.0.0.1:{port}/{path}", trust_env=False, timeout=60
-        )
-        return process
-
-    return start_one
 
 
 async def test_shards_on_one_host_are_two_endpoints(shards):
@@ -109,7 +84,6 @@ def test_a_shard_that_is_down_at_the_start_stops_only_its_own_workspaces(shards,
         grant("near", "near", metadata={"workspace": NEAR}),
         grant("far", "far", metadata={"workspace": FAR}),
     )
-    exposed = exposure(meta={"workspace": NEAR})
     with Vault(tmp_path / "near", tool) as of_near, Vault(tmp_path / "far", tool) as of_far:
         config = tmp_path / "swcctl.toml"
         with config.open("w") as tables:
@@ -117,14 +91,7 @@ def test_a_shard_that_is_down_at_the_start_stops_only_its_own_workspaces(shards,
                 (server.folder / "token").write_text(server.token(LEAST_POLICY))
                 print(f'[[openbao]]\nworkspace = "{workspace}"\naddress = "{server.url}"', file=tables)
                 print(f'token_file = "{server.folder}/token"\nresync = "1s"', file=tables)
-        flags = [
-            "--config",
-            config,
-            "--listen",
-            "0",
-            "--controller",
-            "relaystatus,guestidentitygrant,exposurelocal",
-        ]
+        flags = ["--config", config, "--controller", "relaystatus,guestidentitygrant"]
         shards.put(far, THERE)
         once = swcctl(
             "reconcile-once", "guestidentitygrant/far", "--kubeconfig", shards.kubeconfig, "--config", config
@@ -132,10 +99,9 @@ def test_a_shard_that_is_down_at_the_start_stops_only_its_own_workspaces(shards,
         assert of_far.roles() == {role_name(far)}, once.err
 
         with shards.far_down():
-            shards.put(near, HERE, exposed, service(meta={"workspace": NEAR}))
+            shards.put(near, HERE)
             process = run(*flags)
             until(lambda: ready(shards, HERE) and of_near.roles() == {role_name(near)})
-            until(lambda: ready(shards, exposed).get("reason") == "HandlerMissing")
             shards.remove(near)
             until(lambda: not of_near.roles())
             until(lambda: len(process.probe().text.splitlines()) == 1)
