@@ -16,6 +16,7 @@ from swcctl.model.errors import Forbidden, NotServed, Pending, ShardUnavailable,
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
+from swcctl.model.selectors import Scope
 from swcctl.model.tasks import Tasks
 from swcctl.runtime.informer import Informer, Outages, Part
 from swcctl.runtime.reads import Notification
@@ -125,6 +126,12 @@ class Cache:
             self.stores[selection.kind].put(obj)
         self._listings[selection] = replace(listing, objects=())
         return listing
+
+    def gaps_in(self, scope: Scope) -> list[WorldError]:
+        """The faults that may hide objects of the scope from the lists made so far, but for those by name."""
+        listings = (each for selection, each in self._listings.items() if selection.name is None)
+        gaps = (gap for each in listings if isinstance(each, Listing) for gap in each.gaps_in(scope).values())
+        return [gap for gap in gaps if not isinstance(gap, Forbidden)]
 
     def _require(self, topic: Key | Query) -> None:
         if self._informers and topic.kind in self._watched_once_read:

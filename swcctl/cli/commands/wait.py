@@ -8,7 +8,7 @@ from typer import Argument, Option
 from swcctl.cli.exit_codes import Exit
 from swcctl.diagnose.explain import explain
 from swcctl.diagnose.tracking import HealthTable
-from swcctl.model.errors import Forbidden, InputError, Unavailable
+from swcctl.model.errors import Forbidden, InputError, ShardUnavailable, Unavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.verdicts import Health
 from swcctl.render.explanation import draw_answer
@@ -29,6 +29,7 @@ swcctl wait childapplications -l team=shop
 _MOST_EXPLAINED = 5
 _LONGEST_EXPLAINING = 5
 _TICK = 0.05
+_SEARCH_PAUSE = 1
 
 
 @with_flags
@@ -47,26 +48,47 @@ def command(
 
 async def _wait(flags: Flags, words: list[str], timeout: str) -> bool:
     limit, waiting, failed = seconds("--timeout", timeout), list[Key](), list[Key]()
+    seen, gaps = set[Key](), list[WorldError]()
     async with AsyncExitStack() as stack:
         try:
             async with asyncio.timeout(limit):
                 session = await stack.enter_async_context(open_session(flags, watch=True))
-                waiting += [obj.key for obj in await Finder(session).many(words)]
-                if not waiting:
-                    raise InputError(f"there is nothing to wait for in {session.world.description}")
-                health_table = _health_table(session, frozenset(waiting))
-                await stack.enter_async_context(following(session, health_table))
-                while not (failed := _sift(health_table, waiting)) and waiting:
-                    if limit is None and health_table.complete:
+                searching = await stack.enter_async_context(session.afresh())
+                while True:
+                    found, gaps = await _find(searching, words)
+                    if not (found or seen or gaps):
+                        raise InputError(f"there is nothing to wait for in {session.world.description}")
+                    waiting += [key for key in found if key not in seen]
+                    if waiting and seen:  # The earlier watches cover only the earlier objects.
+                        session = session.with_own_engine(session.world, one_shot=False)
+                        stack.push_async_callback(session.engine.close)
+                    seen.update(found)
+                    if waiting:
+                        failed = await _follow(session, waiting, once=limit is None)
+                    if failed or not gaps:
+                        break
+                    if limit is None:
                         raise TimeoutError
-                    await asyncio.sleep(_TICK)
+                    await asyncio.sleep(_SEARCH_PAUSE)
         except TimeoutError:
             if waiting:
                 await _print_causes(session, waiting)
-            names = ", ".join(key.in_full for key in waiting[:_MOST_EXPLAINED]) or "still connecting"
-            raise Unavailable(f"not ready after {timeout}: {names}") from None
+            names = [key.in_full for key in waiting[:_MOST_EXPLAINED]]
+            names += [f"some objects are unknown, since {gap}" for gap in gaps[:1]]
+            raise Unavailable(
+                f"not ready after {timeout}: {', '.join(names) or 'still connecting'}"
+            ) from None
         await _print_causes(session, failed)
     return not failed
+
+
+async def _find(session: Session, words: list[str]) -> tuple[list[Key], list[WorldError]]:
+    """The objects, and the faults that may hide more of them."""
+    try:
+        found = await Finder(session).many(words)
+    except ShardUnavailable as outage:
+        return [], [outage]
+    return [obj.key for obj in found], session.engine.cache.gaps_in(session.scope)
 
 
 def _health_table(session: Session, keys: frozenset[Key]) -> HealthTable:
@@ -76,6 +98,17 @@ def _health_table(session: Session, keys: frozenset[Key]) -> HealthTable:
         for key in keys
     ]
     return HealthTable(session.engine, set(shown), lambda obj: obj.key in keys)
+
+
+async def _follow(session: Session, waiting: list[Key], *, once: bool) -> list[Key]:
+    """Until none is left waiting, or some have failed. Returns those."""
+    health_table = _health_table(session, frozenset(waiting))
+    async with following(session, health_table):
+        while not (failed := _sift(health_table, waiting)) and waiting:
+            if once and health_table.complete:
+                raise TimeoutError
+            await asyncio.sleep(_TICK)
+    return failed
 
 
 def _sift(health_table: HealthTable, waiting: list[Key]) -> list[Key]:

@@ -64,6 +64,19 @@ def test_commands_name_a_shard_that_is_down_and_answer_for_the_rest(shards):
         )
 
 
+def test_a_wait_for_a_kind_waits_for_a_shard_that_is_down(shards, start):
+    shards.put(relay("near", workspace=NEAR) | {"status": {"phase": "Running", "ready": True}})
+    shards.put(relay("far", workspace=FAR) | {"status": {"phase": "Failed", "ready": False}})
+    words = ("wait", "relays", "--kubeconfig", shards.kubeconfig, "--timeout")
+    with shards.far_down():
+        for scope in ([], ["--workspace", FAR]):
+            once = swcctl(*words, "0", *scope)
+            assert (once.code, f"are unknown, since shard {shards.far} is" in once.err) == (3, True), once.err
+        patient = start(*words, "5m")
+        patient.logs(f"shard {shards.far} is unavailable")
+    assert patient.process.wait(RECOVERY) == 1
+
+
 def test_a_reference_to_another_shard_wakes_and_explains(shards, run):
     shards.put(ACROSS)
     run("--controller", "relaystatus", "--shard", shards.near)
