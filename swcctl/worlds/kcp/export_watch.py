@@ -52,6 +52,8 @@ class ExportWatch(PartedWatch):
         self._breadths: dict[Endpoint, _Breadth] = {}
         self._placers: dict[str, _Placer] = {}
         """One for each part that holds objects."""
+        self._superseded: dict[str, _Placer] = {}
+        """The parts that are no longer watched, and only keep their objects until a wider one has listed."""
         self._reported: dict[str, tuple[int, bool, WorldError | None]] = {}
 
     # Planning
@@ -59,16 +61,19 @@ class ExportWatch(PartedWatch):
     def _plan(self) -> dict[str, bool]:
         endpoints = self._export.endpoints.values()
         self._breadths = {endpoint: self._breadth_at(endpoint) for endpoint in endpoints}
-        parts, placers = {_SLICE: True}, dict[str, _Placer]()
+        parts, placers, superseded = {_SLICE: True}, dict[str, _Placer](), dict[str, _Placer]()
         for endpoint in endpoints:
             parts[_bindings_at(endpoint)] = is_own = self._may_hold_the_scope(endpoint)
-            # Objects are not watched before their bindings, whose part meanwhile says why.
-            for placer in self._placers_at(endpoint) if endpoint.bindings.listed else ():
-                placers[placer.part] = placer
+            if not endpoint.bindings.listed:
+                continue  # Objects are not watched before their bindings, whose part meanwhile says why.
+            wanted, narrower = self._placers_at(endpoint)
+            placers |= wanted
+            superseded |= narrower
+            for placer in (wanted | narrower).values():
                 consumer = endpoint.consumers.get(placer.cluster)
                 parts[placer.part] = self._coverage.scope.has_workspace(consumer.path) if consumer else is_own
                 parts |= {f"path of {cluster}": is_own for cluster in placer.pathless()}
-        self._placers = placers
+        self._placers, self._superseded = placers, superseded
         return parts
 
     def _breadth_at(self, endpoint: Endpoint) -> _Breadth:
@@ -91,7 +96,8 @@ class ExportWatch(PartedWatch):
             for pattern in scope.workspaces or [DESCENDANTS]
         )
 
-    def _placers_at(self, endpoint: Endpoint) -> Iterable["_Placer"]:
+    def _placers_at(self, endpoint: Endpoint) -> tuple[dict[str, "_Placer"], dict[str, "_Placer"]]:
+        """Those that are wanted, and those that are superseded."""
         breadth, wanted = self._breadths[endpoint], dict[str, str]()
         if breadth is not _Breadth.EVERYTHING:
             covered = (each for each in endpoint.consumers.values() if self._coverage.has(each.path))
@@ -103,9 +109,11 @@ class ExportWatch(PartedWatch):
             part: running.get(part) or self._new_placer(part, endpoint, cluster, breadth)
             for part, cluster in wanted.items()
         }
-        # Narrower watches go on until the wide one has listed, so that no object is missing meanwhile.
         is_widening = any(each.cluster == EVERY_CLUSTER and not each.listed for each in placers.values())
-        return ((running | placers) if is_widening else placers).values()
+        before = (self._superseded | running).items() if is_widening else ()
+        return placers, {
+            part: each for part, each in before if each.endpoint is endpoint and part not in placers
+        }
 
     def _new_placer(self, part: str, endpoint: Endpoint, cluster: str, breadth: _Breadth) -> "_Placer":
         is_filtered = cluster == EVERY_CLUSTER and breadth is _Breadth.SCOPE
@@ -135,6 +143,9 @@ class ExportWatch(PartedWatch):
 
     def _start_parts(self) -> None:
         export, selection = self._export, for_all_consumers(self._selection)
+        # They stop before the wide list is asked for. Or they would get ahead of it, and it would undo that.
+        for part in self._superseded.keys() & self._watches.keys():
+            self._watches.pop(part).cancel()
         for placer in list(self._placers.values()):
             placer.release()
             # A new schema prunes other fields. That changes no version, so only a list shows it.

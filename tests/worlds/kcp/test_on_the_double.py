@@ -1,6 +1,8 @@
 """Shards, races and refusals that one kcp process cannot be made to show. None of it is about kcp."""
 
+import asyncio
 from collections import Counter
+from itertools import groupby
 
 import pytest
 
@@ -8,11 +10,12 @@ from swcctl.controllers.socialweb import RELAY
 from swcctl.model.errors import Forbidden, Pending, ShardUnavailable, Unavailable
 from swcctl.model.keys import Key
 from swcctl.model.workspaces import WORKSPACE
-from swcctl.runtime.store import Query
+from swcctl.runtime.store import Change, Query
 from swcctl.session.flags import Flags
 from swcctl.session.session import open_session
 from swcctl.worlds.kcp.export_watch import MOST_SINGLE_WATCHES
 from swcctl.worlds.kcp.server import LOGICAL_CLUSTER, SHARD
+from swcctl.worlds.kubernetes.resources import Resources
 from swcctl.worlds.world import Selection
 from tests.support.apps import KINDS, child_workspace
 from tests.support.bodies import key_of, manifest, relay
@@ -182,6 +185,36 @@ async def test_a_few_workspaces_are_watched_one_by_one_and_many_by_one_watch(kcp
         await eventually(lambda: "/shards/a/applications/clusters/*" in relay_watches(kcp_double))
         assert not lost
     assert not any("/shards/b/" in each for each in relay_watches(kcp_double))
+
+
+async def test_a_wide_list_that_arrives_late_undoes_nothing(kcp_double, monkeypatch):
+    ours = spread(kcp_double, "eu", 2, "a")
+    kcp_double.advertise("a")
+    new, doomed = relay("new", workspace="root:eu:w0"), relay("eu1", workspace="root:eu:w1")
+    list_now = Resources.list
+
+    async def list_late(resources, selection):
+        snapshot = await list_now(resources, selection)
+        if selection.kind == RELAY and resources.base.endswith("*"):
+            kcp_double.put(new)
+            kcp_double.remove(doomed)
+            await asyncio.sleep(0.5)  # Time for a narrow watch to get ahead, if one were still running.
+        return snapshot
+
+    monkeypatch.setattr(Resources, "list", list_late)
+    async with (
+        world_at(kcp_double.kubeconfig, workspaces=("root:eu:*",)) as world,
+        cache_of(world, RELAY) as cache,
+    ):
+        await eventually(lambda: held(cache) == ours and len(relay_watches(kcp_double)) == 2)
+        heard = []
+        cache.subscribe(heard.append)
+        with pytest.raises(Pending):
+            cache.select(Query(RELAY))
+        at_last = ours - {key_of(doomed)} | {key_of(new)}
+        await eventually(lambda: cache.is_current(RELAY, None) and held(cache) == at_last)
+    changes = [(each.key.name, bool(each.after)) for each in heard if isinstance(each, Change)]
+    assert [change for change, _ in groupby(changes)] == [("new", True), ("eu1", False)]
 
 
 async def test_reads_widen_a_watch_as_far_as_they_go(kcp_double):
