@@ -75,6 +75,8 @@ class Service:
             for kind, endpoint, part in parts
             if part.state not in ("live", "unserved") and not part.outage
         ]
+        if isinstance(self._session.cluster, KcpWorld):
+            lines += self._session.cluster.shards.misspellings()
         lines += tasks.broken()
         if self._election and self._election.problem:
             lines.append(f"Lease {self._election.name}: {self._election.problem}")

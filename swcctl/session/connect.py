@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from swcctl.model.errors import Forbidden, NotServed, ShardUnavailable, Unavailable, WorldError
+from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from swcctl.model.keys import ROOT
 from swcctl.model.kinds import Kind
 from swcctl.model.selectors import Scope
@@ -98,6 +98,5 @@ async def _kcp_world(
         has_pods=settings.pods_on_kcp,
     )
     if scope.shards:
-        with suppress(ShardUnavailable):  # The watches wait for it.
-            await world.shards.require_chosen()
+        await world.shards.require_chosen()
     return world

@@ -6,6 +6,7 @@ It shows nothing about kcp itself. Names are shared by all its workspaces.
 
 import json
 import re
+import socket
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -41,7 +42,7 @@ class KcpDouble:
         self.watched = []
         self.is_tunnel = False
         """Its port leads to the shard `a` instead, which believes that it listens on another."""
-        self._shards, self._down = {}, {}
+        self._shards, self._down, self._proxied = {}, {}, []
         self._closed = threading.Event()
         # Watches outlive their test for a while, so they stay out of the pool that other tests share.
         self._http = httpx.Client(
@@ -97,6 +98,10 @@ class KcpDouble:
         link = self.links[shard]
         self._down[shard] = silently
         link.freeze(new_too=True) if silently else link.refuse()
+        for workspace, connection in () if silently else list(self._proxied):
+            if self._shards.get(workspace) == shard:
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
         try:
             yield
         finally:
@@ -104,8 +109,12 @@ class KcpDouble:
             link.cut()
             link.restore()
 
-    def bind(self, path, shard="a", *, with_path=True):
+    def schedule(self, path, shard):
+        """The front proxy then fails for the workspace while the shard is down."""
         self._shards[path] = shard
+
+    def bind(self, path, shard="a", *, with_path=True):
+        self.schedule(path, shard)
         bound = {"boundResources": [{"group": RELAY.group, "resource": RELAY.plural}]}
         body = self._placed(manifest(BINDING, id_of(path), status=bound, workspace=path))
         body["metadata"]["annotations"][PATH_ANNOTATION] = path if with_path else ""
@@ -151,6 +160,8 @@ class KcpDouble:
         sending = {"params": params, "headers": headers, "content": content}
         with self._http.stream(request.command, route["rest"], **sending) as response:
             if "watch" in params:
+                if is_proxy:
+                    self._proxied.append((unquote(route["cluster"]), request.connection))
                 self.watched.append(url.path)
                 return _reply(request, response.status_code, response.iter_bytes())
             body = response.read()

@@ -9,8 +9,9 @@ from functools import partial
 from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from swcctl.model.tasks import supervise
 from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export, advertised_endpoints, read_consumer
-from swcctl.worlds.kcp.server import BINDING, Server
-from swcctl.worlds.kcp.shards import ShardInformer, may_share_a_shard
+from swcctl.worlds.kcp.outages import OutageFilter
+from swcctl.worlds.kcp.server import BINDING
+from swcctl.worlds.kcp.shards import ShardInformer, Shards, may_share_a_shard, name_for
 from swcctl.worlds.kcp.shared_informers import Reflector, SharedInformer
 from swcctl.worlds.kubernetes.watch import Timings
 from swcctl.worlds.world import Selection
@@ -21,17 +22,25 @@ log = logging.getLogger(__name__)
 class Endpoint:
     """The consumers on one shard."""
 
-    def __init__(
-        self, server: Server, url: str, shard: str, notify: Callable[[], None], timings: Timings
-    ) -> None:
-        self.url, self.shard = url, shard
-        self._server, self._notify, self._timings = server, notify, timings
+    def __init__(self, shards: Shards, url: str, notify: Callable[[], None], timings: Timings) -> None:
+        self.url, self._shards = url, shards
+        self._server, self._notify, self._timings = shards.server, notify, timings
         self.consumers: dict[str, Consumer] = {}
         """By id."""
         self._lookups: dict[str, asyncio.Task[None]] = {}
         self._looked_up: dict[str, str] = {}
-        read = partial(read_consumer, url)
-        self.bindings = Reflector(server.consumers(url), Selection(BINDING), read, self._update, timings)
+        resources, read = shards.watching_endpoint(url), partial(read_consumer, url)
+        self.bindings = Reflector(
+            resources, Selection(BINDING), read, self._update, timings, self.outage_filter()
+        )
+
+    @property
+    def shard(self) -> str:
+        return self._shards.name_at(self.url)
+
+    def outage_filter(self) -> OutageFilter:
+        """A new one, for one watch."""
+        return OutageFilter(self._shards, lambda: self.shard)
 
     def stop(self) -> None:
         self.bindings.stop()
@@ -119,8 +128,11 @@ class ExportInformer(SharedInformer):
 
     def _start(self) -> None:
         export = self.export
-        provider = export.server.workspace(export.workspace)
-        self.slice = Reflector(provider, export.slice, advertised_endpoints, self._update, self._timings)
+        provider = export.shards.watching_workspace(export.workspace, export.shard)
+        sift = OutageFilter(export.shards, lambda: name_for(export.workspace, export.shard))
+        self.slice = Reflector(
+            provider, export.slice, advertised_endpoints, self._update, self._timings, sift
+        )
         self._following.enter_context(self._shards.listening(self._update))
 
     def _stop(self) -> None:
@@ -150,9 +162,7 @@ class ExportInformer(SharedInformer):
         for url in self.endpoints.keys() - urls:
             self.endpoints.pop(url).stop()
         for url in urls - self.endpoints.keys():
-            self.endpoints[url] = Endpoint(
-                shards.server, url, shards.name_at(url), self._update, self._timings
-            )
+            self.endpoints[url] = Endpoint(shards, url, self._update, self._timings)
         endpoints = self.endpoints.values()
         self._proven = self._proven or any(each.bindings.streamed for each in endpoints)
         self.consumers = self.export.known = {

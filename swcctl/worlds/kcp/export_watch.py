@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from enum import IntEnum
 
-from swcctl.model.errors import Forbidden, Unavailable, WorldError
+from swcctl.model.errors import Forbidden, ShardUnavailable, Unavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.model.selectors import DESCENDANTS
 from swcctl.worlds.kcp.export_informer import Endpoint, ExportInformer
 from swcctl.worlds.kcp.exports import Consumer, doubted, for_all_consumers
-from swcctl.worlds.kcp.parts import Coverage, PartedWatch, on_shard
+from swcctl.worlds.kcp.outages import on_shard
+from swcctl.worlds.kcp.parts import Coverage, PartedWatch
 from swcctl.worlds.kcp.server import EVERY_CLUSTER, placed
 from swcctl.worlds.kubernetes.watch import Timings
 from swcctl.worlds.world import (
@@ -61,7 +62,7 @@ class ExportWatch(PartedWatch):
     def _plan(self) -> dict[str, bool]:
         endpoints = self._export.endpoints.values()
         self._breadths = {endpoint: self._breadth_at(endpoint) for endpoint in endpoints}
-        parts, placers, superseded = {_SLICE: True}, dict[str, _Placer](), dict[str, _Placer]()
+        parts, placers, superseded = {_SLICE: self._needs_slice()}, dict[str, _Placer](), dict[str, _Placer]()
         for endpoint in endpoints:
             parts[_bindings_at(endpoint)] = is_own = self._may_hold_the_scope(endpoint)
             if not endpoint.bindings.listed:
@@ -75,6 +76,12 @@ class ExportWatch(PartedWatch):
                 parts |= {f"path of {cluster}": is_own for cluster in placer.pathless()}
         self._placers, self._superseded = placers, superseded
         return parts
+
+    def _needs_slice(self) -> bool:
+        """A replica goes on without it in an outage. If it has work on that shard, other parts say so."""
+        export, scope = self._export, self._coverage.scope
+        is_replica = bool(scope.shards or scope.workspaces)
+        return not (is_replica and export.listed and isinstance(export.error, ShardUnavailable))
 
     def _breadth_at(self, endpoint: Endpoint) -> _Breadth:
         coverage, scope = self._coverage, self._coverage.scope
@@ -151,7 +158,7 @@ class ExportWatch(PartedWatch):
             # A new schema prunes other fields. That changes no version, so only a list shows it.
             if placer.has_new_schemas() and (outdated := self._watches.pop(placer.part, None)):
                 outdated.cancel()
-            resources = export.export.server.consumers(placer.endpoint.url, placer.cluster)
+            resources = export.export.shards.watching_endpoint(placer.endpoint.url, placer.cluster)
             self._watch(placer.part, replace(resources, keeps=placer.may_keep), selection, placer.take)
         self._arrange()
         self._reported = {part: last for part, last in self._reported.items() if part in (self._parts or ())}
@@ -202,6 +209,7 @@ class _Placer:
         self.part, self.endpoint, self.cluster = part, endpoint, cluster
         self.listed = False
         self._keeps, self._selection, self._emit, self._update = keeps, selection, emit, update
+        self._sift = endpoint.outage_filter()
         self._paths: dict[Key, str] = {}
         """Kept for each object, since the end of its binding may be heard of before its own."""
         self._waiting: dict[Key, Object] = {}
@@ -254,9 +262,9 @@ class _Placer:
                 self._emit(Deleted(placed(event.object, path), self.part))
         elif isinstance(event, Broken):
             error = doubted(event.error, self._selection.kind, self._watched())
-            self._emit(Broken(on_shard(self.endpoint.shard, error), self.part))
+            self._emit(self._sift(Broken(error, self.part)))
         else:
-            self._emit(event)
+            self._emit(self._sift(event))
         if len(self._waiting) != waiting or isinstance(event, Listed):
             self._update()
 

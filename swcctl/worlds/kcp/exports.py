@@ -108,6 +108,8 @@ class Bindings(NamedTuple):
 class Export:
     def __init__(self, shards: Shards, workspace: str, name: str) -> None:
         self.shards, self.server, self.workspace, self.name = shards, shards.server, workspace, name
+        self.shard = ROOT_SHARD if workspace == ROOT else None
+        """The name of the provider's shard, once that is known."""
         self.slice = Selection(SLICE, name=name)
         self.known: dict[str, Consumer] = {}
         """The consumers as last seen, by path."""
@@ -156,8 +158,7 @@ class Export:
     async def _endpoints(self) -> list[str] | None:
         # A list, unlike a get, tells a missing slice from a missing workspace.
         listing = partial(self.server.workspace(self.workspace).list, self.slice)
-        shard = ROOT_SHARD if self.workspace == ROOT else None
-        if not (found := (await self.shards.ask_workspace(self.workspace, shard, listing)).objects):
+        if not (found := (await self.shards.ask_workspace(self.workspace, self.shard, listing)).objects):
             return None
         urls = advertised_endpoints(found[0])
         await self.shards.find_tunnel(urls, self.workspace)
@@ -189,8 +190,9 @@ class Export:
         refusals = [error for error in errors.values() if isinstance(error, OUT_OF_SIGHT)]
         if refusals and not answers:
             raise refusals[0]
+        await asyncio.gather(*map(self.shards.look_into, errors))
         # A shard that is starting refuses what the others allow.
-        outages = {url: outage(await self.shards.look_up_name(url), errors[url]) for url in sorted(errors)}
+        outages = {url: outage(self.shards.name_at(url), errors[url]) for url in sorted(errors)}
         return answers, {url: each for url, each in outages.items() if not self.shards.is_removed(url)}
 
     async def _consumers_at(self, endpoint: str) -> list[Consumer]:

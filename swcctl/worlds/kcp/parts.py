@@ -5,11 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from swcctl.model.errors import Throttled, Unavailable, WorldError
 from swcctl.model.selectors import Scope
-from swcctl.model.tasks import TaskFailed
-from swcctl.worlds.kcp.shards import outage
-from swcctl.worlds.kubernetes.errors import Expired
 from swcctl.worlds.kubernetes.resources import Resources
 from swcctl.worlds.kubernetes.watch import Timings, Watch
 from swcctl.worlds.world import Emit, Location, Parts, Selection
@@ -105,9 +101,3 @@ class PartedWatch(ABC):
         if part not in self._watches:
             watch = Watch(resources, selection, emit, part=part, timings=self._timings)
             self._watches[part] = watch.start()
-
-
-def on_shard(shard: str | None, error: WorldError) -> WorldError:
-    """A watch's error, naming the shard if it is one that an outage gives."""
-    is_outage = isinstance(error, Unavailable) and not isinstance(error, Expired | Throttled | TaskFailed)
-    return outage(shard, error) if shard and is_outage else error

@@ -1,10 +1,12 @@
 """kcp's shards: what each is called, where it is reached, and whether it answers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable
-from contextlib import suppress
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -21,17 +23,20 @@ from swcctl.model.errors import (
 from swcctl.model.hosts import Address
 from swcctl.model.keys import ROOT
 from swcctl.model.objects import Object, Shape
-from swcctl.model.tasks import timeout_if
-from swcctl.worlds.kcp.server import ROOT_SHARD, SHARD, Server
+from swcctl.model.tasks import Work, supervise, timeout_if
+from swcctl.worlds.kcp.server import EVERY_CLUSTER, ROOT_SHARD, SHARD, Server
 from swcctl.worlds.kcp.shared_informers import Reflector, SharedInformer, SingleFlight
 from swcctl.worlds.kubernetes.errors import Action
+from swcctl.worlds.kubernetes.resources import Resources
 from swcctl.worlds.kubernetes.watch import Timings
 from swcctl.worlds.world import Selection
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _RECHECK = 0.25
 """How long a request to a shard that was down waits to hear that it is back."""
+_TOO_SLOW = "it did not answer in time"
 
 
 class _ShardSpec(Shape, frozen=True):
@@ -51,14 +56,36 @@ class _ApiVersions(Shape, frozen=True):
     addresses: tuple[_ServerAddress, ...] = msgspec.field(default=(), name="serverAddressByClientCIDRs")
 
 
+class _Place(NamedTuple):
+    """Where to ask whether a shard answers."""
+
+    name: str
+    url: str
+    what: str
+
+    @classmethod
+    def at(cls, endpoint: str) -> "_Place":
+        origin = "/".join(endpoint.split("/", 3)[:3])
+        return cls(origin, origin, "it")
+
+
 class Shards:
     def __init__(self, server: Server, chosen: Collection[str] = ()) -> None:
         """`chosen` are the shards that the user named. With any, the Shard objects must be readable."""
         self.server, self._chosen = server, chosen
         self.registered: dict[str, str] = {}
         """Each shard's URL by its name, as last read. Empty for a user who may not list Shards."""
+        self._unconfirmed: list[str] = []
+        """The chosen shards that could not be checked at the start, and have not been seen since."""
         self.learn_names = SingleFlight(self._learn_names)
         self._names: dict[str, str] = {}
+        self._known_as: dict[str, str] = {}
+        """The last Shard that each endpoint matched, which may since have moved or gone."""
+        self._orphans: set[str] = set()
+        self.failed_at: dict[str, float] = {}
+        """When a watch last found each shard down, by the shard's name."""
+        self.streamed_at: dict[str, float] = {}
+        """Likewise, when one last heard from it."""
         self._tunnelled: Callable[[str], bool] | None = None
         self._down: dict[str, WorldError] = {}
         self._probes: dict[str, asyncio.Task[WorldError | None]] = {}
@@ -71,15 +98,28 @@ class Shards:
             named = (
                 name for name, its in self.registered.items() if may_share_a_shard(self.reachable(its), url)
             )
-            self._names[url] = next(named, urlsplit(url).netloc)
+            if name := next(named, None):
+                self._known_as[url] = name
+            self._names[url] = self._known_as.get(url, urlsplit(url).netloc)
         return self._names[url]
 
     async def require_chosen(self) -> None:
-        await self.learn_names()
+        """If root's shard is down, the check is put off, and `misspellings` has what comes of it."""
+        try:
+            await self.learn_names()
+        except ShardUnavailable:
+            self._unconfirmed = list(self._chosen)
+            return
         for name in self._chosen:
             if name not in self.registered:
-                hint = did_you_mean(name, self.registered) or f"; choose from {', '.join(self.registered)}"
-                raise InputError(f"--shard: no shard is called {name!r}{hint}")
+                raise InputError(self._no_such_shard(name))
+
+    def misspellings(self) -> list[str]:
+        return list(map(self._no_such_shard, self._unconfirmed)) if self.registered else []
+
+    def _no_such_shard(self, name: str) -> str:
+        hint = did_you_mean(name, self.registered) or f"; choose from {', '.join(self.registered)}"
+        return f"--shard: no shard is called {name!r}{hint}"
 
     async def _learn_names(self) -> None:
         """Names are a nicety, unless the user chose shards by them."""
@@ -96,11 +136,27 @@ class Shards:
         self.register(map(_read_shard, found.objects))
 
     def register(self, shards: Iterable[tuple[str, str]]) -> None:
-        self.registered, self._names = dict(shards), {}
+        is_first, self.registered, self._names = not self.registered, dict(shards), {}
+        self._unconfirmed = [name for name in self._unconfirmed if name not in self.registered]
+        for complaint in self.misspellings() if is_first else ():
+            log.error("%s", complaint)
 
     def is_removed(self, url: str) -> bool:
         """Ask this of an endpoint that is down. A slice goes on listing a shard that has been deleted."""
-        return bool(self.registered) and self.name_at(url) not in self.registered
+        is_unregistered = bool(self.registered) and self.name_at(url) not in self.registered
+        return is_unregistered and (url in self._known_as or url in self._orphans)
+
+    async def look_into(self, url: str) -> None:
+        """Prepare `is_removed` for an endpoint that is down, and may never have matched a Shard.
+
+        It could be any Shard's former or other address, so it is an orphan only if they all answer.
+        """
+        await self.look_up_name(url)
+        if self.registered and url not in self._known_as:
+            urls = [url, *map(self.reachable, self.registered.values())]
+            own, *others = await asyncio.gather(*(self._problem(_Place.at(each)) for each in urls))
+            if own and not any(others):
+                self._orphans.add(url)
 
     # Addresses
 
@@ -128,18 +184,37 @@ class Shards:
 
     async def ask_endpoint(self, url: str, request: Callable[[], Awaitable[T]]) -> T:
         """Make a request. Raises ShardUnavailable, within seconds, if the endpoint's shard is down."""
-        origin = "/".join(url.split("/", 3)[:3])
         try:
-            return await self._unless_down(origin, origin, "it", request)
+            return await self._unless_down(_Place.at(url), request)
         except _Down as down:
             raise ShardUnavailable(await self.look_up_name(url), down) from None
 
     async def ask_workspace(self, path: str, shard: str | None, request: Callable[[], Awaitable[T]]) -> T:
         """As `ask_endpoint`, for a request that goes to the kubeconfig's server."""
         try:
-            return await self._unless_down(shard or path, self.server.url(path), f"workspace {path}", request)
+            return await self._unless_down(self._place_of(path, shard), request)
         except _Down as down:
-            raise ShardUnavailable(shard or f"of {path}", down) from None
+            raise ShardUnavailable(name_for(path, shard), down) from None
+
+    def watching_endpoint(self, url: str, cluster: str = EVERY_CLUSTER) -> Resources:
+        """For a watch, whose lists then give up on a silent shard within seconds."""
+
+        @asynccontextmanager
+        async def guard(*_: object) -> AsyncIterator[None]:
+            try:
+                async with self._unless_silent(_Place.at(url)):
+                    yield
+            except Unavailable:
+                if self.registered:
+                    await self.look_into(url)
+                raise
+
+        return replace(self.server.consumers(url, cluster), guard=guard)
+
+    def watching_workspace(self, path: str, shard: str | None) -> Resources:
+        """As `watching_endpoint`, for a watch that goes to the kubeconfig's server."""
+        place = self._place_of(path, shard)
+        return replace(self.server.workspace(path), guard=lambda *_: self._unless_silent(place))
 
     async def look_up_name(self, url: str) -> str:
         if self.name_at(url) not in self.registered:
@@ -147,56 +222,73 @@ class Shards:
                 await self.learn_names()
         return self.name_at(url)
 
-    async def _unless_down(self, place: str, url: str, what: str, request: Callable[[], Awaitable[T]]) -> T:
+    def _place_of(self, path: str, shard: str | None) -> _Place:
+        return _Place(shard or path, self.server.url(path), f"workspace {path}")
+
+    async def _unless_down(self, place: _Place, request: Callable[[], Awaitable[T]]) -> T:
         """Requests to a place that is down fail at once, or they would soon hold every worker."""
-
-        async def problem() -> WorldError | None:
-            if place not in self._probes:
-                self._probes[place] = asyncio.create_task(self._probe(place, url, what))
-            return await asyncio.shield(self._probes[place])
-
-        if place in self._down and place not in self._probes:
+        if place.name in self._down and place.name not in self._probes:
             with suppress(TimeoutError):
-                await asyncio.wait_for(problem(), _RECHECK)
-        if place not in self._down:
+                await asyncio.wait_for(self._problem(place), _RECHECK)
+        if place.name not in self._down:
             try:
-                async with timeout_if(problem, after=self.server.client.timeouts.suspicious):
+                async with self._timeout_if_down(place):
                     return await request()
             except TimeoutError:
                 pass
             except Unavailable:
-                if not await problem():
+                if not await self._problem(place):
                     raise
-        raise _Down(self._down.get(place, "it did not answer in time"))
+        raise _Down(self._down.get(place.name, _TOO_SLOW))
 
-    async def _probe(self, place: str, url: str, what: str) -> WorldError | None:
-        client = self.server.client
+    @asynccontextmanager
+    async def _unless_silent(self, place: _Place) -> AsyncIterator[None]:
+        """It always tries, since a watch holds no worker, and may wait a minute before it tries again."""
         try:
-            await client.get_once(f"{url}/version", Action("reach", what), silence=client.timeouts.probe)
+            async with self._timeout_if_down(place):
+                yield
+        except TimeoutError:
+            raise Unavailable(str(self._down.get(place.name, _TOO_SLOW))) from None
+
+    def _timeout_if_down(self, place: _Place) -> AbstractAsyncContextManager[None]:
+        return timeout_if(partial(self._problem, place), after=self.server.client.timeouts.suspicious)
+
+    async def _problem(self, place: _Place) -> WorldError | None:
+        if place.name not in self._probes:
+            self._probes[place.name] = asyncio.create_task(self._probe(place))
+        return await asyncio.shield(self._probes[place.name])
+
+    async def _probe(self, place: _Place) -> WorldError | None:
+        client, action = self.server.client, Action("reach", place.what)
+        try:
+            await client.get_once(f"{place.url}/version", action, silence=client.timeouts.probe)
         except WorldError as error:
             # A shard answers 429 for a workspace that is on another shard, and does so for ever.
-            is_busy = isinstance(error, Throttled) and "/clusters/" not in url
+            is_busy = isinstance(error, Throttled) and "/clusters/" not in place.url
             if isinstance(error, Unavailable) and not is_busy:
-                self._down[place] = error
+                self._down[place.name] = error
                 return error
         finally:
-            del self._probes[place]
-        self._down.pop(place, None)
+            del self._probes[place.name]
+        self._down.pop(place.name, None)
         return None
 
 
 class ShardInformer(SharedInformer):
     """Keeps `Shards.registered` current, for a user who may watch Shards."""
 
-    def __init__(self, shards: Shards, timings: Timings) -> None:
+    def __init__(self, shards: Shards, timings: Timings, locate_provider: Work) -> None:
+        """`locate_provider` is run at the start, since it may be too late for that in an outage."""
         super().__init__()
-        self._shards, self._timings = shards, timings
+        self._shards, self._timings, self._locate_provider = shards, timings, locate_provider
 
     def _start(self) -> None:
         root = self._shards.server.workspace(ROOT)
         self._reflector = Reflector(root, Selection(SHARD), _read_shard, self._update, self._timings)
+        self._locating = supervise("search for the provider's shard", self._locate_provider)
 
     def _stop(self) -> None:
+        self._locating.cancel()
         self._reflector.stop()
 
     def _update(self) -> None:
@@ -213,6 +305,11 @@ def _read_shard(shard: Object) -> tuple[str, str]:
 
 def may_share_a_shard(endpoint: str | None, other: str) -> bool:
     return endpoint is None or urlsplit(endpoint).netloc == urlsplit(other).netloc
+
+
+def name_for(path: str, shard: str | None) -> str:
+    """What to call a workspace's shard, whose name may not be known."""
+    return shard or f"of {path}"
 
 
 def outage(shard: str, error: WorldError) -> ShardUnavailable:

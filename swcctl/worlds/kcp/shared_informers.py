@@ -41,6 +41,7 @@ class Reflector(Generic[T]):
         read: Callable[[Object], T],
         notify: Callable[[], None],
         timings: Timings,
+        sift: Callable[[WatchEvent], WatchEvent] = lambda event: event,
     ) -> None:
         self.items: dict[Key, T] = {}
         self.listed = False
@@ -48,11 +49,11 @@ class Reflector(Generic[T]):
         """The watch has been open at least once."""
         self.error: WorldError | None = None
         self.events = 0
-        self._read, self._notify = read, notify
+        self._read, self._notify, self._sift = read, notify, sift
         self.stop = Watch(resources, selection, self._take, timings=timings).start().cancel
 
     def _take(self, event: WatchEvent) -> None:
-        match event:
+        match self._sift(event):
             case Listed(objects):
                 self.items, self.listed = {obj.key: self._read(obj) for obj in objects}, True
                 if not (isinstance(self.error, Forbidden) and self.error.verb == "watch"):

@@ -9,9 +9,11 @@ from swcctl.model.errors import NotServed, WorldError
 from swcctl.model.keys import ROOT
 from swcctl.model.objects import Json, Object, Shape
 from swcctl.model.workspaces import WORKSPACE, WorkspaceStatus, path_of
+from swcctl.worlds.kcp.outages import OutageFilter
 from swcctl.worlds.kcp.server import ROOT_SHARD, SHARD_ANNOTATION, in_workspace, naming
 from swcctl.worlds.kcp.shards import Shards
 from swcctl.worlds.kcp.shared_informers import Reflector, SharedInformer, SingleFlight
+from swcctl.worlds.kubernetes.resources import Resources
 from swcctl.worlds.kubernetes.watch import Timings
 from swcctl.worlds.world import Listing, Selection
 
@@ -112,13 +114,20 @@ class TreeInformer(SharedInformer):
     def __init__(self, tree: Tree, timings: Timings, *, descend: bool = True) -> None:
         """Without `descend`, it is only the starts."""
         super().__init__()
-        self.server, self._starts, self._timings = tree.server, tree.starts, timings
+        self._shards, self._starts, self._timings = tree.shards, tree.starts, timings
         self.shard_of = tree.shard_of
         self.paths: Collection[str] = () if descend else tree.starts
         self._descend = descend
         self._children: dict[str, Reflector[_Child | None]] = {}
         self.unsettled: dict[str, WorldError | None] = {}
         """Those whose children are not being followed: why not, or None if it is too soon to say."""
+
+    def watching(self, path: str) -> Resources:
+        return self._shards.watching_workspace(path, self.shard_of.get(path))
+
+    def outage_filter(self, path: str) -> OutageFilter:
+        """A new one, for one watch."""
+        return OutageFilter(self._shards, partial(self.shard_of.get, path))
 
     def _start(self) -> None:
         if self._descend:
@@ -151,5 +160,5 @@ class TreeInformer(SharedInformer):
             self._notify()
 
     def _follow(self, path: str) -> Reflector[_Child | None]:
-        resources = self.server.workspace(path)
-        return Reflector(resources, Selection(WORKSPACE), _child_to_enter, self._update, self._timings)
+        resources, sift = self.watching(path), self.outage_filter(path)
+        return Reflector(resources, Selection(WORKSPACE), _child_to_enter, self._update, self._timings, sift)

@@ -6,11 +6,13 @@ one that holds no objects. So whoever reads the watch knows when absence proves 
 
 import asyncio
 from contextlib import ExitStack, nullcontext
+from functools import partial
 
 from swcctl.model.selectors import DESCENDANTS
 from swcctl.worlds.kcp.export_informer import ExportInformer
 from swcctl.worlds.kcp.export_watch import ExportWatch
-from swcctl.worlds.kcp.parts import Coverage, PartedWatch, on_shard
+from swcctl.worlds.kcp.outages import OutageFilter
+from swcctl.worlds.kcp.parts import Coverage, PartedWatch
 from swcctl.worlds.kcp.server import in_workspace
 from swcctl.worlds.kcp.tree import TreeInformer
 from swcctl.worlds.kubernetes.watch import Timings
@@ -63,17 +65,17 @@ class _TreeWatch(PartedWatch):
     def _start_parts(self) -> None:
         tree = self._tree
         for path in tree.paths:
-            if path in (self._parts or ()):
-                self._watch(path, tree.server.workspace(path), self._selection, self._take)
+            if path in (self._parts or ()) and path not in self._watches:
+                take = partial(self._take, tree.outage_filter(path))
+                self._watch(path, tree.watching(path), self._selection, take)
         for path, error in tree.unsettled.items():
             if error:
-                self._emit(Broken(on_shard(tree.shard_of.get(path), error), _below(path)))
+                self._emit(Broken(error, _below(path)))
 
-    def _take(self, event: WatchEvent) -> None:
+    def _take(self, sift: OutageFilter, event: WatchEvent) -> None:
         if isinstance(event, Broken):
-            path = event.part
-            event = Broken(on_shard(self._tree.shard_of.get(path), in_workspace(path, event.error)), path)
-        self._emit(event)
+            event = Broken(in_workspace(event.part, event.error), event.part)
+        self._emit(sift(event))
 
     def _locate(self, workspace: str) -> Location:
         if workspace in self._tree.paths:

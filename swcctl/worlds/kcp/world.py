@@ -76,7 +76,7 @@ class KcpWorld(ClusterWorld):
         self.exports = {kind: by_name[kind.export] for kind in published}
         self.exports[WORKSPACE] = Export(shards, ROOT, TENANCY_EXPORT)
         self.tree = Tree(shards, filter(self._can_exist, [ROOT, current, *named]))
-        followed_shards = ShardInformer(shards, self._timings)
+        followed_shards = ShardInformer(shards, self._timings, self._locate_provider)
         self._followed = {
             each: ExportInformer(each, followed_shards, self._timings, self._warn, self._bound_at)
             for each in self.exports.values()
@@ -247,15 +247,27 @@ class KcpWorld(ClusterWorld):
 
     async def _look_up_shard(self, path: str) -> str | None:
         """For a message. The Workspace names the shard, or else only one shard is down."""
-        with suppress(WorldError):
-            if ":" in path and (workspace := await self.get(workspace_key(path))):
-                return workspace.meta.annotations.get(SHARD_ANNOTATION)
+        if shard := await self._scheduled_on(path):
+            return shard
         down = set[str]()
         for export in self._followed:
             with suppress(WorldError):
                 if export.workspace != path and (bindings := await export.bindings()):
                     down.update(outage.shard for outage in bindings.unanswered.values())
         return down.pop() if len(down) == 1 else None
+
+    async def _scheduled_on(self, path: str) -> str | None:
+        with suppress(WorldError):
+            if ":" in path and (workspace := await self.get(workspace_key(path))):
+                return workspace.meta.annotations.get(SHARD_ANNOTATION)
+        return None
+
+    async def _locate_provider(self) -> None:
+        """For a message."""
+        if shard := await self._scheduled_on(self.export_workspace):
+            for export in self._followed:
+                if export.workspace == self.export_workspace:
+                    export.shard = shard
 
     def _bound_at(self, path: str) -> str | None:
         return next((each.known[path].endpoint for each in self._followed if path in each.known), None)
