@@ -150,6 +150,7 @@ class ExportInformer(SharedInformer):
         if advertised - self._met and not self._meeting:
             self._meeting = supervise("search for shards", partial(self._meet, advertised))
         urls = set(map(shards.reachable, advertised & self._met))
+        shards.advertised |= urls
         self._slice_seen = self._slice_seen or bool(self.slice.items)
         # A slice that is made anew is empty at first, which the bindings that remain belie.
         refilling = self._lost and not advertised and any(each.consumers for each in self.endpoints.values())

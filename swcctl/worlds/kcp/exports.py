@@ -162,7 +162,9 @@ class Export:
             return None
         urls = advertised_endpoints(found[0])
         await self.shards.find_tunnel(urls, self.workspace)
-        return list(dict.fromkeys(map(self.shards.reachable, urls)))
+        endpoints = list(dict.fromkeys(map(self.shards.reachable, urls)))
+        self.shards.advertised.update(endpoints)
+        return endpoints
 
     async def _bindings(self) -> Bindings | None:
         endpoints = await self.endpoints()

@@ -81,6 +81,8 @@ class Shards:
         self._names: dict[str, str] = {}
         self._known_as: dict[str, str] = {}
         """The last Shard that each endpoint matched, which may since have moved or gone."""
+        self.advertised: set[str] = set()
+        """Every endpoint that a slice has listed."""
         self._orphans: set[str] = set()
         self.failed_at: dict[str, float] = {}
         """When a watch last found each shard down, by the shard's name."""
@@ -149,12 +151,14 @@ class Shards:
     async def look_into(self, url: str) -> None:
         """Prepare `is_removed` for an endpoint that is down, and may never have matched a Shard.
 
-        It could be any Shard's former or other address, so it is an orphan only if they all answer.
+        It could be the former address of any Shard that has no endpoint, so it is an orphan only if all of
+        those answer.
         """
         await self.look_up_name(url)
         if self.registered and url not in self._known_as:
-            urls = [url, *map(self.reachable, self.registered.values())]
-            own, *others = await asyncio.gather(*(self._problem(_Place.at(each)) for each in urls))
+            placed = set(map(_Place.at, self.advertised))
+            unplaced = {_Place.at(self.reachable(each)) for each in self.registered.values()} - placed
+            own, *others = await asyncio.gather(*map(self._problem, [_Place.at(url), *unplaced]))
             if own and not any(others):
                 self._orphans.add(url)
 

@@ -70,7 +70,7 @@ async def test_a_shard_that_moves_while_it_is_down_is_not_taken_for_deleted(kcp_
             assert list((await world.list(Selection(RELAY))).gaps) == ["shard b"]
 
 
-async def test_an_address_that_no_shard_has_is_dropped_only_if_every_shard_answers(kcp_double, shards):
+async def test_an_address_that_no_shard_has_is_dropped_only_if_no_shard_may_have_moved(kcp_double, shards):
     move(kcp_double, "b")
     with shards.far_down():
         async with world_at(shards.kubeconfig) as world, cache_of(world, RELAY) as cache:
@@ -80,6 +80,14 @@ async def test_an_address_that_no_shard_has_is_dropped_only_if_every_shard_answe
             await eventually(lambda: cache.is_current(RELAY, None))
         async with world_at(shards.kubeconfig) as world:
             assert not (await world.list(Selection(RELAY))).gaps
+
+
+async def test_a_deleted_shards_address_is_not_taken_for_that_of_another_that_is_down(kcp_double, shards):
+    kcp_double.remove(manifest(SHARD, "b"))
+    with shards.far_down(), kcp_double.down("a"):
+        async with world_at(shards.kubeconfig) as world:
+            unanswered = (await world.exports[RELAY].bindings()).unanswered
+    assert [outage.shard for outage in unanswered.values()] == ["a"]
 
 
 async def test_a_first_list_gives_up_on_a_silent_shard_as_soon_as_a_request_does(shards):

@@ -31,7 +31,9 @@ async def test_shards_on_one_host_are_two_endpoints(shards):
     shards.put(HERE, THERE)
     async with world_at(shards.kubeconfig) as world:
         listing = await world.list(Selection(key_of(HERE).kind))
-        assert len(await world.exports[RELAY].endpoints()) == 2
+        # The slice may also list a shard that another test has deleted.
+        names = [await world.shards.look_up_name(url) for url in await world.exports[RELAY].endpoints()]
+    assert names.count(shards.near) == names.count(shards.far) == 1
     assert ({obj.key for obj in listing.objects}, listing.gaps) == ({key_of(HERE), key_of(THERE)}, {})
 
 
