@@ -39,6 +39,8 @@ class KcpDouble:
         """Patterns of the URL paths that get a 403."""
         self.unserved = []
         """Those that get a 404."""
+        self.elsewhere = []
+        """The workspaces that get the 404 of a shard that does not have them."""
         self.watched = []
         self.is_tunnel = False
         """Its port leads to the shard `a` instead, which believes that it listens on another."""
@@ -151,7 +153,10 @@ class KcpDouble:
             return _reply(request, 403, [b"access denied"])
         if any(re.search(pattern, url.path) for pattern in self.unserved):
             return _reply(request, 404, [b"404 page not found"])
-        cluster = id_of(unquote(route["cluster"]))
+        if (path := unquote(route["cluster"])) in self.elsewhere:
+            status = {"message": f'workspaces.tenancy.kcp.io "{path}" not found', "details": {"name": path}}
+            return _reply(request, 404, [json.dumps(status).encode()])
+        cluster = id_of(path)
         selector = f"shard={route['shard']}" if cluster == "*" else f"cluster={cluster}"
         params["labelSelector"] = ",".join(filter(None, [params.get("labelSelector"), selector]))
         headers = {

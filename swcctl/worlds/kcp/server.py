@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from urllib.parse import quote
 
@@ -110,6 +110,21 @@ def naming(path: str) -> Iterator[None]:
         yield
     except (Forbidden, NotFound, NotServed) as error:
         raise in_workspace(path, error) from error
+
+
+class NotOnThisShard(WorldError):
+    """The server has no such workspace. If it is one shard of several, another may."""
+
+
+@asynccontextmanager
+async def noticing_absent_workspace(*_: object) -> AsyncIterator[None]:
+    """A guard for reads, which would otherwise take this 404 for the absence of an object."""
+    try:
+        yield
+    except NotFound as error:
+        if f'workspaces.{TENANCY_EXPORT} "root:' in str(error):
+            raise NotOnThisShard(error) from error
+        raise
 
 
 def _parse_by_cluster(kind: Kind, raw: bytes) -> Object:

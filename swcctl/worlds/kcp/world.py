@@ -21,7 +21,15 @@ from swcctl.model.workspaces import WORKSPACE, workspace_key
 from swcctl.worlds.kcp.export_informer import ExportInformer
 from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export
 from swcctl.worlds.kcp.parts import Coverage
-from swcctl.worlds.kcp.server import CLUSTER_ANNOTATION, SHARD_ANNOTATION, TENANCY_EXPORT, Server, naming
+from swcctl.worlds.kcp.server import (
+    CLUSTER_ANNOTATION,
+    SHARD_ANNOTATION,
+    TENANCY_EXPORT,
+    NotOnThisShard,
+    Server,
+    naming,
+    noticing_absent_workspace,
+)
 from swcctl.worlds.kcp.shards import ShardInformer, Shards, may_share_a_shard
 from swcctl.worlds.kcp.tree import Tree, TreeInformer
 from swcctl.worlds.kcp.watch import follow
@@ -214,12 +222,18 @@ class KcpWorld(ClusterWorld):
             if export and (consumer := export.known.get(path)):
                 with suppress(Forbidden):  # The binding may have gone since.
                     return await export.ask(consumer, kind, read)
-            try:
+            if export is None:
                 return await self._directly(path, read)
+            try:
+                return await self._directly(
+                    path, lambda at: read(replace(at, guard=noticing_absent_workspace))
+                )
             except (Forbidden, ShardUnavailable) as error:
-                if export is None:
-                    raise
                 return await export.ask(await self._consumer(export, path, error), kind, read)
+            except NotOnThisShard as error:
+                with suppress(NotOnThisShard, NotServed):
+                    return await export.ask(await self._consumer(export, path, error), kind, read)
+                return await self._directly(path, read)
 
     async def _consumer(self, export: Export, path: str, refusal: WorldError) -> Consumer:
         """Raises why the workspace is not among the export's, or else `refusal`."""

@@ -150,6 +150,15 @@ async def test_a_lone_shard_behind_a_tunnel_is_reached_at_the_kubeconfigs_port(k
         await eventually(lambda: answer(cache, key_of(ONE)) == "found")
 
 
+async def test_a_workspace_that_the_kubeconfigs_shard_lacks_is_looked_for_in_the_export(kcp_double, world):
+    kcp_double.bind("root:two", "b")
+    kcp_double.put(TWO)
+    kcp_double.advertise("b")
+    kcp_double.elsewhere += ["root:one", "root:two"]
+    assert (await world.get(key_of(TWO))).key == key_of(TWO)
+    assert await world.get(key_of(ONE)) is None
+
+
 def spread(kcp_double, parent, count, shard):
     """Workspaces that each have a Relay."""
     bodies = [relay(f"{parent}{number}", workspace=f"root:{parent}:w{number}") for number in range(count)]
