@@ -1,9 +1,14 @@
+import socket
+import threading
+
 import pytest
 
 from swcctl.model.errors import Forbidden, Throttled, Unavailable
 from swcctl.model.keys import Key
 from swcctl.worlds.kubernetes.client import Timeouts
+from swcctl.worlds.kubernetes.credentials import Credentials
 from swcctl.worlds.kubernetes.errors import Action
+from swcctl.worlds.kubernetes.kubeconfig import Context
 from swcctl.worlds.world import Selection
 from tests.support.daemons import free_ports
 from tests.support.kube_doubles import HANG, answer
@@ -96,3 +101,45 @@ async def test_paths_extend_the_server_url_and_no_token_goes_in_the_clear(script
     assert [seen.path for seen in server.seen] == ["/clusters/root/x", "/clusters/*/y"]
     assert server.seen[0].headers["User-Agent"] == "swcctl"
     assert "Authorization" not in server.seen[0].headers
+
+
+async def test_a_streamed_body_that_is_cut_short_is_not_taken_for_whole(scripted):
+    _, world = scripted(answer(b"the first line", Content_Length=100))
+    with pytest.raises(Unavailable, match="connection was lost"):
+        await world.client.get_once("/x", ACTION, silence=5)
+
+
+async def test_a_connection_that_was_told_to_close_is_not_used_again(scripted):
+    """The double promises to keep it, and then closes it as it was told."""
+    _, world = scripted(answer(code=403, Keep_Alive="timeout=5"), answer(b"fine"))
+    with pytest.raises(Forbidden):
+        await world.client.get_once("/x", ACTION, silence=5)
+    assert await world.client.get_once("/x", ACTION, silence=5) == b"fine\n"
+
+
+def by_name(connect, timeouts):
+    context = Context("named", "default", {"server": "http://localhost:1"}, {})
+    return connect(Credentials(context), timeouts).client
+
+
+async def test_a_resolver_that_hangs_counts_against_the_connect_timeout(connect, monkeypatch):
+    ended = threading.Event()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: ended.wait(60) and [])
+    try:
+        with pytest.raises(Unavailable, match="no answer in time"):
+            await by_name(connect, Timeouts(connect=0.1)).request("GET", "/x", ACTION)
+    finally:
+        ended.set()
+
+
+async def test_a_silent_address_is_not_waited_for_when_the_name_has_another(scripted, connect, monkeypatch):
+    server, _ = scripted(answer(b"fine"))
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(silent := full.getsockname()),
+    ):
+        sound = ("127.0.0.1", int(server.url.rpartition(":")[2]))
+        found = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", address) for address in (silent, sound)]
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
+        client = by_name(connect, Timeouts(connect=60, whole=20))
+        assert await client.request("GET", "/x", ACTION) == b"fine\n"
