@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import msgspec
 
@@ -23,7 +23,7 @@ from swcctl.model.tasks import in_background
 from swcctl.worlds.kubernetes.errors import Unauthenticated
 from swcctl.worlds.kubernetes.exec_plugin import Plugin
 from swcctl.worlds.kubernetes.kubeconfig import Context, choose_context
-from swcctl.worlds.kubernetes.proxies import ambient_proxy
+from swcctl.worlds.kubernetes.proxies import ambient_proxy, ascii_name
 from swcctl.worlds.kubernetes.tls import pem, tls_context
 
 if TYPE_CHECKING:
@@ -198,9 +198,11 @@ def _address(context: Context, field: str) -> str:
         url = urlsplit(text if "://" in text else f"https://{text}")
         if url.scheme in _USUAL_PORTS and url.hostname and url.port != 0 and text.isprintable():
             login, at, host = url.netloc.rpartition("@")
-            host = host.lower().encode("idna").decode().removesuffix(_USUAL_PORTS[url.scheme])
+            name, colon, rest = host.lower().partition(":")
+            host = (ascii_name(name) + colon + rest).removesuffix(_USUAL_PORTS[url.scheme])
             # The server's address is shown in messages.
-            return url._replace(netloc=host if field == "server" else login + at + host).geturl()
+            netloc = host if field == "server" else login + at + host
+            return url._replace(netloc=netloc, path=quote(url.path, safe="/%:@!$&'()*+,;=")).geturl()
     raise InputError(f"the {field} of context {context.name!r} is not an http or https URL")
 
 

@@ -31,6 +31,12 @@ def is_exempt(host: str, port: int, no_proxy: str) -> bool:
     return any(_covers(entry.strip(), host.lower(), port) for entry in no_proxy.lower().split(","))
 
 
+def ascii_name(host: str) -> str:
+    """As Go spells it. Python's `idna` codec follows an older standard, by which "ß" names another host."""
+    labels = host.split(".")
+    return ".".join(each if each.isascii() else f"xn--{each.encode('punycode').decode()}" for each in labels)
+
+
 def _covers(entry: str, host: str, port: int) -> bool:
     if entry == "*":
         return True
@@ -44,9 +50,7 @@ def _covers(entry: str, host: str, port: int) -> bool:
         entry = parts[1] or parts[2] or ""
     if address or _address(entry):
         return address == _address(entry)
-    if not entry.isascii():
-        with suppress(UnicodeError):
-            entry = ".".join(label.encode("idna").decode() for label in entry.split("."))
+    entry = ascii_name(entry)
     if entry.startswith((".", "*.")):
         return host.endswith(entry.removeprefix("*"))
     return bool(entry) and (host == entry or host.endswith(f".{entry}"))

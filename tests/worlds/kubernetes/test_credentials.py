@@ -10,6 +10,7 @@ from swcctl.model.errors import Unavailable
 from swcctl.worlds.kubernetes import credentials
 from swcctl.worlds.kubernetes.credentials import load_credentials
 from swcctl.worlds.kubernetes.errors import Action, Unauthenticated
+from swcctl.worlds.kubernetes.kubeconfig import Context
 from tests.support.certificates import SERVER_NAME, Authority
 from tests.support.kube import kubeconfig_body
 
@@ -222,3 +223,17 @@ async def test_proxy_url_is_used(api_server, sign_in, server_name):
         cluster = {"server": f"https://{host}", "proxy-url": url, "tls-server-name": server_name}
         assert await who(sign_in({"token": api_server.tokens["alice"]}, cluster)) == "alice"
     assert asked == [["CONNECT", host]]
+
+
+@pytest.mark.parametrize(
+    ("written", "used"),
+    [
+        ("https://Bücher:6443", "https://xn--bcher-kva:6443"),
+        ("https://пример.рф:443", "https://xn--e1afmkfd.xn--p1ai"),
+        ("https://straße.example", "https://xn--strae-oqa.example"),
+        ("https://[::1]:443", "https://[::1]"),
+        ("https://a.test/k8s/my cluster/a%20b/root:é", "https://a.test/k8s/my%20cluster/a%20b/root:%C3%A9"),
+    ],
+)
+def test_a_servers_address_is_spelt_for_the_wire(written, used):
+    assert credentials.Credentials(Context("c", "default", {"server": written}, {})).server == used
