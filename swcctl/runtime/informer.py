@@ -26,6 +26,7 @@ class Part:
 
     keys: set[Key] = field(default_factory=set)
     listed: bool = False
+    was_ever_listed: bool = False
     error: WorldError | None = None
     heard_at: float = field(default_factory=time.monotonic)
     incidental: bool = False
@@ -135,7 +136,7 @@ class Informer:
             return
         part = self.parts[event.part]
         if isinstance(event, Arriving):
-            for obj in event.objects if self.takes_pages and not part.listed else ():
+            for obj in event.objects if self.takes_pages and not part.was_ever_listed else ():
                 self._apply(part, Changed(obj))
             return
         state, obstacle, outage = part.state, part.obstacle, part.outage
@@ -164,7 +165,8 @@ class Informer:
     def _apply(self, part: Part, event: Listed | Changed | Deleted | Alive | Broken) -> None:
         if isinstance(event, Broken):
             part.error = error = event.error
-            if isinstance(error, NotServed):
+            # Nothing would keep the pages of an unfinished first list up to date.
+            if isinstance(error, NotServed) or (self.takes_pages and not part.was_ever_listed):
                 self._replace(part, Listed(()))
             if isinstance(error, NotServed) or (isinstance(error, Forbidden) and error.verb == "list"):
                 part.listed = False
@@ -179,7 +181,7 @@ class Informer:
                 self._store.advance(obj, None)
             case Listed():
                 self._replace(part, event)
-                part.listed = True
+                part.listed = part.was_ever_listed = True
                 # A list that works does not show that a forbidden watch does.
                 if not (isinstance(part.error, Forbidden) and part.error.verb == "watch"):
                     part.error = None

@@ -275,6 +275,18 @@ def test_lines_do_not_depend_on_how_bytes_are_chunked(chunks):
     assert asyncio.run(lines()) == [line for line in b"".join(chunks).split(b"\n")[:-1] if line]
 
 
+async def test_the_pages_of_a_list_that_is_refused_partway_are_dropped(scripted):
+    page = answer({"metadata": {"continue": "more"}, "items": [widget("a")]})
+    server, world = scripted(page, answer(code=403))
+    cache = Cache(world)
+    cache.watch([WIDGETS], by_page=True)
+    try:
+        await eventually(lambda: len(server.seen) == 3)
+        assert list(cache.held(WIDGET)) == []
+    finally:
+        await cache.close()
+
+
 @pytest.mark.parametrize(("by_page", "early"), [(True, ["a"]), (False, [])])
 async def test_a_page_is_shown_before_the_list_is_whole_but_answers_no_read(scripted, by_page, early):
     page = answer({"metadata": {"continue": "more"}, "items": [widget("a")]})
