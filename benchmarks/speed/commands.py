@@ -36,7 +36,14 @@ def starting_up(figures: Figures, rounds: int) -> None:
 
 
 def beside_kubectl(
-    what: str, arena: Arena, figures: Figures, rounds: int, name: str, *flags: str, ours: Sequence[str] = ()
+    what: str,
+    arena: Arena,
+    figures: Figures,
+    rounds: int,
+    name: str,
+    *flags: str,
+    cause: str,
+    ours: Sequence[str] = (),
 ) -> None:
     """`explain` of one object. Two bare interpreters show how much of its time is not swcctl's to save."""
     turns: dict[str, Sequence[object]] = {
@@ -45,8 +52,8 @@ def beside_kubectl(
         "Python alone": (sys.executable, "-c", "pass"),
         "with the libraries": (sys.executable, "-c", _LIBRARIES),
     }
-    for argv in turns.values():
-        timed(*argv, env=arena.variables)  # kubectl fills its cache.
+    timed(*turns["swcctl"], env=arena.variables, says=cause)
+    timed(*turns["kubectl"], env=arena.variables, says='"status"')  # It fills its cache.
     for who in [*turns] * (5 * rounds):
         figures.add(what, who, 1000 * timed(*turns[who], env=arena.variables))
     figures.show(what, "ms")
@@ -56,10 +63,13 @@ def beside_kubectl(
 def looking(small: Arena, arena: Arena, figures: Figures, rounds: int) -> None:
     """On two servers, with 1,000 settled RelayStatuses and with 10,000."""
     name, unobserved = f"relaystatus/{name_of(50)}", ("--relay-source", "none")
-    beside_kubectl("`explain` of a RelayStatus", arena, figures, rounds, name, ours=unobserved)
+    beside_kubectl(
+        "`explain` of a RelayStatus", arena, figures, rounds, name, cause="is not observed", ours=unobserved
+    )
     for _ in range(2 * rounds):
         for who, program in (("swcctl", SWCCTL), ("kubectl", find_tool("kubectl"))):
-            figures.add("`get` of 10,000", who, timed(program, "get", "relaystatuses", env=arena.variables))
+            took = timed(program, "get", "relaystatuses", env=arena.variables, says=name_of(9999))
+            figures.add("`get` of 10,000", who, took)
     figures.show("`get` of 10,000", "s")
     figures.ratio("`get` of 10,000", "swcctl", "kubectl", most=1.2)
     argv = (SWCCTL, "reconcile-once", "--controller", "relaystatus", *unobserved, "--fail-on", "never")

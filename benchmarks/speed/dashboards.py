@@ -55,7 +55,7 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
     """On 10,000 objects that have statuses."""
     rows, memory = "Dashboard on 10,000, time to first rows", "Dashboard on 10,000, peak memory"
     keys, slowest = "Key to redraw at 100 changes a second, median of 200", "Key to redraw, slowest"
-    rate = "Changes a second meanwhile"
+    whole, rate = "Dashboard on 10,000, time to all rows", "Changes a second meanwhile"
     home = arena.folder / "k9s"
     home.mkdir(exist_ok=True)
     (home / "config.yaml").write_text("k9s: {skipLatestRevCheck: true, ui: {splashless: true}}")
@@ -70,7 +70,9 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
         try:
             terminal.await_text("Unavailable")
             figures.add(rows, who, time.perf_counter() - began)
-            terminal.drain(6)  # The other rows arrive.
+            if who == "swcctl":
+                terminal.await_text("● live")
+                figures.add(whole, who, time.perf_counter() - began)
             with _churning(arena) as changes:
                 terminal.drain(1)
                 took = _press_keys(terminal) if who == "swcctl" else _press_blindly(terminal)
@@ -83,6 +85,7 @@ def watching(arena: Arena, figures: Figures, rounds: int) -> None:
             terminal.close()
     figures.show(rows, "s")
     figures.ratio(rows, "swcctl", "k9s", most=0.3)
+    figures.show(whole, "s")
     figures.show(memory, "MiB")
     figures.show(keys, "ms")
     figures.hold(slowest, "ms", most=100)

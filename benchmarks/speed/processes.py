@@ -56,12 +56,13 @@ def started(
         process.wait()
 
 
-def timed(*argv: object, env: Mapping[str, str] | None = None, codes: tuple[int, ...] = (0,)) -> float:
-    """Seconds for a whole command."""
+def timed(*argv: object, env: Mapping[str, str] | None = None, says: str = "") -> float:
+    """Seconds for a whole command, which must succeed and print `says`."""
     began = time.perf_counter()
     done = subprocess.run(list(map(str, argv)), capture_output=True, env=environment(env))
     took = time.perf_counter() - began
-    assert done.returncode in codes, done.stderr.decode()
+    assert done.returncode == 0, done.stderr.decode()
+    assert says.encode() in done.stdout, f"{argv} did not say {says!r}"
     return took
 
 

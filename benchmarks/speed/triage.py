@@ -20,7 +20,9 @@ def on_a_cluster(folder: Path, figures: Figures, rounds: int) -> None:
         for count, arena in arenas.items():
             create_workloads(arena.server, count)
         broken = ("deployment/app-9", "-n", "team-0")
-        beside_kubectl("`explain` of a Deployment", arenas[10_000], figures, rounds, *broken)
+        beside_kubectl(
+            "`explain` of a Deployment", arenas[10_000], figures, rounds, *broken, cause="CrashLoopBackOff"
+        )
         _completing(arenas[10_000], figures, rounds)
         _beside_a_dump(arenas[10_000], figures, rounds)
         runs = {count: Run([SWCCTL, "triage"], arena.variables) for count, arena in arenas.items()}
@@ -39,7 +41,8 @@ def on_dumps(folder: Path, figures: Figures, rounds: int) -> None:
 def _completing(arena: Arena, figures: Figures, rounds: int) -> None:
     argv = (SWCCTL, "__complete", "objects", "explain", "-n", "team-0", "deployment/app-")
     for _ in range(3 * rounds):
-        figures.add("Completing a Deployment's name", "swcctl", 1000 * timed(*argv, env=arena.variables))
+        took = timed(*argv, env=arena.variables, says="deployment/app-9")
+        figures.add("Completing a Deployment's name", "swcctl", 1000 * took)
     figures.show("Completing a Deployment's name", "ms")
 
 
