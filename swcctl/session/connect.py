@@ -22,9 +22,9 @@ from swcctl.worlds.kubernetes.world import ClusterWorld, KubernetesWorld
 
 @asynccontextmanager
 async def connect(
-    flags: Flags, settings: KcpSettings, scope: Scope, known: Sequence[Kind], *, busy: bool
+    flags: Flags, settings: KcpSettings, scope: Scope, known: Sequence[Kind]
 ) -> AsyncIterator[ClusterWorld]:
-    client = ApiClient(load_credentials(flags.kubeconfig, flags.context), busy=busy)
+    client = ApiClient(load_credentials(flags.kubeconfig, flags.context))
     try:
         server = Server(client)
         is_kcp = await _is_kcp(server)

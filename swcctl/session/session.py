@@ -104,15 +104,15 @@ async def open_session(
     flags: Flags,
     *,
     watch: bool = False,
-    busy: bool = False,
     sample: bool = False,
     only_sample: bool = False,
     prune: bool = False,
     shards: Iterable[str] | None = None,
     more_settings: Mapping[str, Any] | None = None,
 ) -> AsyncIterator[Session]:
-    """`watch` is for a long-running command, `busy` for one that makes many requests, and `sample` for one
-    that may fall back on the sample world. With `only_sample`, no cluster is looked for.
+    """`watch` is for a long-running command, and `sample` for one that may fall back on the sample world.
+
+    With `only_sample`, no cluster is looked for.
     """
     given = {name: value for name, value in (more_settings or {}).items() if value is not None}
     settings = Settings(flags.config, flags.settings() | given | ({"load": ()} if only_sample else {}))
@@ -140,7 +140,7 @@ async def open_session(
             from swcctl.session.connect import connect
 
             known = roster.known_kinds
-            connecting = connect(flags, settings.read(KcpSettings), scope, known, busy=busy or watch)
+            connecting = connect(flags, settings.read(KcpSettings), scope, known)
             world = cluster = await stack.enter_async_context(connecting)
         elif on_sample:
             from swcctl.demo.sample import sample_world

@@ -28,7 +28,7 @@ THEIRS = "theirs.test/hold"
 async def lagging(cluster, cluster_world, proxy):
     """A world whose watches alone go through the proxy, so that a write is answered before its event."""
     config = cluster.kubeconfig_for("admin", proxy.url)
-    watcher = KubernetesWorld(ApiClient(load_credentials(str(config), None), busy=True))
+    watcher = KubernetesWorld(ApiClient(load_credentials(str(config), None)))
     cluster_world.watch = watcher.watch
     yield cluster_world
     await watcher.close()
@@ -119,7 +119,7 @@ async def test_an_object_of_900_kib_is_seen_and_written(cluster, cluster_world):
 async def test_a_write_waits_out_a_retry_after_that_is_too_long_for_one_request():
     server = ScriptedServer(answer(b"slow down", code=429, Retry_After=45))
     context = Context("double", "default", {"server": server.url}, {})
-    throttling, world = KubernetesWorld(ApiClient(Credentials(context), busy=True)), Memory(toy())
+    throttling, world = KubernetesWorld(ApiClient(Credentials(context))), Memory(toy())
     # The double only answers GET, and the client treats every method alike.
     world.write_status = lambda obj, *_: throttling.get(obj.key)
     try:

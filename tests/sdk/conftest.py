@@ -99,7 +99,7 @@ class OnACluster(Site):
 
     @asynccontextmanager
     async def world(self, name):
-        world = KubernetesWorld(ApiClient(load_credentials(str(self.plane.accounts[name]), None), busy=True))
+        world = KubernetesWorld(ApiClient(load_credentials(str(self.plane.accounts[name]), None)))
         try:
             yield world
         finally:

@@ -61,6 +61,6 @@ def cluster(_with_crds):
 
 @pytest.fixture
 async def cluster_world(cluster):
-    world = KubernetesWorld(ApiClient(load_credentials(str(cluster.kubeconfig), None), busy=True))
+    world = KubernetesWorld(ApiClient(load_credentials(str(cluster.kubeconfig), None)))
     yield world
     await world.close()

@@ -7,6 +7,9 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+import pytest
+
+both_transports = pytest.mark.parametrize("transport", ["direct", "aiohttp"], indirect=True)
 HANG = None
 """In place of an answer: keep the request waiting."""
 

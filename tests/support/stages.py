@@ -39,7 +39,7 @@ class KubernetesStage:
 
     def __init__(self, cluster):
         self._cluster = cluster
-        self.world = KubernetesWorld(ApiClient(load_credentials(str(cluster.kubeconfig), None), busy=True))
+        self.world = KubernetesWorld(ApiClient(load_credentials(str(cluster.kubeconfig), None)))
 
     async def put(self, *bodies):
         self._cluster.apply(*bodies)

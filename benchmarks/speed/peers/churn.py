@@ -18,7 +18,7 @@ _MESSAGE = "/status/conditions/0/message"
 
 
 async def churn(kubeconfig: str, path: str) -> None:
-    client = ApiClient(load_credentials(kubeconfig, None), busy=True)
+    client = ApiClient(load_credentials(kubeconfig, None))
     numbers, began = itertools.count(), time.monotonic()
 
     async def write() -> None:

@@ -80,8 +80,7 @@ def command(
 
         async with AsyncExitStack() as stack:
             async with within(limit, f"not settled after {timeout}: still connecting, or finding objects"):
-                opening = open_session(flags, busy=not (words or dry_run or flags.overlay), prune=prune)
-                session = await stack.enter_async_context(opening)
+                session = await stack.enter_async_context(open_session(flags, prune=prune))
                 of_files = gate.refused if strict and not only_worse else gate.warnings
                 if session.files:
                     of_files.extend(session.files.manifests.warnings)

@@ -53,7 +53,7 @@ def command(
 async def _triage(flags: Flags, names: list[str], output: str) -> set[Health]:
     """Only the healths are returned, since `asyncio.run` takes the repr of its result, however large."""
     progress = Progress("connecting")
-    async with open_session(flags, busy=True, sample=True) as session:
+    async with open_session(flags, sample=True) as session:
         finder, command_lines = Finder(session), CommandLines(session)
         kinds = list(dict.fromkeys([kind for name in names for kind in await finder.kinds(name)]))
         kinds = kinds or (list(session.kinds) if flags.controller else [])

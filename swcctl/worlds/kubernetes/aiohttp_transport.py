@@ -1,13 +1,11 @@
-"""The transport of commands that make many requests, and of any route that is not a plain one."""
+"""The transport to a server that is reached through a proxy."""
 
 from functools import cache, partial
 
 import aiohttp
 from yarl import URL
 
-from swcctl.worlds.kubernetes.transport import Answer, Ask, Route, Transport
-
-KEEP_ALIVE = 20.0
+from swcctl.worlds.kubernetes.transport import KEEP_ALIVE, Answer, Ask, Route, Transport
 
 
 class AiohttpTransport(Transport):

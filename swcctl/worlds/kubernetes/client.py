@@ -19,6 +19,7 @@ import msgspec
 from swcctl.model.errors import Throttled, Unavailable, WorldError
 from swcctl.model.objects import Json
 from swcctl.worlds.kubernetes.credentials import Credentials, Proof
+from swcctl.worlds.kubernetes.direct_transport import DirectTransport
 from swcctl.worlds.kubernetes.errors import Action, one_line, refusal
 from swcctl.worlds.kubernetes.transport import Answer, Ask, Route, Transport
 
@@ -69,12 +70,10 @@ class _Pools(NamedTuple):
 
 
 class ApiClient:
-    def __init__(self, credentials: Credentials, *, busy: bool, timeouts: Timeouts | None = None) -> None:
-        """`busy` is for many requests, and picks the transport."""
+    def __init__(self, credentials: Credentials, *, timeouts: Timeouts | None = None) -> None:
         self.credentials = credentials
         self.server = credentials.server
         self.requests: Counter[tuple[str, int]] = Counter()
-        self._busy = busy
         self.timeouts = timeouts or Timeouts()
         self._pools: list[_Pools] = []
         self._has_answered = False
@@ -215,22 +214,21 @@ class ApiClient:
         """A new client certificate needs new connections. The last pools stay for requests under way."""
         if self._pools and self._pools[-1].ssl_context is ssl_context:
             return self._pools[-1]
-        pools = _Pools(ssl_context, self._transport(ssl_context), self._transport(ssl_context))
+        credentials = self.credentials
+        route = Route(ssl_context, credentials.tls_server_name, credentials.proxy_url, self.timeouts.connect)
+        pools = _Pools(ssl_context, _transport_for(route), _transport_for(route))
         self._pools.append(pools)
         if len(self._pools) > 2:
             await self._pools.pop(0).close()
         return pools
 
-    def _transport(self, ssl_context: ssl.SSLContext) -> Transport:
-        credentials = self.credentials
-        route = Route(ssl_context, credentials.tls_server_name, credentials.proxy_url, self.timeouts.connect)
-        if not (self._busy or route.proxy or route.server_name):
-            from swcctl.worlds.kubernetes.stdlib_transport import StdlibTransport
 
-            return StdlibTransport(route)
-        from swcctl.worlds.kubernetes.aiohttp_transport import AiohttpTransport
+def _transport_for(route: Route) -> Transport:
+    if not route.proxy:
+        return DirectTransport(route)
+    from swcctl.worlds.kubernetes.aiohttp_transport import AiohttpTransport
 
-        return AiohttpTransport(route)
+    return AiohttpTransport(route)
 
 
 @lru_cache(maxsize=32)

@@ -1,13 +1,15 @@
-"""One exchange over HTTP: the seam behind which a library is chosen by what it costs.
+"""One exchange over HTTP with an API server.
 
-The standard library's client is quick to import, and serves commands that make a few requests. aiohttp is
-slow to import and cheaper for each request, and serves those that make many. Either may raise anything.
+aiohttp could serve every route, but importing it takes longer than all of `kubectl get`, and it adds a third
+to a controller's CPU time. So it serves only the routes through a proxy. A transport may raise anything.
 """
 
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import NamedTuple
+
+KEEP_ALIVE = 20.0
 
 
 class Ask(NamedTuple):

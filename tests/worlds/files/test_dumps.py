@@ -82,7 +82,7 @@ def plane(control_plane):
 
 @pytest.fixture
 async def live(plane):
-    world = KubernetesWorld(ApiClient(load_credentials(str(plane.kubeconfig), None), busy=False))
+    world = KubernetesWorld(ApiClient(load_credentials(str(plane.kubeconfig), None)))
     yield world
     await world.close()
 

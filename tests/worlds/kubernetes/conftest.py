@@ -1,5 +1,6 @@
 import pytest
 
+from swcctl.worlds.kubernetes.aiohttp_transport import AiohttpTransport
 from swcctl.worlds.kubernetes.client import ApiClient
 from swcctl.worlds.kubernetes.credentials import Credentials, load_credentials
 from swcctl.worlds.kubernetes.kubeconfig import Context
@@ -36,18 +37,20 @@ def proxy(cluster):
 
 
 @pytest.fixture
-def busy():
-    return True
+def transport(request, monkeypatch):
+    """`both_transports` gives aiohttp a route with no proxy, so that the same tests hold it."""
+    if getattr(request, "param", None) == "aiohttp":
+        monkeypatch.setattr("swcctl.worlds.kubernetes.client._transport_for", AiohttpTransport)
 
 
 @pytest.fixture
-async def connect(busy):
+async def connect(transport):
     """Makes worlds from a kubeconfig's path or from credentials, and closes them."""
     worlds = []
 
     def connect(source, timeouts=None, **timings):
         credentials = source if isinstance(source, Credentials) else load_credentials(str(source), None)
-        client = ApiClient(credentials, busy=busy, timeouts=timeouts)
+        client = ApiClient(credentials, timeouts=timeouts)
         worlds.append(KubernetesWorld(client, Timings(**QUICK_RETRIES | timings)))
         return worlds[-1]
 

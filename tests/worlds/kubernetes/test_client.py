@@ -11,10 +11,10 @@ from swcctl.worlds.kubernetes.errors import Action
 from swcctl.worlds.kubernetes.kubeconfig import Context
 from swcctl.worlds.world import Selection
 from tests.support.daemons import free_ports
-from tests.support.kube_doubles import HANG, answer
+from tests.support.kube_doubles import HANG, answer, both_transports
 from tests.support.widgets import WIDGET, widget
 
-pytestmark = pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
+pytestmark = both_transports
 
 ACTION = Action("get", "things")
 KEY = Key(WIDGET, "a")

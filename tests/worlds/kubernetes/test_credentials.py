@@ -13,10 +13,10 @@ from swcctl.worlds.kubernetes.errors import Action, Unauthenticated
 from swcctl.worlds.kubernetes.kubeconfig import Context
 from tests.support.certificates import SERVER_NAME, Authority
 from tests.support.kube import kubeconfig_body
+from tests.support.kube_doubles import both_transports
 
 EXEC_VERSION = "client.authentication.k8s.io/v1"
 PAST, FUTURE = "2001-01-01T00:00:00Z", "2999-01-01T00:00:00Z"
-both_transports = pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
 
 
 async def who(world):

@@ -14,6 +14,7 @@ from swcctl.worlds.kubernetes.resources import Resources
 from swcctl.worlds.overlay import OverlayWorld
 from swcctl.worlds.world import Selection
 from tests.support.backends import ExtensionServer, api_service
+from tests.support.kube_doubles import both_transports
 from tests.support.waiting import eventually, until
 from tests.support.widgets import WIDGET, widget
 
@@ -88,7 +89,7 @@ async def test_the_report_ends_with_the_fault(cluster, connect):
     await eventually(is_clear)
 
 
-@pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
+@both_transports
 @pytest.mark.parametrize(("user", "hangs_on"), [("admin", f"/apis/{METER.api_version}/"), ("bob", "/")])
 async def test_a_server_that_hangs_is_not_waited_for(cluster, connect, backend, user, hangs_on):
     cluster.grant("bob", ["get", "list"], METER)

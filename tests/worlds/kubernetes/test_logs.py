@@ -12,6 +12,7 @@ from swcctl.worlds.overlay import OverlayWorld
 from swcctl.worlds.world import Selection
 from tests.support.backends import Kubelet
 from tests.support.control_plane import NODE, POD
+from tests.support.kube_doubles import both_transports
 from tests.support.waiting import until
 
 DEPLOYMENT = Kind("apps", "Deployment", "deployments", "v1", namespaced=True)
@@ -48,7 +49,7 @@ def world(control_plane, connect):
     return connect(control_plane.kubeconfig, Timeouts(logs=2))
 
 
-@pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
+@both_transports
 async def test_the_last_lines_of_this_run_or_the_one_before(world, kubelet, pod):
     kubelet.logs, kubelet.previous_logs = {"app": b"one\ntwo\nthr\xffee\n"}, {"app": b"panic\n"}
     assert await world.logs(pod, "app", previous=False, lines=2) == "two\nthr\ufffdee\n"

@@ -10,6 +10,7 @@ from swcctl.model.objects import SECRET
 from swcctl.worlds.kcp.server import Server
 from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.world import Changed, Listed, Selection
+from tests.support.kube_doubles import both_transports
 from tests.support.waiting import eventually
 from tests.support.wiretap import wiretap
 
@@ -23,7 +24,7 @@ def holder(kind, name="login", **labels):
     return {"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {"password": value}}
 
 
-@pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
+@both_transports
 @pytest.mark.parametrize("as_kcp", [False, True], ids=["kubernetes", "kcp's world"])
 async def test_no_value_crosses_the_wire(cluster, connect, as_kcp):
     cluster.apply(holder("Secret", app="shop"), holder("ConfigMap"))

@@ -14,13 +14,12 @@ from swcctl.worlds.kubernetes.errors import Expired
 from swcctl.worlds.kubernetes.watch import Timings, split_lines
 from swcctl.worlds.world import Alive, Broken, Changed, Deleted, Listed, Selection
 from tests.support.kube_admin import crd_for
-from tests.support.kube_doubles import answer
+from tests.support.kube_doubles import answer, both_transports
 from tests.support.waiting import eventually
 from tests.support.widgets import GROUP, WIDGET, widget
 
 pytestmark = pytest.mark.slow
 
-both_transports = pytest.mark.parametrize("busy", [False, True], ids=["stdlib", "aiohttp"])
 WIDGETS = Selection(WIDGET)
 
 
