@@ -3,7 +3,6 @@
 import asyncio
 import gzip
 import socket
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from functools import lru_cache, partial
@@ -29,30 +28,30 @@ class _Origin(NamedTuple):
 class _Connection(asyncio.Protocol):
     """It carries one exchange at a time. httptools hands the answer over through the `on_` methods."""
 
-    transport: asyncio.Transport
-
     def __init__(self) -> None:
         self.code = 0
         self.headers: dict[bytes, bytes] = {}
-        self.reusable_until = 0.0
+        self._transport: asyncio.Transport | None = None
         self._parser = httptools.HttpResponseParser(self)
         self._loop = asyncio.get_running_loop()
         self._news = self._loop.create_future()
         self._unread: list[bytes] = []
-        self._is_complete = False
+        self._is_complete = self._is_kept_alive = self._is_uploading = False
         self._silence = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._error: Exception | None = None
 
     @property
     def is_reusable(self) -> bool:
-        return time.monotonic() < self.reusable_until and not self.transport.is_closing()
+        # A server may refuse a request before it has all of it.
+        return self._is_kept_alive and not (self._error or self._is_uploading)
 
     async def ask(self, request: bytes, silence: float) -> None:
         """Returns when the answer's headers have come."""
-        self.code, self.reusable_until, self._is_complete, self._silence = 0, 0, False, silence
+        self.code, self._is_complete, self._is_kept_alive, self._silence = 0, False, False, silence
         self._unread.clear()
-        self.transport.write(request)
+        if self._transport:
+            self._transport.write(request)
         while not self.code:
             await self._wait_for_news()
 
@@ -69,21 +68,42 @@ class _Connection(asyncio.Protocol):
             else:
                 await self._wait_for_news()
 
+    def close_after(self, seconds: float | None) -> None:
+        """Unless news comes first. None sets no time."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None if seconds is None else self._loop.call_later(seconds, self.close, TimeoutError())
+
+    def close(self, error: Exception | None = None) -> None:
+        """What has come can still be read. Waiting for more raises `error`."""
+        self._error = self._error or error or ConnectionError("the answer was cut short")
+        if transport := self._transport:
+            self._transport = None  # Its TLS buffers would stay until the collector finds the parser's cycle.
+            transport.abort()
+        self._announce()
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
+        self._transport = cast(asyncio.Transport, transport)
+
+    def pause_writing(self) -> None:
+        self._is_uploading = True
+
+    def resume_writing(self) -> None:
+        self._is_uploading = False
+        self._announce()
 
     def data_received(self, data: bytes) -> None:
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            self._fail(ConnectionError("the answer is not HTTP"))
+            self.close(ConnectionError("the answer is not HTTP"))
         self._announce()
 
     def connection_lost(self, error: Exception | None) -> None:
         has_no_length = self.headers.keys().isdisjoint((b"content-length", b"transfer-encoding"))
         if self.code and has_no_length and not (error or self._error):
             self._is_complete = True
-        self._fail(error or ConnectionError("the answer was cut short"))
+        self.close(error)
 
     def on_message_begin(self) -> None:
         if self._is_complete:
@@ -102,8 +122,7 @@ class _Connection(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         self._is_complete = bool(self.code)  # A 1xx is followed by the real answer.
-        if self._is_complete and self._parser.should_keep_alive():
-            self.reusable_until = time.monotonic() + KEEP_ALIVE
+        self._is_kept_alive = self._is_complete and self._parser.should_keep_alive()
 
     def _take_unread(self) -> bytes:
         unread, self._unread = self._unread, []
@@ -113,20 +132,14 @@ class _Connection(asyncio.Protocol):
         if self._error:
             raise self._error
         self._news = self._loop.create_future()
-        self._timer = self._loop.call_later(self._silence, self._fail, TimeoutError())
+        self.close_after(None if self._is_uploading else self._silence)
         await self._news
 
     def _announce(self) -> None:
         # At once, since on a loop that was held up the timer may be due in this very turn.
-        if self._timer:
-            self._timer.cancel()
+        self.close_after(None)
         if not self._news.done():
             self._news.set_result(None)
-
-    def _fail(self, error: Exception) -> None:
-        self._error = self._error or error
-        self.transport.abort()
-        self._announce()
 
 
 class DirectTransport(Transport):
@@ -169,21 +182,21 @@ class DirectTransport(Transport):
                 _Connection,
                 sock=await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_AFTER),
                 ssl=route.ssl_context if origin.is_tls else None,
-                server_hostname=(route.server_name or origin.host) if origin.is_tls else None,
+                server_hostname=(route.server_name or origin.host).rstrip(".") if origin.is_tls else None,
             )
         self._open.add(connection)
         return connection
 
     async def _release(self, origin: _Origin, connection: _Connection, *, keep: bool) -> None:
-        # A server may refuse a request before it has all of it.
-        if keep and connection.is_reusable and not connection.transport.get_write_buffer_size():
+        if keep and connection.is_reusable:
+            connection.close_after(KEEP_ALIVE)
             self._idle[origin].append(connection)
         else:
             self._discard(connection)
 
     def _discard(self, connection: _Connection) -> None:
         self._open.discard(connection)
-        connection.transport.abort()
+        connection.close()
 
 
 @lru_cache(maxsize=64)

@@ -195,7 +195,8 @@ async def test_the_server_must_prove_who_it_is(api_server, sign_in):
     ):
         with pytest.raises(Unavailable, match="TLS certificate is not trusted"):
             await who(sign_in(alice, cluster))
-    assert await who(sign_in(alice, {"tls-server-name": SERVER_NAME})) == "alice"
+    for name in (SERVER_NAME, f"{SERVER_NAME}."):
+        assert await who(sign_in(alice, {"tls-server-name": name})) == "alice"
     unchecked = {"certificate-authority": "", "insecure-skip-tls-verify": True}
     assert await who(sign_in(alice, unchecked)) == "alice"
 
