@@ -133,6 +133,7 @@ def test_no_task_is_started_without_supervision():
         "tasks.py",
         "operator.py",
         "extensions.py",
+        "shards.py",
         "shared_informers.py",
         "stopping.py",
         "progress.py",
