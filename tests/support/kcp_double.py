@@ -146,6 +146,9 @@ class KcpDouble:
         is_proxy = request.server is self._front and not self.is_tunnel
         if url.path in ("/livez", "/version"):
             return _reply(request, 404 if is_proxy and url.path == "/version" else 200, [b"{}"])
+        if is_proxy and route and "watch" in params:
+            # Before the check below, so that a shard that goes down meanwhile still ends the stream.
+            self._proxied.append((unquote(route["cluster"]), request.connection))
         if is_proxy and route and (shard := self._shards.get(unquote(route["cluster"]))) in self._down:
             return self._closed.wait() if self._down[shard] else _reply(request, 502, [])
         is_misled = not route or (is_proxy and route["shard"])
@@ -165,8 +168,6 @@ class KcpDouble:
         sending = {"params": params, "headers": headers, "content": content}
         with self._http.stream(request.command, route["rest"], **sending) as response:
             if "watch" in params:
-                if is_proxy:
-                    self._proxied.append((unquote(route["cluster"]), request.connection))
                 self.watched.append(url.path)
                 return _reply(request, response.status_code, response.iter_bytes())
             body = response.read()
