@@ -12,6 +12,8 @@ from swcctl.model.annotations import HANDLED, REQUESTED
 from swcctl.model.conditions import MAX_MESSAGE
 from swcctl.model.objects import Json, Object
 
+RECHECK_AFTER = 10.0
+"""Seconds. While a schema is being revised, a write may be pruned by both the old one and the new."""
 _NOTE = " (the server's schema drops {})"
 _NOTED = re.compile(rb" \(the server's schema drops (status\.[\w., ]+)\)\"")
 
@@ -25,6 +27,11 @@ def noted_fields(obj: Object) -> tuple[str, ...]:
     if not found or annotations.get(REQUESTED) not in (None, annotations.get(HANDLED)):
         return ()
     return tuple(found[1].decode().split(", "))
+
+
+def is_new_loss(before: Object, after: Object) -> bool:
+    """Whether a write found fields to be dropped that the status before it did not say were."""
+    return noted_fields(after) not in ((), noted_fields(before)) and bool(before.status())
 
 
 def dropped_fields(sent: Json, stored: Json) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ Changes that an object's own pass causes do not wake it, or a failing object wou
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -88,6 +89,8 @@ class _ObjectState:
     last_write: LastWrite = field(default_factory=LastWrite)
     request: str | None = None
     """The last request to reconcile that was seen."""
+    recheck_at: float = math.inf
+    """When to try once more to write the fields that the schema has begun to drop."""
 
 
 class ReconcileLoop:
@@ -286,18 +289,23 @@ class ReconcileLoop:
         reconciler, stored = self.reconciler, obj.status()
         status = reconciler.whole_status(obj, report.trace.decision)
         occasion = hash((obj.meta.generation, report.verdict.reason, state.request))
-        if pruned_fields.as_stored(obj, status) != stored:
+        recheck = state.recheck_at <= time.monotonic()
+        if recheck or pruned_fields.as_stored(obj, status) != stored:
             found = reconciler.status_hash(stored)
             report.next_in = self._contention.wait(obj.key, state.last_write, found, occasion, other_writer)
             if report.next_in is not None:
                 return obj
             try:
-                obj = await self._writer.set_status(obj, status)
+                obj = await self._writer.set_status(obj, status, recheck=recheck)
             except TooLarge:
                 report.trace = reconciler.too_large(obj, report.trace)
                 self._keep_effect(obj.key, state, report.trace)
                 obj = await self._writer.set_status(obj, reconciler.whole_status(obj, report.trace.decision))
             stored = obj.status()
+            if pruned_fields.is_new_loss(report.before, obj):
+                state.recheck_at = time.monotonic() + pruned_fields.RECHECK_AFTER
+            elif recheck:
+                state.recheck_at = math.inf
         if not self._options.dry_run:
             state.last_write.update(reconciler.status_hash(stored), occasion)
         return obj
@@ -318,6 +326,8 @@ class ReconcileLoop:
         held, known = self._cache.peek(key), report.before if self._options.dry_run else report.after
         if held and known and held.version > known.version and not state.conflicts:
             self.wake(key, f"{key} changed")
+        now = time.monotonic()
+        recheck_in = state.recheck_at - now if state.recheck_at > now else pruned_fields.RECHECK_AFTER
         if then == After(0) and not report.retrying:
             if report.wrote and not self._options.dry_run:
                 self.queue.add(key, _OWN_WRITE)
@@ -329,6 +339,8 @@ class ReconcileLoop:
             report.next_in = self.queue.retry(key, state.failures, at_least=asked)
         elif report.next_in is not None:
             self.queue.add_after(key, report.next_in, "the end of a wait for another writer")
+        elif recheck_in < (then.seconds if isinstance(then, After) else math.inf):
+            self.queue.add_after(key, recheck_in, "a second look at the schema")
         elif isinstance(then, After):
             report.next_in = then.seconds
             self.queue.add_after(key, then.seconds, "its refresh")

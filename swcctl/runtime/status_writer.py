@@ -44,9 +44,10 @@ class StatusWriter:
             return obj
         return await self._patch(obj, {"annotations": {HANDLED: request}}) or obj
 
-    async def set_status(self, obj: Object, status: Json) -> Object:
+    async def set_status(self, obj: Object, status: Json, *, recheck: bool = False) -> Object:
+        """With `recheck`, it writes even what the schema is thought to drop."""
         expected = pruned_fields.as_stored(obj, status)
-        if expected == obj.status():
+        if expected == obj.status() and not recheck:
             return obj
         if self._dry_run:
             return obj.with_status(expected)

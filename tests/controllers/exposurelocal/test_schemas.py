@@ -1,10 +1,13 @@
 """The address is written under the name that the served schema has for it."""
 
+import asyncio
+
 import pytest
 
 from swcctl.controllers.exposurelocal import CONTROLLER
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
 from swcctl.model.annotations import REQUESTED
+from swcctl.runtime import pruned_fields
 from swcctl.runtime.crds import definitions
 from swcctl.worlds.kcp.publishing import kcp_manifests
 from tests.controllers.exposurelocal.kit import exposure, service, settings_on_any_port
@@ -12,7 +15,7 @@ from tests.controllers.exposurelocal.revisions import addresses, crd_with, until
 from tests.support.bodies import condition, save
 from tests.support.kcp import EXPORTS, PROVIDER, TEAM, TENANT
 from tests.support.rig import Memory, running
-from tests.support.waiting import until
+from tests.support.waiting import eventually, until
 
 ORIGIN = "https://apps.test"
 WEB = f"{ORIGIN}/web"
@@ -98,6 +101,30 @@ async def test_a_request_to_reconcile_finds_a_mended_schema():
         await rig.settle()
     status = world.status(exposure())
     assert (addresses(status), "drops" in condition(status)["message"]) == ({"address": WEB}, False)
+
+
+class Revised(Pruning):
+    """It prunes both names from a number of writes, and only `url` from the later ones."""
+
+    halfway = 0
+
+    async def write_status(self, obj, status, manager):
+        self.pruned, self.halfway = ["address", "url"] if self.halfway > 0 else ["url"], self.halfway - 1
+        return await super().write_status(obj, status, manager)
+
+
+@pytest.mark.parametrize(("halfway", "stored", "writes"), [(3, {"address": f"{ORIGIN}/b"}, 5), (99, {}, 4)])
+async def test_a_field_that_begins_to_be_dropped_is_tried_once_more(monkeypatch, halfway, stored, writes):
+    monkeypatch.setattr(pruned_fields, "RECHECK_AFTER", 0.05)
+    world = Revised([], exposure())
+    async with run_on(world) as rig:
+        world.halfway = halfway
+        world.writes.clear()
+        world.put(exposure(path="/b", status=world.status(exposure())))
+        await eventually(lambda: len(world.writes) >= writes)
+        await asyncio.sleep(0.15)
+        await rig.settle()
+    assert (addresses(world.status(exposure())), len(world.writes)) == (stored, writes)
 
 
 class OnKubernetes:
