@@ -28,7 +28,7 @@ _WINDOW = 3
 def fan_out(arena: Arena, figures: Figures, rounds: int) -> None:
     woken, streams = (
         "Reconciles for one Relay's change, 1,000 naming it and 200 not",
-        "Streams for those 1,000",
+        "Streams for 1,000 naming one Relay",
     )
     with relay_in_thread(rate=5) as server:
         arena.server.apply(relay("shared", server.url))
