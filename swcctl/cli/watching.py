@@ -26,7 +26,7 @@ async def watch(
     flags: Flags, names: Sequence[str], logs: LogPolicy, *, as_json: bool, is_one_of_many: bool
 ) -> None:
     """Until cancelled. A world that cannot be read at the start is an error, unless there are others."""
-    episodes, trouble, session = Episodes(), "", None
+    episodes, trouble, session, hurried = Episodes(), "", None, False
     context = flags.context or "" if is_one_of_many else ""
     async with AsyncExitStack() as stack:
         while True:
@@ -45,7 +45,9 @@ async def watch(
                     )
                     for turn in episodes.turns(found, fresh.engine.cache.peek):
                         _print(turn, CommandLines(fresh), context, as_json=as_json)
-                trouble, rest = "", rest_after(time.monotonic() - began)
+                # Never twice in a row, or a busy cluster would get no rest.
+                hurried = episodes.awaits_confirmation and not hurried
+                trouble, rest = "", rest_after(0 if hurried else time.monotonic() - began)
             except (InputError, WorldError) as error:
                 if is_first and not is_one_of_many:
                     raise

@@ -1,6 +1,6 @@
 """When findings begin and end, from one triage to the next."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
@@ -25,8 +25,17 @@ class Turn(NamedTuple):
 
 
 class Episodes:
+    """Kinds are listed one after another, so a triage may see half of a change, such as a Deployment that
+    still waits for a Pod that is ready. After the first triage, a finding begins once two in a row have it.
+    """
+
     def __init__(self) -> None:
         self._open: dict[Hashable, Problem] = {}
+        self._seen_once: Collection[Hashable] | None = None
+
+    @property
+    def awaits_confirmation(self) -> bool:
+        return bool(self._seen_once)
 
     def turns(self, found: Triage, peek: Callable[[Key], Object | None]) -> Iterator[Turn]:
         """`peek` gives whatever that triage read, since it may not have judged Pods."""
@@ -38,8 +47,11 @@ class Episodes:
             is_hidden = any(_may_hide(each, problem) for each in failed)
             if not (identity in present or is_hidden or _has_just_restarted(problem, pods)):
                 yield Turn("ended", self._open.pop(identity))
-        yield from (Turn("began", each) for identity, each in present.items() if identity not in self._open)
-        self._open |= present
+        known = present if self._seen_once is None else {*self._open, *self._seen_once}
+        confirmed = {identity: each for identity, each in present.items() if identity in known}
+        yield from (Turn("began", each) for identity, each in confirmed.items() if identity not in self._open)
+        self._open |= confirmed
+        self._seen_once = present.keys() - confirmed.keys()
 
 
 def _may_hide(unread: Unread, problem: Problem) -> bool:

@@ -143,6 +143,15 @@ async def test_only_a_kind_that_bears_on_a_finding_holds_back_its_end(tmp_path, 
     assert [each.event for each in episodes.turns(later, {}.get)] == turns
 
 
+async def test_what_one_triage_alone_sees_never_begins(tmp_path):
+    episodes, sound = Episodes(), Triage([], [])
+    async with open_session(Flags(filename=[str(save(tmp_path / "a.yaml", *TWO_BROKEN[:3]))])) as session:
+        broken, peek = await judged(session), session.engine.cache.peek
+    looks = (sound, broken, sound, broken, broken, broken, sound)
+    turns = [[turn.event for turn in episodes.turns(each, peek)] for each in looks]
+    assert turns == [[], [], [], [], ["began"], [], ["ended"]]
+
+
 class TestOnSeveralContexts:
     @pytest.fixture
     def triage(self, cli, cluster, tmp_path, monkeypatch):
