@@ -95,6 +95,14 @@ class Controller(Generic[S]):
     and neither readiness nor the Lease depends on it."""
     owns: tuple[Kind, ...] = ()
     """The kinds of its children, which it may write. They are among its watches too."""
+    patches: tuple[Kind, ...] = ()
+    """The kinds of others' objects on which it applies some fields. They are among its watches too."""
+    across_namespaces: bool = False
+    """A namespaced object's children and patches may lie outside its namespace."""
+    foreign: bool = False
+    """The kind is someone else's, so it gets no CRD, no status and no finalizer, and keeps its own health."""
+    rights: tuple[Json, ...] = ()
+    """RBAC rules for what the rest does not imply, such as what an action does."""
     defines_what_it_reads: bool = False
     """`manifests crds` prints a stand-in for each custom kind that it reads."""
     finalizer: str = ""
@@ -120,6 +128,8 @@ class Controller(Generic[S]):
 
     @cached_property
     def status_shape(self) -> type[Shape]:
+        if self.foreign:
+            return Shape
         assert self.kind.shape, "a controller's kind must have a shape"
         declared = get_type_hints(self.kind.shape)["status"]
         shape: type[Shape] = next(iter(get_args(declared)), declared)

@@ -12,8 +12,8 @@ _AGE = Column("Age", ".metadata.creationTimestamp", "date")
 
 
 def definitions(controllers: Sequence[Controller[Any]]) -> dict[Kind, Json]:
-    """A CRD for each kind that the controllers reconcile, and the stand-ins that some of them ask for."""
-    reconciled = [controller.kind for controller in controllers]
+    """A CRD for each kind that is the controllers' own, and the stand-ins that some of them ask for."""
+    reconciled = [controller.kind for controller in controllers if not controller.foreign]
     read = (watch.kind for each in controllers if each.defines_what_it_reads for watch in each.watches)
     kinds = dict.fromkeys([*reconciled, *read])
     return {kind: _definition(kind) for kind in kinds if kind.group}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, get_type_hint
 import msgspec
 
 from swcctl.diagnose.rules.verdict import verdict_from_status
+from swcctl.model import selectors
 from swcctl.model.built_in import BUILT_IN, kind_for
 from swcctl.model.conditions import Condition, stored_conditions
 from swcctl.model.health_rules import HealthRule
@@ -40,6 +41,7 @@ class Resource:
     """
 
     _kind: ClassVar[Kind]
+    _foreign: ClassVar[bool | None]
     _columns: ClassVar[Mapping[str, str]]
     _shapes: ClassVar[dict[str, type | None]]
 
@@ -49,10 +51,14 @@ class Resource:
         api: str = "",
         plural: str = "",
         namespaced: bool = True,
+        foreign: bool | None = None,
         short_names: Sequence[str] = (),
         columns: Mapping[str, str] | None = None,
     ) -> None:
-        """`columns` are what `kubectl get` prints: for each heading, a path such as `spec.image`."""
+        """`columns` are what `kubectl get` prints: for each heading, a path such as `spec.image`.
+
+        A `foreign` kind is someone else's, so its controller prints no CRD and writes no status.
+        """
         if not _API_VERSION.fullmatch(api):
             raise TypeError(
                 f'{cls.__name__} needs its apiVersion, as in (sdk.Resource, api="example.com/v1")'
@@ -61,6 +67,14 @@ class Resource:
         if kind not in BUILT_IN:
             kind = replace(kind, plural=plural or kind.plural, short_names=tuple(short_names))
         cls._kind, cls._columns, cls._shapes = kind, dict(columns or {}), {}
+        cls._foreign = foreign
+
+    @classmethod
+    def labelled(cls, selector: str, /) -> "Selected":
+        """For `reads`: only the objects that match a label selector, such as `tier=web`, are seen."""
+        if not (selector and selectors.is_valid(selector)):
+            raise TypeError(f"{selector!r} is not a label selector; write one such as tier=web")
+        return Selected(cls, selector)
 
     def __init__(self) -> None:
         raise TypeError(f"get a {type(self).__name__} from ctx.own or ctx.get, rather than making one")
@@ -82,6 +96,11 @@ class Resource:
 
     def __repr__(self) -> str:
         return str(self._key)
+
+    @property
+    def key(self) -> Key:
+        """What `swcctl.sdk.core` calls it by."""
+        return self._key
 
     @property
     def name(self) -> str:
@@ -174,6 +193,11 @@ class Resource:
         if found is None:
             found = getattr(msgspec.structs.replace(obj, raw=b'{"%s":{}}' % name.encode()).read(shape), name)
         return found
+
+
+class Selected(NamedTuple):
+    resource: type[Resource]
+    labels: str
 
 
 def type_of_part(resource: type, name: str) -> type | None:
