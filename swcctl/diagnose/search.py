@@ -36,6 +36,9 @@ class Outcome(NamedTuple):
     """Those that came to something."""
 
 
+_NOTHING = Outcome((), (), ())
+
+
 class Search:
     def __init__(self, examiner: Examiner) -> None:
         self.examiner = examiner
@@ -72,6 +75,8 @@ class Search:
         return outcome is None or bool(outcome.causes or outcome.warnings)
 
     async def _outcome(self, examined: Examined) -> Outcome:
+        if not examined.leads:
+            return _NOTHING
         used: list[Finding | Follow] = []
         accounting = await self._heaviest(
             examined, [each for each in examined.leads if each.said.accounts], used

@@ -35,6 +35,14 @@ class Shape(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
     """Fields that move by themselves, such as a counter, and which a diff therefore leaves out."""
 
 
+class Owner(Shape, frozen=True, gc=False):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
 class Meta(Shape, frozen=True, gc=False):
     name: str = ""
     namespace: str = ""
@@ -46,6 +54,7 @@ class Meta(Shape, frozen=True, gc=False):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     finalizers: tuple[str, ...] = ()
+    owner_references: tuple[Owner, ...] = ()
 
 
 class Origin(msgspec.Struct, frozen=True, gc=False):
@@ -145,7 +154,7 @@ def parse_object(kind: Kind, raw: bytes, workspace: str | None = None) -> Object
     Raises msgspec.ValidationError for malformed metadata.
     """
     raw, sealed, withheld = _redacted(raw) if kind == SECRET else (raw, None, None)
-    meta = _decode(raw, _Head).metadata
+    meta = _meta_of(raw)
     workspace = workspace or meta.annotations.get(PATH_ANNOTATION) or ROOT
     return Object(Key(kind, meta.name, workspace, meta.namespace), meta, raw, None, sealed, withheld)
 
@@ -204,6 +213,17 @@ def _decode(raw: bytes, shape: type[T]) -> T:
         # Go clients write null for empty lists. That is rare, so it takes the slow path.
         decoded = msgspec.convert(without_nulls(msgspec.json.decode(raw)), shape)
     return decoded
+
+
+def _meta_of(raw: bytes) -> Meta:
+    """Malformed owners count as none, so that they do not cost the whole object."""
+    try:
+        return _decode(raw, _Head).metadata
+    except msgspec.ValidationError as error:
+        if not field_problem(error).startswith("metadata.ownerReferences"):
+            raise
+    ownerless = merge_patch(msgspec.json.decode(raw), {"metadata": {"ownerReferences": None}})
+    return _decode(msgspec.json.encode(ownerless), _Head).metadata
 
 
 def _redacted(raw: bytes) -> tuple[bytes, Sealed | None, Mapping[str, str] | None]:

@@ -12,7 +12,7 @@ from swcctl.diagnose.evidence.suspects import NOT_READY, Suspect, mentions, reme
 from swcctl.diagnose.findings import Finding, Follow, Hop, State, state_of
 from swcctl.diagnose.links.link import Link, Role, mappings_at, text_at, value_at
 from swcctl.diagnose.links.name_fields import is_of_a_pod
-from swcctl.diagnose.links.references import is_built_in, is_from_a_template
+from swcctl.diagnose.links.references import is_built_in, is_from_a_template, may_have_links
 from swcctl.diagnose.links.writers import WRITERS, secrets_written_by
 from swcctl.diagnose.rules.pods import scheduler_objections
 from swcctl.diagnose.spelling import Names
@@ -144,6 +144,8 @@ def _needs(evidence: Evidence, suspect: Suspect) -> list[tuple[Link, bool]]:
     """Each link that could account for its health, and each that it needs whether or not it could."""
     if suspect.is_ready and is_from_a_template(suspect.obj) and not suspect.is_asked_about:
         return []  # Its owner has the same needs.
+    if not may_have_links(suspect.key.kind):
+        return []
     links = evidence.links(suspect)
     may_account = not (
         suspect.is_ready or suspect.verdict.causes or suspect.verdict.health is Health.SUSPENDED

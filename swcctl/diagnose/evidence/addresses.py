@@ -25,18 +25,31 @@ _URL = re.compile(
     r"(?P<hosts>[\w.:,${}()%-]{1,2048}+)"
 )
 _IN_A_URL = re.compile(rf"{HOST}(?::{_PORT})?+[:)]?")
-_FORMS = tuple(
-    re.compile(pattern)
-    for pattern in (
-        rf"(?:(?<![\w.:/$-])|(?<=:///)|(?<=\w/)(?=\d++\.)|(?<=ipv4:)){HOST}:{_PORT}(?![\w-]|\.\d)",
-        # Keyword DSNs, and the errors of Python's clients.
+
+
+def _form(pattern: str, *marks: str) -> tuple[re.Pattern[str], tuple[str, ...]]:
+    """Every match has one of the marks, for which a long text is searched far sooner."""
+    return re.compile(pattern), marks
+
+
+_FORMS = (
+    _form(rf"(?:(?<![\w.:/$-])|(?<=:///)|(?<=\w/)(?=\d++\.)|(?<=ipv4:)){HOST}:{_PORT}(?![\w-]|\.\d)", ":"),
+    # Keyword DSNs, and the errors of Python's clients.
+    _form(
         rf"(?i)\b(?:host|server|data source)=(?:tcp:)?'?{HOST}'?(?:(?:,|.{{0,120}}?\bport=){_PORT})?",
+        *("host=", "server=", "data source="),
+    ),
+    _form(
         rf"(?:server at|server on|connect to|host) \\?[\"']?{HOST}\\?[\"']?(?: \([\d.]++\))?,? port {_PORT}",
-        rf"(?:server at|server on) \\?[\"']{HOST}\\?[\"']",
-        # What an init container waits with.
-        rf"\bnc(?: -[a-z]++ ?\d*+){{1,4}} {HOST} {_PORT}",
+        " port ",
+    ),
+    _form(rf"(?:server at|server on) \\?[\"']{HOST}\\?[\"']", "server "),
+    # What an init container waits with.
+    _form(rf"\bnc(?: -[a-z]++ ?\d*+){{1,4}} {HOST} {_PORT}", "nc -"),
+    _form(
         rf"\b(?:nslookup|getent hosts|(?:pg_isready|mysqladmin ping|redis-cli) -h) {HOST}(?: -[pP] {_PORT})?",
-    )
+        *("nslookup ", "getent ", " -h "),
+    ),
 )
 _IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 
@@ -78,15 +91,17 @@ def address_of(host: str, port: str | None = None, protocol: str = "") -> Addres
 
 
 def _candidates(text: str) -> Iterator[Address]:
-    for url in _URL.finditer(text):
+    urls = list(_URL.finditer(text)) if "://" in text else []
+    for url in urls:
         protocol = _ALIASES.get(url["scheme"], url["scheme"])
         for found in filter(None, map(_IN_A_URL.fullmatch, url["hosts"].split(","))):
             # A bucket is no host, and an SRV record gives its own port.
             is_a_server = found["port"] or (protocol in PORTS and "+srv:" not in url[0])
             if is_a_server and (address := address_of(found["host"], found["port"], protocol)):
                 yield address
-    rest = _URL.sub(" ", text)
-    for form in _FORMS:
-        for found in form.finditer(rest):
+    rest = _URL.sub(" ", text) if urls else text
+    lowered = rest.lower()
+    for form, marks in _FORMS:
+        for found in form.finditer(rest) if any(mark in lowered for mark in marks) else ():
             if address := address_of(found["host"], found.groupdict().get("port")):
                 yield address

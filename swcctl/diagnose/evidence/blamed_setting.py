@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain, islice
 
 from swcctl.diagnose.evidence import history
 from swcctl.diagnose.evidence.changes import at
@@ -34,7 +35,8 @@ def setting_at_fault(container: Container, evidence: Evidence, said: str) -> Set
     """`said` is the deciding line. Of several changes, only one that it names is blamed."""
     if misspelt := _misspelt(container, evidence, said):
         return misspelt
-    changed = [*_in_the_template(container, evidence), *_in_config_maps(container, evidence)]
+    every = chain(_in_the_template(container, evidence), _in_config_maps(container, evidence))
+    changed = list(islice(every, None if said else 2))  # Without a line, two are already too many.
     named = [each for each in changed if _is_named(each, said)]
     if len(blamed := named or changed) == 1:
         return blamed[0]

@@ -13,7 +13,7 @@ from swcctl.diagnose.links.link import CHILD_FIELD, value_at
 from swcctl.diagnose.links.references import owner_of, owner_reference, ownership
 from swcctl.model.built_in import built_in
 from swcctl.model.keys import Key
-from swcctl.model.kinds import Kind
+from swcctl.model.kinds import Kind, split_api_version
 from swcctl.model.objects import Json, Object
 from swcctl.runtime.reads import Read
 from swcctl.runtime.store import Index, Query
@@ -60,18 +60,23 @@ def know_everything(reader: Reader, objects: Iterable[Object]) -> None:
             kinds[owner.kind][obj.key.kind] = None
 
 
-def children(reader: Reader, obj: Object, kinds: Iterable[Kind] | None = None) -> list[Read]:
+def children(reader: Reader, obj: Object, kinds: Iterable[Kind] | None = None) -> Sequence[Read]:
     """A list for each kind."""
-    key, known = obj.key, reader.facts.get(_CHILD_KINDS)
     if kinds is None:
-        kinds = reader.catalog.child_kinds(key.kind) if known is None else known[key.kind.name]
+        kind, known = obj.key.kind, reader.facts.get(_CHILD_KINDS)
+        kinds = reader.catalog.child_kinds(kind) if known is None else known[kind.name]
+    return _children(reader, obj, wanted) if (wanted := tuple(kinds)) else ()
+
+
+@remembered
+def _children(reader: Reader, obj: Object, kinds: tuple[Kind, ...]) -> Sequence[Read]:
+    key = obj.key
     name = f"{key.kind.name}/{key.name}"
     reads = side_by_side(
         reader.read, [Query(kind, key.workspace, key.namespace or None, _BY_OWNER, name) for kind in kinds]
     )
-    uid = ownership(obj).uid if any(read.objects for read in reads) else ""
     return [
-        narrowed(read, [each for each in read.objects if _is_owned_by(each, key, uid)], CHILD_FIELD)
+        narrowed(read, [each for each in read.objects if _is_owned_by(each, obj)], CHILD_FIELD)
         for read in reads
     ]
 
@@ -85,10 +90,12 @@ def siblings(reader: Reader, obj: Object) -> Sequence[Object]:
     return reader.read(query).objects or (obj,)
 
 
-def _is_owned_by(obj: Object, key: Key, uid: str) -> bool:
+def _is_owned_by(obj: Object, parent: Object) -> bool:
     """An earlier object of the same name had another uid. Manifests may give none."""
     owner = owner_of(obj)
-    return bool(owner and owner_reference(owner).group == key.kind.group and len({owner.uid, uid} - {""}) < 2)
+    if not owner or split_api_version(owner.api_version)[0] != parent.key.kind.group:
+        return False
+    return owner.uid in ("", parent.meta.uid) or ownership(parent).uid in ("", owner.uid)
 
 
 class Revision(NamedTuple):

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from swcctl.diagnose.health import health_of
@@ -50,9 +50,9 @@ class Reader:
         self._indexes: dict[tuple[Query, Terms], dict[Hashable, list[Object]]] = {}
 
     def read(self, topic: Key | Query) -> Read:
-        if topic not in self.reads:
-            self.reads[topic] = self._read(topic)
-        return self.reads[topic]
+        if (read := self.reads.get(topic)) is None:
+            read = self.reads[topic] = self._read(topic)
+        return read
 
     def get(self, key: Key) -> Object | None:
         return next(iter(self.read(key).objects), None)
@@ -111,7 +111,7 @@ class Reader:
             self.verdicts[obj.key] = row.verdict
         return self.verdicts[obj.key]
 
-    @property
+    @cached_property
     def catalog(self) -> Catalog:
         return self.fetched("catalog", self._catalog)
 

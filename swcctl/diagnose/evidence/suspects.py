@@ -24,6 +24,7 @@ BROKEN = (Health.FAILED, Health.BLOCKED)
 UNWELL = (*BROKEN, Health.PROGRESSING)
 NOT_READY = (*UNWELL, Health.SUSPENDED)
 """An object of unknown health is never blamed."""
+_UNASKED: Any = object()
 
 
 @dataclass(eq=False)
@@ -34,13 +35,9 @@ class Suspect:
     """A person has named it, so what is said of its owner is said of it too."""
     facts: dict[Hashable, Any] = field(default_factory=dict)
 
-    @property
-    def key(self) -> Key:
-        return self.obj.key
-
-    @property
-    def is_ready(self) -> bool:
-        return self.verdict.health is Health.READY
+    def __post_init__(self) -> None:
+        self.key: Key = self.obj.key
+        self.is_ready = self.verdict.health is Health.READY
 
     @cached_property
     def body(self) -> Json:
@@ -128,17 +125,15 @@ def remembered(function: Callable[Concatenate[R, P], T]) -> Callable[Concatenate
 
     @wraps(function)
     def once(evidence: R, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        facts, about = (
-            (args[0].facts, args[1:]) if args and isinstance(args[0], Suspect) else (evidence.facts, args)
-        )
-        question = (
-            function,
-            *(each.key if isinstance(each, Object) else each for each in about),
-            *kwargs.items(),
-        )
-        if question not in facts:
-            facts[question] = function(evidence, *args, **kwargs)
-        answer: T = facts[question]
+        facts, question = evidence.facts, [function, *kwargs.items()]
+        for each in args:
+            if isinstance(each, Suspect) and each is args[0]:
+                facts = each.facts
+            else:
+                question.append(each.key if isinstance(each, Object) else each)
+        answer: T = facts.get(asked := tuple(question), _UNASKED)
+        if answer is _UNASKED:
+            answer = facts[asked] = function(evidence, *args, **kwargs)
         return answer
 
     return once

@@ -1,8 +1,9 @@
 """A reference as an object writes it, and the link that it becomes once its target has been read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from swcctl.diagnose.findings import State, state_of
@@ -82,16 +83,22 @@ def text_at(body: Any, path: str) -> str:
 
 def mappings_at(body: Any, pattern: str, path: str = "") -> Iterator[tuple[str, Json]]:
     """Each mapping that a pattern such as `spec.rules[].http` fits, with its path."""
-    if not isinstance(body, dict):
-        return
-    if not pattern:
-        yield path, body
-        return
-    step, _, rest = pattern.partition(".")
-    name = step.removesuffix("[]")
-    value, path = body.get(name), f"{path}.{name}" if path else name
-    if name == step:
-        yield from mappings_at(value, rest, path)
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from mappings_at(item, rest, f"{path}[{index}]")
+    found = [(path, body)] if isinstance(body, dict) else []
+    for name, is_a_list in _steps(pattern):
+        holders, found = found, []
+        for above, holder in holders:
+            if (value := holder.get(name)) is None:
+                continue
+            here = f"{above}.{name}" if above else name
+            if not is_a_list and isinstance(value, dict):
+                found.append((here, value))
+            elif is_a_list and isinstance(value, list):
+                found += [(f"{here}[{at}]", item) for at, item in enumerate(value) if isinstance(item, dict)]
+        if not found:
+            break
+    return iter(found)
+
+
+@lru_cache(maxsize=1024)
+def _steps(pattern: str) -> Sequence[tuple[str, bool]]:
+    return [(step.removesuffix("[]"), step.endswith("[]")) for step in pattern.split(".") if pattern]

@@ -9,7 +9,7 @@ from swcctl.diagnose.links.name_fields import NAMING_KINDS, TEMPLATE_KINDS, name
 from swcctl.diagnose.links.projects import Meaning, as_its_project_means, meanings_in, project_fields
 from swcctl.model.built_in import BUILT_IN
 from swcctl.model.kinds import Kind, split_api_version
-from swcctl.model.objects import REDACTED, Json, Object, Shape, Undecodable
+from swcctl.model.objects import REDACTED, Json, Object, Owner, Shape, Undecodable
 
 OWNER_FIELD = "metadata.ownerReferences"
 _ON_KCP = "kcp.io/cluster"
@@ -22,14 +22,6 @@ _OTHERS_MANIFESTS = {"values", "valuesObject", "manifest", "manifests", "base", 
 """Fields that hold another program's input, whose names mean nothing in this namespace."""
 _FLUX_OBJECT_ID = re.compile(r"([^_]*)_(.+)_([^_]*)_([^_]+)")
 _THIS_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
-
-
-class Owner(Shape, frozen=True):
-    api_version: str = ""
-    kind: str = ""
-    name: str = ""
-    uid: str = ""
-    controller: bool = False
 
 
 class _Ownership(Shape, frozen=True):
@@ -51,7 +43,11 @@ def ownership(obj: Object) -> _Ownership:
 
 def owner_of(obj: Object) -> Owner | None:
     """Its controller, or else its first owner."""
-    return max(ownership(obj).owner_references, key=lambda owner: owner.controller, default=None)
+    owners = obj.meta.owner_references
+    for owner in owners:
+        if owner.controller:
+            return owner
+    return owners[0] if owners else None
 
 
 def owner_reference(owner: Owner) -> Reference:
@@ -78,7 +74,7 @@ def references(obj: Object, body: Json) -> Iterator[Reference]:
         yield from name_fields(kind, body)
         if kind.name not in _BUILT_IN_WITH_REFS:
             return
-    owners = {(owner.kind, owner.name) for owner in ownership(obj).owner_references}
+    owners = {(owner.kind, owner.name) for owner in obj.meta.owner_references}
     desired = {name: value for name, value in body.items() if name not in ("metadata", "status")}
     for written in (*_in_fields(kind, "", desired), *project_fields(kind, body)):
         found = as_its_project_means(kind, body, written)

@@ -1,6 +1,7 @@
 """An object's spec and status, read without trust in their shape."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from swcctl.model.objects import Json, Object, Shape
@@ -35,21 +36,27 @@ class Condition(NamedTuple):
         return Verdict(health, plain, self.message or self.reason or str(self))
 
 
-class _Parts(Shape, frozen=True):
-    spec: Any = None
+class _WithStatus(Shape, frozen=True):
     status: Any = None
+
+
+class _WithSpec(Shape, frozen=True):
+    spec: Any = None
 
 
 class Status:
     """What the rules read of one object."""
 
     def __init__(self, obj: Object) -> None:
-        parts = obj.read(_Parts)
         self.object = obj
-        self.written = parts.status
+        self.written = obj.read(_WithStatus).status
         """The status as it stands, or None."""
-        self.fields, self.spec = mapping(parts.status), mapping(parts.spec)
+        self.fields = mapping(self.written)
         self.conditions = conditions_in(self.fields) or _wrapped_conditions(self.fields)
+
+    @cached_property
+    def spec(self) -> Json:
+        return mapping(self.object.read(_WithSpec).spec)
 
     @property
     def is_blank(self) -> bool:

@@ -194,7 +194,7 @@ def _read_whole(
 def tidied(data: bytes) -> bytes:
     """As kubectl's parser is given it: each document may have a byte-order mark, and every line ends."""
     data = as_utf8(data)
-    if BOM_UTF8 in data:
+    if BOM_UTF8[:1] in data:  # One byte is found many times sooner than three.
         data = re.sub(rb"(?m)^(---.*\n)" + BOM_UTF8, rb"\1", data)
     return data if data.endswith(b"\n") else data + b"\n"
 

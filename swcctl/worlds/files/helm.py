@@ -17,10 +17,9 @@ _ACTION = re.compile(rb'\{\{[^}\n]{0,200}(?:\.(?:Values|Release|Chart)\b|include
 
 def chart_of(path: str, data: bytes) -> str | None:
     """The folder of the chart that has this file as a template."""
-    if b"{{" in data:
-        for folder in Path(os.path.abspath(path)).parents:  # noqa: PTH100
-            if folder.name == "templates" and folder.with_name(CHART).is_file():
-                return str(folder.parent) if Path(path).is_absolute() else os.path.relpath(folder.parent)
+    for folder in Path(os.path.abspath(path)).parents:  # noqa: PTH100
+        if folder.name == "templates" and b"{{" in data and folder.with_name(CHART).is_file():
+            return str(folder.parent) if Path(path).is_absolute() else os.path.relpath(folder.parent)
     return None
 
 

@@ -24,6 +24,7 @@ _SEAM = rb"kind: \w*List\nmetadata:.*(?:\n  .*)*(?=\n+apiVersion: \S+\nitems:)"
 _HAS_SEAM = re.compile(rb"\n" + _SEAM)
 _DOCUMENT_END = re.compile(rb"\n(?:(---)(?:[ \t]+#.*|[ \t]*)(?=\n)|" + _SEAM + rb")")
 _JSON_END = re.compile(rb"\n(?<=\}\n)\n*+(?=\{)")
+_DIRECTIVE = re.compile(rb"%(?<![^\n]%)")
 _JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
 _BLANK_LINES = re.compile(rb"\n*+(?:---\n)?")
 _ITEMS = re.compile(rb"(?m)^items:\n( *)- ")
@@ -59,23 +60,31 @@ _Cut = tuple[int, bytes, Json | None]
 
 def is_read_in_pieces(data: bytes) -> bool:
     # A directive holds for a whole document.
-    has_directive = data.startswith(b"%") or b"\n%" in data
-    return not has_directive and (len(data) >= LARGE or bool(_HAS_SEAM.search(data)))
+    return not _DIRECTIVE.search(data) and (len(data) >= LARGE or bool(_HAS_SEAM.search(data)))
 
 
 def pieces(data: bytes, *, of_dump: bool = False) -> Iterator[Piece]:
     """In a dump, arrays and Lists with no kind are cut too. Raises CannotCut."""
     data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
     line, counted = 1, 0
+    for offset, text, of_list in _cuts(data, of_dump):
+        line, counted = line + data.count(b"\n", counted, offset), offset
+        yield Piece(line, text, of_list)
+
+
+def _cuts(data: bytes, of_dump: bool) -> Iterator[_Cut]:
+    # Most large files are one List, and then need not be searched for the ends of documents.
+    with suppress(msgspec.DecodeError):
+        if JSON_OPENING.match(data) and (items := _of_json_list(data, 0, len(data), of_dump)):
+            yield from items
+            return
     for start, end in _documents(data):
         cut = _of_json if JSON_OPENING.match(data, start, end) else _of_yaml
         if of_dump:
             start = opening.end() if (opening := _BLANK_LINES.match(data, start, end)) else start
             if _JSON_ARRAY.match(data, start, end):
                 cut = _of_json_array
-        for offset, text, of_list in cut(data, start, end, of_dump):
-            line, counted = line + data.count(b"\n", counted, offset), offset
-            yield Piece(line, text, of_list)
+        yield from cut(data, start, end, of_dump)
 
 
 def is_list(kind: Any) -> bool:
@@ -139,21 +148,25 @@ def _read_frame(frame: bytes) -> list[Any]:
 def _of_json(data: bytes, start: int, end: int, of_dump: bool) -> Iterator[_Cut]:
     cuts = [found.end() for found in _JSON_END.finditer(data, start, end)]
     for one, other in zip([start, *cuts], [*cuts, end], strict=True):
-        whole = _JsonList()
+        items = None
         try:
-            if not _is_too_dense(data, one, other, b","):
-                whole = msgspec.json.decode(memoryview(data)[one:other], type=_JsonList)
-        except (msgspec.ValidationError, UnicodeError, RecursionError):
-            pass
+            items = _of_json_list(data, one, other, of_dump)
         except msgspec.DecodeError as error:
             # It may yet be YAML, but finding that out takes a second for each few megabytes.
             if other - one > 2**23:
                 raise _bad_json(data, one, other, error) from None
-        if not (whole.items and (is_list(whole.kind) or (of_dump and not whole.kind))):
-            yield one, data[one:other], None
-            continue
-        of_list = {"apiVersion": whole.api_version, "kind": whole.kind}
-        yield from _json_items(data, one, whole.items, of_list)
+        yield from items or [(one, data[one:other], None)]
+
+
+def _of_json_list(data: bytes, start: int, end: int, of_dump: bool) -> Iterator[_Cut] | None:
+    """None for any other value. Raises msgspec.DecodeError."""
+    whole = _JsonList()
+    with suppress(msgspec.ValidationError, UnicodeError, RecursionError):
+        if not _is_too_dense(data, start, end, b","):
+            whole = msgspec.json.decode(memoryview(data)[start:end], type=_JsonList)
+    if not (whole.items and (is_list(whole.kind) or (of_dump and not whole.kind))):
+        return None
+    return _json_items(data, start, whole.items, {"apiVersion": whole.api_version, "kind": whole.kind})
 
 
 def _of_json_array(data: bytes, start: int, end: int, of_dump: bool) -> Iterator[_Cut]:
