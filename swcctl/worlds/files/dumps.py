@@ -1,5 +1,7 @@
 """What sets the objects that `kubectl get` printed apart from those that people write."""
 
+from typing import Any
+
 from swcctl.model.built_in import METRICS
 from swcctl.model.kinds import SOCIALWEB_GROUP, Kind
 from swcctl.model.objects import Json, Object, desired_state
@@ -24,16 +26,50 @@ def in_core_group(body: Json) -> Json:
     return renamed | {"apiVersion": CORE_EVENT.api_version}
 
 
+def in_apps_group(body: Json) -> Json:
+    """An old server has its workloads in `extensions` too, and names owners by either group."""
+    metadata = body.get("metadata")
+    if not isinstance(metadata, dict):
+        return body
+    if isinstance(owners := metadata.get("ownerReferences"), list) and any(map(_is_in_extensions, owners)):
+        body = body | {"metadata": metadata | {"ownerReferences": list(map(_moved, owners))}}
+    return _moved(body)  # type: ignore[no-any-return]
+
+
+def _is_in_extensions(typed: Any) -> bool:
+    return (
+        isinstance(typed, dict)
+        and typed.get("apiVersion") == "extensions/v1beta1"
+        and typed.get("kind") in ("DaemonSet", "Deployment", "ReplicaSet")
+    )
+
+
+def _moved(typed: Any) -> Any:
+    return typed | {"apiVersion": "apps/v1"} if _is_in_extensions(typed) else typed
+
+
+def was_printed(obj: Object) -> bool:
+    """A script that scrubs objects for another cluster takes out their uids, and leaves their owners'."""
+    metadata = obj.body()["metadata"]
+    owners = metadata.get("ownerReferences")
+    named = [metadata, *(owners if isinstance(owners, list) else ())]
+    return any(isinstance(each, dict) and each.get("uid") for each in named)
+
+
+def is_edited_by_hand(kind: Kind) -> bool:
+    """A manifest of our own kinds is often an edited copy of what a cluster printed."""
+    return kind.group.endswith(SOCIALWEB_GROUP)
+
+
 def later_copy(first: Object, second: Object) -> Object | None:
     """Of two copies of one object, as overlapping dumps hold. None if they are rival definitions."""
-    # A manifest of our own kinds is often an edited copy of what a cluster printed.
-    is_edited_by_hand = first.key.kind.group.endswith(SOCIALWEB_GROUP)
+    is_ours = is_edited_by_hand(first.key.kind)
     versions = [_order(each.meta.resource_version) for each in (first, second)]
     if first.meta.uid and first.meta.uid == second.meta.uid:
         if versions[0] != versions[1]:
             return first if versions[0] > versions[1] else second
-        return first if not is_edited_by_hand or _have_one_content(first, second) else None
-    if is_edited_by_hand:
+        return first if not is_ours or _have_one_content(first, second) else None
+    if is_ours:
         return None
     if first.raw == second.raw or _is_a_reading(first.key.kind):
         return second

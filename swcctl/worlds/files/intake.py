@@ -12,7 +12,7 @@ from swcctl.model.kinds import Kind, split_api_version
 from swcctl.model.objects import Json, Object, Origin, field_problem, parse_object, without_nulls
 from swcctl.worlds.files import kustomize
 from swcctl.worlds.files.documents import place_fields
-from swcctl.worlds.files.dumps import in_core_group
+from swcctl.worlds.files.dumps import in_apps_group, in_core_group
 from swcctl.worlds.files.names import NameGenerator
 from swcctl.worlds.files.near_misses import NearMisses
 from swcctl.worlds.files.warnings import ManifestWarning
@@ -33,7 +33,8 @@ class Intake:
         if "items" in body and "kind" not in body:
             raise InputError(f"{origin}: this List has no kind, which comes last; was the file cut short?")
         _text(origin, body, "apiVersion"), _text(origin, body, "kind")
-        body = _own_copy(in_core_group(body))
+        written = body["apiVersion"]
+        body = _own_copy(in_apps_group(in_core_group(body)))
         api_version, name = body["apiVersion"], body["kind"]
         group, _ = split_api_version(api_version)
         if group == kustomize.GROUP:
@@ -49,6 +50,9 @@ class Intake:
         elif api_version != kind.api_version:
             problem = f"{api_version} {name} is read as {kind.api_version}"
             self.warnings.append(ManifestWarning(origin, problem))
+        if group == "apps" and written != api_version and not metadata.get("uid"):
+            problem = f"{written} {name}, which no server has served since 1.16, is read as {api_version}"
+            self.warnings.append(ManifestWarning(origin, problem, hides_object=False))
         if metadata.get("name", "") == "" and metadata.get("generateName", "") != "":
             metadata["name"] = self._names.name(origin.path, name, _text(origin, metadata, "generateName"))
         return _object(origin, body, kind, self._workspace, data)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from swcctl.worlds.files.bundles.bundle import Bundle, BundleReader
 from swcctl.worlds.files.bundles.logs import SavedLogs
 from swcctl.worlds.files.bundles.telling import is_dump_file, is_dump_folder
 from swcctl.worlds.files.documents import each_document
-from swcctl.worlds.files.dumps import later_copy
+from swcctl.worlds.files.dumps import is_edited_by_hand, later_copy, was_printed
 from swcctl.worlds.files.emptiness import is_blank, is_empty_list, no_object_in
 from swcctl.worlds.files.inputs import (
     MAX_FILE_BYTES,
@@ -67,6 +67,11 @@ class _File:
     """Its path, or that of a file which it was rendered from, if that should have objects and has none."""
     bundle: Bundle | None = None
     """If it is a dump, which may be a whole folder."""
+
+    @cached_property
+    def printed(self) -> set[Origin | None]:
+        """Where its objects are, if a cluster printed it. Nobody can be asked to mend such a file."""
+        return {obj.origin for obj in self.objects} if any(map(was_printed, self.objects)) else set()
 
 
 @dataclass
@@ -137,6 +142,9 @@ class Manifests:
                 continue
             if later := later_copy(twin, obj):
                 objects[obj.key] = later
+            elif _are_of_dumps(twin, obj, parsed.values()):
+                objects[obj.key] = obj
+                warnings.append(_of_copies(twin, obj))
             else:
                 warnings.append(_of_twins(twin, obj, kustomizations.values()))
         self.empty_inputs = [
@@ -279,6 +287,19 @@ def _refused(obj: Object, refusal: str) -> Object:
 def _kustomizations(paths: Iterable[str]) -> dict[str, Kustomization]:
     named = (path for path in paths if Path(path).name in kustomize.FILE_NAMES and Path(path).is_file())
     return {path: each for path in named if (each := Kustomization.parse(path, read_bytes(path)))}
+
+
+def _are_of_dumps(first: Object, second: Object, files: Collection[_File]) -> bool:
+    return not is_edited_by_hand(first.key.kind) and all(
+        any(obj.origin in file.printed for file in files) for obj in (first, second)
+    )
+
+
+def _of_copies(first: Object, second: Object) -> ManifestWarning:
+    assert first.origin
+    return ManifestWarning(
+        first.origin, f"{first.key.in_full} comes again at {second.origin}, and only that copy is read"
+    )
 
 
 def _of_twins(first: Object, second: Object, kustomizations: Collection[Kustomization]) -> ManifestWarning:

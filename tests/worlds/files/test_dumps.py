@@ -220,3 +220,31 @@ async def test_a_large_file_is_read_again_only_when_it_changes(opened, monkeypat
     (tmp_path / "dump-0").write_text(json.dumps(body("v1", "Pod", "b")))
     await world.reload()
     assert "b" in [key.name for key in world.loaded]
+
+
+def scrubbed(api_version, revision):
+    owner = {"apiVersion": api_version, "kind": "Deployment", "name": "web", "uid": "one"}
+    return body(api_version, "ReplicaSet", "web-1", ownerReferences=[owner], labels={"revision": revision})
+
+
+def test_an_export_without_uids_may_hold_an_object_twice(tmp_path):
+    settings = body("v1", "ConfigMap", "a")
+    bodies = [scrubbed("apps/v1", "1"), settings, scrubbed("apps/v1", "2"), settings | {"data": {"a": "b"}}]
+    (path := tmp_path / "export.json").write_text("".join(f"{json.dumps(each)}\n" for each in bodies))
+    world = FilesWorld([Input(str(path))], known_kinds())
+    replicas, kept = world.loaded.values()
+    assert (replicas.meta.labels, kept.body()["data"]) == ({"revision": "2"}, {"a": "b"})
+    assert str(world.manifests.warnings[0]) == (
+        f"{path}:1: replicaset/web-1 in namespace default comes again at {path}:3, and only that copy is read"
+    )
+
+
+@pytest.mark.parametrize(("uid", "is_warned_of"), [({"uid": "two"}, False), ({}, True)])
+def test_an_old_servers_workloads_are_those_of_apps(tmp_path, uid, is_warned_of):
+    old = scrubbed("extensions/v1beta1", "1")
+    old["metadata"] |= uid
+    (path := tmp_path / "dump.json").write_text(json.dumps(old))
+    world = FilesWorld([Input(str(path))], known_kinds())
+    (read,) = (each.body() for each in world.loaded.values())
+    assert read["apiVersion"] == read["metadata"]["ownerReferences"][0]["apiVersion"] == "apps/v1"
+    assert ["is read as apps/v1" in str(each) for each in world.manifests.warnings] == [True] * is_warned_of

@@ -9,6 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from io import BufferedReader, BytesIO
 from pathlib import Path
@@ -22,6 +23,9 @@ MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_RATIO, ANY_RATIO_BYTES = 250, 64 * 2**20
 """How many times its own size an archive may unpack to, once that is more than these bytes."""
 _LONGEST_HEADER = 2**16
+_SAMPLE = 2000
+"""So many members of a tar tell about how many it has."""
+_EXTENSIONS = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK)
 SUFFIXES = (".tar", ".tgz", ".txz", ".tbz2", ".gz", ".xz", ".bz2", ".zst", ".zip")
 
 UNREADABLE = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -63,7 +67,7 @@ def in_archive(file: IO[bytes], source: Input, label: str) -> Iterator[Member] |
     budget = _Budget(label, file.seek(0, os.SEEK_END))
     file.seek(0)
     try:
-        members = _in_tar(tarfile.open(fileobj=file, tarinfo=_Header), budget)  # noqa: SIM115
+        members = _in_tar(tarfile.open(fileobj=file, tarinfo=_Header), file, budget)  # noqa: SIM115
     except (*UNREADABLE, RecursionError):
         try:
             members = _in_zip(zipfile.ZipFile(file), budget)
@@ -84,7 +88,11 @@ def _is_passed_over(name: str, source: Input) -> bool:
 class _Budget:
     def __init__(self, label: str, packed: int) -> None:
         self._label, self._members, self._bytes = label, 0, 0
-        self._most = max(ANY_RATIO_BYTES, MAX_RATIO * packed)
+        self._packed, self._most = packed, max(ANY_RATIO_BYTES, MAX_RATIO * packed)
+
+    def may_run_out(self, position: int) -> bool:
+        """Of members, if the rest of the archive is like what comes before this position in it."""
+        return self._members >= _SAMPLE and 2 * self._members * self._packed > MAX_MEMBERS * position
 
     def spend(self, size: int, members: int = 1) -> None:
         """Before a member is unpacked."""
@@ -118,11 +126,32 @@ class _Header(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-def _in_tar(archive: tarfile.TarFile, budget: _Budget) -> Iterator[Member]:
+def _count_ahead(archive: tarfile.TarFile, budget: _Budget) -> None:
+    """A tar has no table of contents, and tarfile takes seconds to parse as many headers as are allowed.
+
+    This reads only their sizes and types. It stops at anything odd, which is tarfile's to judge.
+    """
+    file, offset = archive.fileobj, archive.offset
+    with suppress(ValueError, *UNREADABLE):
+        for _ in range(len(_EXTENSIONS) * MAX_MEMBERS):
+            file.seek(offset)
+            header = file.read(tarfile.BLOCKSIZE)
+            if header[257:262] != b"ustar" or (size := int(header[124:136].rstrip(b"\0"), 8)) < 0:
+                return
+            is_a_member = header[156:157] not in _EXTENSIONS
+            budget.spend(size, members=int(is_a_member))
+            offset += tarfile.BLOCKSIZE + size + -size % tarfile.BLOCKSIZE
+
+
+def _in_tar(archive: tarfile.TarFile, packed: IO[bytes], budget: _Budget) -> Iterator[Member]:
     headers, links = dict[str, tarfile.TarInfo](), defaultdict[str, list[str]](list)
+    is_counted = False
     try:
         for header in archive:
             budget.spend(header.size)
+            # Counting unpacks everything once more, so a usual archive is spared it.
+            if not is_counted and (is_counted := budget.may_run_out(packed.tell())):
+                _count_ahead(archive, copy(budget))
             name = posixpath.normpath(header.name)
             headers[name] = header
             if header.isfile():

@@ -11,6 +11,7 @@ from swcctl.model.errors import InputError
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Json, Origin
 from swcctl.worlds.files.block_yaml import BlockReader
+from swcctl.worlds.files.bundles.old_kubectl import OPENING, in_api_form, is_internal_list
 from swcctl.worlds.files.bundles.paths import kind_called, kind_in, kind_of_empty_list, kind_of_object
 from swcctl.worlds.files.documents import tidied, values_in
 from swcctl.worlds.files.pieces import is_list
@@ -41,9 +42,12 @@ class OfNoKind(InputError):
 
 
 _METADATA = re.compile(rb"""metadata["']?\s*:""")
+_OF_OLD_KUBECTL = re.compile(rb"\s*" + OPENING)
 
 
 def may_hold_objects(data: bytes) -> bool:
+    if _OF_OLD_KUBECTL.match(data):
+        return True
     return bool(_METADATA.search(data)) and any(each in data for each in (b"apiVersion", b"uid", b'"items"'))
 
 
@@ -80,6 +84,10 @@ def _within(
             yield _typed(value, origin, of_list, field)
     elif isinstance(items := value.get("items", 0), list | None):
         yield from _in_list(value, items or [], origin, field)
+    elif is_internal_list(value):
+        kind = kind_called(value["selfLink"].rpartition("/")[2])
+        head = {"apiVersion": kind.api_version, "kind": f"{kind.name}List"} if kind else {}
+        yield from _in_list(head, list(map(in_api_form, value["Items"] or ())), origin, field)
     elif (value.get("kind"), value.get("status")) == ("Status", "Failure"):
         yield InputError(f"{origin}: the server refused the request ({value.get('reason')})")
     elif not field and (

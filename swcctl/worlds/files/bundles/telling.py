@@ -5,19 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from swcctl.worlds.files.bundles.logs import START
+from swcctl.worlds.files.bundles.old_kubectl import OPENING
 from swcctl.worlds.files.bundles.shapes import HIDDEN
 from swcctl.worlds.files.inputs import Input, folders_of, is_excluded, is_manifest_name
 from swcctl.worlds.files.yaml_dialect import as_utf8
 
 _HEAD = 2**16
 _PRINTED = re.compile(rb"""(?:resourceVersion"?: ?["']\d|uid"?: ?"?[0-9a-f]{8}-)""")
-_MANY = re.compile(rb'\A\s*(?:\[|- )|^items:|"items": ?[\[n]', re.MULTILINE)
+_MANY = re.compile(rb'\A\s*(?:\[|- )|^items:|"[iI]tems": ?[\[n]', re.MULTILINE)
 _NOT_KUBECTLS = re.compile(
-    rb'\A\s*(?:\[|- |items:|\{\s*"metadata"|\{\s*"kind": ?"\w+List")|^kind: \w+List', re.M
+    rb'\A\s*(?:\[|- |items:|\{\s*"(?:metadata|selfLink)"|\{\s*"kind": ?"\w+List")|^kind: \w+List', re.M
 )
 _OPENS_A_LIST = re.compile(
     rb'(?:---\s+)?apiVersion: \S+\s+items:|\{\s*"apiVersion": ?"[^"]+",\s*"items"|\{\s*"kind": ?"\w*List"'
-    rb'|\[\s*\{\s*"(?:apiVersion|kind|metadata)"'
+    rb'|\[\s*\{\s*"(?:apiVersion|kind|metadata)"|' + OPENING
 )
 
 

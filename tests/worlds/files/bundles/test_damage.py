@@ -255,3 +255,29 @@ def test_a_file_that_is_given_up_says_so(tmp_path):
     text = as_yaml(typed(SETTINGS, *[{"metadata": {}}] * 101, SETTINGS))
     world = opened(packed(SOUND | {"shop/configmaps.yaml": text}, tmp_path / "dump.zip"))
     assert str(*world.unread_files).endswith("(and 99 more in that file, so the rest of it was not read)")
+
+
+@pytest.fixture
+def many(tmp_path, monkeypatch):
+    """Gives a tar of so many members, of which each has a header for its long name. 100 are allowed."""
+    monkeypatch.setattr(members, "MAX_MEMBERS", 100)
+    monkeypatch.setattr(members, "_SAMPLE", 10)
+
+    def pack(count, name):
+        files = {f"{'long' * 30}/{number}.txt": "x" * 700 for number in range(count - 1)}
+        return packed(files | {PATH: SOUND[PATH].replace("null", as_json([OTHER]))}, tmp_path / name)
+
+    return pack
+
+
+@pytest.mark.parametrize("name", ["dump.tar", "dump.tar.gz", "dump.tar.xz"])
+def test_too_many_members_are_refused_before_most_are_read(many, name):
+    path, seen = many(101, name), []
+    with path.open("rb") as file, pytest.raises(InputError, match="more than 100 members"):
+        seen.extend(members.in_archive(file, Input(str(path)), name))
+    assert len(seen) <= 50
+
+
+@pytest.mark.parametrize("name", ["dump.tar", "dump.tar.gz", "dump.tar.xz"])
+def test_counting_ahead_loses_no_member(many, name):
+    assert [key.name for key in opened(many(100, name)).loaded] == ["other"]
