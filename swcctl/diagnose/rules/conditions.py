@@ -1,5 +1,6 @@
 """What a list of conditions says, by the polarity of their types and the words of their reasons."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -15,9 +16,10 @@ _ANSWERS = ("accepted", "admitted", "healthy", "succeeded", "valid", "validated"
 _ESSENTIAL = (*_ANSWERS, "installed", "ready", "reconciled", "synced")
 """A type that ends in one of these counts when False, even beside a summary that is True."""
 _OFFERS = ("UpdateAvailable", "UpdatesAvailable", "UpgradeAvailable", "VersionAvailable")
-_REGRETS = ("Cannot", "Error", "Failed", "Invalid", "Missing", "Unable")
+_REGRETS = ("cannot", "error", "errors", "failed", "invalid", "missing", "unable")
 _ENDINGS = ("complete", "completed", "done", "finished")
 """A type that ends in one of these says that a run is over. Its reason says how it went."""
+_OUTCOME = re.compile("Completed?|Succeeded")
 _BROKEN = (Health.FAILED, Health.BLOCKED)
 _ADVISORY = ("Info", "Warning")
 
@@ -49,16 +51,25 @@ def verdicts_of_conditions(conditions: Sequence[Condition], phase: str = "") -> 
     """What each condition says, the summary first. Some say nothing."""
     summary = summary_of(conditions)
     works = summary.holds if summary else words.health_of_phase(phase) is Health.READY
+    if words.is_pause(phase):
+        conditions = [each for each in conditions if not _follows_from_a_stop(each)]
+        summary = summary_of(conditions)
     if summary and _has_not_ended(summary, conditions):
         yield _decided(summary, Health.PROGRESSING)
     elif summary:
         yield _decided(summary, _of_good_when_true(summary))
     # What has completed is no longer running.
-    over = {each.type.replace("Completed", "Running") for each in conditions if each.holds}
+    over = {_OUTCOME.sub("Running", each.type) for each in conditions if each.holds}
     for each in (each for each in conditions if each.holds or each.type not in over):
         if each is not summary and (health := _of_detail(each, summary)):
             is_doubtful = works and health in _BROKEN and _only_casts_doubt(each, summary)
             yield _decided(each, Health.UNKNOWN if is_doubtful else health)
+
+
+def _follows_from_a_stop(condition: Condition) -> bool:
+    """What was stopped on purpose is not ready, and its Pods are missing."""
+    is_off = condition.status == "False" and not words.is_pause(condition.reason)
+    return is_off and words.is_mild(condition.reason) and not words.complains(condition.message)
 
 
 def _has_not_ended(summary: Condition, conditions: Sequence[Condition]) -> bool:
@@ -99,6 +110,8 @@ def _of_good_when_true(condition: Condition) -> Health:
         return Health.SUSPENDED
     if condition.status == "Unknown" or words.is_work(condition.reason):
         return Health.PROGRESSING
+    if condition.reason == "Unknown" and not words.complains(condition.message):
+        return Health.UNKNOWN
     refused = words.last_word(condition.type) in _ANSWERS or condition.severity == "Error"
     return Health.FAILED if refused or words.complains(condition.message) else Health.PROGRESSING
 
@@ -107,12 +120,14 @@ def _of_detail(condition: Condition, summary: Condition | None) -> Health | None
     type_, vouched_for = condition.type, summary is not None and summary.holds
     if condition.severity in _ADVISORY and vouched_for:
         return None
-    if type_.endswith(_OFFERS):
+    if type_.endswith(_OFFERS) or (condition.status == "False" and words.is_an_ailment(type_)):
         return None
     if _ended_badly(condition):
         return Health.FAILED
     # `FailureDomainsReady` is good news, and `FailedToBecomeReady` is not.
-    good_news = words.is_success(words.last_word(type_)) and not type_.startswith(_REGRETS)
+    good_news = (
+        words.is_success(words.last_word(type_)) and "".join(words.words_of(type_)[:1]) not in _REGRETS
+    )
     if not good_news and (trouble := words.trouble_in(type_)):
         return trouble if condition.holds and not words.is_reassuring(type_, condition.reason) else None
     if vouched_for and words.last_word(type_) == "disabled":

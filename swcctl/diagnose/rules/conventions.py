@@ -4,6 +4,7 @@ Every convention that applies gives a verdict, and the gravest wins. So an objec
 something says so and nothing says otherwise.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -40,7 +41,7 @@ _PAUSES = {
 }
 _PAUSING_ANNOTATIONS = ("paused", "pause", "pause-reconciliation", "suspend", "suspended")
 _ERROR_FIELDS = ("error", "errors", "errorMessage", "failureMessage", "failureReason", "validationErrors")
-_NO_ERROR = ("", "<nil>", "nil", "no error", "no errors", "none", "null")
+_NO_ERROR = re.compile(r"|-|0|false|n/a|<?nil>?|no[ _]?errors?|none|null|ok|success", re.IGNORECASE)
 _RUNS_TO_COMPLETION = ("Backup", "Build", "Job", "Migration", "Restore", "Run", "Snapshot", "Workflow")
 _MOST_CONDITIONS_SHOWN = 8
 
@@ -142,7 +143,7 @@ def _of_errors(status: Status) -> Iterator[Verdict]:
         value = status.fields.get(name)
         first = value[0] if value and isinstance(value, list) else value
         message = text(first) or text(mapping(first).get("message"))
-        if message.lower() not in _NO_ERROR:
+        if not _NO_ERROR.fullmatch(message):
             yield Verdict(health, "Error", message, rule=f"convention: status.{name}")
 
 

@@ -21,6 +21,8 @@ READY_FIELDS = ("ready", "readyToUse", "healthy", "available", "applied", "compl
 _RULE = "convention: the parts of its status"
 _NOT_THE_PRESENT = {"conditions", "desired", "events", "history", "previous", "spec", "timestamps"}
 _ALARMS = ("degraded", "error", "failed", "faulted", "unhealthy")
+_SETTINGS = ("level", "limit", "policy", "severity", "threshold")
+"""How the names end of fields that repeat the spec, and report nothing."""
 _FRACTION = re.compile(r"([0-9]{1,9})/([0-9]{1,9})")
 _DEEPEST = 2
 _MOST_PARTS = 200
@@ -80,6 +82,8 @@ def _is_phase(name: str) -> bool:
 
 
 def _of_field(name: str, value: Any) -> Health | None:
+    if name.lower().endswith(_SETTINGS):
+        return None
     if isinstance(value, str) and (fraction := _FRACTION.fullmatch(value)):
         counts = not {"ready", "replicas"}.isdisjoint(words.words_of(name))
         return Health.PROGRESSING if counts and int(fraction[1]) < int(fraction[2]) else None
@@ -89,7 +93,7 @@ def _of_field(name: str, value: Any) -> Health | None:
     if isinstance(value, str) and _is_phase(name):
         unfinished = words.is_work(value) or words.is_shortfall(value)
         return words.trouble_in(value) or (Health.PROGRESSING if unfinished else None)
-    if isinstance(value, str) and value.lower() in _ALARMS and not name.lower().endswith(("level", "policy")):
+    if isinstance(value, str) and value.lower() in _ALARMS:
         return Health.FAILED
     if value is False and name in READY_FIELDS:
         return Health.PROGRESSING

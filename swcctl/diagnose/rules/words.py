@@ -9,7 +9,11 @@ from functools import lru_cache
 from swcctl.model.verdicts import Health
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_COUNT_OF_NONE = re.compile(r"(?<![\w./])0 [a-z]+|\b[a-z]+ ?[:=] ?0(?![\w.])", re.IGNORECASE)
+_COUNT_OF_NONE = re.compile(
+    r"(?<![\w./])0 [a-z]+|\b(?:failed )?[a-z]+ ?[:=] ?(?:0|none)(?![\w.])", re.IGNORECASE
+)
+_IDENTIFIER = re.compile(r"""(?<= )(?:"[^" ]+"|'[^' ]+'|[a-z\d-]+(?:[./@][a-z\d-]+)+\b)""")
+"""Within a sentence, what someone has called a host, a file or an object."""
 _LONGEST_NAME = 200
 
 
@@ -27,16 +31,21 @@ _FAILURE = _set("""
 """)
 _MISFIT = _set("incompatible mismatch unsupported")
 """Words of failure that are also said of what works all the same."""
-_MENDED = re.compile(r"(?:conflict|error|failure|violation)s? (?:cleared|ignored|recovered|resolved)")
+_MENDED = re.compile(
+    r"(?:conflict|error|failure|violation)s? (?:cleared|free|ignored|recovered|resolved)"
+    r"|recover(?:ed|ing) from \w+"
+    r"|(?:expired|failed) \w+s (?:cleaned|cleaned up|deleted|pruned|removed)"
+    r"|(?:cleaning|cleaning up|deleting|pruning|removing) (?:expired|failed) \w+s"
+)
 _LACK = _set("blocked insufficient missing notfound unresolved unsatisfied unschedulable")
 _PAUSE = _set(
     "disabled halted hibernated hibernation inactive pause paused sleeping stopped suspend suspended"
 )
 _WORK = _set("""
-    applying awaiting bootstrapping building creating deleting deploying draining importing initialising
-    initializing inprogress installing issuing migrating pausing pending preparing processing progress
-    progressing provisioning queued reconciling recovering resizing restarting restoring resuming retrying
-    rolling scaling scheduling starting stopping syncing terminating updating upgrading wait waiting
+    applying awaiting bootstrapping building creating deleting deploying draining failingover importing
+    initialising initializing inprogress installing issuing migrating pausing pending preparing processing
+    progress progressing provisioning queued reconciling recovering resizing restarting restoring resuming
+    retrying rolling scaling scheduling starting stopping syncing terminating updating upgrading wait waiting
 """)
 _EARLY = _set("init initial new requested scheduled started submitted")
 _SUCCESS = _set("""
@@ -51,6 +60,7 @@ _UNUSED = _set("applicable configured disabled enabled idle needed requested req
 _UNWANTED = _set("anonymous insecure plaintext public unencrypted")
 _KEPT_OUT = _set("blocked denied forbidden refused rejected")
 _VIRTUES = _set("free protected supported tolerant tolerated upgradable upgradeable")
+_AILMENTS = _set("drift drifted pressure")
 _NEGATION = _set("no non not without")
 _PHRASES = {
     "back off": "backoff",
@@ -70,26 +80,34 @@ _PHRASES = {
     "out of space": "exhausted",
     "up to date": "uptodate",
     "out of sync": "outofsync",
+    "not used": "unused",
+    "not in use": "unused",
+    "scaled to zero": "stopped",
     # The names of things, which say nothing of how they are
     **{
         name: name.replace(" ", "")
         for name in (
             *("dead letter", "error budget", "error page", "error pages", "fail over", "fail safe"),
             *("failure domain", "failure domains", "offline mode", "policy exception", "red hat"),
+            *("critical addons", "error reporting", "error tracking", "failed over", "failing over"),
         )
     },
 }
 _PHRASE = re.compile(rf"\b({'|'.join(_PHRASES)})\b")
 _COMPLAINT = re.compile(
     r"(?<!no )(?<!without )\b(failed|failure|error|invalid|unable to|cannot|can't|could not|couldn't|denied"
-    r"|forbidden|unauthorized|refused|timed out)\b",
+    r"|forbidden|unauthorized|refused|timed out)\b(?![- ]domain)",
     re.IGNORECASE,
 )
 
 
+def _without_asides(said: str) -> str:
+    return _COUNT_OF_NONE.sub("", _IDENTIFIER.sub("", said))
+
+
 @lru_cache(maxsize=4096)
 def words_of(name: str) -> tuple[str, ...]:
-    spaced = " ".join(_WORD.findall(_COUNT_OF_NONE.sub("", name[:_LONGEST_NAME]))).lower()
+    spaced = " ".join(_WORD.findall(_without_asides(name[:_LONGEST_NAME]))).lower()
     return tuple(_PHRASE.sub(lambda found: _PHRASES[found[0]], spaced).split())
 
 
@@ -109,6 +127,11 @@ def trouble_in(name: str) -> Health | None:
 def is_mild(name: str) -> bool:
     """Whether its only trouble is that something is lacking or does not fit."""
     return not _says(name, _FAILURE - _MISFIT | {"blocked"})
+
+
+def is_an_ailment(type_: str) -> bool:
+    """It has no word of failure, and yet is good news when False."""
+    return last_word(type_) in _AILMENTS and _says(type_, _AILMENTS)
 
 
 def last_word(name: str) -> str:
@@ -157,7 +180,7 @@ def is_shortfall(name: str) -> bool:
 
 
 def complains(message: str) -> bool:
-    return _COMPLAINT.search(message) is not None
+    return _COMPLAINT.search(_COUNT_OF_NONE.sub("", message)) is not None
 
 
 @lru_cache(maxsize=4096)

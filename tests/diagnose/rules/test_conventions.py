@@ -113,6 +113,42 @@ def test_what_is_too_little_to_call_it_broken(manifest, expected):
     check(manifest, expected)
 
 
+@table(
+    (widget("Available=True", phase="FailedOver"), "ready Available"),
+    (widget(phase="FailingOver"), "progressing FailingOver"),
+    (widget(phase="FailoverFailed"), "failed FailoverFailed"),
+    (widget("Ready=True", "ErrorReportingEnabled=True", "CriticalAddonsRolledOut=True"), "ready Ready"),
+    (widget("Ready=True", "ExpiredBackupsDeleted=True", "RecoveredFromFailure=True"), "ready Ready"),
+    (widget(phase="DeletingExpiredBackups"), "progressing DeletingExpiredBackups"),
+    (widget(phase="DeletingFailed"), "failed DeletingFailed"),
+    (widget(status="Connected to red-cluster.example.com"), "ready ConnectedToRedClusterExampleCom"),
+    (widget(status="Healthy, failed nodes: none"), "ready Healthy"),
+    (widget(status="Lost db.example.com"), "failed LostDbExampleCom"),
+    (widget("Ready=False/Odd: 0 failed, 2 to go"), "progressing Odd"),
+    (widget("Ready=False/Odd: 10 failed, 2 to go"), "failed Odd"),
+    (widget("Ready=False/Odd: choosing a failure domain"), "progressing Odd"),
+    (widget(phase="Running", errorMessage="N/A", failureReason="NoError", error="OK"), "ready Running"),
+    (widget(severity="error", unhealthyThreshold=3), "unknown Unrecognized"),
+)
+def test_a_word_of_trouble_that_tells_of_none(manifest, expected):
+    check(manifest, expected)
+
+
+@table(
+    (widget("Ready=False/PodNotFound", phase="Stopped"), "suspended Stopped"),
+    (widget("Healthy=False/NoReplicas", phase="Hibernated"), "suspended Hibernated"),
+    (widget("Ready=False/DiskCorrupted", phase="Stopped"), "failed DiskCorrupted"),
+    (widget("Healthy=False/ScaledToZero"), "suspended ScaledToZero"),
+    (widget("Healthy=False/Unknown"), "unknown Unknown"),
+    (widget("Ready=True", "CertificateValid=False/NotUsed"), "ready Ready"),
+    (widget("Deployed=True", "MemoryPressure=False/BelowCriticalThreshold"), "ready Deployed"),
+    (run("Running=False/PodFailed", "Succeeded=True"), "ready Succeeded"),
+    (run("Running=False/PodFailed", "Succeeded=Unknown"), "failed PodFailed"),
+)
+def test_a_condition_that_is_false_as_it_should_be(manifest, expected):
+    check(manifest, expected)
+
+
 @pytest.mark.parametrize(
     ("health", "phases"),
     [

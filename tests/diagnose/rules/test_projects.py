@@ -144,6 +144,8 @@ NO_PROBE = ("Available=False/NotAvailable", "RemoteConnectionProbe=False/ProbeFa
     (cluster("Available=True", "WorkerMachinesReady=False/NotReady"), "progressing NotReady"),
     (cluster("Available=True", "TopologyReconciled=False/MachinePoolsUpgradeDeferred"), "ready Available"),
     (cluster("Available=Unknown/InternalError"), "failed InternalError"),
+    (cluster("Ready=True", "ControlPlaneInitialized=False/Waiting", controlPlaneReady=True), "ready Ready"),
+    (cluster("Ready=True", "ControlPlaneInitialized=False/Waiting"), "progressing Waiting"),
     (cluster("Ready=True", meta=annotated("cluster.x-k8s.io/paused", "yes")), "suspended Paused"),
     (
         body("ClusterClass.cluster.x-k8s.io", "VariablesReady=True", "RefVersionsUpToDate=False"),
@@ -257,4 +259,15 @@ NO_HOST = conditions("Accepted=False/NoMatchingListenerHostname")
     ),
 )
 def test_kubernetes(manifest, expected):
+    check(manifest, expected)
+
+
+node_network = partial(body, "NodeNetwork.network.harvesterhci.io", "Ready=False")
+
+
+@table(
+    (node_network(spec={"type": "vlan"}), "ready Exists"),
+    (node_network(spec={"type": "vlan", "nic": "eth1"}), "progressing NotReady"),
+)
+def test_harvester(manifest, expected):
     check(manifest, expected)
