@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from swcctl.model.keys import Key
 from swcctl.model.verdicts import SEVERITY, Health, Verdict
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.worlds.files.warnings import ManifestWarning
 
 

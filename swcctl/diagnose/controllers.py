@@ -17,6 +17,7 @@ from swcctl.runtime import pruned_fields
 from swcctl.runtime.children import ChildChange
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.engine import Reconciler, Trace
+from swcctl.runtime.external import Gauge
 from swcctl.runtime.field_managers import is_served_elsewhere
 from swcctl.runtime.reads import Read
 
@@ -52,6 +53,9 @@ class Reconciled:
     """What a reconcile would do to them."""
     cannot_tell: str = ""
     """What this process would need in order to say how a reconcile would change the status."""
+    calls: Sequence[str] = ()
+    """What a reconcile would do outside the cluster."""
+    gauges: Sequence[Gauge] = ()
 
     @cached_property
     def found(self) -> dict[Key, tuple[Read, Object]]:
@@ -74,6 +78,42 @@ async def reconciled(evidence: Evidence, trust_stored: bool, obj: Object) -> Rec
         return found
     # The status is stale or absent. What a reconcile would blame is still worth following.
     return replace(found, verdict=replace(listed, causes=verdict.causes or listed.causes), second=verdict)
+
+
+async def as_foreign(evidence: Evidence, offline: bool, obj: Object) -> Reconciled:
+    """There is no stored verdict to weigh, so this is what a reconcile says now."""
+    reconciler = evidence.engine.reconcilers[obj.key.kind]
+    deciding = reconciler.decide_offline if offline else reconciler.decide
+    live = await evidence.engine.settled(reconciler.stored_verdict if obj.paused else deciding, obj)
+    if live.decision.children and not offline:
+        live = await reconciler.previewed(obj, live)
+    decision = live.decision
+    return Reconciled(
+        obj,
+        decision.verdict,
+        live.reads,
+        obj.status(),
+        reconciler.controller,
+        moment=live.moment,
+        children=decision.children,
+        calls=decision.calls,
+        gauges=decision.gauges,
+    )
+
+
+def warnings_of(found: Reconciled) -> Iterator[Finding | Follow]:
+    """What a controller of someone else's kind finds wrong does not show in the object's health."""
+    if found.verdict.health not in (Health.FAILED, Health.BLOCKED):
+        return
+    for lead, weight in leads_of(found):
+        if weight is Weight.CAUSE or not found.verdict.causes:
+            if isinstance(lead, Finding):
+                message = f"{found.controller.name}: {lead.message}"
+                yield replace(
+                    lead, message=message, reason=lead.reason or found.verdict.reason, accounts=False
+                )
+            else:
+                yield replace(lead, accounts=False)
 
 
 def leads_of(found: Reconciled) -> Iterator[tuple[Finding | Follow, Weight]]:
@@ -172,6 +212,8 @@ def _weigh(
         moment=live.moment,
         children=() if paused or writer else live.decision.children,
         cannot_tell=cannot_tell,
+        calls=() if paused or writer else live.decision.calls,
+        gauges=live.decision.gauges,
     )
     agree = (ours.health, ours.reason) == (theirs.health, theirs.reason)
     current = theirs.reason not in _NOT_A_CURRENT_STATUS

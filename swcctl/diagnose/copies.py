@@ -37,7 +37,7 @@ def _shared_fault(root: RootCause, evidence: Evidence) -> Hashable:
     """What its copies have in common. A check that says `same_as` knows better."""
     key, finding = root.key, root.finding
     obj = evidence.engine.cache.peek(key)
-    if finding.same_as is not None or key.kind in evidence.engine.reconcilers:
+    if finding.same_as is not None or key.kind in evidence.engine.status_writers:
         return root.fault
     if root.chain[-1].state is State.CYCLE or root.health in (Health.SUSPENDED, Health.UNKNOWN):
         return root.fault

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from swcctl.diagnose import checks
 from swcctl.diagnose.check import CHECKS, CONTAINER, Check, Weight, When
-from swcctl.diagnose.controllers import Reconciled, leads_of, reconciled
+from swcctl.diagnose.controllers import Reconciled, as_foreign, leads_of, reconciled, warnings_of
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.reader import settled_each
 from swcctl.diagnose.evidence.suspects import Container, Suspect
@@ -40,6 +40,8 @@ class Examined(NamedTuple):
     leads: Sequence[Lead]
     reconciled: Reconciled | None = None
     """What its controller made of it, if one is loaded."""
+    foreign: Reconciled | None = None
+    """What a loaded controller made of it, although the kind is someone else's."""
 
 
 class _Run(NamedTuple):
@@ -66,8 +68,8 @@ class Examiner:
         evidence = self.evidence
         fresh = [obj for obj in objects if obj.key not in self.examined]
         for batch in (fresh[start : start + _AT_ONCE] for start in range(0, len(fresh), _AT_ONCE)):
-            theirs = [obj for obj in batch if obj.key.kind not in evidence.engine.reconcilers]
-            ours = [obj for obj in batch if obj.key.kind in evidence.engine.reconcilers]
+            theirs = [obj for obj in batch if obj.key.kind not in evidence.engine.status_writers]
+            ours = [obj for obj in batch if obj.key.kind in evidence.engine.status_writers]
             suspects = await settled_each(evidence, evidence.suspect, theirs)
             for suspect in suspects:
                 suspect.is_asked_about = suspect.key == self._asked_about
@@ -80,6 +82,13 @@ class Examiner:
             }
             for each in await asyncio.gather(*map(partial(reconciled, evidence, self._trust_stored), ours)):
                 self.adopt(each)
+            handled = [obj for obj in theirs if obj.key.kind in evidence.engine.reconcilers]
+            for each in await asyncio.gather(
+                *map(partial(as_foreign, evidence, self._trust_stored), handled)
+            ):
+                before = self.examined[each.obj.key]
+                leads = [*before.leads, *(Lead(one, Weight.CAUSE) for one in warnings_of(each))]
+                self.examined[each.obj.key] = before._replace(leads=leads, foreign=each)
 
     def adopt(self, found: Reconciled) -> None:
         leads = [Lead(*each) for each in leads_of(found)]

@@ -29,7 +29,7 @@ from swcctl.runtime.engine import Engine
 from swcctl.runtime.reads import Read, Topic
 
 if TYPE_CHECKING:
-    from swcctl.runtime.reconcile_loop import Report
+    from swcctl.runtime.report import Report
 
 MOST_EVENTS = 5
 
@@ -64,7 +64,12 @@ class Explanation:
 
     @property
     def children(self) -> Sequence[ChildChange]:
-        return self.reconciled.children if self.reconciled else ()
+        return found.children if (found := self.reconciled or self.foreign) else ()
+
+    @property
+    def foreign(self) -> Reconciled | None:
+        """What a loaded controller made of it, although the kind is someone else's."""
+        return self.examiner.examined[self.obj.key].foreign
 
     @property
     def differences(self) -> list[Difference]:
@@ -88,7 +93,9 @@ class Explanation:
     @property
     def reconciles(self) -> list[Reconciled]:
         """Those that were run on the way."""
-        return [each.reconciled for each in self.examiner.examined.values() if each.reconciled]
+        return [
+            found for each in self.examiner.examined.values() if (found := each.reconciled or each.foreign)
+        ]
 
     @property
     def topics(self) -> list[Topic]:
@@ -130,7 +137,7 @@ async def explain(engine: Engine, obj: Object, *, trust_stored: bool = False) ->
 
 
 def _explanation(examined: Examined, causes: list[RootCause], examiner: Examiner) -> Explanation:
-    (obj, verdict, _, reconciled), evidence = examined, examiner.evidence
+    (obj, verdict, _, reconciled), evidence = examined[:4], examiner.evidence
     present = (last_present(root, evidence) for root in causes[:MOST_EVENTS])
     histories = side_by_side(evidence.events, [obj, *(each[1] for each in present if each)])
     events = sorted(

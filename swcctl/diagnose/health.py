@@ -25,7 +25,7 @@ def health_of(engine: Engine, obj: Object) -> tuple[ObjectHealth | Waiting, list
     """With what was read for it."""
     if outage := engine.cache.outage(obj.key):
         return ObjectHealth(obj, out_of_reach(obj, outage)), []
-    reconciler = engine.reconcilers.get(obj.key.kind)
+    reconciler = engine.status_writers.get(obj.key.kind)
     if reconciler is None:
         return ObjectHealth(obj, verdict_from_status(obj, engine.environment.health_rules)), []
     writer = reconciler.other_writer(obj)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from swcctl.model.annotations import APPLIED
+from swcctl.model.annotations import APPLIED, OWNER, PATCH
 from swcctl.model.concealment import concealed
 from swcctl.model.objects import SECRET, Json
 from swcctl.model.secrets import REDACTED
@@ -12,7 +12,7 @@ from swcctl.runtime.children import ChildChange
 
 _NOT_STATED = re.compile(
     r"(apiVersion|kind|metadata\.(name|namespace|generation|resourceVersion|ownerReferences|managedFields"
-    rf"|annotations\.{APPLIED}))($|[.\[])"
+    rf"|annotations\.({APPLIED}|{OWNER}|{PATCH}\w+)))($|[.\[])"
 )
 
 

@@ -98,7 +98,7 @@ class HealthTable(Tracker):
         self.listeners: list[Listener] = []
 
     def all_watches(self) -> list[Selection]:
-        reconcilers = [each for kind, each in self.engine.reconcilers.items() if kind in self.kinds]
+        reconcilers = [each for kind, each in self.engine.status_writers.items() if kind in self.kinds]
         reads = [watch for each in reconcilers for watch in each.watches[1:]]
         return [*self._shown, *reads, *self.engine.watches(())]
 

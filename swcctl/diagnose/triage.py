@@ -173,5 +173,5 @@ def _is_left_over(evidence: Evidence, replaced: Collection[Key], obj: Object) ->
     return any(each.key in replaced for each in lineage) or any(
         child.key in evidence.leftovers(owner)
         for child, owner in pairwise(lineage)
-        if owner.key.kind not in evidence.engine.reconcilers
+        if owner.key.kind not in evidence.engine.status_writers
     )

@@ -73,7 +73,7 @@ async def first_doomed(session: Session, waiting: Sequence[Key]) -> Key:
     """Looks at each in turn, until one has a lasting fault. The caller drops those that get ready."""
     while True:
         await asyncio.sleep(PAUSE)
-        for key in [key for key in waiting if key.kind not in session.engine.reconcilers]:
+        for key in [key for key in waiting if key.kind not in session.engine.status_writers]:
             began = time.monotonic()
             with suppress(WorldError):
                 if (

@@ -66,7 +66,7 @@ def built_in_rules() -> tuple[SteeringRule, ...]:
 
 def _rules(session: Session, obj: Object) -> Iterator[SteeringRule]:
     rules = (*session.settings.read(SteeringSettings).steering, *built_in_rules())
-    reconciler = session.engine.reconcilers.get(obj.key.kind)
+    reconciler = session.engine.status_writers.get(obj.key.kind)
     if reconciler is None or reconciler.other_writer(obj):
         yield from (
             rule for rule in rules if rule.is_for(obj.key.kind) and (not rule.when or borne(rule.when, obj))
@@ -81,7 +81,7 @@ def _refuse_if_any(marks: Iterable[Mark], obj: Object, ignored: str) -> None:
 
 
 def _require_our_controller(session: Session, obj: Object, ignored: str) -> None:
-    reconciler = session.engine.reconcilers.get(obj.key.kind)
+    reconciler = session.engine.status_writers.get(obj.key.kind)
     if reconciler is None:
         raise InputError(
             f"the controller of {obj.key} is not known to heed {ignored}, so nothing was written. "

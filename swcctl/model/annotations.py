@@ -17,6 +17,12 @@ HANDLED = f"{GROUP}/reconcile-handled"
 
 APPLIED = f"{GROUP}/applied"
 """On a child, a digest of what its controller last applied."""
+OWNER = f"{GROUP}/owner"
+"""On a child, its owner, where an owner reference cannot say."""
+PATCH = f"{GROUP}/patch."
+"""Begins the name of one on a patched object, which tells whose the patch is."""
+ONCE = f"{GROUP}/once."
+"""Begins the name of one on an object of someone else's kind, which tells what has been done once for it."""
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """kubectl's own, which repeats the whole manifest."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from swcctl.model.annotations import APPLIED
 from swcctl.model.objects import Json, Object, Shape, Undecodable, merge_patch
 
 OUR_MANAGERS = "swcctl/"
@@ -38,14 +39,21 @@ def applied_fields(obj: Object, manager: str) -> Json | None:
 
 def former_managers(child: Object, manager: str) -> list[str]:
     """The other names under which swcctl has applied a child, oldest first. It has only one controller."""
+    if "/" in manager.removeprefix(OUR_MANAGERS):
+        return []  # A patch, which takes over nothing.
     return [
         each.manager
         for each in _entries(child)
         if each.manager != manager
         and each.manager.startswith(OUR_MANAGERS)
         and each.operation == "Apply"
-        and "f:ownerReferences" in _within(each.fields, "f:metadata")
+        and _states_an_owner(each.fields)
     ]
+
+
+def _states_an_owner(fields: Json) -> bool:
+    metadata = _within(fields, "f:metadata")
+    return "f:ownerReferences" in metadata or f"f:{APPLIED}" in _within(metadata, "f:annotations")
 
 
 def handed_over(child: Object, former: list[str], manager: str) -> list[Json]:

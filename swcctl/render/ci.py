@@ -12,7 +12,7 @@ from swcctl.model.objects import Origin
 from swcctl.model.verdicts import Health
 from swcctl.render.inert import inert
 from swcctl.render.outcome import details, summary, warnings_of
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.session.command_lines import CommandLines
 from swcctl.worlds.files.warnings import abridged
 

@@ -16,8 +16,9 @@ from swcctl.model.keys import Key
 from swcctl.model.times import format_age
 from swcctl.model.verdicts import Health, Verdict
 from swcctl.render.findings import Said, draw_steps, draw_tags, draw_unread, draw_words
-from swcctl.render.status_diff import draw_children, draw_differences
+from swcctl.render.status_diff import draw_calls, draw_children, draw_differences
 from swcctl.render.terminal import badge, text
+from swcctl.runtime.children import BY_PATCH
 from swcctl.runtime.reads import Read, Result, Subject, Topic
 from swcctl.runtime.reasons import OF_CHILDREN
 from swcctl.runtime.store import Query
@@ -43,6 +44,7 @@ def draw_evidence(explanation: Explanation, said: Said, *, asked_sources: bool =
     verdict, reconciled, key = explanation.verdict, explanation.reconciled, explanation.obj.key
     # Only the server's answer shows a refusal, so this process would see none.
     second = reconciled.second if reconciled and asked_sources and verdict.reason not in OF_CHILDREN else None
+    foreign, handled = explanation.foreign, reconciled or explanation.foreign
     evidence = {
         "What swcctl would say from here": _verdict(second) if second else (),
         "Conditions": _conditions(explanation) if verdict.health is Health.UNKNOWN and not reconciled else (),
@@ -50,7 +52,15 @@ def draw_evidence(explanation: Explanation, said: Said, *, asked_sources: bool =
         "Where it comes from": _provenance(explanation),
         "Reads": _reads(explanation.reads, key),
         "Not read": draw_unread(explanation.unread),
-        "Children": draw_children(explanation.children, key),
+        f"The {foreign and foreign.controller.name} controller": (
+            (*_verdict(foreign.verdict), *_reads(foreign.reads, key)) if foreign else ()
+        ),
+        "Children": draw_children([each for each in explanation.children if not each.manager], key),
+        "Patches": draw_children([each for each in explanation.children if each.manager], key),
+        "Outside the cluster": draw_calls(handled.calls if handled else ()),
+        "Metrics": (
+            text(each.name, (f"  {each.value:g}", "bold")) for each in (handled.gauges if handled else ())
+        ),
         "Status": _status(explanation, reconciled) if reconciled and asked_sources else (),
     }
     return draw_sections(evidence)
@@ -174,7 +184,8 @@ def _reads(reads: Sequence[Read], own: Key) -> Iterator[Text]:
         yield text(("forbidden ", "red"), kinds, more, (f"  ({CHILD_FIELD})", "dim"))
     for read in reads:
         topic = read.topic
-        if topic in shown:
+        # The search for patches to withdraw tells of nothing that the object depends on.
+        if topic in shown or (isinstance(topic, Query) and topic.index is BY_PATCH):
             continue
         shown.add(topic)
         name = relative_name(topic, own) if isinstance(topic, Key) else str(topic)

@@ -20,7 +20,17 @@ from swcctl.session.command_lines import CommandLines
 
 def explanation_json(explanation: Explanation, command_lines: CommandLines) -> Json:
     key, reconciled = explanation.obj.key, explanation.reconciled
+    foreign, handled = explanation.foreign, reconciled or explanation.foreign
     optional = {
+        "controller": foreign
+        and {
+            "name": foreign.controller.name,
+            **verdict_json(foreign.verdict),
+            "reads": [_read(read, key) for read in foreign.reads],
+        },
+        "outside": handled and list(handled.calls),
+        "gauges": handled
+        and [{"name": g.name, "labels": g.labels, "value": g.value} for g in handled.gauges],
         "since": explanation.since and format_time(explanation.since),
         "stored": reconciled and reconciled.stored and verdict_json(reconciled.stored),
         "rule": explanation.decided_by,

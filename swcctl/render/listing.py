@@ -50,7 +50,7 @@ def health_columns(
         columns["AGE"] = lambda row: age(row.object.meta.creation_timestamp, engine.clock())
     if wide:
         shown = {*kinds, *(obj.key.kind for obj in objects)}
-        if len(shown) == 1 and (reconciler := engine.reconcilers.get(shown.pop())):
+        if len(shown) == 1 and (reconciler := engine.status_writers.get(shown.pop())):
             for column in reconciler.controller.kind.columns:
                 if "[" not in column.path:
                     columns.setdefault(

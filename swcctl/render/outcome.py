@@ -13,10 +13,10 @@ from swcctl.model.verdicts import SEVERITY, Health
 from swcctl.render.explanation import relative_name
 from swcctl.render.listing import place_columns
 from swcctl.render.marks import tally
-from swcctl.render.status_diff import changes_of, draw_children, draw_differences
+from swcctl.render.status_diff import changes_of, draw_calls, draw_children, draw_differences
 from swcctl.render.table import Table
 from swcctl.render.terminal import badge, show, text
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.session.command_lines import CommandLines
 
 _MOST_ROOTS = 3
@@ -41,8 +41,13 @@ def print_changes(reports: Sequence[Report]) -> None:
     lines = []
     for report in reports:
         changes = changes_of(report) if report.wrote else []
-        if changes or report.children or report.verdict.warnings:
-            drawn = (*draw_children(report.children, report.key), *draw_differences(changes))
+        calls = report.trace.decision.calls
+        if changes or report.children or calls or report.verdict.warnings:
+            drawn = (
+                *draw_children(report.children, report.key),
+                *draw_calls(calls),
+                *draw_differences(changes),
+            )
             lines += [_heading(report), *(text("  ", line) for line in drawn)]
             lines.append(text("  ", ("now ", "dim"), _with_warnings(report)))
     show(Text("\n").join([*lines, *([text()] if lines else []), text(summary(reports))]))

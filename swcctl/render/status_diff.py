@@ -14,7 +14,7 @@ from swcctl.render.terminal import text
 from swcctl.runtime.children import ChildChange
 
 if TYPE_CHECKING:
-    from swcctl.runtime.reconcile_loop import Report
+    from swcctl.runtime.report import Report
 
 
 def changes_of(report: "Report") -> list[Difference]:
@@ -40,7 +40,13 @@ def draw_differences(changes: Iterable[Difference]) -> Iterator[Text]:
             yield from map(_draw, fields)
 
 
-_ACTIONS = {"create": ("+", "green"), "change": ("~", "yellow"), "delete": ("-", "red")}
+_ACTIONS = {
+    "create": ("+", "green"),
+    "change": ("~", "yellow"),
+    "delete": ("-", "red"),
+    "patch": ("~", "yellow"),
+    "unpatch": ("-", "red"),
+}
 
 
 def draw_children(changes: Iterable[ChildChange], parent: Key) -> Iterator[Text]:
@@ -48,6 +54,10 @@ def draw_children(changes: Iterable[ChildChange], parent: Key) -> Iterator[Text]
         sign, colour = _ACTIONS[change.action]
         yield text((f"{sign} {change.action} {change.name_beside(parent)}", f"bold {colour}"))
         yield from (text("    ", line) for line in draw_differences(child_differences(change)))
+
+
+def draw_calls(calls: Iterable[str]) -> Iterator[Text]:
+    return (text((f"! {call}", "bold magenta")) for call in calls)
 
 
 def _draw(change: Difference) -> Text:

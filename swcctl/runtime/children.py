@@ -1,17 +1,25 @@
-"""Writes the changes to an object's children that its reconciler has asked for."""
+"""Writes the children and the patches that an object's reconciler has asked for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from swcctl.model.errors import Conflict, Forbidden, NotServed, Rejected, Unavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
+from swcctl.model.ownership import named_only, owner_mark, patch_marks
 from swcctl.runtime.cache import Cache
+from swcctl.runtime.store import Index
 from swcctl.worlds.world import World, is_for_want_of
 
 _NOT_ALLOWED = re.compile(r'User ".*" cannot \w+ resource|does not support dry run|can.t set finalizers on')
+
+
+BY_MARK = Index("owner", lambda obj: mark.owner if (mark := owner_mark(obj)) else None)
+BY_PATCH = Index("patcher", lambda obj: frozenset(mark.owner for mark in patch_marks(obj)))
+
+_DONE = {"patch": "patched", "unpatch": "withdrew a patch from"}
 
 
 class ChildChange(NamedTuple):
@@ -22,64 +30,94 @@ class ChildChange(NamedTuple):
     """What to apply. None if it is to be deleted."""
     preview: Object | None = None
     """What the server says that it would store, in a dry run."""
+    manager: str = ""
+    """The field manager of a patch. A child's is its controller's."""
+    is_independent: bool = False
+    """A write that stops no other if it is refused, or a removal that no refusal stops."""
 
     @property
-    def action(self) -> Literal["create", "change", "delete"]:
+    def action(self) -> Literal["create", "change", "delete", "patch", "unpatch"]:
+        if self.manager:
+            return "unpatch" if self.body == named_only(self.key) else "patch"
         return "create" if self.live is None else "delete" if self.body is None else "change"
 
+    @property
+    def past_action(self) -> str:
+        return _DONE.get(self.action) or f"{self.action}d"
+
+    @property
+    def is_removal(self) -> bool:
+        return self.action in ("delete", "unpatch")
+
     def name_beside(self, parent: Key) -> str:
-        """The children of a cluster-scoped parent may have one name in many namespaces."""
+        """Children may have one name in many namespaces."""
         return str(self.key) if self.key.namespace == parent.namespace else self.key.in_full
 
 
 class ChildRefused(Exception):
-    """The server will not make a change, and trying again soon would not help."""
-
-    def __init__(self, change: ChildChange, error: WorldError) -> None:
-        super().__init__(f"the server refuses to {change.action} {change.key.in_full}: {error}")
+    """The server will not make some changes, and trying again soon would not help."""
 
 
 async def write_children(
     cache: Cache, changes: Sequence[ChildChange], manager: str, done: list[ChildChange]
 ) -> None:
-    """Each change is added to `done` as it is made. Deletions come last, so a refusal prevents them."""
-    for change in sorted(changes, key=lambda change: change.body is None):
+    """Each change is added to `done` as it is made. Raises ChildRefused."""
+
+    async def write(change: ChildChange) -> ChildChange:
+        key, live, store = change.key, change.live, cache.stores[change.key.kind]
         try:
-            await _write(cache, change, manager)
-        except (Rejected, Forbidden, NotServed) as error:
-            raise ChildRefused(change, error) from error
+            if change.body is not None:
+                store.put(await cache.world.apply_child(key, change.body, change.manager or manager, live))
+            elif live is not None:
+                await cache.world.delete_child(live)
+                store.advance(live, None)
         except Conflict:
             await _refresh(cache, change)
             raise
-        done.append(change)
+        return change
+
+    await _in_turn(changes, write, done)
 
 
-async def preview_children(world: World, changes: Sequence[ChildChange], manager: str) -> list[ChildChange]:
-    """Each change with the server's answer, if it can give one. Nothing is stored. Raises ChildRefused."""
-    previewed: list[ChildChange] = []
-    for change in changes:
+async def preview_children(
+    world: World, changes: Sequence[ChildChange], manager: str, done: list[ChildChange]
+) -> None:
+    """The same with nothing stored. Each change gets the server's answer, if it can give one."""
+
+    async def preview(change: ChildChange) -> ChildChange:
+        key, live, body = change[:3]
         try:
-            preview = change.body and await world.preview_child(change.key, change.body, manager, change.live)
+            answer = await world.preview_child(key, body, change.manager or manager, live) if body else None
         except (Rejected, Forbidden, NotServed) as error:
-            unwritten = [each.key for each in previewed if each.live is None]
+            unwritten = [each.key for each in done if each.live is None]
             # Whoever only looks may lack the operator's right to write, and so to ask.
             if not (_NOT_ALLOWED.search(str(error)) or is_for_want_of(error, unwritten)):
-                raise ChildRefused(change, error) from error
-            preview = None
+                raise
+            answer = None
         except (Conflict, Unavailable):
-            preview = None
-        previewed.append(change._replace(preview=preview or None))
-    return previewed
+            answer = None
+        return change._replace(preview=answer)
+
+    await _in_turn(changes, preview, done)
 
 
-async def _write(cache: Cache, change: ChildChange, manager: str) -> None:
-    key, live, body, _ = change
-    store = cache.stores[key.kind]
-    if body is not None:
-        store.put(await cache.world.apply_child(key, body, manager, live))
-    elif live is not None:
-        await cache.world.delete_child(live)
-        store.advance(live, None)
+async def _in_turn(
+    changes: Sequence[ChildChange],
+    make: Callable[[ChildChange], Awaitable[ChildChange]],
+    done: list[ChildChange],
+) -> None:
+    """Removals come last, so that a refusal prevents them."""
+    refusals, is_halted = list[str](), False
+    for change in sorted(changes, key=lambda change: change.is_removal):
+        if not change.is_independent and (is_halted or (refusals and change.is_removal)):
+            continue
+        try:
+            done.append(await make(change))
+        except (Rejected, Forbidden, NotServed) as error:
+            refusals.append(f"the server refuses to {change.action} {change.key.in_full}: {error}")
+            is_halted = is_halted or not change.is_independent
+    if refusals:
+        raise ChildRefused("; ".join(refusals))
 
 
 async def _refresh(cache: Cache, change: ChildChange) -> None:

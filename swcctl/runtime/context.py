@@ -17,6 +17,7 @@ from swcctl.runtime.external import Source
 from swcctl.runtime.options import Environment
 from swcctl.runtime.reads import Read, Result, Subject, T, Topic
 from swcctl.runtime.store import Index, Query
+from swcctl.worlds.world import World
 
 S = TypeVar("S")
 
@@ -35,12 +36,19 @@ class Context(Generic[S]):
     _clock: Callable[[], datetime]
     _declared: Collection[Kind] | None = None
     """The kinds that may be read. None allows any."""
-    _source: Source[Any] | None = None
+    source: Source[Any] | None = None
+    controller: Any = None
+    """The `Controller` whose pass this is."""
     reads: list[Read] = field(default_factory=list)
     topics: list[Topic] = field(default_factory=list)
     """What was asked for, answered or not. A change to any of it calls for another reconcile."""
     moment: datetime | None = None
     """What the clock said, if it was read."""
+    is_supposed: bool = False
+
+    @property
+    def world(self) -> World:
+        return self._cache.world
 
     def now(self) -> datetime:
         """The time stays the same throughout a pass, so that a recording can give it again."""
@@ -88,9 +96,9 @@ class Context(Generic[S]):
         """What a recording or else the source says of `name`; None if neither can say."""
         subject = Subject(observes, name)
         seen = self._recorded(subject, observes)
-        if seen is None and self._source:
+        if seen is None and self.source:
             self.topics.append(subject)
-            seen = self._source.observe(name, hint)
+            seen = self.source.observe(name, hint)
         result, detail = seen.outcome() if seen else (Result.ERROR, "not observed from here")
         self.reads.append(Read(subject, Result(result), via, holder, observation=seen, detail=detail))
         return seen
@@ -107,7 +115,7 @@ class Context(Generic[S]):
 
     def supposing(self) -> Self:
         """A context for a pass that is only imagined, at the same moment. What it reads is not kept."""
-        return replace(self, reads=[], topics=[], moment=self.now())
+        return replace(self, reads=[], topics=[], moment=self.now(), is_supposed=True)
 
     def _note_failure(
         self, topic: Topic, error: WorldError, via: str = "", holder: Key | None = None

@@ -5,7 +5,7 @@ keeps no state, never waits, and never learns what woke it. It returns a Decisio
 
 - adds the finalizer if the decision holds it, before anything else;
 - hands the effect to the controller's sink;
-- creates, changes and deletes the children;
+- creates, changes and deletes the children, and applies and withdraws the patches;
 - writes the status, if it differs from the stored one;
 - runs the reconciler again when anything it read changes, and also as `then` says.
 
@@ -13,7 +13,7 @@ If it raises, effect and finalizer stay, and it is retried. A forbidden or faile
 Any other exception is stored, as `failed_status` spells it, so that the object stops looking ready.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_type_hints
@@ -24,7 +24,7 @@ from swcctl.model.objects import Json, Object, Shape
 from swcctl.model.verdicts import Verdict
 from swcctl.runtime.children import ChildChange
 from swcctl.runtime.context import Context
-from swcctl.runtime.external import ExternalSystem
+from swcctl.runtime.external import ExternalSystem, Gauge
 from swcctl.runtime.options import SettingsGroup
 from swcctl.worlds.world import Selection
 
@@ -65,6 +65,13 @@ class Decision:
     """The fields of `status` that are stored even if a child is refused."""
     events: tuple[Event, ...] = ()
     """Each is recorded once, by the first of the passes in a row that state it."""
+    annotations: Mapping[str, str] | None = None
+    """To set on the object itself, before anything else is written, and only if it has not changed."""
+    calls: tuple[str, ...] = ()
+    """What the effect has yet to do outside, in words."""
+    gauges: tuple[Gauge, ...] = ()
+    is_selected: bool = True
+    """False for an object that the controller has no business with, which is then reported nowhere."""
     is_a_step: bool = False
     """The passes that `then` asks for are known to come to an end, so many in a row are no loop."""
 
@@ -109,6 +116,8 @@ class Controller(Generic[S]):
     claimed_by: str = "conditions"
     """The status field whose field manager counts as the object's controller. If it is blank, every object
     of the kind is this controller's, and the conditions that others add are kept."""
+    heeds_orphaning: bool = False
+    """Its clean-up must know whether the object was deleted with `--cascade=orphan`."""
     holds_secrets: bool = False
     """It puts a finalizer on the Secrets that its clean-up needs."""
     external: ExternalSystem[S] = field(default_factory=ExternalSystem)
@@ -116,6 +125,11 @@ class Controller(Generic[S]):
     @property
     def field_manager(self) -> str:
         return OUR_MANAGERS + self.name
+
+    @property
+    def mark_prefix(self) -> str:
+        """A kind of its own has no other controller, so its marks outlive a renaming."""
+        return f"{self.name}:{self.kind.resource}" if self.foreign else self.kind.resource
 
     @property
     def all_watches(self) -> tuple[Selection, ...]:

@@ -18,7 +18,7 @@ from swcctl.model.times import utc_now
 from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime import reasons
 from swcctl.runtime.cache import Cache
-from swcctl.runtime.children import ChildRefused, preview_children
+from swcctl.runtime.children import ChildChange, ChildRefused, preview_children
 from swcctl.runtime.context import Context
 from swcctl.runtime.controller import Controller, ControllerFailed, Decision, Retry
 from swcctl.runtime.external import Source
@@ -97,7 +97,7 @@ class Reconciler:
     def decide_offline(self, obj: Object) -> Trace | Waiting:
         """What a reconcile can tell from objects and recordings alone."""
         offline = replace(self.environment, offline=True)
-        context = Context(self.settings, offline, self.cache, self._clock, self._declared)
+        context = replace(self._context(), environment=offline, source=None)
         return self._storable(obj, trace(self.controller.reconcile, context, obj))
 
     def overdue(self, obj: Object, waiting: Waiting, seconds: float) -> Trace:
@@ -131,12 +131,14 @@ class Reconciler:
 
     async def previewed(self, obj: Object, found: Trace) -> Trace:
         """`found`, with what the server would make of its children."""
+        changes: list[ChildChange] = []
         try:
-            changes = await preview_children(
-                self.cache.world, found.decision.children, self.controller.field_manager
+            await preview_children(
+                self.cache.world, found.decision.children, self.controller.field_manager, changes
             )
         except ChildRefused as error:
-            return self.without_children(obj, found, reasons.child_refused(str(error)), retry=True)
+            found = self.without_children(obj, found, reasons.child_refused(str(error)), retry=True)
+            changes = [each for each in changes if each.is_independent]
         return replace(found, decision=replace(found.decision, children=tuple(changes)))
 
     def stored_verdict(self, obj: Object) -> Trace | Waiting:
@@ -170,12 +172,20 @@ class Reconciler:
         return hash(msgspec.json.encode(owned, order="sorted"))
 
     def _others_conditions(self, obj: Object) -> Collection[str]:
-        if self.controller.claimed_by or not (writers := condition_writers(obj)):
+        if self.controller.claimed_by or self.controller.foreign or not (writers := condition_writers(obj)):
             return ()
         return writers.keys() & stored_conditions(obj)
 
     def _context(self) -> Context[Any]:
-        return Context(self.settings, self.environment, self.cache, self._clock, self._declared, self.source)
+        return Context(
+            self.settings,
+            self.environment,
+            self.cache,
+            self._clock,
+            self._declared,
+            self.source,
+            self.controller,
+        )
 
     def _on_observation(self, name: str) -> None:
         observation = self.controller.external.observation
@@ -227,6 +237,10 @@ class Engine:
             controller.kind: Reconciler(controller, its_settings, cache, environment, clock)
             for controller, its_settings in settings.items()
         }
+        self.status_writers = {
+            kind: each for kind, each in self.reconcilers.items() if not each.controller.foreign
+        }
+        """Those whose verdict is their objects' health."""
 
     def watches(self, kinds: Iterable[Kind]) -> list[Selection]:
         """All that the controllers of these kinds may read."""

@@ -5,19 +5,22 @@ Events are a courtesy, so any excess and any that fail are dropped.
 
 import asyncio
 import logging
+import re
 import time
 from dataclasses import dataclass, field
 from functools import partial
 
 from swcctl.model.conditions import stored_conditions
+from swcctl.model.errors import Conflict
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
+from swcctl.model.ownership import short_hash
 from swcctl.model.tasks import Tasks
 from swcctl.model.times import format_micro_time, utc_now
 from swcctl.model.verdicts import Health
 from swcctl.runtime.controller import Event
 from swcctl.runtime.reads import Notification
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.runtime.store import Change
 from swcctl.worlds.events import EVENT, EVENT_NAMESPACE
 from swcctl.worlds.kubernetes.world import ClusterWorld
@@ -26,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _MAX_NOTE_BYTES, _MAX_WORD = 1024, 128
 _MOST_UNSENT = 200
+_NO_NAME = re.compile(r"[^a-z0-9.-]+")
 
 
 @dataclass(slots=True)
@@ -91,15 +95,27 @@ class EventRecorder:
             self._record(report, event)
         if report.after is None:
             self._forget(report.key)
-        elif _changed_reason(report):
-            verdict = report.verdict
-            bad = bool(report.error) or verdict.health in (Health.FAILED, Health.BLOCKED)
-            self._record(report, Event(verdict.reason, verdict.message, bad))
+            return
+        verdict = report.verdict
+        bad = bool(report.error) or verdict.health in (Health.FAILED, Health.BLOCKED)
+        event = Event(verdict.reason, verdict.message, bad)
+        if not report.controller.foreign:
+            if _changed_reason(report):
+                self._record(report, event)
+        elif report.children:
+            made = "; ".join(f"{each.past_action} {each.name_beside(report.key)}" for each in report.children)
+            self._record(report, event._replace(message=f"{event.message} ({made})"))
+        elif report.previous is None:
+            # No status tells whether this was announced before a restart. If it was, its name is taken.
+            if verdict.health is not Health.READY:
+                self._record(report, event, short_hash(f"{report.before.meta.uid} {event}"))
+        elif report.is_transition or (bad and report.previous.message != verdict.message):
+            self._record(report, event)
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    def _record(self, report: Report, event: Event) -> None:
+    def _record(self, report: Report, event: Event, suffix: str = "") -> None:
         key, type_ = report.key, "Warning" if event.warning else "Normal"
         own = self._by_object.get(key) or TokenBucket(10, 1 / 60)
         if not (self._unsent < _MOST_UNSENT and own.take() and self._overall[type_].take()):
@@ -118,14 +134,18 @@ class EventRecorder:
             "reportingController": report.controller.field_manager,
             "reportingInstance": self._instance,
         }
-        self._tasks.keep("Event sender", partial(self._send, key, body))
+        self._tasks.keep("Event sender", partial(self._send, key, body, suffix))
 
-    async def _send(self, key: Key, event: Json) -> None:
-        name = f"{key.name[:200].rstrip('.-')}.{time.time_ns():x}"
+    async def _send(self, key: Key, event: Json, suffix: str) -> None:
+        # The name of a built-in kind may hold what an Event's may not, as a Role's does.
+        stem = _NO_NAME.sub("-", key.name[:200].lower()).strip(".-") or "object"
+        name = f"{stem}.{suffix or f'{time.time_ns():x}'}"
         try:
             async with self._one_at_a_time:
                 resources = await self._world.beside(key)
                 await resources.create(EVENT, key.namespace or EVENT_NAMESPACE, name, event)
+        except Conflict:
+            self._failing = False
         except Exception as error:  # An Event is not worth a second try, whatever went wrong.
             self.dropped += 1
             if not self._failing:

@@ -6,6 +6,7 @@ in a rolling update. Replicas share a field manager, so the only sign is a statu
 
 import logging
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,6 +92,11 @@ def finalizer_owner(obj: Object, finalizer: str) -> str | None:
     """The manager that put the finalizer on."""
     field = f'v:"{finalizer}"'
     return next((each.manager for each in _entries(obj) if field in each.fields_v1.metadata.finalizers), None)
+
+
+def finalizers_claimed_by(obj: Object, manager: str) -> Collection[str]:
+    """In the FieldsV1 format."""
+    return next((each.fields_v1.metadata.finalizers for each in _entries(obj) if each.manager == manager), ())
 
 
 def _holds_a_message(conditions: Any) -> bool:

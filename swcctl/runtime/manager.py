@@ -8,12 +8,14 @@ from contextlib import suppress
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.tasks import Tasks
+from swcctl.runtime.collector import Collector
 from swcctl.runtime.engine import Engine
 from swcctl.runtime.external import Sink
 from swcctl.runtime.field_managers import Contention
 from swcctl.runtime.options import ManagerOptions
 from swcctl.runtime.reads import Notification, ReadIndex, Subject
-from swcctl.runtime.reconcile_loop import ReconcileLoop, Report
+from swcctl.runtime.reconcile_loop import ReconcileLoop
+from swcctl.runtime.report import Report
 from swcctl.runtime.store import Change
 
 log = logging.getLogger(__name__)
@@ -44,11 +46,14 @@ class Manager:
                 bound, external = loop.reconciler, loop.controller.external
                 if sink := external.open_sink(bound.settings, bound.environment, bound.source, loop.effects):
                     self._sinks[kind] = sink
+        self.collectors: list[Collector] = []
         engine.cache.subscribe(self._on_notification)
 
     @property
     def idle(self) -> bool:
-        return all(loop.idle for loop in self._started.values())
+        return all(loop.idle for loop in self._started.values()) and all(
+            each.idle for each in self.collectors
+        )
 
     @property
     def sinks(self) -> Iterable[Sink]:
@@ -69,6 +74,9 @@ class Manager:
             loop.writes = True
             loop.wake_all("becoming the leader")
         await self._start(self.loops)
+        for loop in self.loops.values():
+            self.collectors.append(Collector(loop.controller, self.engine.cache, self.options))
+            self.collectors[-1].start()
 
     async def settle(self) -> None:
         """Return when there is nothing left to do but wait for a delay or a change."""
@@ -87,6 +95,8 @@ class Manager:
         self.engine.cache.unsubscribe(self._on_notification)
         for loop in self.loops.values():
             loop.writes = False
+        for collector in self.collectors:
+            await collector.close()
         closing = asyncio.gather(*(self._sinks[kind].close() for kind in self._sinks.keys() & self._started))
         with suppress(TimeoutError):
             async with asyncio.timeout(grace):

@@ -15,7 +15,7 @@ from swcctl.model.verdicts import Health
 from swcctl.runtime.events import EventRecorder
 from swcctl.runtime.leader_election import LeaderElector
 from swcctl.runtime.manager import Manager
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.worlds.kubernetes.world import ClusterWorld
 
 _RESULTS = ("success", "error", "requeue", "requeue_after")
@@ -122,12 +122,10 @@ class Metrics(Collector):
         families: dict[str, GaugeMetricFamily] = {}
         for loop in self._manager.loops.values():
             source = loop.reconciler.source
-            for gauge in source.gauges() if source else ():
+            for gauge in (*loop.gauges(), *(source.gauges() if source else ())):
                 if gauge.name not in families:
-                    families[gauge.name] = GaugeMetricFamily(
-                        gauge.name, gauge.text, labels=list(gauge.labels)
-                    )
-                families[gauge.name].add_metric(list(gauge.labels.values()), gauge.value)
+                    families[gauge.name] = GaugeMetricFamily(gauge.name, gauge.text)
+                families[gauge.name].add_sample(gauge.name, dict(gauge.labels), gauge.value)
         yield from families.values()
 
     def _cluster(self) -> Iterator[Metric]:

@@ -1,9 +1,9 @@
 """What the runtime is told: how the process is used, what it may touch, and its settings."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
@@ -41,6 +41,8 @@ class Environment:
     """Which containers' logs a diagnosis may read."""
     of_dump: bool = False
     """The files came from a cluster, whose controllers' stored statuses stand as they would there."""
+    fakes: Mapping[str, Callable[[Any, str], Awaitable[Any]]] = field(default_factory=dict, compare=False)
+    """In a test, by a class's name, what is called in place of its hooks, with the instance and the hook."""
 
 
 class SettingsGroup(msgspec.Struct, frozen=True):

@@ -96,6 +96,12 @@ def status_refused(obj: Object, error: WorldError) -> Verdict:
     return Verdict(Health.FAILED, "StatusRefused", message, (Cause(obj.key, message, (advice,)),))
 
 
+def crd_outdated(obj: Object, what: str) -> Verdict:
+    message = f"cannot record {what}, since the CRD is older than the controller"
+    advice = Advice("Apply the CRD that `swcctl manifests crds` prints for this controller")
+    return Verdict(Health.BLOCKED, "CrdOutdated", message, (Cause(obj.key, message, (advice,)),))
+
+
 def child_refused(message: str) -> Verdict:
     return Verdict(Health.FAILED, "ChildRefused", conceal(message))
 

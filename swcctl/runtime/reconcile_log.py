@@ -4,12 +4,12 @@ import logging
 
 from swcctl.model.errors import WorldError
 from swcctl.model.keys import Key
-from swcctl.model.objects import Undecodable
+from swcctl.model.objects import Json, Undecodable
 from swcctl.model.verdicts import Health
 from swcctl.runtime.controller import ControllerFailed
 from swcctl.runtime.events import StatedEvents
 from swcctl.runtime.reads import Notification
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.runtime.store import Change
 
 log = logging.getLogger(__name__)
@@ -43,12 +43,12 @@ class ReconcileLog:
             if event.warning:
                 _emit(logging.WARNING, event.message, report, event=event.reason)
         for change in () if self._dry_run else report.children:
-            _emit(logging.INFO, f"{change.action}d {change.name_beside(key)}", report)
+            _emit(logging.INFO, f"{change.past_action} {change.name_beside(key)}", report)
         if error := report.error:
             expected = isinstance(error, WorldError | Undecodable | ControllerFailed)
             message = verdict.message if error is report.trace.error else f"write failed: {error}"
             _emit(logging.ERROR, message, report, None if expected else error)
-        elif self._dry_run and report.wrote:
+        elif self._dry_run and (report.wrote or report.trace.decision.calls):
             self._log_dry_run(report)
         elif report.after is None:
             _emit(logging.INFO, "released the last finalizer; the object is gone", report)
@@ -64,7 +64,7 @@ class ReconcileLog:
         if self._would_write.get(report.key) != said:
             self._would_write[report.key] = said
             after = report.after
-            written = {"status": after.status()} if after else {}
+            written: Json = {"status": after.status()} if after and not report.controller.foreign else {}
             if after is None or after.meta.finalizers != report.before.meta.finalizers:
                 written = {**written, "metadata": {"finalizers": after.meta.finalizers if after else ()}}
             if report.children:
@@ -72,6 +72,8 @@ class ReconcileLog:
                     **written,
                     "children": {each.name_beside(report.key): each.action for each in report.children},
                 }
+            if calls := report.trace.decision.calls:
+                written = {**written, "outside": calls}
             _emit(logging.INFO, f"dry run: {report.verdict.message}", report, wouldWrite=written)
 
 

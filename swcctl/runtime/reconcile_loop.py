@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any
 
 from swcctl.model.annotations import HANDLED, REQUESTED
 from swcctl.model.errors import Conflict, Rejected, Throttled, TooLarge, WorldError
@@ -18,59 +17,18 @@ from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.model.verdicts import Verdict
 from swcctl.runtime import pruned_fields, reasons
-from swcctl.runtime.children import ChildChange, ChildRefused, write_children
-from swcctl.runtime.controller import After, Controller, Decision, Retry
+from swcctl.runtime.children import ChildRefused, write_children
+from swcctl.runtime.controller import After, Decision, Retry
 from swcctl.runtime.effects import EffectsLedger
 from swcctl.runtime.engine import Reconciler, Trace, Waiting
+from swcctl.runtime.external import Gauge
 from swcctl.runtime.field_managers import Contention, LastWrite, is_served_elsewhere
 from swcctl.runtime.options import ManagerOptions
 from swcctl.runtime.reads import ReadIndex, Subject
+from swcctl.runtime.report import Report
 from swcctl.runtime.status_writer import StatusWriter
 from swcctl.runtime.store import Change
 from swcctl.runtime.workqueue import Wake, WorkQueue
-
-
-@dataclass(slots=True)
-class Report:
-    """What one pass over one object did. Logs, metrics, Events and CI output are made of these."""
-
-    controller: Controller[Any]
-    before: Object
-    after: Object | None
-    """As the pass left it, or in a dry run would have. None if it went, with its last finalizer."""
-    trace: Trace
-    woke: str
-    queued: float
-    """Seconds between the wake-up and the pass."""
-    previous: Verdict | None
-    """The verdict of this object's last pass in this process."""
-    managed_by: str | None = None
-    """The other controller that the object was left to."""
-    error: Exception | None = None
-    duration: float = 0
-    next_in: float | None = None
-    retrying: bool = False
-    children: list[ChildChange] = field(default_factory=list)
-    """The changes that were made, or in a dry run would have been."""
-
-    @property
-    def key(self) -> Key:
-        return self.before.key
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.trace.decision.verdict
-
-    @property
-    def wrote(self) -> bool:
-        return self.after is not self.before or bool(self.children)
-
-    @property
-    def is_transition(self) -> bool:
-        """Whether the health or the reason differs from the last pass."""
-        last, now = self.previous, self.verdict
-        return last is None or (last.health, last.reason) != (now.health, now.reason)
-
 
 PROMPT_CONFLICT_RETRIES = 3
 MOST_REWRITES = 20
@@ -90,6 +48,7 @@ class _ObjectState:
     rewrites: int = 0
     steps: int = 0
     children_written: tuple[Key, ...] = ()
+    gauges: tuple[Gauge, ...] = ()
     last_write: LastWrite = field(default_factory=LastWrite)
     request: str | None = None
     """The last request to reconcile that was seen."""
@@ -127,6 +86,9 @@ class ReconcileLoop:
     def verdicts(self) -> list[Verdict]:
         return [state.verdict for state in self._states.values() if state.verdict]
 
+    def gauges(self) -> list[Gauge]:
+        return [gauge for state in self._states.values() for gauge in state.gauges]
+
     def wake_all(self, why: str) -> None:
         for key in self._states:
             self.queue.add(key, why)
@@ -157,7 +119,7 @@ class ReconcileLoop:
             if change.before and change.before.meta.generation != selected.meta.generation:
                 self.effects.mark_undecided(key)
             return  # The pass in progress checks, as it ends, whether this was its own write.
-        self.wake(key, str(change))
+        self.wake(key, str(change), key if key in self._states[key].children_written else None)
 
     async def work(self) -> None:
         while True:
@@ -238,8 +200,13 @@ class ReconcileLoop:
         if self._states.get(key) is state:
             self._schedule(report, state)
         if self.writes and not 0 < state.conflicts <= PROMPT_CONFLICT_RETRIES:
-            state.verdict = Verdict(report.verdict.health, report.verdict.reason, "")
-            self._publish(report)
+            verdict, decision = report.verdict, report.trace.decision
+            # For a kind with no status, Events alone tell of a new message.
+            message = verdict.message if self.controller.foreign else ""
+            state.verdict = Verdict(verdict.health, verdict.reason, message) if decision.is_selected else None
+            state.gauges = decision.gauges
+            if decision.is_selected or report.wrote or report.error:
+                self._publish(report)
 
     def _refresh_if_requested(self, obj: Object, state: _ObjectState) -> None:
         """Whoever asks for a reconcile wants to know how things are now, not at the last resync."""
@@ -268,7 +235,10 @@ class ReconcileLoop:
         obj, decision = report.before, trace.decision
         try:
             if not trace.error:
-                report.after = obj = obj if decision.release else await self._writer.add_finalizer(obj)
+                if not decision.release:
+                    is_settled = not (decision.children or decision.calls)
+                    report.after = obj = await self._writer.add_finalizer(obj, is_settled=is_settled)
+                report.after = obj = await self._writer.annotate(obj, decision.annotations)
                 self._keep_effect(key, state, trace)
             await self._write_children(obj, report, state)
             if report.trace.decision.status is not None:
@@ -352,7 +322,7 @@ class ReconcileLoop:
         state.failures = state.failures + 1 if report.retrying else 0
         held, known = self._cache.peek(key), report.before if self._options.dry_run else report.after
         if held and known and held.version > known.version and not state.conflicts:
-            self.wake(key, f"{key} changed")
+            self.wake(key, f"{key} changed", key if key in state.children_written else None)
         if then == After(0) and not report.retrying and report.next_in is None:
             if report.wrote and not self._options.dry_run:
                 self.queue.add(key, "its own write", key)

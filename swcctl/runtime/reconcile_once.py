@@ -13,7 +13,7 @@ from swcctl.runtime.cache import Cache
 from swcctl.runtime.engine import Engine
 from swcctl.runtime.manager import Manager
 from swcctl.runtime.options import ManagerOptions
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.worlds.world import Selection
 
 log = logging.getLogger(__name__)
@@ -69,6 +69,9 @@ async def reconcile_once(
                 await manager.settle()
                 if options.dry_run and options.effects:
                     await _planned_removals(manager, outcome)
+            if any(loop.controller.foreign for loop in manager.loops.values()):
+                outcome.total = len(outcome.reports)  # Only a pass tells whether an object is selected.
+            outcome.withdrawals += sum(each.removed for each in manager.collectors)
             outcome.withdrawals += sum(sink.removal_count() for sink in manager.sinks)
             outcome.refusals += [
                 Rejected(problem) for sink in manager.sinks for problem in sink.failed_removals()

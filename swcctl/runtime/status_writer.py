@@ -1,6 +1,7 @@
 """Writes a decision to the world: the status, the finalizer, and the answer to `swcctl reconcile`."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from swcctl.model.objects import Json, Object, merge_patch, parse_object
 from swcctl.runtime import pruned_fields
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.controller import Controller
+from swcctl.runtime.orphaning import with_witness
 from swcctl.runtime.spellings import Speller
 
 log = logging.getLogger(__name__)
@@ -22,16 +24,27 @@ class StatusWriter:
         self._finalizer = controller.finalizer
         self._manager = controller.field_manager
         self._world, self._store = cache.world, cache.stores[controller.kind]
-        self._dry_run = dry_run
+        self._dry_run, self._is_foreign = dry_run, controller.foreign
+        self._needs_a_witness = controller.heeds_orphaning and not (dry_run or cache.world.has_manifests)
         self._speller = Speller(controller.kind)
         self._warned_of: set[tuple[str, ...]] = set()
         self.losses = pruned_fields.Losses()
 
-    async def add_finalizer(self, obj: Object) -> Object:
+    async def add_finalizer(self, obj: Object, *, is_settled: bool) -> Object:
         # A server refuses a new finalizer once deletion has begun.
-        if not self._finalizer or self._finalizer in obj.meta.finalizers or obj.deleting:
+        if not self._finalizer or obj.deleting:
             return obj
-        return await self._patch(obj, {"finalizers": [*obj.meta.finalizers, self._finalizer]}) or obj
+        metadata: Json = {}
+        if self._finalizer not in obj.meta.finalizers:
+            metadata["finalizers"] = [*obj.meta.finalizers, self._finalizer]
+        if self._needs_a_witness and (metadata or not is_settled) and (entries := with_witness(obj)):
+            metadata["managedFields"] = entries
+        return (await self._patch(obj, metadata) or obj) if metadata else obj
+
+    async def annotate(self, obj: Object, annotations: Mapping[str, str] | None) -> Object:
+        if not annotations or annotations.items() <= obj.meta.annotations.items():
+            return obj
+        return await self._patch(obj, {"annotations": dict(annotations)}) or obj
 
     async def remove_finalizer(self, obj: Object) -> Object | None:
         if self._finalizer not in obj.meta.finalizers:
@@ -41,7 +54,7 @@ class StatusWriter:
 
     async def acknowledge_request(self, obj: Object) -> Object:
         request = obj.meta.annotations.get(REQUESTED)
-        if request is None or request == obj.meta.annotations.get(HANDLED):
+        if self._is_foreign or request is None or request == obj.meta.annotations.get(HANDLED):
             return obj
         return await self._patch(obj, {"annotations": {HANDLED: request}}) or obj
 

@@ -1,7 +1,7 @@
 """The cached objects of one kind, indexed by whichever queries have been asked of them."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -22,8 +22,8 @@ class Index:
     """A way to look objects up by something other than their name."""
 
     name: str
-    of: Callable[[Object], str | None]
-    """An object's value, from that object alone. None leaves it out, and so does being undecodable."""
+    of: Callable[[Object], str | frozenset[str] | None]
+    """An object's value or values, from it alone. None leaves it out, and so does being undecodable."""
     is_label: bool = False
 
     @staticmethod
@@ -31,11 +31,12 @@ class Index:
         """By the value of a label. A server can answer such a list without sending the rest."""
         return by_label(label)
 
-    def value(self, obj: Object) -> str | None:
+    def values(self, obj: Object) -> Iterable[str]:
         try:
-            return self.of(obj)
+            found = self.of(obj)
         except Undecodable:
-            return None
+            return ()
+        return () if found is None else found if isinstance(found, frozenset) else (found,)
 
 
 @cache
@@ -79,19 +80,17 @@ class Change(NamedTuple):
 
 
 class _QueryForm(NamedTuple):
-    """What a query narrows by. An object answers at most one query of each form."""
+    """What a query narrows by."""
 
     by_workspace: bool
     by_namespace: bool
     lookup: Index | None
 
-    def query_for(self, obj: Object) -> Query | None:
-        value = self.lookup.value(obj) if self.lookup else ""
-        if value is None:
-            return None
+    def queries_for(self, obj: Object) -> Iterator[Query]:
         key = obj.key
         workspace = key.workspace if self.by_workspace else None
-        return Query(key.kind, workspace, key.namespace if self.by_namespace else None, self.lookup, value)
+        for value in self.lookup.values(obj) if self.lookup else ("",):
+            yield Query(key.kind, workspace, key.namespace if self.by_namespace else None, self.lookup, value)
 
 
 def differs(held: Object, read: Object) -> bool:
@@ -115,7 +114,7 @@ class Store:
         if form not in self._forms:
             self._forms.add(form)
             for obj in self.objects.values():
-                if found := form.query_for(obj):
+                for found in form.queries_for(obj):
                     self._members.setdefault(found, set()).add(obj.key)
         keys = sorted(self._members.get(query, ()), key=lambda key: key.order)
         return [self.objects[key] for key in keys]
@@ -171,4 +170,5 @@ class Store:
 
     def _queries(self, obj: Object | None) -> Iterator[Query]:
         if obj is not None:
-            yield from filter(None, (form.query_for(obj) for form in self._forms))
+            for form in self._forms:
+                yield from form.queries_for(obj)

@@ -11,10 +11,13 @@ keep working in later releases. The modules that define them are not.
 
 from swcctl.model.conditions import Condition
 from swcctl.model.verdicts import Health
+from swcctl.runtime.options import SettingsGroup as Settings
+from swcctl.sdk.client import Client
 from swcctl.sdk.context import Context
 from swcctl.sdk.decorator import controller
-from swcctl.sdk.external import External, ExternalContext
+from swcctl.sdk.external import External
 from swcctl.sdk.fields import Fields, limits
+from swcctl.sdk.hooks import ExternalContext
 from swcctl.sdk.kinds import (
     ConfigMap,
     CronJob,
@@ -22,6 +25,7 @@ from swcctl.sdk.kinds import (
     Deployment,
     Ingress,
     Job,
+    Namespace,
     PersistentVolumeClaim,
     Pod,
     Secret,
@@ -29,10 +33,14 @@ from swcctl.sdk.kinds import (
     ServiceAccount,
     StatefulSet,
 )
+from swcctl.sdk.once import Action
+from swcctl.sdk.probes import Probe
 from swcctl.sdk.resource import Resource
 from swcctl.sdk.results import Result, blocked, failed, progressing, ready, ready_when, suspended, waiting_for
 
 __all__ = [
+    "Action",
+    "Client",
     "Condition",
     "ConfigMap",
     "Context",
@@ -45,13 +53,16 @@ __all__ = [
     "Health",
     "Ingress",
     "Job",
+    "Namespace",
     "PersistentVolumeClaim",
     "Pod",
+    "Probe",
     "Resource",
     "Result",
     "Secret",
     "Service",
     "ServiceAccount",
+    "Settings",
     "StatefulSet",
     "blocked",
     "controller",

@@ -1,28 +1,32 @@
-"""Whether a child needs to be applied.
-
-What is wanted is never compared with a live object, since the server adds defaults and rewrites values. An
-annotation tells whether what is wanted has changed. managedFields tell whether anyone has changed or removed
-a field since, because that takes the field away from our field manager.
-"""
+"""The children and the patches that one pass states, and the writes that they call for."""
 
 from base64 import b64encode
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
 import msgspec
 
+from swcctl.diagnose.links.link import CHILD_FIELD
 from swcctl.diagnose.links.references import owner_of
-from swcctl.model.annotations import APPLIED
+from swcctl.model.annotations import APPLIED, OWNER
 from swcctl.model.keys import Key
-from swcctl.model.managed_fields import applied_fields
-from swcctl.model.objects import SECRET, Json, Object
-from swcctl.model.quantities import parse_quantity
-from swcctl.model.secrets import REDACTED
+from swcctl.model.kinds import Kind
+from swcctl.model.managed_fields import OUR_MANAGERS, applied_fields
+from swcctl.model.objects import SECRET, Json, Object, merge_patch
+from swcctl.model.ownership import (
+    Mark,
+    is_beyond_references,
+    is_bookkeeping,
+    named_only,
+    owner_mark,
+)
+from swcctl.model.verdicts import Advice, Cause, Health, Kubectl, Verdict
+from swcctl.runtime.children import BY_MARK, BY_PATCH, ChildChange
+from swcctl.runtime.context import Context as Reads
 from swcctl.runtime.store import Index
-
-_OF_QUANTITIES = ("requests", "limits", "hard", "overhead", "capacity", "sizeLimit", "averageValue")
+from swcctl.sdk import drift
+from swcctl.sdk.fields import as_json
 
 
 def _controller_uid(obj: Object) -> str | None:
@@ -30,139 +34,229 @@ def _controller_uid(obj: Object) -> str | None:
     return owner.uid if owner and owner.controller else None
 
 
-BY_CONTROLLER = Index("owner", _controller_uid)
+_BY_CONTROLLER = Index("owner", _controller_uid)
 
 
 def is_controlled_by(obj: Object, parent: Object) -> bool:
     return _controller_uid(obj) == parent.meta.uid
 
 
-def body_to_apply(parent: Object, key: Key, fields: Json) -> Json:
-    """The whole manifest, with its owner and the digest of all the rest."""
-    given = {name: value for name, value in fields.items() if name not in ("apiVersion", "kind", "status")}
+class NameTaken(Exception):
+    """An object has a child's name, and is someone else's. `verdict` says whose."""
+
+    def __init__(self, live: Object) -> None:
+        key, owner, mark = live.key, owner_of(live), owner_mark(live)
+        whose = f"belongs to {mark.owner}" if mark else "has no owner"
+        if owner and not mark:
+            whose = f"belongs to {owner.kind.lower()}/{owner.name} (uid {owner.uid})"
+        message = f"{key.in_full} already exists, and {whose}, so it is left alone"
+        look = ("get", f"{key.kind.resource}/{key.name}", "-o", "yaml", "--show-managed-fields")
+        advice = Advice(
+            "See who made it. Then remove it, or use another name",
+            Kubectl(key, ("describe", str(key)) if key.kind == SECRET else look),
+        )
+        super().__init__(message)
+        cause = Cause(key, message, (advice,), "metadata.ownerReferences")
+        self.verdict = Verdict(Health.BLOCKED, "NameTaken", message, (cause,))
+
+
+class Children:
+    """It serves one pass over one object. Each method reads through `ctx`, and raises as that does."""
+
+    def __init__(self, ctx: Reads[Any], parent: Object) -> None:
+        self._reads, self._controller, self._parent = ctx, ctx.controller, parent
+        self._mark = Mark.of(parent, ctx.controller.mark_prefix)
+        self._children: dict[Key, ChildChange | None] = {}
+        self._patches: dict[Key, ChildChange | None] = {}
+        """In both, None stands for one that is as it should be."""
+        self.changing: set[Key] = set()
+        """This pass changes what they are to be, so their statuses describe the past."""
+        self.is_independent = False
+
+    def own(self, key: Key, fields: Json, *, retain: bool = False, adopt: bool = False) -> Object | None:
+        """State a child, and return it as it is now. Raises NameTaken."""
+        self._check(key, self._children, "own")
+        live = self._reads.get(key, via=CHILD_FIELD)
+        if live and self._is_left_by_a_predecessor(live):
+            self._children[key] = None  # It is created once the collector has been.
+            self.changing.add(key)
+            return None
+        is_adopted = bool(live and not self.is_ours(live))
+        if live and is_adopted and not (adopt and self._is_free(live)):
+            raise NameTaken(live)
+        body = self._child(key, _given(key, fields), retain=retain)
+        if live is None or is_adopted or drift.is_outdated(live, body, APPLIED):
+            self.changing.add(key)
+        # One that is being deleted comes back once it has gone.
+        is_due = not live or (not live.deleting and self._is_due(live, body, self._controller.field_manager))
+        change = ChildChange(key, live, body, is_independent=self.is_independent)
+        self._children[key] = change if is_due else None
+        return live
+
+    def keep(self, child: Object) -> None:
+        """State that a child is still wanted as it is. Raises NameTaken."""
+        if not self.is_ours(child):
+            raise NameTaken(child)
+        self._children.setdefault(child.key, None)
+
+    def drop(self, child: Object) -> None:
+        """State that a child is to be deleted, however the pass ends. Raises NameTaken."""
+        if not self.is_ours(child):
+            raise NameTaken(child)
+        self._check(child.key, self._children, "own")
+        deletion = ChildChange(child.key, child, None, is_independent=True)
+        self._children[child.key] = None if child.deleting else deletion
+
+    def patch(self, live: Object, fields: Json) -> None:
+        """State some fields of an object that is not a child."""
+        key, mark = live.key, self._mark
+        if key.kind not in self._controller.patches:
+            raise LookupError(f"add {key.kind.name} to the controller's patches=[...]")
+        if "status" in fields:
+            raise ValueError(f"the status of {key} is its own controller's to write")
+        self._check(key, self._patches, "patch")
+        given = _given(key, fields)
+        note = {mark.patch_annotation: f"{mark.text_on(key)} {_digest(mark.uid, given)}"}
+        body = merge_patch(merge_patch(given, named_only(key)), {"metadata": {"annotations": note}})
+        if drift.is_outdated(live, body, mark.patch_annotation):
+            self.changing.add(key)
+        change = ChildChange(key, live, body, manager=mark.patch_manager, is_independent=self.is_independent)
+        is_due = not live.deleting and self._is_due(live, body, mark.patch_manager)
+        self._patches[key] = change if is_due else None
+
+    def existing(self, kind: Kind) -> list[Object]:
+        """The children of that kind that there are now, by namespace and name."""
+        found = {obj.key: obj for obj in (*self._referenced(kind), *self._marked(kind, BY_MARK))}
+        return sorted(filter(self.is_ours, found.values()), key=lambda obj: obj.key.order)
+
+    def changes(self, *, complete: bool) -> tuple[ChildChange, ...]:
+        """For the decision. If the pass is `complete`, whatever it has not stated is taken away."""
+        stated = filter(None, (*self._children.values(), *self._patches.values()))
+        return (*stated, *(self._unwanted() if complete else ()))
+
+    def is_ours(self, obj: Object) -> bool:
+        if mark := owner_mark(obj):
+            return mark.owner == self._mark.owner and mark.uid in ("", self._mark.uid)
+        # What someone else's kind controls, such as a StatefulSet's Pods, is its own controller's.
+        return not self._controller.foreign and is_controlled_by(obj, self._parent)
+
+    def bodies(self) -> dict[str, Json | None]:
+        changes = (("child", self._children), ("patch", self._patches))
+        return {
+            f"{what} {key.in_full}": one and one.body for what, each in changes for key, one in each.items()
+        }
+
+    def retained_for_good(self) -> tuple[ChildChange, ...]:
+        """For an owner that orphans its children. The garbage collector sees to those that it can reach."""
+        retained, own = self._mark._replace(uid=""), self._parent.key
+        return tuple(
+            ChildChange(
+                child.key,
+                child,
+                merge_patch(
+                    named_only(child.key), {"metadata": {"annotations": {OWNER: retained.text_on(child.key)}}}
+                ),
+                manager=f"{OUR_MANAGERS}orphan/children",
+            )
+            for kind in self._controller.owns
+            for child in self._marked(kind, BY_MARK)
+            if owner_mark(child) == self._mark and is_beyond_references(child.key, own)
+        )
+
+    def _unwanted(self) -> Iterator[ChildChange]:
+        controller = self._controller
+        for kind in controller.owns:
+            are_marked = controller.foreign or controller.across_namespaces
+            for child in self.existing(kind) if are_marked else self._referenced(kind):
+                is_retained = (mark := owner_mark(child)) and not mark.uid
+                if not (child.key in self._children or child.deleting or is_retained):
+                    yield ChildChange(child.key, child, None)
+        manager, in_memory = self._mark.patch_manager, self._reads.environment.from_files
+        for kind in controller.patches:
+            for obj in self._marked(kind, BY_PATCH):
+                # A restore from a backup brings the mark back without the means to withdraw it.
+                can_withdraw = in_memory or self._reads.environment.replay or applied_fields(obj, manager)
+                if obj.key not in self._patches and can_withdraw:
+                    yield ChildChange(obj.key, obj, named_only(obj.key), manager=manager)
+
+    def _referenced(self, kind: Kind) -> tuple[Object, ...]:
+        if self._controller.foreign:
+            return ()
+        key, where = self._parent.key, (_BY_CONTROLLER, self._parent.meta.uid)
+        namespace = (key.namespace or None) if kind.namespaced else None
+        return self._reads.list(
+            kind, workspace=key.workspace, namespace=namespace, where=where, via=CHILD_FIELD
+        )
+
+    def _marked(self, kind: Kind, index: Index) -> tuple[Object, ...]:
+        key, is_wide = self._parent.key, self._controller.across_namespaces or not kind.namespaced
+        return self._reads.list(
+            kind,
+            workspace=key.workspace,
+            namespace=None if is_wide else key.namespace or None,
+            where=(index, self._mark.owner),
+            via=CHILD_FIELD if index is BY_MARK else "",
+        )
+
+    def _check(self, key: Key, stated: dict[Key, ChildChange | None], verb: str) -> None:
+        own = self._parent.key
+        if verb == "own" and key.kind not in self._controller.owns:
+            raise LookupError(f"add {key.kind.name} to the controller's owns=[...]")
+        if key in stated:
+            raise ValueError(f"{key} is stated twice")
+        if is_beyond_references(key, own) and not self._controller.across_namespaces:
+            where = f"in namespace {key.namespace}" if key.namespace else "which is cluster-scoped"
+            why = "Kubernetes allows no owner in another namespace. " * (verb == "own")
+            raise ValueError(
+                f"{own.in_full} cannot {verb} {key}, {where}: {why}"
+                "To have swcctl keep track of it, give the controller across_namespaces=True"
+            )
+
+    def _is_due(self, live: Object, body: Json, manager: str) -> bool:
+        return live.key in self.changing or drift.is_undone(self._reads, live, body, manager)
+
+    def _is_free(self, live: Object) -> bool:
+        mark = owner_mark(live)
+        return _controller_uid(live) is None and (mark is None or mark.owner == self._mark.owner)
+
+    def _is_left_by_a_predecessor(self, live: Object) -> bool:
+        mark = owner_mark(live)
+        is_a_namesakes = mark is not None and mark.owner == self._mark.owner and not self.is_ours(live)
+        return is_a_namesakes and is_beyond_references(live.key, self._parent.key)
+
+    def _child(self, key: Key, given: Json, *, retain: bool) -> Json:
+        """The whole manifest, with its owner and the digest of all the rest."""
+        parent, is_foreign = self._parent.key, self._controller.foreign
+        mark = self._mark._replace(uid="") if retain else self._mark
+        is_referenced = not (retain or is_beyond_references(key, parent))
+        metadata: Json = {"annotations": {APPLIED: _digest(mark.uid, given)}, "ownerReferences": None}
+        if is_referenced:
+            owner = {"apiVersion": parent.kind.api_version, "kind": parent.kind.name, "name": parent.name}
+            control = {} if is_foreign else {"controller": True, "blockOwnerDeletion": True}
+            metadata["ownerReferences"] = [owner | {"uid": mark.uid} | control]
+        if is_foreign or not is_referenced:
+            metadata["annotations"][OWNER] = mark.text_on(key)
+        body: Json = merge_patch(
+            merge_patch(named_only(key) | given, named_only(key)), {"metadata": metadata}
+        )
+        return body
+
+
+def _given(key: Key, fields: Json) -> Json:
+    if odd := next((field for field in fields if "_" in field), None):
+        raise TypeError(f"{odd} is not a field; write a child's fields as its YAML does, as in stringData")
+    given = {
+        name: each for name, each in as_json(fields).items() if name not in ("apiVersion", "kind", "status")
+    }
     if key.kind == SECRET and (texts := given.pop("stringData", None)):
         # The server moves these to `data`, where no change to them would show in our fields.
-        given["data"] = given.get("data", {}) | {
-            name: b64encode(text.encode()).decode() for name, text in texts.items()
-        }
-    digest = sha256(msgspec.json.encode([parent.meta.uid, given], order="sorted")).hexdigest()[:16]
-    its_kind = parent.key.kind
-    owner = {
-        "apiVersion": its_kind.api_version,
-        "kind": its_kind.name,
-        "name": parent.key.name,
-        "uid": parent.meta.uid,
-    }
-    metadata = given.pop("metadata", {})
-    metadata |= {"name": key.name} | ({"namespace": key.namespace} if key.namespace else {})
-    metadata["annotations"] = metadata.get("annotations", {}) | {APPLIED: digest}
-    metadata["ownerReferences"] = [owner | {"controller": True, "blockOwnerDeletion": True}]
-    return {"apiVersion": key.kind.api_version, "kind": key.kind.name, "metadata": metadata, **given}
+        encoded = {name: b64encode(text.encode()).decode() for name, text in texts.items()}
+        given["data"] = given.get("data", {}) | encoded
+    annotations = given.get("metadata", {}).get("annotations", {})
+    for name in [name for name in annotations if is_bookkeeping(name)]:
+        del annotations[name]  # They were copied from another object.
+    return given
 
 
-def is_outdated(live: Object, body: Json) -> bool:
-    """Whether something else is wanted now than was last applied."""
-    if (digest := live.meta.annotations.get(APPLIED)) == REDACTED:
-        return has_drifted(live, body, "", in_memory=True)  # A recording keeps no digest.
-    return bool(digest != body["metadata"]["annotations"][APPLIED])
-
-
-def has_drifted(live: Object, body: Json, manager: str, *, in_memory: bool) -> bool:
-    """In memory, where nothing tracks who wrote a Secret's values, `has_other_values` tells of those."""
-    metadata = {name: value for name, value in body["metadata"].items() if name in ("labels", "annotations")}
-    wanted = {name: value for name, value in body.items() if name not in ("apiVersion", "kind")} | {
-        "metadata": metadata
-    }
-    if (owned := applied_fields(live, manager)) is not None:
-        return not _are_owned(wanted, owned)
-    if not in_memory:
-        return True
-    if live.key.kind == SECRET:
-        # A Secret from a cluster was recorded as its metadata alone.
-        held = live.annotated_body()
-        return not is_within({name: wanted[name] for name in wanted.keys() & held.keys() - {"data"}}, held)
-    # Nothing in memory adds defaults, but the child may have come from a cluster.
-    held, is_recorded = live.body(), live.meta.annotations.get(APPLIED) == REDACTED
-    return not is_within(_spelled_as(wanted, held, drops_zeros=is_recorded), held)
-
-
-def _spelled_as(wanted: Any, live: Any, *, drops_zeros: bool, is_quantity: bool = False) -> Any:
-    """`wanted`, as a server would have stored it, where `live` shows that it has.
-
-    A server writes 0.5 as 500m, and leaves out most fields that are false, 0 or blank.
-    """
-    spelled = partial(_spelled_as, drops_zeros=drops_zeros)
-    if isinstance(wanted, dict) and isinstance(live, dict):
-        return {
-            name: spelled(value, live.get(name), is_quantity=is_quantity or name in _OF_QUANTITIES)
-            for name, value in wanted.items()
-            if value or name in live or not drops_zeros
-        }
-    if isinstance(wanted, list) and isinstance(live, list):
-        if all(map(_is_named, wanted)):
-            live = [
-                next((each for each in live if _is_named(each) and each["name"] == item["name"]), None)
-                for item in wanted
-            ]
-        return list(map(spelled, wanted, live)) if len(wanted) == len(live) else wanted
-    amount = parse_quantity(wanted) if is_quantity else None
-    return live if amount is not None and amount == parse_quantity(live) else wanted
-
-
-def has_other_values(values: Mapping[str, bytes], body: Json) -> bool:
-    held = {name: b64encode(value).decode() for name, value in values.items()}
-    return any(held.get(name) != text for name, text in body.get("data", {}).items())
-
-
-def _are_owned(wanted: Any, owned: Json) -> bool:
-    """`owned` is in the FieldsV1 format, where a value that is owned as a whole has no members."""
-    if not owned:
-        return True
-    if isinstance(wanted, dict):
-        return _are_fields_owned(wanted, owned)
-    return not isinstance(wanted, list) or all(_is_item_owned(item, owned) for item in wanted)
-
-
-def _are_fields_owned(fields: Json, owned: Json) -> bool:
-    for name, value in fields.items():
-        within = owned.get(f"f:{name}")
-        if within is None and value not in ({}, []):
-            return False
-        if within and not _are_owned(value, within):
-            return False
-    return True
-
-
-def _is_item_owned(item: Any, owned: Json) -> bool:
-    for member, within in owned.items():
-        if member == ".":
-            continue
-        identity = msgspec.json.decode(member[2:])
-        if member.startswith("v:") and identity == item:
-            return True
-        # A key that was left out, such as a port's protocol, has its default here.
-        if (
-            member.startswith("k:")
-            and isinstance(item, dict)
-            and identity.items() <= (identity | item).items()
-        ):
-            rest = {name: value for name, value in item.items() if name not in identity}
-            if _are_fields_owned(rest, within):
-                return True
-    return False
-
-
-def is_within(wanted: Any, live: Any) -> bool:
-    """Whether `live` has all of `wanted`. What a recording has left out fits anything."""
-    if isinstance(wanted, dict) and isinstance(live, dict):
-        return all(is_within(value, live.get(name)) for name, value in wanted.items())
-    if isinstance(wanted, list) and isinstance(live, list):
-        if wanted and all(map(_is_named, wanted)):
-            return all(any(is_within(item, each) for each in live) for item in wanted)
-        return len(wanted) == len(live) and all(map(is_within, wanted, live))
-    is_left_out = any(isinstance(each, str) and REDACTED in each for each in (wanted, live))
-    return bool(wanted == live or is_left_out or (live is None and wanted in ({}, [])))
-
-
-def _is_named(item: Any) -> bool:
-    return isinstance(item, dict) and "name" in item
+def _digest(uid: str, given: Json) -> str:
+    return sha256(msgspec.json.encode([uid, given], order="sorted")).hexdigest()[:16]

@@ -2,51 +2,41 @@
 
 import builtins
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
 from swcctl.diagnose.links.link import CHILD_FIELD
-from swcctl.diagnose.links.references import owner_of
 from swcctl.model import concealment
 from swcctl.model.errors import Pending, WorldError
 from swcctl.model.keys import Key
-from swcctl.model.kinds import Kind
-from swcctl.model.objects import REDACTED, SECRET, Json, Object
-from swcctl.model.verdicts import Advice, Cause, Health, Kubectl
-from swcctl.runtime.children import ChildChange
+from swcctl.model.objects import Object
+from swcctl.model.verdicts import Advice, Cause, Health, Kubectl, Verdict
 from swcctl.runtime.context import Context as Reads
-from swcctl.runtime.controller import Controller, Event
+from swcctl.runtime.controller import Event, Retry
+from swcctl.runtime.external import Gauge
 from swcctl.runtime.store import by_label
-from swcctl.sdk import children
-from swcctl.sdk.external import External, Externals
-from swcctl.sdk.fields import as_json
-from swcctl.sdk.resource import Resource, SecretValues
-from swcctl.sdk.results import Result, Stop, checked_reason
+from swcctl.sdk import probes, user_code
+from swcctl.sdk.children import NameTaken
+from swcctl.sdk.external import External
+from swcctl.sdk.kinds import Secret, SecretValues, checked_kind, has_finished
+from swcctl.sdk.once import Action
+from swcctl.sdk.resource import Resource
+from swcctl.sdk.results import Result, Stop, checked_reason, of_verdict
+from swcctl.sdk.statement import Statement
 
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")
 
 _NAME = re.compile(r"[^\s/%]+")
+_METRIC = re.compile(
+    r"(?!swcctl_|controller_runtime_|workqueue_|rest_client_|process_|__)[a-zA-Z_]\w*", re.ASCII
+)
 _SOONEST_REQUEUE = 0.1
+_FINISHED = Verdict(Health.READY, "Finished", "it finished, and has since been deleted")
 OWN_CONDITIONS = ("Ready", "Stalled", "Blocked", "Suspended")
-
-
-@dataclass
-class Statement:
-    """All that one pass has stated."""
-
-    externals: Externals
-    children: dict[Key, ChildChange | None] = field(default_factory=dict)
-    """None for one that is as it should be."""
-    conditions: dict[str, tuple[bool, str, str]] = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
-    requeue_after: float | None = None
-    secret_values: set[str] = field(default_factory=set)
-    interruption: Exception | None = None
-    """A read that had no answer. It is kept here too, in case the function swallows the Stop."""
 
 
 class Context:
@@ -56,62 +46,79 @@ class Context:
     """
 
     def __init__(
-        self, reads: Reads[Any], controller: Controller[Any], parent: Object, stated: Statement
+        self, reads: Reads[Any], parent: Object, stated: Statement, declared: Collection[type]
     ) -> None:
-        self._reads, self._controller, self._parent, self._stated = reads, controller, parent, stated
+        """`declared` are the classes in the decorator's `once` and `external`."""
+        self._reads, self._parent, self._stated, self._declared = reads, parent, stated, declared
+        self._controller, self._children = reads.controller, stated.children
 
-    # Children
+    # Children and patches
 
-    def own(self, kind: type[R], name: str, /, **fields: Any) -> R:
+    def own(
+        self, kind: type[R], name: str, /, *, retain: bool = False, adopt: bool = False, **fields: Any
+    ) -> R:
         """State that this child is wanted, with top-level fields such as `spec`, `data` or `metadata`.
 
         Returns the child as it is now, which is not ready if this pass will create or change it. If an object
-        of that name belongs to someone else, it is left alone and the pass ends as `blocked`.
+        of that name belongs to someone else, it is left alone and the pass ends as `blocked`. With `adopt`,
+        one that belongs to nobody is taken over. With `retain`, the child is never deleted.
         """
-        self._require_declared(kind, owned=True)
-        if odd := next((field for field in fields if "_" in field), None):
-            raise TypeError(
-                f"{odd} is not a field; write a child's fields as its YAML does, as in stringData"
-            )
-        given = as_json(fields)
-        key = self._key_of_child(kind, name, given.get("metadata", {}).get("namespace"))
-        if key in self._stated.children:
-            raise ValueError(f"{key} is stated twice")
+        key = self._key_of_child(kind, name, fields)
+        live = self._answer(partial(self._children.own, key, fields, retain=retain, adopt=adopt))
+        return self._wrapped(kind, key, live, changing=key in self._children.changing)
+
+    def once(
+        self, kind: type[R], name: str, /, *, retain: bool = False, adopt: bool = False, **fields: Any
+    ) -> R:
+        """As `own`, but the child is created once, and never changed or created again.
+
+        If it has gone, the pass ends as `blocked`, unless it was a Job or a Pod that had finished.
+        """
+        self._require_listed(kind, "once")
+        key, deeds = self._key_of_child(kind, name, fields), self._stated.deeds
         live = self._answer(partial(self._reads.get, key, via=CHILD_FIELD))
-        if live and not children.is_controlled_by(live, self._parent):
-            raise Stop(_taken(live))
-        body = children.body_to_apply(self._parent, key, given)
-        is_outdated = live is None or children.is_outdated(live, body)
-        # One that is being deleted comes back once it has gone.
-        is_due = not live or (not live.deleting and (is_outdated or self._has_drifted(live, body)))
-        self._stated.children[key] = ChildChange(key, live, body) if is_due else None
-        return self._wrapped(kind, key, live, changing=is_outdated)
+        # One that someone has restored from a backup may have lost its owner.
+        if live and (self._children.is_ours(live) or not (adopt or deeds.has(key))):
+            self._answer(partial(self._children.keep, live))
+        match deeds.child(key, live, has_finished=bool(live and has_finished(live))):
+            case "new":
+                return self.own(kind, name, retain=retain, **fields)
+            case "finished":
+                gone = self._wrapped(kind, key, None)
+                gone._verdict = _FINISHED
+                return gone
+        return self._wrapped(kind, key, live)
 
     def children(self, kind: type[R], /) -> builtins.list[R]:
         """The children of that kind that the object has now, by name."""
         self._require_declared(kind, owned=True)
-        found = self._answer(partial(owned_by, self._reads, self._parent, kind._kind))
+        found = self._answer(partial(self._children.existing, kind._kind))
         return [self._wrapped(kind, obj.key, obj) for obj in found]
 
     def keep(self, child: Resource, /) -> None:
         """State that a child is still wanted as it is, such as a Job that has run."""
-        if not (isinstance(child, Resource) and child._object):
-            raise TypeError(f"keep takes a child that exists, and not {child!r}")
-        if not children.is_controlled_by(child._object, self._parent):
-            raise Stop(_taken(child._object))
-        self._stated.children.setdefault(child._key, None)
+        self._answer(partial(self._children.keep, _existing("keep", child)))
+
+    def drop(self, child: Resource, /) -> None:
+        """State that a child is to be deleted, even if it is retained or the pass does not end as ready."""
+        self._answer(partial(self._children.drop, _existing("drop", child)))
+
+    def patch(self, target: Resource, /, **fields: Any) -> None:
+        """State some fields of an object that is not a child. They are withdrawn once they are not stated."""
+        self._answer(partial(self._children.patch, _existing("patch", target), fields))
 
     # Other objects
 
-    def get(self, kind: type[R], name: str, /, *, namespace: str | None = None) -> R | None:
+    def get(self, kind: type[R], name: str, /, *, namespace: str | None = None, via: str = "") -> R | None:
+        """`via` is the field that names it, such as `spec.secretName`, for `explain` to show."""
         self._require_declared(kind)
         key = self._key(kind, name, namespace)
-        found = self._answer(partial(self._reads.get, key))
+        found = self._answer(partial(self._reads.get, key, via=via))
         return self._wrapped(kind, key, found) if found else None
 
-    def require(self, kind: type[R], name: str, /, *, namespace: str | None = None) -> R:
+    def require(self, kind: type[R], name: str, /, *, namespace: str | None = None, via: str = "") -> R:
         """As `get`, but if the object is absent the pass ends as `blocked`, until it appears."""
-        if found := self.get(kind, name, namespace=namespace):
+        if found := self.get(kind, name, namespace=namespace, via=via):
             return found
         key = self._key(kind, name, namespace)
         message = f"{key.in_full} does not exist"
@@ -137,30 +144,88 @@ class Context:
 
     # Outside the cluster
 
-    def ensure(self, external: External, /) -> Any:
+    def observe(self, probe: probes.Probe, /, *, every: float | timedelta = 60, public: bool = False) -> Any:
+        """What its `read` last returned, as JSON. The texts in that are concealed, unless it is `public`."""
+        self._require_listed(type(probe), "external")
+        asked = self._reads, self._parent, probe, _seconds(every), self._stated.secret_values
+        return self._answer(partial(probes.observe, *asked, public=public))
+
+    def ensure(self, external: External, /, *, retain: bool = False) -> Any:
         """State that this is wanted outside the cluster, and return what its `apply` returned.
 
-        Until that has succeeded, the pass ends here, as `progressing` or `failed`.
+        Until that has succeeded, the pass ends here, as `progressing` or `failed`. With `retain`, it is
+        never deleted.
         """
-        return self._stated.externals.ensure(external, self._stated.secret_values)
+        self._require_listed(type(external), "external")
+        return self._stated.externals.ensure(external, self._stated.secret_values, retain=retain)
 
-    # Time
+    def run(
+        self, action: Action, /, *, key: str = "", timeout: float | timedelta = 60, repeatable: bool = False
+    ) -> Any:
+        """State that this is to be run once for each `key`, and return what it returned.
+
+        Until it has succeeded, the pass ends here. If it is cut short by `timeout` or by a restart, the pass
+        ends as `blocked`, unless it is `repeatable`.
+        """
+        self._require_listed(type(action), "external")
+        if concealment.conceal(key := str(key), self._stated.secret_values) != key:
+            raise ValueError(
+                f"the key of {type(action).__name__} holds a Secret's value, and would be stored"
+            )
+        return self._stated.deeds.run(action, key, _seconds(timeout), repeatable=repeatable)
+
+    # The pass
+
+    @contextmanager
+    def independently(self) -> Iterator[None]:
+        """Whatever would end the pass ends only this block. It is reported, and the pass deletes nothing."""
+        stated, outer = self._stated, self._children.is_independent
+        self._children.is_independent = True
+        try:
+            yield
+        except (Stop, Exception) as raised:
+            why = raised.why if isinstance(raised, Stop) else raised
+            if isinstance(why, Result):
+                stated.setbacks.append(why)
+            elif isinstance(why, Pending):
+                stated.interruption = stated.interruption or why  # The other blocks start their reads too.
+            elif isinstance(why, WorldError) and stated.interruption in (None, why):
+                stated.interruption, stated.wants_a_retry = None, True
+                stated.setbacks.append(Result(Health.BLOCKED, "ReadFailed", str(why)))
+            elif stated.interruption is None:
+                stated.wants_a_retry = True
+                stated.setbacks.append(Result(Health.FAILED, "ReconcileError", user_code.report_error(why)))
+        finally:
+            self._children.is_independent = outer
+
+    @property
+    def settings(self) -> Any:
+        """An instance of the decorator's `settings`."""
+        return self._reads.settings
+
+    @property
+    def core(self) -> Reads[Any]:
+        """The `core.Context` beneath, for indexes, other workspaces, and reads whose failure you handle."""
+        return self._reads
 
     def now(self) -> datetime:
         """In UTC. Use it in place of the system's clock, so that tests and recordings can set it."""
         return self._reads.now()
 
-    def requeue_after(self, delay: float | timedelta, /) -> None:
+    def requeue_after(self, delay: float | timedelta | Retry, /) -> None:
         """Run again after this many seconds at the latest, even if nothing changes."""
-        seconds = max(
-            delay.total_seconds() if isinstance(delay, timedelta) else float(delay), _SOONEST_REQUEUE
-        )
+        if isinstance(delay, Retry):
+            self._stated.wants_a_retry = True
+            return
+        seconds = max(_seconds(delay), _SOONEST_REQUEUE)
         self._stated.requeue_after = min(seconds, self._stated.requeue_after or seconds)
 
     # Reporting
 
     def condition(self, type: str, holds: bool, reason: str, message: str = "") -> None:
         """Set a condition of your own. One that a finished pass does not set is removed."""
+        if self._controller.foreign:
+            raise ValueError("the status of someone else's kind is not written; use ctx.event")
         if type in OWN_CONDITIONS:
             raise ValueError(f"the condition {type} is set by what the function returns")
         self._stated.conditions[str(type)] = (bool(holds), checked_reason(reason), str(message))
@@ -169,33 +234,36 @@ class Context:
         """Record an Event, unless the pass before this one stated the same."""
         self._stated.events.append(Event(checked_reason(reason), str(message), warning))
 
-    def _has_drifted(self, live: Object, body: Json) -> bool:
-        environment = self._reads.environment
-        in_memory = environment.from_files or environment.replay
-        if children.has_drifted(live, body, self._controller.field_manager, in_memory=in_memory):
-            return True
-        if not (live.key.kind == SECRET and environment.from_files):
-            return False
-        values = self._answer(partial(self._reads.secret_values, live))
-        is_recorded = environment.replay and (not values or REDACTED.encode() in values.values())
-        return not is_recorded and children.has_other_values(values, body)
+    def gauge(self, name: str, value: float, /, **labels: str) -> None:
+        """Set a metric, with the object's `namespace` and `name` as labels. It lasts until the next pass."""
+        if odd := next((each for each in (name, *labels) if not _METRIC.fullmatch(each)), None):
+            raise ValueError(f"{odd!r} cannot name a metric or a label; write one such as shop_orders")
+        key, conceal = self._parent.key, partial(concealment.conceal, values=self._stated.secret_values)
+        labels = {label: conceal(str(text)) for label, text in sorted(labels.items())}
+        labels |= {"namespace": key.namespace, "name": key.name}
+        gauge = Gauge(name, f"Set by the {self._controller.name} controller.", labels, float(value))
+        self._stated.gauges[name, *labels.items()] = gauge
 
     def _answer(self, read: Callable[[], T]) -> T:
         try:
             return read()
+        except NameTaken as taken:
+            raise Stop(of_verdict(taken.verdict)) from None
         except (Pending, WorldError) as error:
             self._stated.interruption = self._stated.interruption or error
             raise Stop(error) from None
 
     def _require_declared(self, kind: type[Resource], *, owned: bool = False) -> None:
         """The watches and the RBAC follow from what is declared."""
-        if not (isinstance(kind, type) and issubclass(kind, Resource)):
-            raise TypeError(f"expected a kind, such as sdk.Deployment, and not {kind!r}")
         declared = self._controller.owns if owned else [each.kind for each in self._controller.all_watches]
-        if kind._kind not in declared:
+        if checked_kind(kind) not in declared:
             raise LookupError(
                 f"add {kind.__name__} to {'owns' if owned else 'reads'}=[...] in @sdk.controller"
             )
+
+    def _require_listed(self, cls: type, where: str) -> None:
+        if cls not in self._declared:
+            raise LookupError(f"add {getattr(cls, '__name__', cls)} to {where}=[...] in @sdk.controller")
 
     def _key(self, kind: type[Resource], name: str, namespace: str | None) -> Key:
         own = self._parent.key
@@ -206,44 +274,31 @@ class Context:
             raise ValueError(f"give the namespace of {kind.__name__} {name}, since {own} has none")
         return Key(kind._kind, name, own.workspace, place)
 
-    def _key_of_child(self, kind: type[Resource], name: str, namespace: str | None) -> Key:
-        own, key = self._parent.key, self._key(kind, name, namespace)
-        if own.namespace and key.namespace != own.namespace:
-            where = f"in namespace {key.namespace}" if key.namespace else "which is cluster-scoped"
-            raise ValueError(
-                f"{own.in_full} cannot own {key}, {where}: Kubernetes allows no owner in another namespace"
-            )
-        return key
+    def _key_of_child(self, kind: type[Resource], name: str, fields: Mapping[str, Any]) -> Key:
+        self._require_declared(kind, owned=True)
+        metadata = fields.get("metadata")
+        place = (
+            metadata.get("namespace") if isinstance(metadata, dict) else getattr(metadata, "namespace", None)
+        )
+        return self._key(kind, name, place)
 
     def _wrapped(self, kind: type[R], key: Key, obj: Object | None, *, changing: bool = False) -> R:
         resource = kind._of(key, obj, self._reads.environment.health_rules, changing=changing)
-        if obj and key.kind == SECRET:
+        if obj and isinstance(resource, Secret):
             values = partial(self._answer, partial(self._reads.secret_values, obj))
-            resource._values = SecretValues(values, self._revealed)
+            resource._values = SecretValues(values, self._reveal)
         return resource
 
-    def _revealed(self, found: bytes) -> str:
+    def _reveal(self, found: bytes) -> None:
         self._stated.secret_values |= concealment.reveal(found, self._parent)
-        return found.decode()
 
 
-def owned_by(reads: Reads[Any], parent: Object, kind: Kind) -> tuple[Object, ...]:
-    key, where = parent.key, (children.BY_CONTROLLER, parent.meta.uid)
-    return reads.list(
-        kind, workspace=key.workspace, namespace=key.namespace or None, where=where, via=CHILD_FIELD
-    )
+def _seconds(delay: float | timedelta) -> float:
+    return delay.total_seconds() if isinstance(delay, timedelta) else float(delay)
 
 
-def _taken(live: Object) -> Result:
-    key, owner = live.key, owner_of(live)
-    whose = f"belongs to {owner.kind.lower()}/{owner.name} (uid {owner.uid})" if owner else "has no owner"
-    message = f"{key} already exists, and {whose}, so it is left alone"
-    advice = Advice(
-        "See who made it. Then remove it, or use another name",
-        Kubectl(key, ("get", f"{key.kind.resource}/{key.name}", "-o", "yaml", "--show-managed-fields")),
-    )
-    if key.kind == SECRET:
-        advice = Advice(advice.text, Kubectl(key, ("describe", str(key))))
-    return Result(
-        Health.BLOCKED, "NameTaken", message, (Cause(key, message, (advice,), "metadata.ownerReferences"),)
-    )
+def _existing(method: str, resource: Resource) -> Object:
+    if not (isinstance(resource, Resource) and resource._object):
+        what = "an object" if method == "patch" else "a child"
+        raise TypeError(f"{method} takes {what} that exists, and not {resource!r}")
+    return resource._object

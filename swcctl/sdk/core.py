@@ -23,6 +23,7 @@ from swcctl.runtime.options import Environment, SettingsGroup
 from swcctl.runtime.reads import Observation
 from swcctl.runtime.store import Index
 from swcctl.runtime.workqueue import WorkQueue
+from swcctl.sdk.children import Children, NameTaken
 from swcctl.worlds.world import Selection
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "After",
     "Cause",
     "Check",
+    "Children",
     "Column",
     "Context",
     "Controller",
@@ -46,6 +48,7 @@ __all__ = [
     "Key",
     "Kind",
     "Listen",
+    "NameTaken",
     "Object",
     "Observation",
     "Pending",

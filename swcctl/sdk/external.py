@@ -4,7 +4,7 @@ Each is written to the status before it is first applied, and stays there until 
 process that dies at any moment forgets nothing, and cleaning up needs neither the spec nor the function.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, Literal
@@ -15,57 +15,20 @@ from swcctl.model import concealment
 from swcctl.model.annotations import GROUP
 from swcctl.model.keys import Key
 from swcctl.model.objects import SECRET, Object, Shape
-from swcctl.model.verdicts import Advice, Cause, Health
+from swcctl.model.verdicts import Health
+from swcctl.runtime import reasons
 from swcctl.runtime.context import Context as Reads
 from swcctl.runtime.pruned_fields import noted_fields
-from swcctl.runtime.reads import Observation
-from swcctl.runtime.reads import Result as ReadResult
-from swcctl.sdk.children import is_controlled_by, is_within
+from swcctl.sdk.children import is_controlled_by
+from swcctl.sdk.drift import is_within
 from swcctl.sdk.fields import Fields, as_json
-from swcctl.sdk.results import Result, Stop
+from swcctl.sdk.hooks import ExternalContext, Outcome
+from swcctl.sdk.results import Result, Stop, of_verdict
 from swcctl.sdk.steps import facts_of
 
 FINALIZER = f"{GROUP}/external"
-SecretReader = Callable[[Key], Awaitable[Mapping[str, bytes] | None]]
-
-
-class _Values(Mapping[str, str]):
-    """Only a value that is looked up is concealed from then on, since a Secret may hold a user's name too."""
-
-    def __init__(self, values: Mapping[str, bytes], reveal: Callable[[bytes], object]) -> None:
-        self._values, self._reveal = values, reveal
-
-    def __getitem__(self, name: str) -> str:
-        self._reveal(value := self._values[name])
-        return value.decode()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-
-class ExternalContext:
-    """What `apply` and `delete` may know of the object that wants the thing."""
-
-    def __init__(
-        self, owner: Key, uid: Callable[[], str], read_secret: SecretReader, reveal: Callable[[bytes], object]
-    ) -> None:
-        self.name, self.namespace, self._uid = owner.name, owner.namespace, uid
-        self._workspace, self._read_secret, self._reveal = owner.workspace, read_secret, reveal
-
-    @property
-    def uid(self) -> str:
-        """The owner's. A thing whose hooks use it is taken to be that owner's alone."""
-        return self._uid()
-
-    async def secret(self, name: str, *, namespace: str | None = None) -> Mapping[str, str]:
-        """The values of a Secret, as they are now. Raises LookupError if it does not exist."""
-        key = Key(SECRET, name, self._workspace, namespace or self.namespace)
-        if (found := await self._read_secret(key)) is None:
-            raise LookupError(f"{key.in_full} does not exist")
-        return _Values(found, self._reveal)
+RETAIN = f"{GROUP}/retain"
+"""Among a record's fields, which every release's CRD keeps whole."""
 
 
 class External(Fields):
@@ -125,19 +88,6 @@ def stored_records(owner: Object) -> dict[tuple[str, str], Record]:
     return {each.identity: each for each in owner.read(_Recorded).status.external}
 
 
-class Outcome(Observation, frozen=True):
-    """What came of the last call of `apply` or `delete`."""
-
-    source, noun = "external", "External"
-
-    work: str
-    result: Any = None
-    error: str = ""
-
-    def outcome(self) -> tuple[ReadResult, str]:
-        return (ReadResult.ERROR, self.error) if self.error else (ReadResult.FOUND, "")
-
-
 @dataclass(frozen=True)
 class Call:
     """A call of `apply` or `delete` whose success the status has yet to show."""
@@ -162,10 +112,11 @@ class Externals:
     """One object's records, during one pass."""
 
     def __init__(self, reads: Reads[Any], owner: Object, classes: Collection[type[External]]) -> None:
-        self._reads, self._owner, self._classes = reads, owner, classes
+        self._reads, self._owner = reads, owner
         self._stored = stored_records(owner) if classes else {}
         self._stated: set[tuple[str, str]] = set()
         self.records: dict[tuple[str, str], Record] = {}
+        self.retained: list[Record] = []
         self._succeeded: list[Record] = []
         """As they are stored, which is as if they had not."""
         for identity, record in self._stored.items():
@@ -174,12 +125,11 @@ class Externals:
             if advanced is None or advanced.state != record.state:
                 self._succeeded.append(record)
 
-    def ensure(self, external: External, secret_values: Collection[str]) -> Any:
-        if type(external) not in self._classes:
-            raise LookupError(f"add {type(external).__name__} to external=[...] in @sdk.controller")
+    def ensure(self, external: External, secret_values: Collection[str], *, retain: bool) -> Any:
         identity, spec = (type(external).__name__, external.name), as_json(external)
         if concealment.without(spec, secret_values) != spec:
             raise ValueError(f"{identity[0]} holds a Secret's value, which its owner's status would show")
+        spec |= {RETAIN: True} if retain else {}
         if identity in self._stated:
             raise ValueError(f"{' '.join(identity)} is stated twice")
         record = self.records.get(identity)
@@ -195,23 +145,29 @@ class Externals:
         if record.error:
             raise Stop(Result(Health.FAILED, "ApplyFailed", f"cannot apply {record}: {record.error}"))
         if "status.external" in noted_fields(self._owner):
-            message = f"cannot record {record}, since the CRD is older than the controller"
-            advice = Advice("Apply the CRD that `swcctl manifests crds` prints for this controller")
-            raise Stop(
-                Result(Health.BLOCKED, "CrdOutdated", message, (Cause(self._owner.key, message, (advice,)),))
-            )
+            raise Stop(of_verdict(reasons.crd_outdated(self._owner, str(record))))
         raise Stop(Result(Health.PROGRESSING, "Applying", f"applying {record}"))
 
     def stated(self) -> list[Record]:
         return [self.records[identity] for identity in self._stated]
 
-    def delete_the_rest(self) -> None:
-        for identity, record in self.records.items():
-            if identity not in self._stated and record.state != "Deleting":
+    def delete_the_rest(self, *, retain: bool = False) -> None:
+        """One that is retained is only forgotten."""
+        for identity, record in list(self.records.items()):
+            if identity in self._stated or record.state == "Deleting":
+                continue
+            if retain or RETAIN in record.spec:
+                self.retained.append(self.records.pop(identity))
+            else:
                 self.records[identity] = Record(*identity, "Deleting", record.spec)
 
     @property
-    def has_news(self) -> bool:
+    def calls(self) -> tuple[str, ...]:
+        verbs = {"Applying": "apply", "Deleting": "delete"}
+        return tuple(f"{verbs[each.state]} {each}" for each in self.records.values() if each.state in verbs)
+
+    @property
+    def has_unrecorded_work(self) -> bool:
         """Whether some work must reach the status before it may begin."""
         return any(each.state != "Applied" and not self._is_stored(each) for each in self.records.values())
 

@@ -8,29 +8,25 @@ done. If it does not, the call may have landed after the other replica's, and is
 import asyncio
 import logging
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import msgspec
 
-from swcctl.model import concealment
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.errors import Conflict, NotServed, WorldError
 from swcctl.model.keys import Key
-from swcctl.model.objects import SECRET, Object
+from swcctl.model.objects import SECRET, Object, field_problem
 from swcctl.model.tasks import Tasks
-from swcctl.runtime.controller import Controller
 from swcctl.runtime.effects import EffectsLedger
-from swcctl.runtime.external import Sink, Source
+from swcctl.runtime.orphaning import is_orphaning
 from swcctl.runtime.reads import Notification
 from swcctl.runtime.store import Change
 from swcctl.runtime.workqueue import WorkQueue
 from swcctl.sdk.cleanup_secrets import CleanupSecrets, Place, has_things
-from swcctl.sdk.external import Call, External, ExternalContext, Outcome, Record, Wanted, stored_records
-from swcctl.sdk.fields import as_json
-from swcctl.sdk.user_code import awaiting, report_error
+from swcctl.sdk.external import RETAIN, Call, External, Record, Wanted, stored_records
+from swcctl.sdk.hooks import ExternalContext, Hooks, Outcome
 
 log = logging.getLogger("swcctl.sdk")
 
@@ -38,15 +34,6 @@ LONGEST_CALL = 300.0
 FRESH = 1.0
 """For how many seconds after it was asked the server's word on a record counts."""
 _WORKERS = 16
-
-
-class Outcomes(Source[Outcome]):
-    def __init__(self, notify: Any) -> None:
-        super().__init__(notify)
-        self.latest: dict[str, Outcome] = {}
-
-    def observe(self, subject: str, hint: Any = None) -> Outcome | None:
-        return self.latest.get(subject)
 
 
 class _Superseded(BaseException):
@@ -64,26 +51,25 @@ class _Attempt:
     used_uid: bool = False
 
 
-class Calls(Sink):
-    """Calls for one thing never overlap."""
-
-    effects: EffectsLedger
+class Calls:
+    """Calls for one thing never overlap. Each outcome is put in `outcomes`, and announced with `notify`."""
 
     def __init__(
         self,
         effects: EffectsLedger,
-        outcomes: Outcomes,
+        hooks: Hooks,
+        outcomes: dict[str, Outcome],
+        notify: Callable[[str], None],
         classes: Collection[type[External]],
-        controller: Controller[Any],
         *,
         on_a_cluster: bool,
     ) -> None:
-        super().__init__(effects)
-        self._cache, self._outcomes, self._controller = effects.cache, outcomes, controller
+        self._effects, self._hooks, self._outcomes, self._notify = effects, hooks, outcomes, notify
+        self._cache, self._controller = effects.cache, hooks.controller
         self._classes = {each.__name__: each for each in classes}
         self._secrets = (
-            CleanupSecrets(self._cache, controller.kind, controller.field_manager)
-            if on_a_cluster and controller.kind.namespaced
+            CleanupSecrets(self._cache, hooks.controller.kind, hooks.controller.field_manager)
+            if on_a_cluster and hooks.controller.kind.namespaced
             else None
         )
         self._queue, self._tasks = WorkQueue[str | Place](), Tasks()
@@ -106,7 +92,7 @@ class Calls(Sink):
     def changed(self, key: Key, before: Wanted | None, after: Wanted | None) -> None:
         were, are = (set(each.calls if each else ()) for each in (before, after))
         for call in were - are:
-            for by_subject in (self._due, self._failures, self._outcomes.latest):
+            for by_subject in (self._due, self._failures, self._outcomes):
                 by_subject.pop(call.subject, None)
             self._queue.cancel_delay(call.subject)
             if call.subject in self._unconfirmed:
@@ -151,7 +137,7 @@ class Calls(Sink):
             self._look_at(place, ())
 
     def _look_at(self, place: Place, names: Iterable[str]) -> None:
-        if self._secrets and self.effects.has_place(*place):
+        if self._secrets and self._effects.has_place(*place):
             self._to_hold.setdefault(place, set()).update(names)
             self._queue.add(place)
 
@@ -222,7 +208,10 @@ class Calls(Sink):
             owner, record = await self._as_stored(last)
             if owner and owner.meta.uid != last.owner.meta.uid and last.used_uid:
                 record = None  # The new owner of that name has a thing of its own.
-            if _aim(record) == _aim(last.record):
+            is_retained = record is None and (
+                RETAIN in last.record.spec or bool(owner and is_orphaning(owner))
+            )
+            if is_retained or _aim(record) == _aim(last.record):
                 del self._unconfirmed[subject]
             elif record and record.state != "Applied":
                 return False  # Whoever makes that call may still get there after this one.
@@ -259,44 +248,29 @@ class Calls(Sink):
             return
         if not outcome.error:
             del self._due[subject]
-        if self._outcomes.latest.get(subject) != outcome:
-            self._outcomes.latest[subject] = outcome
-            self._outcomes.notify(subject)
+        if self._outcomes.get(subject) != outcome:
+            self._outcomes[subject] = outcome
+            self._notify(subject)
 
     async def _make(self, attempt: _Attempt) -> Outcome:
         record, owner = attempt.record, attempt.owner
         if record.kind not in self._classes:
             error = f"{record.kind} is no longer among external=[...] in @sdk.controller"
             return Outcome(record.work, error=error)
-        secret_values: set[str] = set()
-
-        def reveal(value: bytes) -> None:
-            secret_values.update(concealment.reveal(value, owner))
-
-        def give_uid() -> str:
-            attempt.used_uid = True
-            return owner.meta.uid
-
-        context = ExternalContext(owner.key, give_uid, partial(self._read_secret, attempt), reveal)
         try:
             external = msgspec.convert(record.spec, self._classes[record.kind])
-            async with asyncio.timeout(LONGEST_CALL):
-                result = await awaiting(
-                    external.delete if record.state == "Deleting" else external.apply, context
-                )
-            if concealment.without(result := as_json(result), secret_values) != result:
-                error = f"{record.kind}.apply returned a Secret's value, which its owner's status would show"
-                return Outcome(record.work, error=error)
-            return Outcome(record.work, result)
-        except (Exception, SystemExit, asyncio.CancelledError) as raised:
-            # A hook that awaits something cancelled has failed. It must not take the worker with it.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            return Outcome(record.work, error=concealment.conceal(report_error(raised)))
+        except msgspec.ValidationError as error:
+            return Outcome(
+                record.work, error=f"its recorded fields do not fit the class: {field_problem(error)}"
+            )
+        hook = "delete" if record.state == "Deleting" else "apply"
+        context = ExternalContext(self._hooks, owner, partial(self._read_secret, attempt))
+        try:
+            return await self._hooks.call(external, hook, context, record.work, LONGEST_CALL, is_stored=True)
+        finally:
+            attempt.used_uid |= context._has_given_uid
 
     async def _read_secret(self, attempt: _Attempt, key: Key) -> Mapping[str, bytes] | None:
-        if SECRET not in self._controller.kinds_read:
-            raise LookupError("add sdk.Secret to reads=[...] in @sdk.controller")
         is_a_delete = attempt.record.state == "Deleting"
         if (values := await self._cache.world.secret_values(key)) is None:
             return attempt.last_read.get(key) if is_a_delete else None

@@ -1,9 +1,13 @@
 """The built-in kinds that operators use most. Any other takes one line, as these do."""
 
-from collections.abc import Iterator
+import builtins
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+from swcctl.model.conditions import stored_conditions
+from swcctl.model.kinds import Kind
+from swcctl.model.objects import Object
 from swcctl.model.secrets import SECTIONS
 from swcctl.model.verdicts import Advice, Cause, Health, Kubectl
 from swcctl.sdk.resource import Resource
@@ -41,10 +45,18 @@ class ServiceAccount(Resource, api="v1"): ...
 class PersistentVolumeClaim(Resource, api="v1"): ...
 
 
+class Namespace(Resource, api="v1"): ...
+
+
 class ConfigMap(Resource, api="v1"):
     @property
     def data(self) -> dict[str, str]:
         return dict(self.body.get("data") or {})
+
+
+class SecretValues(NamedTuple):
+    fetch: Callable[[], Mapping[str, bytes]]
+    reveal: Callable[[bytes], object]
 
 
 class Secret(Resource, api="v1"):
@@ -52,6 +64,8 @@ class Secret(Resource, api="v1"):
 
     A key that is absent ends the pass as `blocked`, until it is there. `dict(secret)` gives them all.
     """
+
+    _values: SecretValues
 
     @property
     def type(self) -> str:
@@ -74,22 +88,45 @@ class Secret(Resource, api="v1"):
         return {"type": "Opaque", **held, **(values.fields if isinstance(values, SecretData) else {})}
 
     def __getitem__(self, key: str) -> str:
-        if (value := self.get(key)) is not None:
+        return self._as_text(key, self.bytes(key))
+
+    def get(self, key: str, *, public: bool = False) -> str | None:
+        """A `public` value, such as a user's name, is not concealed."""
+        is_there = self.exists and key in self._values.fetch()
+        return self._as_text(key, self.bytes(key, public=public)) if is_there else None
+
+    def bytes(self, key: str, *, public: bool = False) -> builtins.bytes:
+        """A value that need not be text. Give it to a child as `data={key: value}`."""
+        if self.exists and (value := self._values.fetch().get(key)) is not None:
+            if not public:
+                self._values.reveal(value)
             return value
         message = f"{self} has no key {key}"
         advice = Advice("See which keys it has", Kubectl(self._key, ("describe", str(self))))
-        raise Stop(
-            Result(
-                Health.BLOCKED, "KeyNotFound", message, (Cause(self._key, message, (advice,), f"data.{key}"),)
-            )
-        )
+        cause = Cause(self._key, message, (advice,), f"data.{key}")
+        raise Stop(Result(Health.BLOCKED, "KeyNotFound", message, (cause,)))
 
-    def get(self, key: str) -> str | None:
-        value = self._values.fetch().get(key) if self.exists else None
-        return None if value is None else self._values.as_text(value)
+    def _as_text(self, key: str, value: builtins.bytes) -> str:
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise ValueError(f"{key} of {self} is not UTF-8 text; read it with secret.bytes") from None
 
     def keys(self) -> list[str]:
         return sorted(self._values.fetch()) if self.exists else []
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
+
+
+def checked_kind(kind: type[Resource]) -> Kind:
+    if not (isinstance(kind, type) and issubclass(kind, Resource)):
+        raise TypeError(f"expected a kind, such as sdk.Deployment, and not {kind!r}")
+    return kind._kind
+
+
+def has_finished(obj: Object) -> bool:
+    """Whether it is a Job or a Pod that has succeeded, and so is no loss if it goes."""
+    if obj.key.kind == Job._kind:
+        return getattr(stored_conditions(obj).get("Complete"), "holds", False)
+    return obj.key.kind == Pod._kind and obj.status().get("phase") == "Succeeded"

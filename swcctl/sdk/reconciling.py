@@ -9,18 +9,26 @@ import msgspec
 
 from swcctl.model import concealment
 from swcctl.model.conditions import stored_conditions
+from swcctl.model.errors import Pending, WorldError
 from swcctl.model.objects import Json, Object, Undecodable, without_nulls
 from swcctl.model.verdicts import Advice, Cause, Health, Verdict
 from swcctl.runtime import reasons
-from swcctl.runtime.children import ChildChange
 from swcctl.runtime.context import Context as Reads
-from swcctl.runtime.controller import After, Controller, ControllerFailed, Decision, Event
-from swcctl.sdk import status, steps, user_code
-from swcctl.sdk.context import Context, Statement, owned_by
+from swcctl.runtime.controller import After, Controller, ControllerFailed, Decision, Event, Retry
+from swcctl.runtime.orphaning import is_orphaning
+from swcctl.sdk import results, status, steps, user_code
+from swcctl.sdk.children import Children
+from swcctl.sdk.context import Context
 from swcctl.sdk.external import FINALIZER, External, Externals, Wanted, stored_records
 from swcctl.sdk.fields import as_json
+from swcctl.sdk.once import Action, Deeds
+from swcctl.sdk.outside import Effect, Observations
 from swcctl.sdk.resource import Resource, type_of_part
 from swcctl.sdk.results import Result, Stop
+from swcctl.sdk.statement import Statement
+
+_RECORDS = ("external", "once")
+_NOT_SELECTED = Result(Health.READY, "NotSelected", "the controller does not select it", _is_complete=True)
 
 
 class _Pass(NamedTuple):
@@ -35,81 +43,102 @@ class _Pass(NamedTuple):
         result, stated = self.result, self.stated
         facts = dict(steps.facts_of("status", self.fields)) | {"result": (result.health, result.reason)}
         facts |= {f"condition {type_}": each[:2] for type_, each in self.conditions.items()}
-        facts |= {f"child {key.in_full}": [each and each.body] for key, each in stated.children.items()}
+        facts |= {name: [body] for name, body in stated.children.bodies().items()}
         facts |= {f"external {each}": each.spec for each in stated.externals.stated()}
         is_waiting = result.reason in ("Waiting", "Applying")
         return steps.Imagined(facts, result.health is Health.PROGRESSING and not is_waiting)
 
 
 class Function:
-    controller: Controller[Any]
-
     def __init__(
         self,
-        function: Callable[[Context, Any], Result],
+        function: Callable[[Context, Any], object],
         kind: type[Resource],
-        external: Sequence[type[External]],
+        declared: Sequence[type],
+        when: Callable[[Any], object] | None,
     ) -> None:
-        self._function, self._kind, self._external = function, kind, external
+        """`declared` are the classes in the decorator's `once` and `external`."""
+        self._function, self._kind, self._declared, self._when = function, kind, declared, when
+        self._things = [each for each in declared if issubclass(each, External)]
+        self._has_deeds = any(issubclass(each, Action | Resource) for each in declared)
         self._status_type = type_of_part(kind, "status")
 
     def __call__(self, reads: Reads[Any], obj: Object) -> Decision:
-        stated = Statement(Externals(reads, obj, self._external))
+        controller = _controller_of(reads)
+        if obj.deleting and controller.foreign:
+            return Decision(reasons.deleting(obj), is_selected=False)
+        stated = self._statement(reads, obj)
         if obj.deleting:
-            return self._clean_up(reads, obj, stated.externals)
+            return self._clean_up(reads, obj, stated)
         try:
             made = self._pass(reads, obj, stated)
         except (Exception, SystemExit) as error:
-            if error is stated.interruption or isinstance(error, Undecodable | ControllerFailed):
+            if isinstance(error, Pending | WorldError | Undecodable | ControllerFailed):
                 raise
             raise _failure(obj, user_code.report_error(error)) from None
         result, is_a_step = made.result, self._is_a_step(reads, obj, made)
-        changes = [change for change in stated.children.values() if change]
+        changes = stated.children.changes(complete=result._is_complete)
         if result._is_complete:
-            changes += self._unwanted(reads, obj, stated)
             stated.externals.delete_the_rest()
         conceal = partial(concealment.conceal, values=stated.secret_values)
-        warnings = tuple(Cause(obj.key, error) for error in stated.externals.cleanup_errors)
-        verdict = Verdict(
-            result.health, result.reason, conceal(result.message), result._causes, warnings=warnings
-        )
+        verdict = results.as_verdict(result, obj.key, conceal)
+        if errors := stated.externals.cleanup_errors:
+            verdict = replace(
+                verdict, warnings=(*verdict.warnings, *(Cause(obj.key, each) for each in errors))
+            )
         if changes and getattr(stored_conditions(obj).get("Ready"), "reason", "") in reasons.OF_CHILDREN:
             verdict = replace(verdict, lacks="the server's answer to a write")
         conditions = {type_: (*each[:2], conceal(each[2])) for type_, each in made.conditions.items()}
-        fields = made.fields | _recorded(stated.externals)
-        delay = 0 if is_a_step or stated.externals.has_news else stated.requeue_after
-        effect, events = self._outside(obj, stated.externals)
+        effect, events = self._outside(obj, stated)
         return Decision(
             verdict,
-            status.with_conditions(fields, obj, reads.now(), verdict, conditions),
-            None if delay is None else After(delay),
+            None
+            if controller.foreign
+            else status.with_conditions(
+                made.fields | _records(stated), obj, reads.now(), verdict, conditions
+            ),
+            _then(stated, is_a_step=is_a_step),
             effect=effect,
-            release=not self._external,
-            children=tuple(changes),
-            despite_children=("external",),
+            release=not controller.heeds_orphaning,
+            children=changes,
+            despite_children=_RECORDS,
             events=(*(each._replace(message=conceal(each.message)) for each in stated.events), *events),
+            annotations=stated.deeds.annotation if controller.foreign else None,
+            calls=(*stated.externals.calls, *stated.deeds.calls),
+            gauges=tuple(stated.gauges.values()),
+            is_selected=result is not _NOT_SELECTED,
             is_a_step=is_a_step,
         )
 
-    def failed_status(self, reads: Reads[Any], obj: Object, verdict: Verdict) -> Json:
+    def failed_status(self, reads: Reads[Any], obj: Object, verdict: Verdict) -> Json | None:
         """All but the verdict stays as it is stored."""
-        kept = {name: value for name, value in obj.status().items() if name in self.controller.status_fields}
+        if (controller := _controller_of(reads)).foreign:
+            return None
+        kept = {name: value for name, value in obj.status().items() if name in controller.status_fields}
         return status.with_conditions(kept, obj, reads.now(), verdict, status.own_conditions(obj))
+
+    def _statement(self, reads: Reads[Any], obj: Object) -> Statement:
+        runner = reads.source.runner if isinstance(reads.source, Observations) else ""
+        deeds = Deeds(reads, obj, runner, is_declared=self._has_deeds)
+        return Statement(Children(reads, obj), Externals(reads, obj, self._things), deeds)
 
     def _pass(self, reads: Reads[Any], obj: Object, stated: Statement) -> _Pass:
         """Raises what the function raised, or what stopped a read."""
-        resource = self._resource(reads, obj, stated)
+        context = Context(reads, obj, stated, self._declared)
+        resource = context._wrapped(self._kind, obj.key, obj)
+        if _controller_of(reads).foreign:
+            return _Pass(self._call(context, obj, resource, stated), stated, {}, {}, {})
+        self._decode(resource, obj, stated)
         stored_fields = as_json(resource.status) if self._status_type else {}
-        result = self._call(reads, obj, resource, stated)
+        result = self._call(context, obj, resource, stated)
         # A pass that stopped early may not have come to all of its conditions.
         conditions = {} if result._is_complete else dict(status.own_conditions(obj))
         return _Pass(
             result, stated, self._status_of(obj, resource), stored_fields, conditions | stated.conditions
         )
 
-    def _resource(self, reads: Reads[Any], obj: Object, stated: Statement) -> Resource:
+    def _decode(self, resource: Resource, obj: Object, stated: Statement) -> None:
         """Raises Undecodable for a bad spec. Of a status that an earlier release wrote, what fits is kept."""
-        resource = self._kind._of(obj.key, obj, reads.environment.health_rules)
         resource.spec  # noqa: B018
         if self._status_type:
             try:
@@ -121,18 +150,17 @@ class Function:
                 if names := ", ".join(dict.fromkeys(lost)):
                     message = f"reset {names}, since what was stored does not fit the type"
                     stated.events.append(Event("StatusFieldReset", message, warning=True))
-        return resource
 
     def _is_a_step(self, reads: Reads[Any], obj: Object, made: _Pass) -> bool:
         stored = status.own_conditions(obj) if made.conditions else {}
-        is_news = made.fields != made.stored_fields or any(
+        has_changed = made.fields != made.stored_fields or any(
             each[:2] != stored.get(type_, ())[:2] for type_, each in made.conditions.items()
         )
-        return is_news and steps.leads_somewhere(self._passes_from(reads, obj, made))
+        return has_changed and steps.leads_somewhere(self._passes_from(reads, obj, made))
 
     def _passes_from(self, reads: Reads[Any], obj: Object, last: _Pass) -> Iterator[steps.Imagined]:
         """The real pass, and then those that its status would lead to if nothing else changed."""
-        records = {name: each for name, each in obj.status().items() if name == "external"}
+        records = {name: each for name, each in obj.status().items() if name in _RECORDS}
         while True:
             yield last.imagined()
             result, fields = last.result, last.fields
@@ -140,30 +168,32 @@ class Function:
                 fields = steps.with_numbers_of(last.stored_fields, fields)
             verdict = Verdict(result.health, result.reason, result.message)
             obj = obj.with_status(
-                status.with_conditions(fields | records, obj, reads.now(), verdict, last.conditions)
+                status.with_conditions(records | fields, obj, reads.now(), verdict, last.conditions)
             )
             context = reads.supposing()
             try:
-                last = self._pass(context, obj, Statement(Externals(context, obj, self._external)))
+                last = self._pass(context, obj, self._statement(context, obj))
             except (Exception, SystemExit):
-                # It would fail, or wait for a read. Either is news, and it takes a real pass to tell.
+                # It would fail, or wait for a read. It takes a real pass to tell which.
                 yield steps.Imagined({})
                 return
 
-    def _outside(self, obj: Object, externals: Externals) -> tuple[Wanted | None, tuple[Event, ...]]:
+    def _outside(self, obj: Object, stated: Statement) -> tuple[Effect | None, tuple[Event, ...]]:
         """Without any class of `External`, the finalizer comes off, and what is recorded stays outside."""
-        if self._external or FINALIZER not in obj.meta.finalizers:
-            return externals.wanted, ()
-        left = ", ".join(map(str, stored_records(obj).values()))
-        message = f"the controller declares no External any more, so it will not delete {left}"
-        return Wanted(), (Event("LeftOutside", message, warning=True),) if left else ()
+        things, left, why = stated.externals.wanted, stated.externals.retained, "it is retained"
+        if not self._things and FINALIZER in obj.meta.finalizers:
+            things, left = Wanted(), list(stored_records(obj).values())
+            why = "the controller declares no External any more"
+        message = f"{why}, so it will not delete {', '.join(map(str, left))}"
+        events = (Event("LeftOutside", message, warning=not self._things),) if left else ()
+        runs = frozenset(stated.deeds.runs())
+        return Effect(things, runs) if things or runs else None, events
 
-    def _call(self, reads: Reads[Any], obj: Object, resource: Resource, stated: Statement) -> Result:
-        result: object = None
+    def _call(self, context: Context, obj: Object, resource: Resource, stated: Statement) -> Result:
+        result: object = _NOT_SELECTED
         try:
-            result = user_code.watched(
-                self._function, self._function, Context(reads, self.controller, obj, stated), resource
-            )
+            if self._when is None or self._when(resource):
+                result = user_code.watched(self._function, self._function, context, resource)
         except Stop as stop:
             result = stop.why
         except Exception:
@@ -171,10 +201,11 @@ class Function:
                 raise
         if stated.interruption:
             raise stated.interruption
+        result = results.of_verdict(result) if isinstance(result, Verdict) else result
         if not isinstance(result, Result):
             what = "nothing" if result is None else f"a {type(result).__name__}"
             raise _failure(obj, f"{self._name} returned {what}; return sdk.ready(), or another result")
-        return result
+        return results.worst_of([*stated.setbacks, result]) if stated.setbacks else result
 
     def _status_of(self, obj: Object, resource: Resource) -> Json:
         if self._status_type is None:
@@ -192,21 +223,24 @@ class Function:
             raise _failure(obj, f"{self._name} set a status that its type does not allow: {error}") from None
         return fields
 
-    def _unwanted(self, reads: Reads[Any], obj: Object, stated: Statement) -> list[ChildChange]:
-        owned = (child for kind in self.controller.owns for child in owned_by(reads, obj, kind))
-        return [
-            ChildChange(each.key, each, None)
-            for each in owned
-            if each.key not in stated.children and not each.deleting
-        ]
-
-    def _clean_up(self, reads: Reads[Any], obj: Object, externals: Externals) -> Decision:
-        """The garbage collector sees to the children."""
-        externals.delete_the_rest()
-        verdict = reasons.deleting(obj)
-        effect, events = self._outside(obj, externals)
-        if not self._external or "external" not in obj.status():
-            return Decision(verdict, effect=effect, release=True, events=events)
+    def _clean_up(self, reads: Reads[Any], obj: Object, stated: Statement) -> Decision:
+        """The garbage collector and the collector see to the children."""
+        externals, orphans = stated.externals, is_orphaning(obj)
+        externals.delete_the_rest(retain=orphans)
+        is_far_reaching = orphans and _controller_of(reads).across_namespaces
+        effect, events = self._outside(obj, stated)
+        decision = Decision(
+            verdict := reasons.deleting(obj),
+            effect=effect,
+            release=True,
+            children=stated.children.retained_for_good() if is_far_reaching else (),
+            events=events,
+            calls=externals.calls,
+        )
+        if decision.children:
+            return replace(decision, release=False)
+        if not self._things or "external" not in obj.status():
+            return decision
         if (errors := externals.cleanup_errors) and verdict.causes:
             message, give_up = "; ".join(errors), verdict.causes[0].advice[-1]
             advice = (
@@ -218,16 +252,12 @@ class Function:
             verdict = Verdict(
                 Health.PROGRESSING, "Deleting", f"deleting {', '.join(map(str, externals.records.values()))}"
             )
-        kept = {
-            name: value
-            for name, value in self.failed_status(reads, obj, verdict).items()
-            if name != "external"
-        }
-        return Decision(
-            verdict,
-            kept | _recorded(externals),
-            After(0) if externals.has_news else None,
-            effect=effect,
+        kept = self.failed_status(reads, obj, verdict) or {}
+        return replace(
+            decision,
+            verdict=verdict,
+            status={name: value for name, value in kept.items() if name != "external"} | _records(stated),
+            then=After(0) if externals.has_unrecorded_work else None,
             release=not externals.records,
         )
 
@@ -236,8 +266,23 @@ class Function:
         return f"{user_code.place_of(self._function)}: {self._function.__name__}"
 
 
-def _recorded(externals: Externals) -> Json:
-    return {"external": as_json(list(externals.records.values()))} if externals.records else {}
+def _controller_of(reads: Reads[Any]) -> Controller[Any]:
+    controller: Controller[Any] = reads.controller
+    return controller
+
+
+def _records(stated: Statement) -> Json:
+    records = {"external": list(stated.externals.records.values()), "once": stated.deeds.records}
+    return {name: as_json(each) for name, each in records.items() if each}
+
+
+def _then(stated: Statement, *, is_a_step: bool) -> After | Retry | None:
+    if is_a_step or stated.externals.has_unrecorded_work or stated.deeds.has_new_claims:
+        return After(0)
+    if stated.wants_a_retry:
+        return Retry()
+    delays = [each for each in (stated.requeue_after, stated.deeds.due_in) if each is not None]
+    return After(min(delays)) if delays else None
 
 
 def _failure(obj: Object, words: str) -> ControllerFailed:

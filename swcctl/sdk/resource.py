@@ -1,7 +1,7 @@
 """An object of any kind, as a controller's function sees it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -22,11 +22,6 @@ from swcctl.model.verdicts import Health, Verdict
 
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v\d+((alpha|beta)\d+)?")
 _NOT_THERE_YET = Verdict(Health.PROGRESSING, "Applying", "it is about to be applied")
-
-
-class SecretValues(NamedTuple):
-    fetch: Callable[[], Mapping[str, bytes]]
-    as_text: Callable[[bytes], str]
 
 
 class Resource:
@@ -84,7 +79,6 @@ class Resource:
     _is_changing: bool
     """This pass changes its desired state, so its status describes the past."""
     _rules: Sequence[HealthRule]
-    _values: SecretValues
 
     @classmethod
     def _of(

@@ -19,8 +19,8 @@ from swcctl.runtime.leader_election import LEASE, LeaseKey
 from swcctl.runtime.options import ServiceSettings
 from swcctl.runtime.rbac import Need, refusals, some
 from swcctl.runtime.reads import Result, Subject
-from swcctl.runtime.reconcile_loop import Report
 from swcctl.runtime.reconcile_once import reconcile_once
+from swcctl.runtime.report import Report
 from swcctl.service.doctor_kcp import check_kcp, check_workspaces, lease_remedy, workspace_refusals
 from swcctl.service.doctor_schemas import check_schema
 from swcctl.service.service import kinds_read, lease_key, needs_of, unexported

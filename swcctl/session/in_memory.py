@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from swcctl.diagnose.health import ObjectHealth, health_of_each, was_dumped
 from swcctl.diagnose.tracking import HealthTable
+from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
 from swcctl.model.tasks import Tasks
 from swcctl.runtime.manager import Manager
@@ -23,9 +24,13 @@ async def current_health(session: Session, objects: list[Object], *, in_bulk: bo
     options = ManagerOptions(only=only, effects=False)
     if in_bulk:
         engine.prefer_lists(session.kinds)
-    reports = (await reconcile_once(engine, options, session.kinds)).reports
+    reports = (await reconcile_once(engine, options, _with_statuses(session))).reports
     reconciled = (reports[obj.key].after if obj.key in reports else obj for obj in objects)
     return await health_of_each(engine, list(filter(None, reconciled)), in_bulk=in_bulk)
+
+
+def _with_statuses(session: Session) -> list[Kind]:
+    return [kind for kind in session.kinds if kind in session.engine.status_writers]
 
 
 @asynccontextmanager
@@ -36,7 +41,7 @@ async def following(session: Session, health_table: HealthTable) -> AsyncIterato
         if not (session.cluster or session.engine.environment.of_dump or session.flags.overlay):
             # Together, since whoever follows a kind first decides how much of it is followed.
             health_table.cache.watch([*health_table.all_watches(), *session.engine.watches(session.kinds)])
-            manager = Manager(session.engine, session.manager_options(effects=False), session.kinds)
+            manager = Manager(session.engine, session.manager_options(effects=False), _with_statuses(session))
             await manager.lead()
             await asyncio.sleep(0)  # The watches deliver their lists.
             await manager.settle()

@@ -17,7 +17,7 @@ from swcctl.registry import all_controllers, known_kinds
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.observations import OBSERVATION, ObservationDocument, query_for, subject_of
 from swcctl.runtime.reads import Subject
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.worlds.files.documents import FieldPath, place_fields
 from swcctl.worlds.files.warnings import MOST_SHOWN, ManifestWarning
 

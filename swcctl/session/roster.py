@@ -101,8 +101,9 @@ def _refuse_clashes(origins: dict[Controller[Any], str]) -> None:
     first: dict[str | Kind, Controller[Any]] = {}
     for controller, origin in origins.items():
         if (other := first.setdefault(controller.kind, controller)) is not controller:
+            why = "and so need a process each" if controller.foreign else "which has one status"
             raise InputError(
-                f"two controllers reconcile {controller.kind.resource}, which has one status: "
+                f"two controllers reconcile {controller.kind.resource}, {why}: "
                 f"{other.name} in {origins[other]}, and {controller.name} in {origin}"
             )
         if (other := first.setdefault(controller.name, controller)) is not controller:

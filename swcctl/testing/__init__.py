@@ -5,9 +5,10 @@
         cluster.apply(Website, "blog", spec={"image": "nginx"})
         assert cluster.get(sdk.Deployment, "blog").spec["replicas"] == 1
 
-`Cluster` is public, and keeps working in later releases. The modules of this package are not.
+`Cluster` and `Fake` are public, and keep working in later releases. The modules of this package are not.
 """
 
 from swcctl.testing.cluster import Cluster
+from swcctl.testing.faults import Fake
 
-__all__ = ["Cluster"]
+__all__ = ["Cluster", "Fake"]

@@ -3,27 +3,29 @@
 import builtins
 import os
 import weakref
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self, TypeVar
 
 import msgspec
 
 from swcctl.diagnose.recording.replay import ReplayWorld, recording_among
-from swcctl.model.conditions import Condition
-from swcctl.model.errors import did_you_mean
 from swcctl.model.keys import Key
-from swcctl.model.objects import SECRET, Json, Object, field_problem, merge_patch, without_nulls
+from swcctl.model.objects import Json, Object, merge_patch, without_nulls
 from swcctl.model.times import parse_time
 from swcctl.runtime.controller import Controller, Event
 from swcctl.runtime.engine import Trace
-from swcctl.runtime.options import Environment
-from swcctl.sdk.resource import Resource, SecretValues
+from swcctl.runtime.options import Environment, SettingsGroup
+from swcctl.sdk.kinds import Secret, SecretValues, checked_kind
+from swcctl.sdk.resource import Resource
+from swcctl.sdk.results import Result, of_verdict
 from swcctl.testing.clock import ClockedLoop
+from swcctl.testing.faults import Fake, Refusal, RefusingWorld
 from swcctl.testing.operator import Operator
 from swcctl.testing.statuses import ready_status
+from swcctl.testing.validation import refusal
 from swcctl.worlds.files.manifests import Input, Manifests
-from swcctl.worlds.files.memory import MemoryWorld
 from swcctl.worlds.world import Selection
 
 R = TypeVar("R", bound=Resource)
@@ -46,11 +48,16 @@ class Cluster:
 
     Each call that changes something reconciles until nothing is left to do, and raises whatever a
     controller's function raised. The clock starts at `now`, by default 2026-01-01 00:00 UTC, and only
-    `advance` moves it. An `sdk.External` is really applied and deleted, so give it a server of your own.
+    `advance` moves it. An `sdk.External` is really applied and deleted, unless it is given to `fake`.
     """
 
-    def __init__(self, *controllers: Controller[Any], now: datetime | None = None) -> None:
-        self._open(_checked(controllers), now, None)
+    def __init__(
+        self,
+        *controllers: Controller[Any],
+        now: datetime | None = None,
+        settings: Sequence[SettingsGroup] = (),
+    ) -> None:
+        self._open(_checked(controllers), now, None, settings)
 
     @classmethod
     def replay(
@@ -72,6 +79,7 @@ class Cluster:
         controllers: tuple[Controller[Any], ...],
         now: datetime | None,
         replayed: builtins.list[Object] | None,
+        settings: Sequence[SettingsGroup] = (),
     ) -> None:
         __tracebackhide__ = True
         _close_abandoned()
@@ -79,12 +87,14 @@ class Cluster:
         now = now or (parse_time(recording.at) if recording else None) or _START
         loop = self._loop = ClockedLoop(now.astimezone(UTC) if now.tzinfo else now.replace(tzinfo=UTC))
         self._controllers = {each.kind: each for each in controllers}
-        self._world = MemoryWorld([*self._controllers], clock=lambda: loop.now)
+        self._world = RefusingWorld([*self._controllers], clock=lambda: loop.now)
+        self._world.serve([*self._controllers])
+        self._fakes: dict[str, Any] = {}
         for obj in replayed or ():
             self._world.apply(obj)
         world = ReplayWorld(self._world, recording) if recording else self._world
-        environment = Environment(from_files=True, replay=replayed is not None)
-        self._operator = Operator(controllers, world, environment, loop)
+        environment = Environment(from_files=True, replay=replayed is not None, fakes=self._fakes)
+        self._operator = Operator(controllers, settings, world, environment, loop)
         weakref.finalize(self, _abandoned.append, self._operator).atexit = False
         self._operator.settle()
 
@@ -107,7 +117,7 @@ class Cluster:
         key = live.key if live else Key(kind._kind, name, namespace=place)
         head = {"apiVersion": key.kind.api_version, "kind": key.kind.name}
         body = merge_patch(head | given, {"metadata": {"name": name, "namespace": place or None}})
-        self._check(key, body, given)
+        self._check(key, body, given, live)
         applied = _at_once(self._world.apply_child(key, body, _MANAGER, live))
         self._settle_with(applied, given.get("status"))
         return self.get(kind, name, namespace=namespace)
@@ -117,7 +127,7 @@ class Cluster:
         __tracebackhide__ = True
         live, patch = self._require(kind, name, namespace), _as_json(fields)
         body = merge_patch(live.body(), patch)
-        self._check(live.key, body, without_nulls(patch))
+        self._check(live.key, body, without_nulls(patch), live)
         patched = _at_once(self._world.patch(live, patch, _MANAGER))
         self._settle_with(patched, body.get("status", {}) if "status" in patch else None)
 
@@ -129,10 +139,14 @@ class Cluster:
         live = self._require(kind, name, namespace)
         self._settle_with(live, ready_status(live, self.now))
 
-    def delete(self, kind: type[Resource], name: str, /, *, namespace: str = "default") -> None:
-        """It stays while a finalizer holds it, and its children go when it does."""
+    def delete(
+        self, kind: type[Resource], name: str, /, *, namespace: str = "default", orphan: bool = False
+    ) -> None:
+        """It stays while a finalizer holds it. Its children go with it, unless it is to `orphan` them."""
         __tracebackhide__ = True
-        self._world.delete(self._require(kind, name, namespace).key)
+        (self._world.delete_orphaning if orphan else self._world.delete)(
+            self._require(kind, name, namespace).key
+        )
         self._operator.settle()
 
     def advance(self, delay: float | timedelta, /) -> None:
@@ -145,6 +159,50 @@ class Cluster:
         while self._loop.step_towards(end):
             self._operator.settle()
 
+    def restart(self, *controllers: Controller[Any], settings: Sequence[SettingsGroup] | None = None) -> None:
+        """Start a process that knows only what is stored: of these controllers and their CRDs, if any."""
+        __tracebackhide__ = True
+        self._operator.stop()
+        if controllers:
+            self._controllers = {each.kind: each for each in _checked(controllers)}
+            self._world.serve([*self._controllers])
+        self._operator.start(controllers, settings)
+        self._operator.settle()
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """No controller runs during the block, and a new process starts after it."""
+        __tracebackhide__ = True
+        self._operator.stop()
+        yield
+        self.restart()
+
+    # Standing in for others
+
+    def fake(self, cls: type, /, returns: Any = None) -> Fake:
+        """From now on, no hook of this `External`, `Probe` or `Action` is really called."""
+        fake = Fake(returns)
+        self._fakes[cls.__name__] = fake._call
+        return fake
+
+    @contextmanager
+    def refuse(
+        self,
+        kind: type[Resource],
+        name: str | None = None,
+        /,
+        *,
+        namespace: str | None = None,
+        message: str = "denied by the test",
+    ) -> Iterator[None]:
+        """During the block, the server refuses the controllers' writes of these objects."""
+        before = self._world.refusals
+        self._world.refusals = (*before, Refusal(checked_kind(kind), name, namespace, message))
+        try:
+            yield
+        finally:
+            self._world.refusals = before
+
     # Looking
 
     def get(self, kind: type[R], name: str, /, *, namespace: str = "default") -> R:
@@ -155,6 +213,22 @@ class Cluster:
     def list(self, kind: type[R], /, *, namespace: str | None = None) -> builtins.list[R]:
         """By namespace and name. By default, those of every namespace."""
         return [self._wrapped(kind, obj) for obj in self._objects(kind, namespace)]
+
+    def result(self, kind: type[Resource], name: str, /, *, namespace: str = "default") -> Result | None:
+        """Of the object's last pass, which someone else's kind stores nowhere. None if it is not selected."""
+        __tracebackhide__ = True
+        verdict = self._operator.verdict_on(self._require(kind, name, namespace).key)
+        return of_verdict(verdict) if verdict else None
+
+    def gauge(self, name: str, /, **labels: str) -> float:
+        """The sum of what `ctx.gauge` has set under that name, with all of these labels."""
+        gauges = (gauge for loop in self._operator.manager.loops.values() for gauge in loop.gauges())
+        values = [
+            each.value for each in gauges if each.name == name and labels.items() <= each.labels.items()
+        ]
+        if not values:
+            raise AssertionError(f"no pass has set {name}{' with those labels' * bool(labels)}")
+        return sum(values)
 
     @property
     def now(self) -> datetime:
@@ -175,29 +249,23 @@ class Cluster:
         __tracebackhide__ = True
         if obj and status is not None:
             _at_once(self._world.write_status(obj, status, _MANAGER))
-            if obj.key.kind in self._controllers:
+            if obj.key.kind in self._operator.manager.engine.status_writers and self._operator.is_running:
                 # A running controller would take this for a rival's write, and back off in real time.
-                self._operator.restart()
+                self._operator.stop()
+                self._operator.start()
         self._operator.settle()
 
-    def _check(self, key: Key, body: Json, given: Json) -> None:
+    def _check(self, key: Key, body: Json, given: Json, live: Object | None) -> None:
         """As a server checks an object against its CRD."""
         __tracebackhide__ = True
         controller = self._controllers.get(key.kind)
-        if not (controller and controller.kind.shape):
-            return
-        try:
-            typed = msgspec.convert(body, controller.kind.shape)
-            problem = next(_unknown_fields({**given, "metadata": None}, typed), "")
-        except msgspec.ValidationError as error:
-            problem = field_problem(error)
-        if problem:
-            raise ValueError(f"{key} is invalid: {problem}")
+        if controller and (
+            problem := refusal(controller.kind, key, body, given, live.body() if live else None)
+        ):
+            raise ValueError(problem)
 
     def _objects(self, kind: type[Resource], namespace: str | None) -> builtins.list[Object]:
-        if not (isinstance(kind, type) and issubclass(kind, Resource)):
-            raise TypeError(f"expected a kind, such as sdk.Deployment, and not {kind!r}")
-        listing = _at_once(self._world.list(Selection(kind._kind, namespace=namespace)))
+        listing = _at_once(self._world.list(Selection(checked_kind(kind), namespace=namespace)))
         return sorted(listing.objects, key=lambda obj: obj.key.order)
 
     def _find(self, kind: type[Resource], name: str, namespace: str) -> Object | None:
@@ -213,13 +281,13 @@ class Cluster:
 
     def _wrapped(self, kind: type[R], obj: Object) -> R:
         resource = kind._of(obj.key, obj)
-        if reconciler := self._operator.manager.engine.reconcilers.get(obj.key.kind):
+        if reconciler := self._operator.manager.engine.status_writers.get(obj.key.kind):
             stored = reconciler.stored_verdict(obj)
             assert isinstance(stored, Trace)
             resource._verdict = stored.decision.verdict
-        if obj.key.kind == SECRET:
+        if isinstance(resource, Secret):
             values = _at_once(self._world.secret_values(obj.key)) or {}
-            resource._values = SecretValues(lambda: values, lambda value: value.decode(errors="replace"))
+            resource._values = SecretValues(lambda: values, lambda _: None)
         return resource
 
 
@@ -247,22 +315,3 @@ def _at_once(call: Coroutine[Any, Any, T]) -> T:
 def _as_json(fields: Json) -> Json:
     decoded: Json = msgspec.json.decode(msgspec.json.encode(fields))
     return decoded
-
-
-def _unknown_fields(given: Any, typed: Any, path: str = "") -> Iterator[str]:
-    """What was given and is no part of the type, such as a misspelt or snake_case name."""
-    if isinstance(typed, Condition):
-        return  # The schema keeps whatever else a condition has.
-    if isinstance(typed, msgspec.Struct):
-        values = dict(zip(typed.__struct_encode_fields__, msgspec.structs.astuple(typed), strict=True))
-        for name, value in given.items():
-            if name in values:
-                yield from _unknown_fields(value, values[name], f"{path}{name}.")
-            elif value is not None:
-                yield f"there is no field {path}{name}{did_you_mean(name, values)}"
-    elif isinstance(given, dict) and isinstance(typed, dict):
-        for name, value in given.items():
-            yield from _unknown_fields(value, typed.get(name), f"{path}{name}.")
-    elif isinstance(given, list) and isinstance(typed, list | tuple):
-        for index, (item, its_typed) in enumerate(zip(given, typed, strict=True)):
-            yield from _unknown_fields(item, its_typed, f"{path.removesuffix('.')}[{index}].")

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from swcctl.model.errors import WorldError
+from swcctl.model.keys import Key
 from swcctl.model.objects import Undecodable
 from swcctl.model.tracebacks import users_line
+from swcctl.model.verdicts import Verdict
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.controller import Controller, ControllerFailed, Event
 from swcctl.runtime.engine import Engine
 from swcctl.runtime.events import StatedEvents
 from swcctl.runtime.manager import Manager
 from swcctl.runtime.options import Environment, ManagerOptions
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 from swcctl.testing.clock import ClockedLoop
 from swcctl.worlds.world import World
 
@@ -30,27 +32,44 @@ class Operator:
     def __init__(
         self,
         controllers: Sequence[Controller[Any]],
+        settings: Sequence[Any],
         world: World,
         environment: Environment,
         loop: ClockedLoop,
     ) -> None:
         self.events: list[Event] = []
-        self.writes = 0
+        self._writes, self._settings, self.is_running = 0, settings, False
         self._controllers, self._world, self._environment, self._loop = controllers, world, environment, loop
         self._passes_left, self._last_pass = 0, 0.0
         self._failure: Exception | None = None
         loop.run(self._start())
         atexit.register(self.close)
 
-    def restart(self) -> None:
-        """As a new process, which knows only what is stored."""
-        self._loop.run(self._stop())
+    @property
+    def writes(self) -> int:
+        return self._writes + sum(each.removed for each in self.manager.collectors)
+
+    def stop(self) -> None:
+        if self.is_running:
+            self.is_running = False
+            self._loop.run(self._stop())
+
+    def start(
+        self, controllers: Sequence[Controller[Any]] = (), settings: Sequence[Any] | None = None
+    ) -> None:
+        """As a new process, which knows only what is stored. By default, the same as before."""
+        self._controllers = controllers or self._controllers
+        self._settings = self._settings if settings is None else settings
         self._loop.run(self._start())
+
+    def verdict_on(self, key: Key) -> Verdict | None:
+        return self._verdicts.get(key)
 
     def settle(self) -> None:
         """Raises what a controller's function raised, or AssertionError."""
         __tracebackhide__ = True
-        self._loop.run(self._settle())
+        if self.is_running:
+            self._loop.run(self._settle())
         failure, self._failure = self._failure, None
         if failure:
             raise failure
@@ -59,12 +78,15 @@ class Operator:
         if self._loop.is_closed():
             return
         atexit.unregister(self.close)
-        self._loop.run(self._stop())
+        self.stop()
         self._loop.run(self._loop.shutdown_asyncgens())
         self._loop.close()
 
     async def _start(self) -> None:
-        settings = {each: each.settings() for each in self._controllers}
+        given = {type(each): each for each in self._settings}
+        settings = {each: given.get(each.settings) or each.settings() for each in self._controllers}
+        self._verdicts: dict[Key, Verdict | None] = {}
+        self.is_running = True
         engine = Engine(Cache(self._world), settings, self._environment, lambda: self._loop.now)
         # A dump may name whichever controller wrote the statuses of a kind that is not an operator's.
         self.manager = Manager(engine, ManagerOptions(take_over=True, workers=1))
@@ -76,6 +98,8 @@ class Operator:
 
     async def _stop(self) -> None:
         await self.manager.stop()
+        self._writes = self.writes
+        self.manager.collectors.clear()
         await self.manager.engine.close()
 
     async def _settle(self) -> None:
@@ -89,7 +113,7 @@ class Operator:
         while not (settling.done() or self._failure):
             await asyncio.wait([settling], timeout=0.02)
             if time.monotonic() - self._last_pass > LONGEST_SILENCE and not settling.done():
-                self._fail(AssertionError(f"an apply or a delete has run for {LONGEST_SILENCE:g} seconds"))
+                self._fail(AssertionError(f"a hook has run for {LONGEST_SILENCE:g} seconds"))
         settling.cancel()
 
     async def _until_idle(self) -> None:
@@ -100,7 +124,8 @@ class Operator:
 
     def _on_report(self, report: Report) -> None:
         self.events += self._stated.news_in(report)
-        self.writes += len(report.children) + (report.after is not report.before)
+        self._verdicts[report.key] = report.verdict if report.trace.decision.is_selected else None
+        self._writes += len(report.children) + (report.after is not report.before)
         self._passes_left, self._last_pass = self._passes_left - 1, time.monotonic()
         error, verdict = report.error, report.verdict
         if isinstance(error, ControllerFailed):

@@ -10,7 +10,7 @@ from swcctl.diagnose.health import ObjectHealth
 from swcctl.model.keys import Key
 from swcctl.model.times import format_age
 from swcctl.model.verdicts import Health
-from swcctl.runtime.reconcile_loop import Report
+from swcctl.runtime.report import Report
 
 MOST_ENTRIES, MOST_OBJECTS, MOST_FOR_ONE = 2000, 2000, 10
 

@@ -91,7 +91,7 @@ def memory():
 
 
 def restart(memory):
-    memory._operator.restart()
+    memory.restart()
     memory.advance(0)
 
 

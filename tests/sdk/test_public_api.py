@@ -1,4 +1,4 @@
-"""The public Python API is promised for good, and docs/sdk.md names all of it.
+"""The public Python API is promised for good, and the manual names all of it.
 
 A line may be added to public_api.txt. One that a release has held may only gain an optional parameter.
 """
@@ -14,7 +14,8 @@ from swcctl import sdk, testing
 from swcctl.model.keys import Key
 from swcctl.model.objects import SECRET, Shape
 
-PAGE = Path(__file__).parents[2] / "docs" / "sdk.md"
+DOCS = Path(__file__).parents[2] / "docs"
+REFERENCE = "\n".join((DOCS / name).read_text() for name in ("sdk.md", "crds.md", "outside.md", "testing.md"))
 FROZEN = Path(__file__).with_name("public_api.txt")
 EXPORTS = {
     f"{module.__name__.removeprefix('swcctl.')}.{name}": getattr(module, name)
@@ -31,8 +32,6 @@ def members(cls):
     for base in cls.__mro__:
         if base is cls or (base.__module__.startswith("swcctl") and base not in (Shape, *EXPORTS.values())):
             found = dict.fromkeys(inspect.get_annotations(base)) | dict(vars(base)) | found
-    if cls is sdk.ExternalContext:
-        found |= dict.fromkeys(vars(cls(Key(SECRET, "any"), None, None, None)))
     return {name: member for name, member in sorted(found.items()) if not name.startswith("_")}
 
 
@@ -63,20 +62,19 @@ def test_the_names_and_signatures_are_as_promised():
 
 
 def words_in_code_spans():
-    prose = re.sub(r"^```.*?^```", "", PAGE.read_text(), flags=re.MULTILINE | re.DOTALL)
+    prose = re.sub(r"^```.*?^```", "", REFERENCE, flags=re.MULTILINE | re.DOTALL)
     return set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
 
 
 @pytest.mark.parametrize("name", EXPORTS)
 def test_the_reference_names_it_with_its_members_and_parameters(name):
-    assert name in PAGE.read_text()
+    assert name in REFERENCE
     lines = [line for line in public_api() if re.match(rf"(async )?{name}\b", line)]
     words = set(re.findall(r"\b[A-Za-z]\w*", re.sub(r" ?=[^,)\n]*", "", "\n".join(lines))))
     assert words - {"async", "self", "cls"} - words_in_code_spans() == set()
 
 
 def test_the_manual_uses_no_name_that_is_not_exported():
-    pages = [PAGE, *(PAGE.with_name(name) for name in ("tutorial.md", "from-kopf.md"))]
-    text = "".join(page.read_text() for page in pages)
+    text = REFERENCE + "".join((DOCS / name).read_text() for name in ("tutorial.md", "from-kopf.md"))
     assert set(re.findall(r"(?<![\w./\[(])sdk\.(?!md\b|core\b)(\w+)", text)) <= set(sdk.__all__)
     assert set(re.findall(r"\bctx\.(\w+)", text)) <= {*members(sdk.Context), *members(sdk.ExternalContext)}

@@ -15,19 +15,20 @@ from swcctl.diagnose.links.references import ownership, references
 from swcctl.diagnose.recording.pruning import Cut, Group, harmless
 from swcctl.diagnose.recording.scrubbing import scrubbed
 from swcctl.diagnose.rules.verdict import verdict_from_status
-from swcctl.model.annotations import APPLIED, GROUP, LAST_APPLIED
+from swcctl.model.annotations import APPLIED, GROUP, LAST_APPLIED, OWNER, PATCH
 from swcctl.model.concealment import conceal, concealed
 from swcctl.model.keys import PATH_ANNOTATION, ROOT, Key
 from swcctl.model.kinds import Kind
 from swcctl.model.masking import masked_tree
 from swcctl.model.objects import REDACTED, SECRET, Json, Object
+from swcctl.model.ownership import is_bookkeeping, patch_marks
 from swcctl.runtime.engine import Engine
 
 Replay = Callable[[Sequence[Object]], Awaitable[Json]]
 """The answer that a recording of these objects would give."""
 
 _PLACEMENT = [("metadata", "annotations", name) for name in (PATH_ANNOTATION, APPLIED)]
-_WRITTEN_BY_SWCCTL = [("status", "conditions"), ("status", "external")]
+_WRITTEN_BY_SWCCTL = [("status", "conditions"), ("status", "external"), ("status", "once")]
 """A Secret's value is kept out of these as they are written."""
 _HARMLESS_ON_A_SECRET = ("kcp.io/", "kubernetes.io/", f"{GROUP}/")
 
@@ -68,8 +69,11 @@ def _groups(
         controller = controlled[key].controller if key in controlled else None
         if key not in read:
             by_kind[key.kind][key] = body
-        elif APPLIED in obj.meta.annotations:
-            yield Group({key: body}, _PLACEMENT, stated)
+        elif APPLIED in obj.meta.annotations or patch_marks(obj):
+            marks = [
+                ("metadata", "annotations", name) for name in obj.meta.annotations if is_bookkeeping(name)
+            ]
+            yield Group({key: body}, [*_PLACEMENT, *marks], stated)
         elif controller and SECRET in controller.kinds_read:
             others = [(name,) for name in body if name != "status"]
             yield Group({key: body}, [*others, *_WRITTEN_BY_SWCCTL], stated=())
@@ -183,6 +187,9 @@ def _without_credentials(obj: Object, names: Collection[str], *, is_whole: bool)
         # With the digest, a guess at a value that is left out could be checked.
         annotations[APPLIED] = REDACTED
     annotations = scrubbed(annotations, "annotations") if is_whole else masked_tree(annotations)
+    for name, text in obj.meta.annotations.items():
+        if name.startswith((OWNER, PATCH)):
+            annotations[name] = text if name == OWNER else f"{text.rpartition(' ')[0]} {REDACTED}"
     if obj.key.workspace != ROOT:
         annotations[PATH_ANNOTATION] = obj.key.workspace
     metadata |= {

@@ -9,6 +9,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
+from swcctl.model.annotations import ONCE
 from swcctl.model.built_in import with_short_names
 from swcctl.model.errors import Conflict, Rejected
 from swcctl.model.keys import Key
@@ -24,6 +25,7 @@ from swcctl.model.objects import (
     placed_in,
     without_nulls,
 )
+from swcctl.model.ownership import ORPHAN
 from swcctl.model.secrets import Sealed, without_string_data
 from swcctl.model.times import format_time, utc_now
 from swcctl.worlds.files.applying import applied, writers_of_conditions
@@ -91,7 +93,7 @@ class MemoryWorld(World):
         finalizers = set(body["metadata"].get("finalizers", ()))
         if held.deleting and not finalizers <= set(held.meta.finalizers):
             raise Rejected(f"{obj.key} is being deleted, and can take no new finalizer")
-        if held.deleting and held.meta.finalizers and not finalizers:
+        if held.deleting and held.meta.finalizers and not finalizers - {ORPHAN}:
             self._remove(held)
             return None
         return self._store(held, body)
@@ -111,9 +113,11 @@ class MemoryWorld(World):
         by_manager = self._last_applied.setdefault(key, {})
         last, by_manager[manager] = by_manager.get(manager), wanted
         child = self._merge(held, body, last) if held else self._create(key, body)
-        for owner in _owners(child):
-            self._dependents[owner["uid"]][key] = None
-        self._collect(child)
+        # The owners of a patched manifest may just be in other files.
+        if _owners(wanted):
+            for owner in _owners(child):
+                self._dependents[owner["uid"]][key] = None
+            self._collect(child)
         return child
 
     async def delete_child(self, obj: Object) -> None:
@@ -130,7 +134,7 @@ class MemoryWorld(World):
     def apply(self, manifest: Object, last: Object | None = None) -> None:
         """Create the object, or make it as `manifest` says. `last` is the manifest that this replaces.
 
-        What controllers wrote stays: their finalizers, and the status unless the manifest's own has changed.
+        Controllers' finalizers and records stay, and so does the status unless the manifest's has changed.
         """
         held = self._held(manifest.key)
         if held and _is_another_object(manifest, last, held):
@@ -152,7 +156,9 @@ class MemoryWorld(World):
             *manifest.meta.finalizers,
             *(name for name in held.meta.finalizers if name not in written),
         ]
-        body = merge_patch(body, {"metadata": {"finalizers": finalizers or None}})
+        done = {name: text for name, text in held.meta.annotations.items() if name.startswith(ONCE)}
+        kept = {"finalizers": finalizers or None} | ({"annotations": done} if done else {})
+        body = merge_patch(body, {"metadata": kept})
         if held.deleting and held.meta.finalizers and not finalizers:
             self._remove(held)
         else:
@@ -165,6 +171,20 @@ class MemoryWorld(World):
         elif held and not held.deleting:
             deleted = {"metadata": {"deletionTimestamp": format_time(self.clock())}}
             self._store(held, merge_patch(self._whole(held), deleted))
+
+    def delete_orphaning(self, key: Key) -> None:
+        """As `kubectl delete --cascade=orphan`. Its finalizer stays for as long as any other does."""
+        if (held := self._held(key)) is None:
+            return
+        for child in filter(None, map(self._held, self._dependents.pop(held.meta.uid, ()))):
+            others = [each for each in _owners(child) if each["uid"] != held.meta.uid]
+            self._store(
+                child, merge_patch(self._whole(child), {"metadata": {"ownerReferences": others or None}})
+            )
+        if held.meta.finalizers and not held.deleting:
+            finalizers = {"finalizers": [*held.meta.finalizers, ORPHAN]}
+            self._store(held, merge_patch(self._whole(held), {"metadata": finalizers}))
+        self.delete(key)
 
     def _held(self, key: Key) -> Object | None:
         return self._objects[key.kind].get(key)

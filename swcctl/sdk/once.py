@@ -1,0 +1,258 @@
+"""The record of what must not be done twice for an object: the children made once, and the actions run.
+
+It is in `status.once`, or in an annotation where the kind is someone else's. An action is claimed there
+before it starts, by a write that only one process can win.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from swcctl.model.annotations import ONCE
+from swcctl.model.keys import Key
+from swcctl.model.objects import Object, Shape, Undecodable
+from swcctl.model.ownership import seal
+from swcctl.model.tasks import doubling
+from swcctl.model.times import format_time, parse_time
+from swcctl.model.verdicts import Advice, Cause, Health, Kubectl
+from swcctl.runtime import reasons
+from swcctl.runtime.context import Context as Reads
+from swcctl.runtime.controller import Controller
+from swcctl.runtime.pruned_fields import noted_fields
+from swcctl.sdk.fields import Fields
+from swcctl.sdk.hooks import ExternalContext, Outcome
+from swcctl.sdk.results import Result, Stop, of_verdict
+
+MOST_REMEMBERED = 100
+"""Of each kind or class, beside those that are still stated."""
+_SLACK = 15.0
+"""For the writes around an action, and for clocks that differ."""
+_FIRST_RETRY, _LONGEST_RETRY = 1.0, 300.0
+
+Identity = tuple[str, str]
+
+
+class Action(Fields):
+    """Something to do once. Its fields are never stored, so they may hold a credential."""
+
+    async def run(self, ctx: ExternalContext) -> Any:
+        """What this returns is kept as JSON, for `ctx.run`. To raise says that it may be tried again."""
+        raise NotImplementedError
+
+
+class Deed(Shape, frozen=True):
+    kind: str
+    """The child's kind, or the action's class."""
+    name: str
+    """The child's name, or the action's key."""
+    state: Literal["Made", "Running", "Failed", "Interrupted", "Finished"]
+    """How far it has come."""
+    result: Any = None
+    """What the action returned."""
+    error: str = ""
+    """Why the last try failed."""
+    tries: int = 0
+    """How often the action has been started."""
+    runner: str = ""
+    """The process that runs it."""
+    since: str = ""
+    """When the last try began or failed."""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".rstrip()
+
+    @property
+    def work(self) -> str:
+        return f"{self.runner} {self.tries} {self.since}"
+
+
+class _Status(Shape, frozen=True):
+    once: tuple[Deed, ...] = ()
+
+
+class _Recorded(Shape, frozen=True):
+    status: _Status = _Status()
+
+
+@dataclass(frozen=True)
+class Run:
+    """An action that this process has claimed, and whose end the record has yet to show."""
+
+    subject: str
+    work: str
+    can_start: bool
+    action: Action | None = field(compare=False)
+    owner: Object = field(compare=False)
+    timeout: float = field(compare=False)
+
+
+class Deeds:
+    """One object's record, during one pass. `runner` is blank in a process that runs no action."""
+
+    def __init__(self, reads: Reads[Any], owner: Object, runner: str, *, is_declared: bool) -> None:
+        self._reads, self._owner, self._runner, self._controller = reads, owner, runner, reads.controller
+        stored = _stored_deeds(self._controller, owner) if is_declared else ()
+        self._stored = {(each.kind, each.name): each for each in stored}
+        self._records = {identity: self._advanced(each) for identity, each in self._stored.items()}
+        self._stated: set[Identity] = set()
+        self._to_start: dict[Identity, tuple[Action, float]] = {}
+        self.due_in: float | None = None
+        self.calls: list[str] = []
+
+    def child(
+        self, key: Key, live: Object | None, *, has_finished: bool
+    ) -> Literal["new", "there", "finished"]:
+        """Only a child that is seen is recorded, since the server may yet refuse it."""
+        identity = self._state(self._identity(key))
+        record = self._records.get(identity)
+        if live:
+            is_finished = has_finished or (record is not None and record.state == "Finished")
+            self._records[identity] = Deed(*identity, "Finished" if is_finished else "Made")
+            return "there"
+        if record is None:
+            return "new"
+        if record.state == "Finished":
+            return "finished"
+        message = f"{key.in_full} was made once and has gone, so it is not made again"
+        advice = (
+            Advice("Restore it, as from a backup"),
+            self._forgetting(identity, "Or have a new one made"),
+        )
+        raise Stop(Result(Health.BLOCKED, "Gone", message, (Cause(key, message, advice),)))
+
+    def has(self, key: Key) -> bool:
+        return self._identity(key) in self._stored
+
+    def run(self, action: Action, key: str, timeout: float, *, repeatable: bool) -> Any:
+        identity = self._state((type(action).__name__, key))
+        record = self._records.get(identity) or Deed(*identity, "Failed")
+        if record.state == "Finished":
+            return record.result
+        is_ours = record.state == "Running" and record.runner == self._runner
+        if is_ours:
+            self._to_start[identity] = action, timeout
+        elif not self._is_waiting(record, timeout):
+            if record.state != "Failed" and not repeatable:
+                raise Stop(self._interrupted(record))
+            self.calls.append(f"run {record}")
+            if self._runner:
+                claim = {"runner": self._runner, "since": format_time(self._reads.now())}
+                self._records[identity] = replace(record, state="Running", tries=record.tries + 1, **claim)
+        if record.error:
+            raise Stop(Result(Health.FAILED, "ActionFailed", f"{record} failed: {record.error}"))
+        raise Stop(Result(Health.PROGRESSING, "Running", f"running {record}"))
+
+    @property
+    def records(self) -> list[Deed]:
+        """To store."""
+        kept, counts = [], dict[str, int]()
+        for identity, record in reversed(self._records.items()):
+            if identity not in self._stated:
+                counts[record.kind] = counts.get(record.kind, 0) + 1
+            if identity in self._stated or counts[record.kind] <= MOST_REMEMBERED:
+                kept.append(record)
+        return kept[::-1]
+
+    @property
+    def annotation(self) -> dict[str, str]:
+        text = f"{seal(self._owner.key)} {msgspec.json.encode(self.records).decode()}"
+        return {_annotation_of(self._controller): text} if self._records else {}
+
+    @property
+    def has_new_claims(self) -> bool:
+        return any(
+            each.state == "Running" and each != self._stored.get(identity)
+            for identity, each in self._records.items()
+        )
+
+    def runs(self) -> Iterator[Run]:
+        for identity, record in self._stored.items():
+            if record.state == "Running" and record.runner == self._runner:
+                action, timeout = self._to_start.get(identity, (None, 0))
+                yield Run(
+                    self._subject(record), record.work, action is not None, action, self._owner, timeout
+                )
+
+    def _identity(self, child: Key) -> Identity:
+        is_near = child.namespace in ("", self._owner.key.namespace)
+        return child.kind.name, child.name if is_near else f"{child.namespace}/{child.name}"
+
+    def _state(self, identity: Identity) -> Identity:
+        kind, name = identity
+        if identity in self._stated:
+            raise ValueError(f"{kind} {name} is stated twice")
+        if "status.once" in noted_fields(self._owner):
+            raise Stop(of_verdict(reasons.crd_outdated(self._owner, f"{kind} {name}")))
+        self._stated.add(identity)
+        return identity
+
+    def _is_waiting(self, record: Deed, timeout: float) -> bool:
+        """For its backoff, or for another process to finish it."""
+        if (since := parse_time(record.since)) is None:
+            return False
+        backoff = doubling(record.tries, _FIRST_RETRY, _LONGEST_RETRY)
+        end = since + timedelta(seconds=timeout + _SLACK if record.state == "Running" else backoff)
+        if (left := (end - self._reads.now()).total_seconds()) > 0:
+            self.due_in = min(left, self.due_in or left)
+        return left > 0
+
+    def _advanced(self, record: Deed) -> Deed:
+        is_ours = record.state == "Running" and record.runner == self._runner
+        seen = self._reads.observe(Outcome, self._subject(record)) if is_ours else None
+        if seen is None or seen.work != record.work:
+            return record
+        if not seen.error:
+            return Deed(record.kind, record.name, "Finished", seen.result)
+        state: Any = "Interrupted" if seen.timed_out else "Failed"
+        return replace(record, state=state, error=seen.error, runner="", since=format_time(self._reads.now()))
+
+    def _interrupted(self, record: Deed) -> Result:
+        why = record.error if record.state == "Interrupted" else "the process that ran it did not see it end"
+        message = f"{record} may or may not have taken effect, so it is not run again: {why}"
+        advice = self._forgetting((record.kind, record.name), "If it has not, have it run again", "Failed")
+        settle = self._forgetting((record.kind, record.name), "If it has, say so", "Finished")
+        return Result(
+            Health.BLOCKED, "Interrupted", message, (Cause(self._owner.key, message, (advice, settle)),)
+        )
+
+    def _forgetting(self, identity: Identity, text: str, state: Any = None) -> Advice:
+        """A command that removes one record, or gives it another state."""
+        key, target = self._owner.key, f"{self._owner.key.kind.resource}/{self._owner.key.name}"
+        if self._controller.foreign:
+            changed = self._stored | {identity: Deed(*identity, state)}
+            records = [each for each in changed.values() if each.state]
+            value = f"{_annotation_of(self._controller)}={seal(key)} {msgspec.json.encode(records).decode()}"
+            return Advice(text, Kubectl(key, ("annotate", target, "--overwrite", value)))
+        path = f"/status/once/{list(self._stored).index(identity)}"
+        edit = (
+            {"op": "replace", "path": f"{path}/state", "value": state}
+            if state
+            else {"op": "remove", "path": path}
+        )
+        patch = msgspec.json.encode(
+            [{"op": "test", "path": f"{path}/name", "value": identity[1]}, edit]
+        ).decode()
+        return Advice(
+            text, Kubectl(key, ("patch", target, "--subresource=status", "--type=json", "-p", patch))
+        )
+
+    def _subject(self, record: Deed) -> str:
+        return f"{record} of {self._owner.meta.uid}"
+
+
+def _annotation_of(controller: Controller[Any]) -> str:
+    return ONCE + controller.name[:58].rstrip("-")
+
+
+def _stored_deeds(controller: Controller[Any], owner: Object) -> tuple[Deed, ...]:
+    if not controller.foreign:
+        return owner.read(_Recorded).status.once
+    its_seal, _, text = owner.meta.annotations.get(_annotation_of(controller), "").partition(" ")
+    try:
+        return msgspec.json.decode(text, type=tuple[Deed, ...]) if its_seal == seal(owner.key) else ()
+    except msgspec.DecodeError as error:
+        raise Undecodable(owner.key, f"the annotation {_annotation_of(controller)}: {error}") from error
