@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from swcctl import sdk, testing
-from swcctl.model.keys import Key
-from swcctl.model.objects import SECRET, Shape
+from swcctl.model.objects import Shape
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE = "\n".join((DOCS / name).read_text() for name in ("sdk.md", "crds.md", "outside.md", "testing.md"))
