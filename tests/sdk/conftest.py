@@ -13,12 +13,12 @@ from swcctl.worlds.files.memory import MemoryWorld
 from swcctl.worlds.kubernetes.client import ApiClient
 from swcctl.worlds.kubernetes.credentials import load_credentials
 from swcctl.worlds.kubernetes.world import KubernetesWorld
-from tests.sdk import copier, keeper, operators
+from tests.sdk import copier, keeper, operators, teams
 from tests.sdk.accounts import account_for
 from tests.support.rig import running
 from tests.support.waiting import eventually
 
-CONTROLLERS = {"website": website, "kit": operators, "copier": copier, "keeper": keeper}
+CONTROLLERS = {"website": website, "kit": operators, "copier": copier, "keeper": keeper, "teams": teams}
 
 
 @pytest.fixture(scope="module")
