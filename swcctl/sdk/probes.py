@@ -58,7 +58,7 @@ def observe(
     reads: Reads[Any], owner: Object, probe: Probe, every: float, secret_values: set[str], *, public: bool
 ) -> Any:
     name, fields = type(probe).__name__, msgspec.json.encode(probe, order="sorted").decode()
-    subject = f"{name} of {owner.key.in_full} ({short_hash(f'{owner.meta.uid} {public} {fields}')})"
+    subject = f"{name} of {owner.key.in_full} ({short_hash(f'{public} {fields}')})"
     question = Question(probe, owner, reads.world, max(every, _SOONEST), public, reads.is_supposed)
     seen, lacks = reads.observe(Outcome, subject, hint=question), f"an answer to {name}"
     if seen is None:

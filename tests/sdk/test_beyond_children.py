@@ -66,7 +66,11 @@ class TestPatches:
         async with site.running("teams"):
             await eventually(lambda: labels(site) == {"theirs": "kept"})
         shared = site.get(sdk.ConfigMap, "shared")
-        assert (shared["data"], marks(shared), shared["metadata"].get("ownerReferences")) == ({"a": "b"}, [], None)
+        assert (shared["data"], marks(shared), shared["metadata"].get("ownerReferences")) == (
+            {"a": "b"},
+            [],
+            None,
+        )
 
     async def test_a_patch_takes_nothing_from_the_controller_of_a_child(self, site):
         site.delete(sdk.ConfigMap, "shared")
@@ -174,7 +178,7 @@ async def test_a_vaults_value_reaches_a_secret_and_nothing_else(site):
     async with site.running("teams") as rig:
         await ready(site, vault=True)
     assert site.get(sdk.Secret, "t")
-    assert teams.VAULT["token"] not in str([site.get(Team, "t"), [each.trace for each in rig.reports]]).replace(
-        "czNjcjN0LWZyb20tdGhlLXZhdWx0", ""
-    )
+    assert teams.VAULT["token"] not in str(
+        [site.get(Team, "t"), [each.trace for each in rig.reports]]
+    ).replace("czNjcjN0LWZyb20tdGhlLXZhdWx0", "")
     await assert_that_a_restart_writes_nothing(site)

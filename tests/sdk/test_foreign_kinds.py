@@ -21,7 +21,11 @@ def test_it_gets_no_crd_no_status_and_no_finalizer():
     with Cluster(reconcile) as cluster:
         body = cluster.apply(Certificate, "web", spec={"secretName": "tls"}).body
         assert (cluster.result(Certificate, "web").reason, cluster.writes) == ("Expiring", 0)
-    assert (definitions([reconcile]), "status" in body, "finalizers" in body["metadata"]) == ({}, False, False)
+    assert (definitions([reconcile]), "status" in body, "finalizers" in body["metadata"]) == (
+        {},
+        False,
+        False,
+    )
 
 
 def test_what_its_own_controller_made_is_no_child_of_ours():

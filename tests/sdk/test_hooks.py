@@ -132,7 +132,11 @@ def test_a_fake_holds_the_things_that_would_be_outside(cluster, orphan):
     team = cluster.apply(Team, "t", spec={"bucket": True, "homes": ["default", "far"]})
     assert list(fake.things) == [team.uid]
     cluster.delete(Team, "t", orphan=orphan)
-    assert (cluster.list(Team), len(fake.things), len(cluster.list(sdk.ConfigMap))) == ([], orphan, 2 * orphan)
+    assert (cluster.list(Team), len(fake.things), len(cluster.list(sdk.ConfigMap))) == (
+        [],
+        orphan,
+        2 * orphan,
+    )
 
 
 class Settings(sdk.Settings):

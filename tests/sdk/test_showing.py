@@ -1,6 +1,7 @@
 """`explain`, `triage` and dry runs show what an operator would do, and do none of it."""
 
 import json
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -51,7 +52,11 @@ def test_each_patch_child_and_call(ask, spec, shown, words):
 
 def test_an_operators_own_cause_and_advice(ask):
     (cause,) = json.loads(ask(teams.__file__, [team(size=10)], "triage", "-o", "json").out)["causes"]
-    assert (cause["code"], cause["field"], cause["next"]) == ("spec/rejected", "spec.size", ["Split the team"])
+    assert (cause["code"], cause["field"], cause["next"]) == (
+        "spec/rejected",
+        "spec.size",
+        ["Split the team"],
+    )
     assert "Split the team" in ask(teams.__file__, [team(size=10)], "explain", "team/t").out
 
 
@@ -64,7 +69,9 @@ def test_a_recording_holds_only_the_shape_of_what_was_observed(ask, cli, tmp_pat
 
 class TestSomeoneElsesKind:
     OBJECTS = (
-        manifest("Secret", "keys", annotations={"example.com/replicate-to": "a,b"}, stringData={"k": "hunter2"}),
+        manifest(
+            "Secret", "keys", annotations={"example.com/replicate-to": "a,b"}, stringData={"k": "hunter2"}
+        ),
         manifest("Secret", "keys", "a"),
         manifest("Secret", "other"),
         *(manifest("Namespace", name, "") for name in "ab"),
@@ -87,6 +94,9 @@ class TestSomeoneElsesKind:
 
     def test_a_recording_replays_its_result(self, ask, cli, tmp_path):
         words, load = ("explain", "secret/keys", "-n", "default", "-o", "json"), EXAMPLES / "replicator.py"
-        live = json.loads(ask(load, self.OBJECTS, *words, "--record", tmp_path / "r.yaml").out)
+        source = deepcopy(self.OBJECTS[0])
+        source["metadata"]["annotations"]["note"] = "ask-kim-for-swordfish"
+        live = json.loads(ask(load, [source, *self.OBJECTS[1:]], *words, "--record", tmp_path / "r.yaml").out)
+        assert "swordfish" not in (tmp_path / "r.yaml").read_text()
         replayed = json.loads(cli(*words, "--load", load, "-f", tmp_path / "r.yaml").out)
         assert (replayed["controller"], replayed["children"]) == (live["controller"], live["children"])

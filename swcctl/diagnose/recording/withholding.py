@@ -41,6 +41,11 @@ async def recordable(
     topics = (each.topic for reconciled in explanation.reconciles for each in reconciled.reads)
     names = {topic.name for topic in topics if isinstance(topic, Key)}
     bodies = {obj.key: _without_credentials(obj, names, is_whole=obj.key in read) for obj in objects}
+    for obj in (each.obj for each in explanation.reconciles):
+        if obj.withheld:
+            # A controller of Secrets is told what to do in these. Only those that prove to matter stay.
+            told = concealed(scrubbed(dict(obj.withheld), "annotations"))
+            bodies[obj.key]["metadata"]["annotations"] |= told
     groups = list(_groups(objects, bodies, read, explanation))
     trials = _Trials({obj.key: obj for obj in objects}, bodies, engine, replay)
     for group, cuts in _by_group(await trials.cuts(groups) if groups else ()).items():
@@ -60,7 +65,7 @@ def _groups(
     controlled = {each.obj.key: each for each in explanation.reconciles}
     statements = [change.body for each in controlled.values() for change in each.children]
     stated = {text for _, text in _texts(statements) if conceal(text) == text}
-    if not any(SECRET in each.controller.kinds_read for each in controlled.values()):
+    if not any(SECRET in (each.obj.key.kind, *each.controller.kinds_read) for each in controlled.values()):
         # An earlier version of the controller may have read Secrets, but hardly for the name of an image.
         stated.update(text for field, text in _texts(list(bodies.values())) if field == "image")
     by_kind = defaultdict[Kind, dict[Key, Json]](dict)
@@ -74,6 +79,8 @@ def _groups(
                 ("metadata", "annotations", name) for name in obj.meta.annotations if is_bookkeeping(name)
             ]
             yield Group({key: body}, [*_PLACEMENT, *marks], stated)
+        elif controller and key.kind == SECRET:
+            yield Group({key: body}, [*_PLACEMENT, *((name,) for name in body if name != "metadata")], ())
         elif controller and SECRET in controller.kinds_read:
             others = [(name,) for name in body if name != "status"]
             yield Group({key: body}, [*others, *_WRITTEN_BY_SWCCTL], stated=())
