@@ -84,6 +84,9 @@ class Sink(ABC):
         """How many things it has taken away that would have outlived this process."""
         return 0
 
+    async def wind_down(self) -> None:  # noqa: B027
+        """Before an orderly stop, while passes still run, finish what must not be cut short."""
+
     async def close(self) -> None:  # noqa: B027
         """Stop at once, and write nothing more."""
 

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 STOP_GRACE = 3.0
 """How long writes in flight, and then sinks, get to finish."""
+_WIND_DOWN = 15.0
+"""Half of what a Pod is given by default."""
 _REVIEW_PERIOD = 0.25
 
 
@@ -92,6 +94,10 @@ class Manager:
 
     async def stop(self, grace: float = STOP_GRACE) -> None:
         """After `grace`, nothing more is written anywhere."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_WIND_DOWN):
+                for kind in self._sinks.keys() & self._started if grace else ():
+                    await self._sinks[kind].wind_down()
         self.engine.cache.unsubscribe(self._on_notification)
         for loop in self.loops.values():
             loop.writes = False

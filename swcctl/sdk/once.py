@@ -91,10 +91,13 @@ class Run:
 
 
 class Deeds:
-    """One object's record, during one pass. `runner` is blank in a process that runs no action."""
+    """One object's record, during one pass."""
 
-    def __init__(self, reads: Reads[Any], owner: Object, runner: str, *, is_declared: bool) -> None:
-        self._reads, self._owner, self._runner, self._controller = reads, owner, runner, reads.controller
+    def __init__(self, reads: Reads[Any], owner: Object, *, is_declared: bool) -> None:
+        self._reads, self._owner, self._controller = reads, owner, reads.controller
+        source: Any = reads.source
+        self._runner: str = source.runner if source else ""
+        self._may_claim = bool(source and source.may_claim)
         stored = _stored_deeds(self._controller, owner) if is_declared else ()
         self._stored = {(each.kind, each.name): each for each in stored}
         self._records = {identity: self._advanced(each) for identity, each in self._stored.items()}
@@ -139,7 +142,7 @@ class Deeds:
             if record.state != "Failed" and not repeatable:
                 raise Stop(self._interrupted(record))
             self.calls.append(f"run {record}")
-            if self._runner:
+            if self._may_claim:
                 claim = {"runner": self._runner, "since": format_time(self._reads.now())}
                 self._records[identity] = replace(record, state="Running", tries=record.tries + 1, **claim)
         if record.error:

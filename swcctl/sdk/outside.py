@@ -37,6 +37,7 @@ class Observations(Source[Outcome]):
         self.of_actions: dict[str, Outcome] = {}
         self.runner = ""
         """Tells this process from any other, once it runs actions."""
+        self.may_claim = False
 
     def observe(self, subject: str, hint: Any = None) -> Outcome | None:
         if isinstance(hint, Question):
@@ -80,7 +81,7 @@ class Work(Sink):
                 await self._source.hooks.shared()
             except Exception as error:
                 raise InputError(f"the lifespan failed: {concealment.conceal(report_error(error))}") from None
-        self._source.runner = secrets.token_hex(4)
+        self._source.runner, self._source.may_claim = secrets.token_hex(4), True
         await self._things.start()
 
     def changed(self, key: Key, before: Effect | None, after: Effect | None) -> None:
@@ -100,6 +101,11 @@ class Work(Sink):
         await self._things.drain()
         while self._running or not self._source.probes.queue.idle:
             await asyncio.sleep(0.001)
+
+    async def wind_down(self) -> None:
+        self._source.may_claim = False
+        while self._claimed:
+            await asyncio.sleep(0.005)
 
     async def close(self) -> None:
         await asyncio.gather(self._things.close(), self._tasks.cancel())

@@ -22,7 +22,7 @@ from swcctl.sdk.context import Context
 from swcctl.sdk.external import FINALIZER, External, Externals, Wanted, stored_records
 from swcctl.sdk.fields import as_json
 from swcctl.sdk.once import Action, Deeds
-from swcctl.sdk.outside import Effect, Observations
+from swcctl.sdk.outside import Effect
 from swcctl.sdk.resource import Resource, type_of_part
 from swcctl.sdk.results import Result, Stop
 from swcctl.sdk.statement import Statement
@@ -118,8 +118,7 @@ class Function:
         return status.with_conditions(kept, obj, reads.now(), verdict, status.own_conditions(obj))
 
     def _statement(self, reads: Reads[Any], obj: Object) -> Statement:
-        runner = reads.source.runner if isinstance(reads.source, Observations) else ""
-        deeds = Deeds(reads, obj, runner, is_declared=self._has_deeds)
+        deeds = Deeds(reads, obj, is_declared=self._has_deeds)
         return Statement(Children(reads, obj), Externals(reads, obj, self._things), deeds)
 
     def _pass(self, reads: Reads[Any], obj: Object, stated: Statement) -> _Pass:

@@ -52,6 +52,8 @@ class Operator:
     def stop(self) -> None:
         if self.is_running:
             self.is_running = False
+            for each in self.manager.loops.values():
+                each.writes = False  # A change may have woken a worker, which would run before the stop.
             self._loop.run(self._stop())
 
     def start(
@@ -97,7 +99,7 @@ class Operator:
         await asyncio.sleep(0)  # The watches deliver their lists.
 
     async def _stop(self) -> None:
-        await self.manager.stop()
+        await self.manager.stop(grace=0)
         self._writes = self.writes
         self.manager.collectors.clear()
         await self.manager.engine.close()

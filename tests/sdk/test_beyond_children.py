@@ -1,5 +1,6 @@
 """Patches, far and retained children, actions and probes: in memory, and on a real control plane."""
 
+import asyncio
 import secrets
 
 import pytest
@@ -168,6 +169,20 @@ class TestActions:
         assert (self.runs(site), site.get(Team, "t")["status"]["greeted"]) == (["hi", "ho"], "HI")
         assert site.get(sdk.ConfigMap, "welcome-ho")["data"] == {"text": "ho", "seen": "yes"}
 
+    async def test_an_orderly_stop_lets_it_finish(self, site, monkeypatch):
+        started, may_end = asyncio.Event(), asyncio.Event()
+
+        async def run(self, ctx):
+            started.set()
+            await may_end.wait()
+
+        monkeypatch.setattr(teams.Welcome, "run", run)
+        async with site.running("teams"):
+            site.put(Team, "t", spec={"welcome": "hi"})
+            await started.wait()
+            asyncio.get_running_loop().call_later(0.1, may_end.set)
+        assert site.get(Team, "t")["status"]["once"][0]["state"] == "Finished"
+
     async def test_of_two_replicas_one_runs_it(self, site):
         async with site.running("teams"), site.running("teams"):
             await ready(site, welcome="hi")
@@ -178,7 +193,5 @@ async def test_a_vaults_value_reaches_a_secret_and_nothing_else(site):
     async with site.running("teams") as rig:
         await ready(site, vault=True)
     assert site.get(sdk.Secret, "t")
-    assert teams.VAULT["token"] not in str(
-        [site.get(Team, "t"), [each.trace for each in rig.reports]]
-    ).replace("czNjcjN0LWZyb20tdGhlLXZhdWx0", "")
+    assert teams.VAULT["token"] not in str([site.get(Team, "t"), [each.trace for each in rig.reports]])
     await assert_that_a_restart_writes_nothing(site)
