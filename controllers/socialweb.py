@@ -1,19 +1,14 @@
 """What the built-in controllers share: socialweb.computer's kinds, how their fields are read, and advice."""
 
-import re
-from collections.abc import Iterable
-from datetime import UTC, datetime
-from difflib import get_close_matches
 from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
+from swcctl.model.keys import ROOT
+from swcctl.model.objects import field_problem, without_nulls
 from swcctl.sdk.core import Key, Kind, Object, Shape, Undecodable
 
 T = TypeVar("T")
-
-ROOT = "root"
-_DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 # Kinds and references
 
@@ -106,48 +101,10 @@ class Part(NamedTuple):
         try:
             return default if value is None else msgspec.convert(value, shape)
         except msgspec.ValidationError as error:
-            problem, _, below = str(error).partition(" - at `$")
-            problem = problem[0].lower() + problem[1:].replace("`", "")
-            raise Undecodable(self.key, f"{self.path}{below.rstrip('`')}: {problem}") from error
-
-
-def without_nulls(value: Any) -> Any:
-    """Go writes null for an empty list or map."""
-    if isinstance(value, dict):
-        return {name: without_nulls(item) for name, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [without_nulls(item) for item in value if item is not None]
-    return value
-
-
-def is_dns_label(text: str) -> bool:
-    return _DNS_LABEL.fullmatch(text) is not None
-
-
-def is_workspace_path(text: str) -> bool:
-    return all(map(is_dns_label, text.split(":")))
-
-
-def format_time(moment: datetime) -> str:
-    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
-
-
-def parse_time(text: str) -> datetime | None:
-    """An RFC 3339 time in UTC, or None if `text` is not one."""
-    try:
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else None
-    except (ValueError, OverflowError):
-        return None
+            raise Undecodable(self.key, field_problem(error, self.path)) from error
 
 
 # Advice
-
-
-def did_you_mean(text: str, known: Iterable[str]) -> str:
-    """A suggestion to append to a message, or nothing if no known name is close."""
-    matches = get_close_matches(text, known, n=1)
-    return f"; did you mean {matches[0]}?" if matches else ""
 
 
 def swcctl_in(workspace: str, *arguments: str) -> tuple[str, ...]:

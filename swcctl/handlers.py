@@ -18,7 +18,8 @@ from swcctl.controllers.exposurelocal.handlers import (
     Scope,
     checked_id,
 )
-from swcctl.controllers.socialweb import ROOT, Ref
+from swcctl.controllers.socialweb import Ref
+from swcctl.model.keys import ROOT
 
 __all__ = ["caller", "main", "register", "remove"]
 

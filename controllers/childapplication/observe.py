@@ -19,7 +19,8 @@ from swcctl.controllers.childapplication.types import (
     Spec,
     Workspace,
 )
-from swcctl.controllers.socialweb import COMPONENTS, Part, is_dns_label, is_workspace_path, list_objects
+from swcctl.controllers.socialweb import COMPONENTS, Part, list_objects
+from swcctl.model.keys import is_dns_label, is_workspace_path
 from swcctl.sdk.core import Advice, Cause, Context, Forbidden, Index, Key, Object, Undecodable, WorldError
 
 CORE_NAME, CORE_UNIT = "core-*-dev", "socialweb-core-*-dev.service"

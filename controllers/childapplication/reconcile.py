@@ -8,7 +8,8 @@ from typing import Any
 
 from swcctl.controllers.childapplication.observe import CORE_NAME, App, Component, observe, workspace_key
 from swcctl.controllers.childapplication.types import FINALIZER, HOST_PROCESS, MARKET_NETWORK
-from swcctl.controllers.socialweb import did_you_mean, list_objects, swcctl_in
+from swcctl.controllers.socialweb import list_objects, swcctl_in
+from swcctl.model.errors import did_you_mean
 from swcctl.sdk import Health
 from swcctl.sdk.core import Advice, Cause, Context, Decision, Key, Object, Undecodable, Verdict, WorldError
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Awaitable, Callable, MutableMapping, Sequence
 from typing import Any, ClassVar, Literal
 
-from swcctl.controllers.socialweb import is_workspace_path
+from swcctl.model.keys import is_workspace_path
 from swcctl.sdk.core import Observation
 
 Scope = MutableMapping[str, Any]

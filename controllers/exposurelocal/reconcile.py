@@ -23,7 +23,8 @@ from swcctl.controllers.exposurelocal.types import (
     stored_address,
 )
 from swcctl.controllers.exposurelocal.verdicts import REASONS as REASONS
-from swcctl.controllers.socialweb import Ref, parse_time
+from swcctl.controllers.socialweb import Ref
+from swcctl.model.times import parse_time
 from swcctl.sdk import Health
 from swcctl.sdk.core import Context, Decision, Key, Object, Undecodable, Verdict, WorldError
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from swcctl.controllers.exposurelocal.handlers import DEFAULT_HANDLER, checked_id
-from swcctl.controllers.socialweb import ROOT
+from swcctl.model.keys import ROOT
 from swcctl.sdk.core import Address, Listen, SettingsGroup
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}

@@ -17,7 +17,8 @@ from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
 from swcctl.controllers.guestidentitygrant.troubleshooting import remedy, stored_remedy
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER, Desired
 from swcctl.controllers.guestidentitygrant.validation import conflict, faults
-from swcctl.controllers.socialweb import format_time, parse_time, swcctl_in
+from swcctl.controllers.socialweb import swcctl_in
+from swcctl.model.times import format_time, parse_time
 from swcctl.sdk import Health
 from swcctl.sdk.core import Advice, Cause, Context, Decision, Object, Undecodable, Verdict, WorldError
 

@@ -9,7 +9,7 @@ import msgspec
 from swcctl.controllers.guestidentitygrant.errors import BaoError
 from swcctl.controllers.guestidentitygrant.roles import Trouble
 from swcctl.controllers.guestidentitygrant.settings import Server
-from swcctl.controllers.socialweb import without_nulls
+from swcctl.model.objects import without_nulls
 
 LONGEST_COMPLAINT = 300
 _TROUBLES: dict[int, Trouble] = {403: "denied", 429: "limited"}

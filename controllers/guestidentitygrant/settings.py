@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from swcctl.controllers.guestidentitygrant.types import OPENBAO_SERVER
-from swcctl.controllers.socialweb import ROOT, is_workspace_path
+from swcctl.model.keys import ROOT, is_workspace_path
 from swcctl.sdk.core import Duration, Kind, SettingsGroup
 
 _NAME = re.compile(r"\w([\w.-]*\w)?", re.ASCII)

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 from swcctl.controllers.relaystatus.exposures import exposures_of, is_internal
 from swcctl.controllers.relaystatus.settings import RelaySettings
 from swcctl.controllers.relaystatus.types import Desired
-from swcctl.controllers.socialweb import COMPONENTS, EXPOSURE, RELAY, Part, Ref, did_you_mean, list_objects
+from swcctl.controllers.socialweb import COMPONENTS, EXPOSURE, RELAY, Part, Ref, list_objects
+from swcctl.model.errors import did_you_mean
 from swcctl.sdk.core import Advice, Cause, Context, Key, Object
 
 FIELD = "spec.relayRef"

@@ -13,7 +13,7 @@ import msgspec
 from libipld import decode_dag_cbor_multi
 
 from swcctl.controllers.relaystatus.observation import RelayError, excerpt
-from swcctl.controllers.socialweb import format_time, parse_time
+from swcctl.model.times import format_time, parse_time
 
 LARGEST_FRAME = 5 * 2**20
 LARGEST_SEQ = 2**53 - 1

@@ -7,7 +7,8 @@ from typing import Any
 from swcctl.controllers.relaystatus.endpoints import FIELD, Endpoint, relay_ref, resolve
 from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.settings import RelaySettings
-from swcctl.controllers.socialweb import RELAY, format_time, list_objects, parse_time
+from swcctl.controllers.socialweb import RELAY, list_objects
+from swcctl.model.times import format_time, parse_time
 from swcctl.sdk import Health
 from swcctl.sdk.core import Advice, After, Cause, Context, Decision, Object, Retry, Verdict, WorldError
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from swcctl.controllers.relaystatus.observation import RelayObservation
 from swcctl.controllers.relaystatus.settings import RelaySettings
-from swcctl.controllers.socialweb import parse_time
+from swcctl.model.times import parse_time
 from swcctl.sdk.core import Environment, Gauge, Pending, Source, Tasks
 
 # These bring in httpx, websockets and libipld, which a run that observes no relay should not wait for.

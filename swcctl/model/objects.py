@@ -167,11 +167,11 @@ def placed_in(workspace: str, body: Json) -> Json:
     return placed
 
 
-def field_problem(error: msgspec.ValidationError) -> str:
-    """msgspec's complaint as `field: what is wrong`."""
+def field_problem(error: msgspec.ValidationError, within: str = "") -> str:
+    """msgspec's complaint as `field: what is wrong`, of a value that lies at the path `within`."""
     problem, _, path = str(error).partition(" - at `$")
     problem = problem[0].lower() + problem[1:].replace("`", "")
-    return f"{path.strip('.`')}: {problem}" if path else problem
+    return f"{(within + path).strip('.`')}: {problem}" if within or path else problem
 
 
 def desired_state(body: Json) -> Json:
