@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 SOCIALWEB_GROUP = "socialweb.computer"
 """The API group of the built-in controllers' kinds, or the end of it."""
+VERSION = r"v([0-9]+)(?:(alpha|beta)([0-9]+))?"
 
 
 class Column(NamedTuple):
@@ -30,6 +31,10 @@ class Kind:
     shape: type[Any] | None = field(default=None, compare=False, repr=False)
     """Its `spec` and `status`, where a controller describes them. The CRD is generated from this."""
     columns: tuple[Column, ...] = field(default=(), compare=False, repr=False)
+    other_versions: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """Those that its CRD serves beside the one that it stores, with the same schema."""
+    scale: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """That subresource's paths: of the replicas wanted, of those present, and perhaps of a selector."""
 
     @property
     def api_version(self) -> str:

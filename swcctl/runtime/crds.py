@@ -1,18 +1,25 @@
 """CustomResourceDefinitions, generated from the shapes that the controllers read objects with."""
 
+import re
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
-from swcctl.model.kinds import Column, Kind
+from swcctl.model.errors import InputError
+from swcctl.model.kinds import VERSION, Column, Kind
 from swcctl.model.objects import Json
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.schemas import KEEP_UNKNOWN, schema_of
 
 _AGE = Column("Age", ".metadata.creationTimestamp", "date")
+_SCALE_PATHS = ("specReplicasPath", "statusReplicasPath", "labelSelectorPath")
 
 
 def definitions(controllers: Sequence[Controller[Any]]) -> dict[Kind, Json]:
-    """A CRD for each kind that is the controllers' own, and the stand-ins that some of them ask for."""
+    """A CRD for each kind that is the controllers' own, and the stand-ins that some of them ask for.
+
+    Raises InputError for one that would replace another project's.
+    """
     reconciled = [controller.kind for controller in controllers if not controller.foreign]
     read = (watch.kind for each in controllers if each.defines_what_it_reads for watch in each.watches)
     kinds = dict.fromkeys([*reconciled, *read])
@@ -20,6 +27,8 @@ def definitions(controllers: Sequence[Controller[Any]]) -> dict[Kind, Json]:
 
 
 def _definition(kind: Kind) -> Json:
+    if objection := getattr(kind.shape, "objection_to_crd", str)():
+        raise InputError(objection)
     if shape := kind.shape:
         schema = {"description": shape.__doc__, **schema_of(shape)}
     else:
@@ -32,11 +41,12 @@ def _definition(kind: Kind) -> Json:
         "plural": kind.plural,
         "singular": kind.name.lower(),
     }
+    scale = {name: f".{path}" for name, path in zip(_SCALE_PATHS, kind.scale, strict=False)}
     version = {
         "name": kind.version,
         "served": True,
         "storage": True,
-        "subresources": {"status": {}},
+        "subresources": {"status": {}} | ({"scale": scale} if scale else {}),
         "additionalPrinterColumns": [{"name": c.name, "type": c.type, "jsonPath": c.path} for c in columns],
         "schema": {"openAPIV3Schema": schema},
     }
@@ -48,6 +58,19 @@ def _definition(kind: Kind) -> Json:
             "group": kind.group,
             "scope": "Namespaced" if kind.namespaced else "Cluster",
             "names": names | ({"shortNames": list(kind.short_names)} if kind.short_names else {}),
-            "versions": [version],
+            "versions": [version, *(_also_served(kind, name, version) for name in kind.other_versions)],
         },
     }
+
+
+def _also_served(kind: Kind, name: str, stored: Json) -> Json:
+    """A version that is behind the stored one is on its way out, so kubectl warns whoever uses it."""
+    is_behind = _maturity(name) < _maturity(kind.version)
+    return deepcopy(stored) | {"name": name, "storage": False} | ({"deprecated": True} if is_behind else {})
+
+
+def _maturity(version: str) -> tuple[int, ...]:
+    """As Kubernetes orders versions: by stability first."""
+    found = re.fullmatch(VERSION, version)
+    assert found
+    return ("alpha", "beta", None).index(found[2]), int(found[1]), int(found[3] or 0)

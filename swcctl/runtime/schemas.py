@@ -3,6 +3,7 @@
 import ast
 import inspect
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import pairwise
@@ -15,6 +16,9 @@ from swcctl.model.conditions import Condition
 from swcctl.model.objects import Json, Shape, without_nulls
 
 KEEP_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
+INT_OR_STRING = "x-kubernetes-int-or-string"
+RULES = "x-kubernetes-validations"
+SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _PLAIN: dict[type, Json] = {
     types.StrType: {"type": "string"},
     types.IntType: {"type": "integer", "format": "int64"},
@@ -26,11 +30,15 @@ _PLAIN: dict[type, Json] = {
     types.AnyType: KEEP_UNKNOWN,
 }
 _LIMITS = {"ge": "minimum", "le": "maximum", "pattern": "pattern"}
-_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 
 
 class _NoSchema(Exception):
     pass
+
+
+class Declared(NamedTuple):
+    owner: type
+    field: msgspec.structs.FieldInfo
 
 
 class _Declaration(NamedTuple):
@@ -46,6 +54,13 @@ def schema_of(struct: type, *, described: bool = True) -> Json:
     return _Builder(described).struct(struct)
 
 
+def declared_fields(struct: type) -> dict[tuple[str, ...], Declared]:
+    """Every field within it, by the JSON names that lead there."""
+    builder = _Builder(described=False)
+    builder.struct(struct)
+    return builder.declared
+
+
 def place_of(cls: type, field: str = "") -> str:
     """The file and line that declare a class, or one of its fields."""
     declared = _declarations(cls)
@@ -56,6 +71,8 @@ class _Builder:
     def __init__(self, described: bool) -> None:
         self._described = described
         self._enclosing: list[type] = []
+        self._path: list[str] = []
+        self.declared: dict[tuple[str, ...], Declared] = {}
 
     def struct(self, cls: type) -> Json:
         """A Shape requires nothing and keeps any field, since its controller explains a bad value better."""
@@ -64,14 +81,19 @@ class _Builder:
         self._enclosing.append(cls)
         lenient, properties, required = issubclass(cls, Shape), {}, []
         for field in _fields(cls):
+            self._path.append(field.encode_name)
+            self.declared[tuple(self._path)] = Declared(cls, field)
             schema = properties[field.encode_name] = self._field(cls, field)
+            self._path.pop()
             if not lenient and field.required:
                 required.append(field.encode_name)
-            elif not lenient and (default := _default(field)) is not None:
+            elif not lenient and (default := _default(cls, field)) is not None:
                 schema["default"] = default
         self._enclosing.pop()
         extra = KEEP_UNKNOWN if lenient else {"required": required} if required else {}
-        return {"type": "object", **extra, "properties": properties}
+        return _with_rules(
+            {"type": "object", **extra, "properties": properties}, getattr(cls, "__rules__", ())
+        )
 
     def _field(self, cls: type, field: msgspec.structs.FieldInfo) -> Json:
         try:
@@ -79,27 +101,36 @@ class _Builder:
         except (_NoSchema, NameError, TypeError) as error:
             if isinstance(error.__cause__, _NoSchema | NameError | TypeError):
                 raise  # A field further in has been named already.
-            where = f"{place_of(cls, field.name)}: {cls.__name__}.{field.name}"
-            raise TypeError(f"{where} cannot be part of a CRD: {error}") from error
+            raise _unfit(cls, field, error) from error
         declared = _declarations(cls).get(field.name) if self._described else None
         return (
             {"description": declared.description, **schema} if declared and declared.description else schema
         )
 
     def _of(self, info: types.Type) -> Json:
+        if isinstance(info, types.Metadata):
+            extra = info.extra or {}
+            if "pattern" in extra and not isinstance(info.type, types.StrType):
+                raise _NoSchema("only a str can have a pattern")
+            # What the decoder has is the pattern as Python must be given it.
+            inner = (
+                msgspec.structs.replace(info.type, pattern=extra["pattern"])
+                if "pattern" in extra
+                else info.type
+            )
+            return _with_rules({**(info.extra_json_schema or {}), **self._of(inner)}, extra.get(RULES, ()))
         schema = self._unlimited(info)
         for name, keyword in _LIMITS.items():
             if (limit := getattr(info, name, None)) is not None:
                 schema[keyword] = limit
         for end in ("min", "max"):
             if (limit := getattr(info, f"{end}_length", None)) is not None:
-                schema[end + _SIZES[schema["type"]]] = limit
+                in_base64 = isinstance(info, types.BytesType)
+                schema[end + SIZES[schema["type"]]] = (limit + 2) // 3 * 4 if in_base64 else limit
         return schema
 
     def _unlimited(self, info: types.Type) -> Json:
         match info:
-            case types.Metadata():
-                return {**(info.extra_json_schema or {}), **self._of(info.type)}
             case types.StructType():
                 return self.struct(info.cls)
             case types.CollectionType(item_type=types.StructType(cls=cls)) if cls is Condition:
@@ -127,8 +158,14 @@ class _Builder:
     def _union(self, options: list[types.Type]) -> Json:
         if len(options) == 1:
             return self._of(options[0])
-        if {type(each) for each in options} == {types.IntType, types.StrType}:
-            return {"x-kubernetes-int-or-string": True}
+        bare = {type(each.type if isinstance(each, types.Metadata) else each) for each in options}
+        if any(isinstance(each, types.Metadata) and RULES in (each.extra or {}) for each in options):
+            raise _NoSchema("a rule must be on the whole union")
+        if bare == {types.IntType, types.StrType}:
+            limits = (pair for each in options for pair in self._of(each).items())
+            return {INT_OR_STRING: True} | {
+                name: limit for name, limit in limits if name not in ("type", "format")
+            }
         # A structural schema cannot say "an object or text", except by leaving the type open.
         return dict(KEEP_UNKNOWN)
 
@@ -140,9 +177,22 @@ def _fields(cls: type) -> tuple[msgspec.structs.FieldInfo, ...]:
         raise TypeError(f"{place_of(cls)}: {cls.__name__} cannot be part of a CRD: {error}") from error
 
 
-def _default(field: msgspec.structs.FieldInfo) -> Any:
-    value = field.default_factory() if callable(field.default_factory) else field.default
-    return without_nulls(msgspec.json.decode(msgspec.json.encode(value)))
+def _unfit(cls: type, field: msgspec.structs.FieldInfo, why: object) -> TypeError:
+    return TypeError(
+        f"{place_of(cls, field.name)}: {cls.__name__}.{field.name} cannot be part of a CRD: {why}"
+    )
+
+
+def _default(cls: type, field: msgspec.structs.FieldInfo) -> Any:
+    try:
+        value = field.default_factory() if callable(field.default_factory) else field.default
+        return without_nulls(msgspec.json.decode(msgspec.json.encode(value)))
+    except TypeError as error:
+        raise _unfit(cls, field, f"its default is not JSON: {error}") from error
+
+
+def _with_rules(schema: Json, rules: Sequence[Json]) -> Json:
+    return schema | {RULES: [*schema.get(RULES, ()), *map(dict, rules)]} if rules else schema
 
 
 def _enumeration(values: list[Any]) -> Json:

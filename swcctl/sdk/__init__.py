@@ -16,7 +16,7 @@ from swcctl.sdk.client import Client
 from swcctl.sdk.context import Context
 from swcctl.sdk.decorator import controller
 from swcctl.sdk.external import External
-from swcctl.sdk.fields import Fields, limits
+from swcctl.sdk.fields import Fields, field, limits, rule
 from swcctl.sdk.hooks import ExternalContext
 from swcctl.sdk.kinds import (
     ConfigMap,
@@ -67,10 +67,12 @@ __all__ = [
     "blocked",
     "controller",
     "failed",
+    "field",
     "limits",
     "progressing",
     "ready",
     "ready_when",
+    "rule",
     "suspended",
     "waiting_for",
 ]

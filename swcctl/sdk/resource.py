@@ -15,12 +15,13 @@ from swcctl.model.built_in import BUILT_IN, kind_for
 from swcctl.model.conditions import Condition, stored_conditions
 from swcctl.model.health_rules import HealthRule
 from swcctl.model.keys import Key
-from swcctl.model.kinds import Kind
-from swcctl.model.objects import Meta, Object
+from swcctl.model.kinds import VERSION, Kind
+from swcctl.model.objects import Json, Meta, Object
 from swcctl.model.times import parse_time
 from swcctl.model.verdicts import Health, Verdict
+from swcctl.sdk.fields import as_written
 
-_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v\d+((alpha|beta)\d+)?")
+_API_VERSION = re.compile(rf"([a-z0-9][a-z0-9.-]*/)?{VERSION}")
 _NOT_THERE_YET = Verdict(Health.PROGRESSING, "Applying", "it is about to be applied")
 
 
@@ -38,6 +39,7 @@ class Resource:
     _kind: ClassVar[Kind]
     _foreign: ClassVar[bool | None]
     _columns: ClassVar[Mapping[str, str]]
+    _schema_rules: ClassVar[tuple[Json, ...]]
     _shapes: ClassVar[dict[str, type | None]]
 
     def __init_subclass__(
@@ -49,8 +51,13 @@ class Resource:
         foreign: bool | None = None,
         short_names: Sequence[str] = (),
         columns: Mapping[str, str] | None = None,
+        scale: Sequence[str] = (),
+        versions: Sequence[str] = (),
+        rules: Sequence[object] = (),
     ) -> None:
-        """`columns` are what `kubectl get` prints: for each heading, a path such as `spec.image`.
+        """`columns` are what `kubectl get` prints: for each heading, a path such as `spec.image`. `scale` has
+        the paths of the replicas wanted, of those present, and perhaps of the Pods' selector. `versions` are
+        served beside that of `api`, which is the one stored. `rules` see the whole object.
 
         A `foreign` kind is someone else's, so its controller prints no CRD and writes no status.
         """
@@ -58,11 +65,20 @@ class Resource:
             raise TypeError(
                 f'{cls.__name__} needs its apiVersion, as in (sdk.Resource, api="example.com/v1")'
             )
+        for argument, given in {"short_names": short_names, "scale": scale, "versions": versions}.items():
+            if isinstance(given, str | Mapping) or not all(isinstance(each, str) for each in given):
+                raise TypeError(f"{argument} takes a list of strings, and not {given!r}")
         kind = kind_for(api, cls.__name__, namespaced)
         if kind not in BUILT_IN:
-            kind = replace(kind, plural=plural or kind.plural, short_names=tuple(short_names))
+            kind = replace(
+                kind,
+                plural=plural or kind.plural,
+                short_names=tuple(short_names),
+                other_versions=tuple(each for each in dict.fromkeys(versions) if each != kind.version),
+                scale=tuple(path.removeprefix(".") for path in scale),
+            )
         cls._kind, cls._columns, cls._shapes = kind, dict(columns or {}), {}
-        cls._foreign = foreign
+        cls._foreign, cls._schema_rules = foreign, as_written(rules)
 
     @classmethod
     def labelled(cls, selector: str, /) -> "Selected":

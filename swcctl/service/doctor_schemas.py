@@ -43,8 +43,8 @@ class _Served(NamedTuple):
 async def check_schema(session: Session, controller: Controller[Any]) -> list[Check]:
     """Only what is wrong. A kind that is not served is for other checks to report."""
     name, kind = f"{controller.name}: schema", controller.kind
-    if "." not in kind.group:
-        return []  # A built-in kind has no schema that could be mended.
+    if controller.foreign or "." not in kind.group:
+        return []  # A foreign kind gets no status, and a built-in one has no schema that could be mended.
     try:
         served = await _served_schemas(session, kind)
     except WorldError as error:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,8 +11,10 @@ import msgspec.inspect as shapes
 
 from swcctl.diagnose.recording.replay import Recording, named, recording_among
 from swcctl.model.errors import InputError, did_you_mean
+from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object, Shape, Undecodable, field_problem
 from swcctl.registry import all_controllers, known_kinds
+from swcctl.runtime.admission import object_problems, spelled
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.observations import OBSERVATION, ObservationDocument, query_for, subject_of
 from swcctl.runtime.reads import Subject
@@ -41,7 +42,7 @@ def check_file(
 ) -> list[ManifestWarning]:
     """Warns of a doubtful field, which fails its own object at most. Raises InputError for an Observation."""
     # A loaded controller may describe only a part of a kind that it merely reads.
-    checked = {kind: kind.shape for kind in (*known_kinds(), *(each.kind for each in loaded))}
+    checked = {kind: kind for kind in (*known_kinds(), *(each.kind for each in loaded))}
     recording, found = recording_among(objects), []
     for obj in objects:
         if obj.key.kind == OBSERVATION:
@@ -77,12 +78,18 @@ def unread_observations(manifests: Iterable[Object], reports: Iterable[Report]) 
                 yield ManifestWarning(obj.origin, problem, hides_object=False)
 
 
-def _doubts_about(obj: Object, shape: type | None) -> Iterator[_Doubt]:
+def _doubts_about(obj: Object, kind: Kind) -> Iterator[_Doubt]:
     """A kind with no shape has many more fields than swcctl reads, so only its metadata can be checked."""
+    shape: type | None = kind.shape
     body = obj.body()
     yield from _passed_over(_unknown(body["metadata"], _METADATA, ("metadata",)))
     if shape and (spec := spec_type(shape)):
-        doubts = chain(_doubts(body.get("spec"), spec), _unknown(body, _TOP_LEVEL, ()))
+        doubts = [*_doubts(body.get("spec"), spec), *_unknown(body, _TOP_LEVEL, ())]
+        if not (issubclass(shape, Shape) or any(each.is_refused for each in doubts)):
+            # A server ignores the status of a new object.
+            doubts += [
+                _Doubt(each.path, str(each)) for each in object_problems(kind, body | {"status": None})
+            ]
         is_untyped = isinstance(spec, shapes.StructType) and not spec.fields
         yield from _passed_over(doubts) if is_untyped or _keeps_any_field(shape) else doubts
 
@@ -157,7 +164,7 @@ def _doubts(value: Any, shape: shapes.Type, path: FieldPath = ("spec",)) -> Iter
     fitting = next((each for each in options if _fits(value, each)), None)
     if fitting is None and value is not None:
         wanted = dict.fromkeys(_WORDS.get(form, "null") for each in options for form in _json_types(each))
-        yield _Doubt(path, f"{_spelled(path)} must be {' or '.join(wanted)}")
+        yield _Doubt(path, f"{spelled(path)} must be {' or '.join(wanted)}")
     elif fitting:
         within = _doubts_within(value, fitting, path)
         struct = fitting.cls if isinstance(fitting, shapes.StructType) else object
@@ -188,12 +195,8 @@ def _unknown(given: Iterable[str], known: Sequence[str], path: FieldPath) -> Ite
     for name in given:
         if name not in known:
             meant = next((each for each in known if each.lower() == name.lower()), name)
-            problem = f"{_spelled((*path, name))} is not a known field{did_you_mean(meant, known)}"
+            problem = f"{spelled((*path, name))} is not a known field{did_you_mean(meant, known)}"
             yield _Doubt((*path, name), problem)
-
-
-def _spelled(path: FieldPath) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
 
 
 def _check_observation(obj: Object, controllers: Iterable[Controller[Any]]) -> None:

@@ -9,10 +9,8 @@ from swcctl.model.conditions import Condition
 from swcctl.model.errors import did_you_mean
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
-from swcctl.model.objects import Json, field_problem
-from swcctl.runtime.schemas import KEEP_UNKNOWN, schema_of
-
-_OF_EVERY_KIND = ("apiVersion", "kind", "metadata")
+from swcctl.model.objects import Json, Shape, field_problem
+from swcctl.runtime.admission import normalized, object_problems, object_schema
 
 
 def refusal(kind: Kind, key: Key, body: Json, given: Json, before: Json | None) -> str:
@@ -22,11 +20,13 @@ def refusal(kind: Kind, key: Key, body: Json, given: Json, before: Json | None) 
     """
     if not kind.shape:
         return ""
-    try:
-        typed = msgspec.convert(body, kind.shape)
-        problem = next(_unknown_fields({**given, "metadata": None}, typed), "")
-    except msgspec.ValidationError as error:
-        problem = field_problem(error)
+    problem = _misfit(kind.shape, body, given)
+    if problem and before and _misfit(kind.shape, before, {}):
+        problem = ""  # It was stored under an earlier schema, so only what changes is held to this one.
+    if not problem and not issubclass(kind.shape, Shape):
+        # A request that does not name the status leaves it as it is.
+        kept = {"status": before.get("status")} if before else {}
+        problem = next(map(str, object_problems(kind, kept | body, before)), "")
     return problem and f"{key} is invalid: {problem}"
 
 
@@ -34,24 +34,16 @@ def as_served(kind: Kind, body: Json) -> Json:
     """A stored object as it is read under the kind's present CRD: pruned, defaulted, and of its version."""
     if not kind.shape:
         return body
-    head = {name: body[name] for name in _OF_EVERY_KIND if name in body} | {"apiVersion": kind.api_version}
-    served: Json = _normalized(body, schema_of(kind.shape, described=False))
-    return served | head
+    shape: type = kind.shape
+    served: Json = normalized(body, object_schema(shape))
+    return served | {"apiVersion": kind.api_version}
 
 
-def _normalized(value: Any, schema: Json) -> Any:
-    if isinstance(value, list) and "items" in schema:
-        return [_normalized(item, schema["items"]) for item in value]
-    if not isinstance(value, dict):
-        return value
-    fields, others = schema.get("properties", {}), schema.get("additionalProperties")
-    others = KEEP_UNKNOWN if KEEP_UNKNOWN.items() <= schema.items() else others
-    defaults = {name: field["default"] for name, field in fields.items() if "default" in field}
-    return {
-        name: _normalized(item, its_schema)
-        for name, item in (defaults | value).items()
-        if (its_schema := fields.get(name, others))
-    }
+def _misfit(shape: type, body: Json, given: Json) -> str:
+    try:
+        return next(_unknown_fields({**given, "metadata": None}, msgspec.convert(body, shape)), "")
+    except msgspec.ValidationError as error:
+        return field_problem(error)
 
 
 def _unknown_fields(given: Any, typed: Any, path: str = "") -> Iterator[str]:
