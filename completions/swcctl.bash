@@ -250,7 +250,7 @@ _swcctl() {
            else :; fi ;;
         esac ;;
     manifests)
-        flags="--load --controller --for --export-workspace -n --namespace --workspace --shard -l --selector --run-namespace --lease-name --config -h --help"
+        flags="--load --controller --for --export-workspace -n --namespace --namespaced --workspace --shard -l --selector --run-namespace --lease-name --config -h --help"
         case $before in
         --load|--config) _swcctl_files ;;
         --controller) _swcctl_offer "relaystatus childapplication exposurelocal guestidentitygrant workspacestatus" ;;

@@ -103,6 +103,7 @@ complete -c swcctl -n '__swcctl_in manifests' -l controller -x -a 'relaystatus c
 complete -c swcctl -n '__swcctl_in manifests' -l for -x -a 'provider consumer root role lease' -d 'With kcp, the workspace to print for'
 complete -c swcctl -n '__swcctl_in manifests' -l export-workspace -x -d 'With kcp, where the APIExports go'
 complete -c swcctl -n '__swcctl_in manifests' -s n -l namespace -x -a '(__swcctl_ask namespaces)' -d 'With rbac, of the ServiceAccount and the Lease'
+complete -c swcctl -n '__swcctl_in manifests' -l namespaced -d 'With rbac, a Role for `run -n` in that namespace, or in --run-namespace'
 complete -c swcctl -n '__swcctl_in manifests' -l workspace -x -a '(__swcctl_ask workspaces)' -d 'As given to `run`, since it names the Lease'
 complete -c swcctl -n '__swcctl_in manifests' -l shard -x -d 'As given to `run`, since it names the Lease'
 complete -c swcctl -n '__swcctl_in manifests' -s l -l selector -x -d 'As given to `run`, since it names the Lease'

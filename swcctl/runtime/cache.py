@@ -21,8 +21,9 @@ from swcctl.model.objects import Object
 from swcctl.model.selectors import Scope
 from swcctl.model.tasks import Tasks, doubling
 from swcctl.runtime.informer import Informer, Outages, Part
+from swcctl.runtime.kind_watch import KindWatch, widest
 from swcctl.runtime.reads import Notification
-from swcctl.runtime.store import Change, Query, Store, by_label
+from swcctl.runtime.store import Change, Query, Store
 from swcctl.worlds.world import Listing, Selection, World
 
 log = logging.getLogger(__name__)
@@ -50,28 +51,32 @@ class Cache:
         self._tasks = Tasks()
         self._listeners: list[Listener] = []
         self._undelivered = 0
-        self._informers: dict[Kind, Informer] = {}
+        self._watches: dict[Kind, KindWatch] = {}
+        self._is_confined = False
         self._outages = Outages()
         self._in_bulk: dict[Kind, Selection] = {}
         self._watched_once_read: set[Kind] = set()
-        self._fetching: set[Key | Selection] = set()
+        self._fetching: dict[Key | Selection, set[Key | Query]] = {}
+        """What each request was made for, until it is answered."""
         self._listings: dict[Selection, Listing | WorldError] = {}
         self._answered: dict[Key | Selection, WorldError | None] = {}
         self._secrets: dict[Key, _Values] = {}
 
     # Reading
 
-    def get(self, key: Key) -> Object | None:
-        """Raises Pending, or the WorldError in the way."""
-        self._require(key)
-        return self.peek(key)
+    def get(self, key: Key, *, labels: str = "") -> Object | None:
+        """Raises Pending, or the WorldError in the way. An object that does not match `labels` is absent."""
+        self._require(key, labels)
+        obj = self.peek(key)
+        return None if labels and obj and not selectors.matches(labels, obj.meta.labels) else obj
 
-    def select(self, query: Query, *, whole: bool = False) -> list[Object]:
+    def select(self, query: Query, *, whole: bool = False, labels: str = "") -> list[Object]:
         """Raises as `get` does, and with `whole`, also if a fault has left some workspaces out."""
-        self._require(query)
-        if whole and (gap := self._gap(query)):
+        self._require(query, labels)
+        if whole and (gap := self._gap(query, labels)):
             raise gap.with_traceback(None)
-        return self.peek_all(query)
+        found = self.peek_all(query)
+        return [obj for obj in found if selectors.matches(labels, obj.meta.labels)] if labels else found
 
     def peek(self, key: Key) -> Object | None:
         """What is held, without asking whether that is the whole truth."""
@@ -85,8 +90,8 @@ class Cache:
 
     def is_current(self, kind: Kind, workspace: str | None) -> bool:
         """Whether all of a workspace's objects of the kind are held, and not known to be out of date."""
-        if informer := self._informers.get(kind):
-            return informer.is_current(workspace)
+        if watch := self._watches.get(kind):
+            return watch.first.is_current(workspace)
         listing = self._listings.get(Selection(kind))
         return isinstance(listing, Listing) and listing.covers(workspace)
 
@@ -96,27 +101,29 @@ class Cache:
 
     def outage(self, key: Key) -> ShardUnavailable | None:
         """Why what is held of an object may be long out of date. Its key is notified as that changes."""
-        informer = self._informers.get(key.kind) if self._outages else None
-        return informer.outage(key) if informer else None
+        watch = self._watches.get(key.kind) if self._outages else None
+        return watch.holding(key).outage(key) if watch else None
 
     # Watching
 
-    def watch(self, selections: Iterable[Selection], *, by_page: bool = False) -> None:
-        """Start an informer for each kind that has none. Two selections of one kind widen to all of it.
+    def watch(self, selections: Iterable[Selection], *, by_page: bool = False, widens: bool = False) -> None:
+        """Start to watch each kind that is not watched yet, widely enough for all its selections.
 
-        `by_page` is for showing objects as they arrive, and not for acting on them.
+        `by_page` is for showing objects as they arrive, and not for acting on them. With `widens`, a read
+        beyond a selection's namespace has that place watched too.
         """
-        wanted: dict[Kind, Selection] = {}
-        for each in selections:
-            wanted[each.kind] = each if wanted.get(each.kind, each) == each else Selection(each.kind)
-        for kind, selection in wanted.items():
-            if kind not in self._informers:
-                informer = self._informers[kind] = Informer(
-                    kind, self.stores[kind], self.notify, self._outages
-                )
-                informer.takes_pages = by_page
-                watching = partial(self.world.watch, selection, informer.on_event)
-                self._tasks.keep(f"watch of {kind.resource}", watching, informer.on_failure)
+        self._is_confined = self._is_confined or widens
+        for kind, selection in widest(selections).items():
+            if watch := self._watches.get(kind):
+                watch.covering(selection.namespace)
+            else:
+                new = partial(self._new_informer, kind, by_page)
+                self._watches[kind] = KindWatch(self.world, selection, self._tasks, new, widens=widens)
+
+    def _new_informer(self, kind: Kind, by_page: bool) -> Informer:
+        informer = Informer(kind, self.stores[kind], self.notify, self._outages)
+        informer.takes_pages = by_page
+        return informer
 
     def watch_once_read(self, kinds: Iterable[Kind]) -> None:
         """If anything is watched when one of these is first read, then so is that kind."""
@@ -124,8 +131,8 @@ class Cache:
 
     def parts(self) -> Iterator[tuple[Kind, str, Part]]:
         """The state of every list-and-watch."""
-        for kind, informer in self._informers.items():
-            for name, part in informer.parts.items():
+        for kind, watch in self._watches.items():
+            for name, part in watch.parts():
                 yield kind, name, part
 
     # Fetching
@@ -157,16 +164,17 @@ class Cache:
         gaps = (gap for each in listings if isinstance(each, Listing) for gap in each.gaps_in(scope).values())
         return [gap for gap in gaps if not isinstance(gap, Forbidden)]
 
-    def _require(self, topic: Key | Query) -> None:
-        if self._informers and topic.kind in self._watched_once_read:
-            self.watch([Selection(topic.kind)])
-        if informer := self._informers.get(topic.kind):
-            informer.require(topic)
+    def _require(self, topic: Key | Query, labels: str) -> None:
+        if self._watches and topic.kind in self._watched_once_read and topic.kind not in self._watches:
+            namespace = (topic.namespace or None) if self._is_confined else None
+            self.watch([Selection(topic.kind, namespace=namespace)], widens=self._is_confined)
+        if watch := self._watches.get(topic.kind):
+            watch.require(topic)
             return
         if isinstance(topic, Key) and self.peek(topic):
             return
         bulk = self._in_bulk.get(topic.kind)
-        bulk = bulk if bulk and _lies_within(topic, bulk) else None
+        bulk = bulk if bulk and _lies_within(topic, labels, bulk) else None
         nearby = (Selection(topic.kind, each, topic.namespace or None) for each in (None, topic.workspace))
         for selection in filter(None, (bulk, Selection(topic.kind), *nearby)):
             listing = self._listings.get(selection)
@@ -175,21 +183,22 @@ class Cache:
             if isinstance(listing, NotServed):
                 raise listing.with_traceback(None)
         # Someone who may not list a kind everywhere may still be allowed the narrow read.
-        narrow = topic if isinstance(topic, Key) else topic.selection
+        narrow = topic if isinstance(topic, Key) else _labelled(topic.selection, labels)
         wanted = bulk if bulk and bulk not in self._listings else narrow
         if wanted in self._answered:
             if error := self._answered[wanted]:
                 raise error.with_traceback(None)
             return
         if wanted not in self._fetching:
-            self._fetching.add(wanted)
+            self._fetching[wanted] = set()
             self._tasks.keep(f"read of {topic}", partial(self._fetch, wanted), partial(self._answer, wanted))
+        self._fetching[wanted].add(topic)
         raise Pending
 
-    def _gap(self, query: Query) -> WorldError | None:
-        if informer := self._informers.get(query.kind):
-            return informer.gap(query)
-        listing = self._listings.get(query.selection)
+    def _gap(self, query: Query, labels: str) -> WorldError | None:
+        if watch := self._watches.get(query.kind):
+            return next(filter(None, (each.gap(query) for each in watch.covering(query.namespace))), None)
+        listing = self._listings.get(_labelled(query.selection, labels))
         gaps = listing.gaps.values() if isinstance(listing, Listing) else ()
         return next((gap for gap in gaps if not isinstance(gap, Forbidden)), None)
 
@@ -207,14 +216,15 @@ class Cache:
 
     def _answer(self, wanted: Key | Selection, error: WorldError | None) -> None:
         self._answered[wanted] = error
+        topics = self._fetching.pop(wanted, ())
         if isinstance(wanted, Key):
             self.notify(wanted)
             return
         if error:
             self._listings[wanted] = error
-        self.notify(
-            wanted.kind if wanted.labels == "" or wanted in self._in_bulk.values() else _query_for(wanted)
-        )
+        is_broad = wanted.labels == "" or wanted in self._in_bulk.values()
+        for each in (wanted.kind,) if is_broad else topics:
+            self.notify(each)
 
     # Secrets
 
@@ -292,12 +302,11 @@ class Cache:
         await self._tasks.cancel()
 
 
-def _lies_within(topic: Key | Query, selection: Selection) -> bool:
-    """A selection of the objects that have some label answers only a query by that label."""
+def _lies_within(topic: Key | Query, labels: str, selection: Selection) -> bool:
+    """A selection by label answers only a query by that label, or a reader with the same `labels`."""
     label = topic.index.name if isinstance(topic, Query) and topic.index and topic.index.is_label else None
-    return selection.namespace in (None, topic.namespace) and selection.labels in ("", label)
+    return selection.namespace in (None, topic.namespace) and selection.labels in ("", label, labels)
 
 
-def _query_for(selection: Selection) -> Query:
-    label, _, value = selection.labels.partition("=")
-    return Query(selection.kind, selection.workspace, selection.namespace, by_label(label), value)
+def _labelled(selection: Selection, labels: str) -> Selection:
+    return selection._replace(labels=f"{selection.labels},{labels}".strip(",")) if labels else selection

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Generic, Self, TypeVar
 
 from swcctl.model.conditions import Condition, next_conditions, stored_conditions
@@ -14,6 +15,7 @@ from swcctl.model.verdicts import Verdict
 from swcctl.runtime import observations, reasons
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.external import Source
+from swcctl.runtime.kind_watch import widest
 from swcctl.runtime.options import Environment
 from swcctl.runtime.reads import Read, Result, Subject, T, Topic
 from swcctl.runtime.store import Index, Query
@@ -144,11 +146,12 @@ class Context(Generic[S]):
                 f"{topic.kind.name} is read but not declared: add it to the controller's `watches`"
             )
         self.topics.append(topic)
+        labels = self.selector_of(topic.kind)
         try:
             found = tuple(
-                filter(None, [cache.get(topic)])
+                filter(None, [cache.get(topic, labels=labels)])
                 if isinstance(topic, Key)
-                else cache.select(topic, whole=whole)
+                else cache.select(topic, whole=whole, labels=labels)
             )
         except NotServed:
             detail = f"{topic.kind.resource} is not served"
@@ -157,5 +160,17 @@ class Context(Generic[S]):
         except WorldError as error:
             self._note_failure(topic, error, via, holder)
             raise
-        self.reads.append(Read(topic, Result.FOUND if found else Result.MISSING, via, holder, found))
+        result = Result.FOUND if found else Result.MISSING
+        detail = f"only those labelled {labels} are read" if labels and not found else ""
+        self.reads.append(Read(topic, result, via, holder, found, detail=detail))
         return found
+
+    def selector_of(self, kind: Kind) -> str:
+        """Objects that do not match it are absent to the controller, whoever else has them cached."""
+        selectors = _selectors(self.controller) if self.controller else None
+        return selectors.get(kind, "") if selectors else ""
+
+
+@lru_cache(maxsize=64)
+def _selectors(controller: Any) -> Mapping[Kind, str]:
+    return {kind: each.labels for kind, each in widest(controller.all_watches).items() if each.labels}

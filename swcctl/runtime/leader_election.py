@@ -224,7 +224,7 @@ def _name(scope: Scope, chosen: Collection[Controller[Any]], built_in: Collectio
     # The group is spelled out, since no process can know that another group has a kind of this name.
     readable = f"swcctl-{only.name}.{only.kind.group}".rstrip(".")
     says_all = (
-        not (any(narrowing) or shards)
+        not (any(narrowing) or shards or only.foreign)
         and only.name == only.kind.name.lower()
         and len(readable) <= _LONGEST_NAME
     )

@@ -17,6 +17,8 @@ from swcctl.runtime.reads import Notification, ReadIndex, Subject
 from swcctl.runtime.reconcile_loop import ReconcileLoop
 from swcctl.runtime.report import Report
 from swcctl.runtime.store import Change
+from swcctl.runtime.tenancy import confined, namespace_of
+from swcctl.worlds.world import Selection
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +62,14 @@ class Manager:
     @property
     def sinks(self) -> Iterable[Sink]:
         return self._sinks.values()
+
+    @property
+    def watches(self) -> list[Selection]:
+        """What the controllers may read, as far as the scope confines them."""
+        watches = self.engine.watches(())
+        for loop in self.loops.values():
+            watches += confined(loop.reconciler.watches, namespace_of([loop.controller], self.options.scope))
+        return watches
 
     def unsettled(self) -> list[Key]:
         keys = (
@@ -117,7 +127,10 @@ class Manager:
     async def _start(self, kinds: Iterable[Kind]) -> None:
         cache, fresh = self.engine.cache, [kind for kind in kinds if kind not in self._started]
         if not self.engine.environment.one_shot:
-            cache.watch(self.engine.watches(fresh))
+            # A standby starts some of them, and each must be wide enough for the rest as well.
+            needed = {each.kind for each in self.engine.watches(fresh)}
+            watches = [each for each in self.watches if each.kind in needed]
+            cache.watch(watches, widens=any(each.namespace for each in watches))
         if fresh and not self._started:
             self._workers.keep("review of long waits and outside effects", self._keep_reviewing)
         for kind in fresh:

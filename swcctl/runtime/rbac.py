@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from swcctl.model.built_in import BUILT_IN
 from swcctl.model.errors import Forbidden
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import NAMESPACE, SECRET, Json, Shape
 from swcctl.runtime.controller import Controller
-from swcctl.runtime.leader_election import LEASE
+from swcctl.runtime.leader_election import LEASE, LeaseKey
 from swcctl.worlds.events import EVENT, EVENT_NAMESPACE
 from swcctl.worlds.kubernetes.errors import Action
 from swcctl.worlds.kubernetes.resources import Resources
 
-_RBAC = "rbac.authorization.k8s.io"
+RBAC = "rbac.authorization.k8s.io"
 _READ = ("get", "list", "watch")
 
 
@@ -28,22 +29,89 @@ class Need(NamedTuple):
     """Blank is the whole cluster."""
     name: str = ""
 
+    def reaches(self, other: "Need") -> bool:
+        """Whether, as a grant, its verbs hold for all of the other's objects."""
+        _, slash, subresource = other.resource.partition("/")
+        return (
+            self.group in ("*", other.group)
+            and self.resource in ("*", other.resource, f"*{slash}{subresource}")
+            and self.namespace in ("", other.namespace)
+            and self.name in ("", other.name)
+        )
 
-def controller_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
-    """What they need under any settings."""
-    owned = [controller.kind for controller in controllers]
-    read = (kind for each in controllers for kind in each.kinds_read)
-    return [*kind_needs(owned, read), *child_needs(controllers)]
+
+def all_needs(controllers: Sequence[Controller[Any]], lease: LeaseKey, namespace: str = "") -> list[Need]:
+    """What `manifests rbac` grants. With `namespace`, that is the `-n` of `run`."""
+    implied = within(namespace, controllers, _implied_needs(controllers))
+    implied += [*secret_needs(controllers, namespace), *event_needs(controllers, namespace)]
+    implied += lease_needs(*lease)
+    return _together(implied, within(namespace, controllers, _further_needs(controllers)))
 
 
-def child_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
-    """Beyond reading them. On some clusters, blockOwnerDeletion takes the right to the owner's finalizers."""
-    parents = [each.kind for each in controllers if each.owns]
+def controller_needs(controllers: Sequence[Controller[Any]], namespace: str = "") -> list[Need]:
+    """What they cannot work without, under any settings."""
+    return within(namespace, controllers, _together(_implied_needs(controllers), _further_needs(controllers)))
+
+
+def _implied_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
+    """On some clusters, blockOwnerDeletion takes the right to the owner's finalizers."""
+    ours = [each for each in controllers if not each.foreign]
+    read = (kind for each in controllers for kind in (each.kind, *each.kinds_read))
     children = dict.fromkeys(kind for each in controllers for kind in each.owns)
     return [
+        *kind_needs([each.kind for each in ours], read),
         *(Need(kind.group, kind.plural, ("create", "patch", "delete")) for kind in children),
-        *(Need(kind.group, f"{kind.plural}/finalizers", ("update",)) for kind in parents),
+        *(Need(each.kind.group, f"{each.kind.plural}/finalizers", ("update",)) for each in ours if each.owns),
     ]
+
+
+def _further_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
+    return [
+        *(Need(kind.group, kind.plural, ("patch",)) for each in controllers for kind in each.patches),
+        *(need for each in controllers for rule in each.rights for need in needs_in(rule)),
+    ]
+
+
+def _together(needs: Sequence[Need], more: Iterable[Need]) -> list[Need]:
+    needs = list(needs)
+    for need in more:
+        needs += beyond(needs, [need])
+    return needs
+
+
+def needs_in(rule: Json, namespace: str = "") -> list[Need]:
+    """What one rule of a role grants."""
+    verbs = tuple(dict.fromkeys(rule.get("verbs") or ()))
+    return [
+        Need(group, resource, verbs, namespace, name)
+        for group in rule.get("apiGroups") or ()
+        for resource in rule.get("resources") or ()
+        for name in rule.get("resourceNames") or ("",)
+    ]
+
+
+def beyond(granted: Sequence[Need], needs: Iterable[Need]) -> list[Need]:
+    """The needs, less each verb that is granted."""
+    left = []
+    for need in needs:
+        held = {verb for each in granted if each.reaches(need) for verb in each.verbs}
+        if verbs := tuple(verb for verb in need.verbs if not held & {verb, "*"}):
+            left.append(need._replace(verbs=verbs))
+    return left
+
+
+def within(namespace: str, controllers: Sequence[Controller[Any]], needs: Iterable[Need]) -> list[Need]:
+    """The needs in one namespace, but for those of cluster-scoped kinds, which no Role can meet."""
+    if not namespace:
+        return list(needs)
+    kinds = (*BUILT_IN, *(kind for each in controllers for kind in (each.kind, *each.kinds_read)))
+    of_cluster = {(kind.group, kind.plural) for kind in kinds if not kind.namespaced}
+
+    def is_of_cluster(need: Need) -> bool:
+        # To bind a ClusterRole in a namespace is a right in that namespace.
+        return (need.group, need.resource.partition("/")[0]) in of_cluster and need.verbs != ("bind",)
+
+    return [need if is_of_cluster(need) else need._replace(namespace=namespace) for need in needs]
 
 
 def kind_needs(owned: Sequence[Kind], used: Iterable[Kind]) -> list[Need]:
@@ -56,16 +124,17 @@ def kind_needs(owned: Sequence[Kind], used: Iterable[Kind]) -> list[Need]:
     ]
 
 
-def secret_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
+def secret_needs(controllers: Sequence[Controller[Any]], namespace: str = "") -> list[Need]:
     """To keep the Secrets that a clean-up needs while their namespace is deleted. It runs without these."""
     if not any(each.holds_secrets for each in controllers):
         return []
-    return [Need("", SECRET.plural, ("patch",)), Need("", NAMESPACE.plural, ("get",))]
+    # A request for one Namespace counts as made in it, so a Role there can allow it.
+    return [Need("", SECRET.plural, ("patch",), namespace), Need("", NAMESPACE.plural, ("get",), namespace)]
 
 
-def event_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
+def event_needs(controllers: Sequence[Controller[Any]], namespace: str = "") -> list[Need]:
     anywhere = any(controller.kind.namespaced for controller in controllers)
-    return [Need(EVENT.group, EVENT.plural, ("create",), "" if anywhere else EVENT_NAMESPACE)]
+    return [Need(EVENT.group, EVENT.plural, ("create",), namespace if anywhere else EVENT_NAMESPACE)]
 
 
 def lease_needs(namespace: str, name: str) -> list[Need]:
@@ -89,9 +158,9 @@ def rbac_manifests(needs: Sequence[Need], namespace: str, name: str) -> list[Jso
         role, metadata = (
             ("Role", {"name": title, "namespace": place}) if place else ("ClusterRole", {"name": title})
         )
-        head = {"apiVersion": f"{_RBAC}/v1", "kind": role, "metadata": metadata}
+        head = {"apiVersion": f"{RBAC}/v1", "kind": role, "metadata": metadata}
         binding = {
-            "roleRef": {"apiGroup": _RBAC, "kind": role, "name": title},
+            "roleRef": {"apiGroup": RBAC, "kind": role, "name": title},
             "subjects": [{"kind": "ServiceAccount", **account}],
         }
         documents += [head | {"rules": rules}, head | {"kind": f"{role}Binding"} | binding]
@@ -103,7 +172,7 @@ def role_rules(needs: Iterable[Need]) -> list[Json]:
     for need in needs:
         grouped.setdefault((need.group, need.verbs, need.name), []).append(need.resource)
     return [
-        {"apiGroups": [group], "resources": sorted(resources), "verbs": list(verbs)}
+        {"apiGroups": [group], "resources": sorted(set(resources)), "verbs": list(verbs)}
         | ({"resourceNames": [name]} if name else {})
         for (group, verbs, name), resources in grouped.items()
     ]
@@ -128,14 +197,22 @@ class _Review(Shape, frozen=True):
 
 
 async def refusals(resources: Resources, needs: Sequence[Need]) -> list[str]:
-    """Such as `get/list leases.coordination.k8s.io`, for each resource on which a need is not allowed."""
-    asked = [(need, verb) for need in needs for verb in need.verbs]
-    answers = await asyncio.gather(*(_may(resources, need, verb) for need, verb in asked))
-    refused: dict[str, list[str]] = {}
-    for (need, verb), allowed in zip(asked, answers, strict=True):
-        if not allowed:
-            refused.setdefault(f"{need.resource}.{need.group}".rstrip("."), []).append(verb)
-    return [f"{'/'.join(verbs)} {resource}" for resource, verbs in refused.items()]
+    return in_words(await unmet(resources, needs))
+
+
+async def unmet(resources: Resources, needs: Sequence[Need]) -> list[Need]:
+    """The needs, less each verb that the server allows this user."""
+    asked = [need._replace(verbs=(verb,)) for need in needs for verb in need.verbs]
+    answers = await asyncio.gather(*(_may(resources, need, *need.verbs) for need in asked))
+    return beyond([need for need, allowed in zip(asked, answers, strict=True) if allowed], needs)
+
+
+def in_words(needs: Iterable[Need]) -> list[str]:
+    """Such as `get/list leases.coordination.k8s.io`, for each resource."""
+    verbs: dict[str, list[str]] = {}
+    for need in needs:
+        verbs.setdefault(f"{need.resource}.{need.group}".rstrip("."), []).extend(need.verbs)
+    return [f"{'/'.join(dict.fromkeys(each))} {resource}" for resource, each in verbs.items()]
 
 
 async def username(resources: Resources) -> str:

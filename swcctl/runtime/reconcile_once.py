@@ -60,7 +60,7 @@ async def reconcile_once(
     try:
         async with asyncio.timeout(timeout):
             if options.only is None:
-                engine.prefer_lists(kinds)
+                cache.prefer_lists(manager.watches)
                 await asyncio.gather(*(_list_owned(cache, kind, options, outcome) for kind in kinds))
             outcome.total = sum(options.selects(obj) for kind in kinds for obj in cache.held(kind))
             # Manifests with nothing to reconcile are a mistake, and must not be a reason to prune.

@@ -123,6 +123,11 @@ class Context:
         key = self._key(kind, name, namespace)
         message = f"{key.in_full} does not exist"
         advice = Advice(f"Create {key}, or name one that exists", Kubectl(key, ("get", key.kind.resource)))
+        if labels := self._reads.selector_of(key.kind):
+            # Only the selected ones are watched, so the two cannot be told apart.
+            message = f"{key.in_full} is not among those labelled {labels}, which alone the controller reads"
+            listing = Kubectl(key, ("get", key.kind.resource, "--show-labels"))
+            advice = Advice(f"Label {key} to match {labels}, or create it if it is absent", listing)
         raise Stop(Result(Health.BLOCKED, "NotFound", message, (Cause(key, message, (advice,)),)))
 
     def list(

@@ -21,9 +21,10 @@ from swcctl.runtime.rbac import Need, refusals, some
 from swcctl.runtime.reads import Result, Subject
 from swcctl.runtime.reconcile_once import reconcile_once
 from swcctl.runtime.report import Report
+from swcctl.runtime.tenancy import namespace_of
 from swcctl.service.doctor_kcp import check_kcp, check_workspaces, lease_remedy, workspace_refusals
 from swcctl.service.doctor_schemas import check_schema
-from swcctl.service.service import kinds_read, lease_key, needs_of, unexported
+from swcctl.service.service import kinds_read, needs_of, unexported, usable_lease
 from swcctl.session.command_lines import CommandLines
 from swcctl.session.lookup import Finder
 from swcctl.session.session import Session
@@ -123,7 +124,7 @@ async def _check_cluster(
     session: Session, cluster: ClusterWorld, controllers: list[Controller[Any]], settings: ServiceSettings
 ) -> list[Check]:
     kubectl = ["kubectl", *CommandLines(session).cluster_flags()]
-    lease = lease_key(session)
+    lease, tenant = await usable_lease(session), namespace_of(controllers, session.scope)
     if isinstance(cluster, KcpWorld):
         read = kinds_read(session, session.kinds)
         named = dict.fromkeys(pattern.removesuffix(DESCENDANTS) for pattern in session.scope.workspaces)
@@ -138,6 +139,7 @@ async def _check_cluster(
         return checks
     printing = ["swcctl", "manifests", "rbac", "-n", lease.namespace, *session.roster.flags]
     printing += ["--lease-name", lease.name]
+    printing += ["--namespaced", "--run-namespace", tenant] if tenant else []
     remedy = f"{shlex.join(printing)} | {shlex.join(kubectl)} apply -f -"
     remedy += f"  # as an admin; then run as ServiceAccount {lease.name}"
     home, served = await cluster.home(), await Finder(session).served()
@@ -145,11 +147,11 @@ async def _check_cluster(
     for controller in controllers:
         needs = needs_of(session, [controller.kind])
         checks.append(await check_permissions(f"{controller.name}: permissions", home, needs, remedy))
-        if needs := rbac.secret_needs([controller]):
+        if needs := rbac.secret_needs([controller], tenant):
             name = f"{controller.name}: Secrets for clean-up"
             checks.append(await check_permissions(name, home, needs, remedy, essential=False))
     if settings.events:
-        needs = rbac.event_needs(controllers)
+        needs = rbac.event_needs(controllers, tenant)
         checks.append(await check_permissions("Events", home, needs, remedy, essential=False))
     return checks + (await _check_lease(cluster, lease, remedy, kubectl) if settings.leader_elect else [])
 

@@ -19,6 +19,7 @@ from swcctl.runtime.manager import STOP_GRACE, Manager
 from swcctl.runtime.options import ManagerOptions, ServiceSettings
 from swcctl.runtime.rbac import refusals, some
 from swcctl.runtime.reconcile_log import ReconcileLog
+from swcctl.runtime.tenancy import namespace_of
 from swcctl.service.doctor_kcp import kcp_refusals, workspace_refusals
 from swcctl.session.lookup import Finder
 from swcctl.session.session import Session
@@ -43,6 +44,7 @@ class Service:
         self._identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._election: LeaderElector | None = None
         self._home: Resources | None = None
+        self._lease: LeaseKey | None = None
         self._unfit = ""
         """Why this process does not campaign, while that is so."""
         self._started = False
@@ -96,7 +98,7 @@ class Service:
             stack.push_async_callback(events.close)
             self._listen(events)
         if session.cluster and settings.leader_elect:
-            namespace, name = lease_key(session)
+            namespace, name = self._lease = await usable_lease(session)
             home = self._home = await session.cluster.home()
             fields = {"lease": name, "namespace": namespace}
             if isinstance(session.cluster, KcpWorld):
@@ -151,9 +153,9 @@ class Service:
             pause = min(pause * 2, _LONGEST_REVIEW_PAUSE)
 
     async def _refusals(self) -> list[str]:
-        assert self._home
+        assert self._home and self._lease
         session = self._session
-        needs, read = rbac.lease_needs(*lease_key(session)), kinds_read(session, session.kinds)
+        needs, read = rbac.lease_needs(*self._lease), kinds_read(session, session.kinds)
         if not isinstance(session.cluster, KcpWorld):
             return await refusals(self._home, [*needs_of(session, session.kinds), *needs])
         of_kinds = await kcp_refusals(session.cluster, session.kinds, read, session.scope)
@@ -175,10 +177,11 @@ def kinds_read(session: Session, kinds: Iterable[Kind]) -> list[Kind]:
 
 def needs_of(session: Session, kinds: Iterable[Kind]) -> list[rbac.Need]:
     """What the controllers of these kinds must be allowed, with the session's settings."""
-    reconcilers = [session.engine.reconcilers[kind] for kind in kinds]
-    return rbac.controller_needs(
-        [replace(each.controller, watches=each.watches[1:], optional_reads=()) for each in reconcilers]
-    )
+    needs = []
+    for each in (session.engine.reconcilers[kind] for kind in kinds):
+        controller = replace(each.controller, watches=each.watches[1:], optional_reads=())
+        needs += rbac.controller_needs([controller], namespace_of([controller], session.scope))
+    return list(dict.fromkeys(needs))
 
 
 def unexported(session: Session) -> list[Kind]:
@@ -197,3 +200,15 @@ def lease_key(session: Session) -> LeaseKey:
         on_kcp=isinstance(session.cluster, KcpWorld),
         pods_on_kcp=session.settings.read(KcpSettings).pods_on_kcp,
     )
+
+
+async def usable_lease(session: Session) -> LeaseKey:
+    """The usual one, but for a tenant who may hold it only in the namespace of `-n`."""
+    assert session.cluster
+    usual, tenant = lease_key(session), namespace_of(session.controllers, session.scope)
+    is_fixed = session.settings.read(ServiceSettings).lease_namespace or isinstance(session.cluster, KcpWorld)
+    if is_fixed or tenant in ("", usual.namespace):
+        return usual
+    home, own = await session.cluster.home(), usual._replace(namespace=tenant)
+    is_refused = await refusals(home, rbac.lease_needs(*usual))
+    return own if is_refused and not await refusals(home, rbac.lease_needs(*own)) else usual

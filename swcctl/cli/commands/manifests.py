@@ -16,6 +16,7 @@ from swcctl.runtime.controller import Controller
 from swcctl.runtime.crds import definitions
 from swcctl.runtime.leader_election import LeaseKey, choose_lease
 from swcctl.runtime.options import ServiceSettings
+from swcctl.runtime.tenancy import why_unconfined
 from swcctl.session.flags import LeaseName, Load
 from swcctl.session.roster import choose_controllers
 from swcctl.session.settings import Settings
@@ -25,6 +26,7 @@ from swcctl.worlds.kcp.settings import KcpSettings
 EXAMPLES = """
 swcctl manifests crds | kubectl create -f -
 swcctl manifests rbac -n swcctl | kubectl apply -f -
+swcctl manifests rbac --load website.py -n shop --namespaced | kubectl apply -f -
 swcctl manifests crds --load website.py | kubectl apply -f -
 swcctl manifests kcp | kubectl create -f -
 swcctl manifests kcp --for consumer | kubectl create -f -
@@ -59,6 +61,12 @@ def command(
         str,
         Option("-n", "--namespace", metavar="NAME", help="With rbac, of the ServiceAccount and the Lease."),
     ] = "default",
+    namespaced: Annotated[
+        bool,
+        Option(
+            "--namespaced", help="With rbac, a Role for `run -n` in that namespace, or in --run-namespace."
+        ),
+    ] = False,
     workspace: Annotated[
         list[str] | None,
         Option(metavar="PATH", help="As given to `run`, since it names the Lease."),
@@ -80,15 +88,21 @@ def command(
     """Print what a fresh cluster needs, for `kubectl create -f -`. Contacts nothing."""
     if what != "kcp" and (place or export_workspace):
         raise InputError("--for and --export-workspace go only with `manifests kcp`")
-    if not is_dns_label(namespace):
-        raise InputError(f"{namespace!a} is not a namespace's name")
+    if namespaced and what != "rbac":
+        raise InputError("--namespaced goes only with `manifests rbac`")
+    tenant = (run_namespace or namespace) if namespaced else ""
+    for name in (namespace, tenant or namespace):
+        if not is_dns_label(name):
+            raise InputError(f"{name!a} is not a namespace's name")
     settings = Settings(
         config, {"load": load, "export_workspace": export_workspace, "lease_name": lease_name}
     )
     controllers = choose_controllers(settings, controller).chosen
+    if tenant and (why := next(filter(None, map(why_unconfined, controllers)), "")):
+        raise InputError(f"a Role is not enough: {why}. Leave out --namespaced, or choose other controllers")
     lease = choose_lease(
         settings.read(ServiceSettings),
-        Scope(tuple(workspace or ()), run_namespace, selector, tuple(shard or ())),
+        Scope(tuple(workspace or ()), tenant or run_namespace, selector, tuple(shard or ())),
         controllers,
         all_controllers(),
         own_namespace=namespace,
@@ -98,7 +112,7 @@ def command(
     if what == "kcp":
         _print_kcp(controllers, place or "provider", settings.read(KcpSettings), lease)
     elif what == "rbac":
-        print(rbac_text(controllers, namespace, lease), end="")
+        print(rbac_text(controllers, namespace, lease, tenant), end="")
     else:
         print(crds_text(controllers), end="")
 

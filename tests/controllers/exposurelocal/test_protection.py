@@ -137,7 +137,7 @@ async def test_it_follows_the_objects_with_no_reconcile_at_all():
 async def test_a_service_that_cannot_be_read_may_be_asking():
     async with serving(*OPEN) as site:
         cache: Cache = site.rig.manager.engine.cache
-        cache._informers[SERVICE].on_event(Broken(Forbidden("no")))
+        cache._watches[SERVICE].first.on_event(Broken(Forbidden("no")))
         site.world.put(admin())
         assert await statuses(site) == [404, 200]
 
