@@ -59,8 +59,9 @@ class StatedEvents:
         before, events = self.last.pop(report.key, ()), report.trace.decision.events
         if events and report.after:
             self.last[report.key] = events
-        # A restart on a settled object must not announce everything again.
-        is_restart = report.previous is None and not report.wrote
+        # A restart on a settled object must not announce everything again. Of someone else's kind, a new
+        # object may need no write either, so there the Event's name tells.
+        is_restart = report.previous is None and not (report.wrote or report.controller.foreign)
         return [] if is_restart else [event for event in events if event not in before]
 
 
@@ -92,7 +93,7 @@ class EventRecorder:
         if report.managed_by:
             return
         for event in self._stated.news_in(report):
-            self._record(report, event)
+            self._record(report, event, at_most_once=report.controller.foreign and report.previous is None)
         if report.after is None:
             self._forget(report.key)
             return
@@ -106,16 +107,16 @@ class EventRecorder:
             made = "; ".join(f"{each.past_action} {each.name_beside(report.key)}" for each in report.children)
             self._record(report, event._replace(message=f"{event.message} ({made})"))
         elif report.previous is None:
-            # No status tells whether this was announced before a restart. If it was, its name is taken.
             if verdict.health is not Health.READY:
-                self._record(report, event, short_hash(f"{report.before.meta.uid} {event}"))
+                self._record(report, event, at_most_once=True)
         elif report.is_transition or (bad and report.previous.message != verdict.message):
             self._record(report, event)
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    def _record(self, report: Report, event: Event, suffix: str = "") -> None:
+    def _record(self, report: Report, event: Event, *, at_most_once: bool = False) -> None:
+        """Where no status tells whether an Event was sent before a restart, its name does, by being taken."""
         key, type_ = report.key, "Warning" if event.warning else "Normal"
         own = self._by_object.get(key) or TokenBucket(10, 1 / 60)
         if not (self._unsent < _MOST_UNSENT and own.take() and self._overall[type_].take()):
@@ -134,6 +135,7 @@ class EventRecorder:
             "reportingController": report.controller.field_manager,
             "reportingInstance": self._instance,
         }
+        suffix = short_hash(f"{report.before.meta.uid} {event}") if at_most_once else ""
         self._tasks.keep("Event sender", partial(self._send, key, body, suffix))
 
     async def _send(self, key: Key, event: Json, suffix: str) -> None:

@@ -1,3 +1,4 @@
+from swcctl import sdk
 from swcctl.controllers.childapplication import CONTROLLER
 from swcctl.runtime import events
 from swcctl.runtime.events import EventRecorder, TokenBucket
@@ -52,3 +53,20 @@ def test_an_allowance_refills_but_never_beyond_its_burst(monkeypatch):
     for now, allowed in [(0, 3), (1, 0), (4, 2), (1000, 3)]:
         monkeypatch.setattr(events.time, "monotonic", lambda now=now: now)
         assert sum(allowance.take() for _ in range(9)) == allowed
+
+
+async def test_a_controller_that_writes_nothing_records_its_event_once(cluster, cluster_world):
+    @sdk.controller(sdk.ConfigMap, name="onlooker", when=lambda each: each.name == "empty")
+    def onlooker(ctx, config_map):
+        ctx.event("Empty", "it has no keys", warning=True)
+        return sdk.ready()
+
+    body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "empty", "namespace": "default"}}
+    uid = cluster.apply(body)["metadata"]["uid"]
+    for _ in range(2):
+        recorder = EventRecorder(cluster_world, "test")
+        async with running(cluster_world, {onlooker: onlooker.settings()}) as rig:
+            await eventually(lambda: rig.reports)
+            replay(rig, recorder)
+            await eventually(lambda recorder=recorder: not recorder._unsent)
+        assert (recorded(cluster, uid), recorder.dropped) == ([("Warning", "Empty")], 0)
