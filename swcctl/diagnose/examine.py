@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
+from itertools import compress
 from typing import NamedTuple
 
 from swcctl.diagnose import checks
@@ -44,12 +45,8 @@ class Examined(NamedTuple):
     """What a loaded controller made of it, although the kind is someone else's."""
 
 
-class _Run(NamedTuple):
-    """One that has to wait for a read is repeated alone."""
-
-    suspect: Suspect
-    check: Check
-    subject: Suspect | Container
+_Run = tuple[Suspect, Check, Suspect | Container]
+"""One that has to wait for a read is repeated alone."""
 
 
 class Examiner:
@@ -62,6 +59,7 @@ class Examiner:
         self.evidence, self._asked_about = evidence, asked_about
         self._trust_stored = trust_stored and not evidence.engine.cache.world.has_manifests
         self.examined: dict[Key, Examined] = {}
+        self._shape_of = cache(evidence.engine.shape_of)
 
     async def examine(self, objects: Sequence[Object]) -> None:
         """Side by side, so that their reads overlap."""
@@ -75,8 +73,9 @@ class Examiner:
                 suspect.is_asked_about = suspect.key == self._asked_about
             runs = [run for suspect in suspects for run in self._runs(suspect)]
             found: dict[Key, list[Lead]] = {suspect.key: [] for suspect in suspects}
-            for run, leads in zip(runs, await settled_each(evidence, self._run, runs), strict=True):
-                found[run.suspect.key] += leads
+            answers = await settled_each(evidence, self._run, runs)
+            for (suspect, _, _), leads in compress(zip(runs, answers, strict=True), answers):
+                found[suspect.key] += leads
             self.examined |= {
                 each.key: Examined(each.obj, each.verdict, found[each.key]) for each in suspects
             }
@@ -97,18 +96,20 @@ class Examiner:
     def _runs(self, suspect: Suspect) -> list[_Run]:
         kind = suspect.key.kind
         # A controller knows what this kind's references mean, and convention may not hold for them.
-        is_described = kind.group != "" and self.evidence.engine.shape_of(kind) is not None
+        is_described = kind.group != "" and self._shape_of(kind) is not None
+        containers = suspect.containers if kind == POD else ()
         return [
-            _Run(suspect, each, subject)
+            (suspect, each, subject)
             for each in _applying(kind, _state_of(suspect), only_itself=is_described)
-            for subject in (suspect.containers if each.on == CONTAINER else [suspect])
+            for subject in (containers if each.on == CONTAINER else (suspect,))
         ]
 
     def _run(self, run: _Run) -> list[Lead]:
         suspect, each, subject = run
-        name, leads = subject.name if isinstance(subject, Container) else "", []
+        leads = []
         try:
             for said in each.function(subject, self.evidence):
+                name = subject.name if isinstance(subject, Container) else ""
                 if isinstance(said, Finding):
                     assert each.code, "a check with no code may only follow"
                     said = replace(said, code=each.code, container=said.container or name)

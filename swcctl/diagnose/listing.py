@@ -1,6 +1,7 @@
 """Lists many kinds into the cache, side by side, and says which could not be read."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -18,6 +19,7 @@ T = TypeVar("T")
 LOG = "Log"
 """The kind under which containers' logs are unread."""
 _LISTS_AT_ONCE = 12
+_TURN = 0.015
 
 
 @dataclass
@@ -28,15 +30,23 @@ class Progress:
     done: int = 0
     total: int = 0
 
+    def __post_init__(self) -> None:
+        self._turn_ends = 0.0
+
     def begin(self, doing: str, total: int) -> None:
         self.doing, self.done, self.total = doing, 0, total
 
     async def batches(self, items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
-        """Between two, other tasks get a turn."""
         for start in range(0, len(items), size):
             yield items[start : start + size]
             self.done = min(start + size, len(items))
+            await self.give_way()
+
+    async def give_way(self) -> None:
+        """Now and then other tasks get a turn, which is long enough for a dashboard to answer a key."""
+        if time.monotonic() > self._turn_ends:
             await asyncio.sleep(0.001)
+            self._turn_ends = time.monotonic() + _TURN
 
 
 class Unread(NamedTuple):

@@ -32,7 +32,8 @@ from swcctl.runtime.engine import Engine
 
 SAYS_NOTHING = (NO_STATUS, "Unrecognized")
 """The reasons of objects whose status tells nothing either way, of which a sound cluster has many."""
-_BATCH = 256
+_JUDGED_AT_ONCE, _CHECKED_AT_ONCE = 256, 32
+"""Each takes less time than a person notices, even if all the objects are broken."""
 
 
 @dataclass
@@ -89,26 +90,23 @@ async def triage(
     if kinds is None and scope.namespace is None:
         know_everything(evidence, held)
     progress.begin("judging", len(objects))
-    async for batch in progress.batches(objects, _BATCH):
+    async for batch in progress.batches(objects, _JUDGED_AT_ONCE):
         result.objects += await health_of_each(engine, batch, in_bulk=False)
     evidence.verdicts |= {row.object.key: row.verdict for row in result.objects}
     orphans = await evidence.settled(partial(_orphans, evidence, objects))
     replaced = leftovers_of_schedules(objects, evidence.health) | leftovers_without_owners(
         orphans, evidence.health
     )
-    is_left_over = partial(_is_left_over, evidence, replaced)
     search, causes, warnings = (
         Search(Examiner(evidence, trust_stored=True)),
         list[RootCause](),
         list[RootCause](),
     )
+    leftovers = await _examine_all(search.examiner, objects, replaced, progress)
+    result.leftovers = [obj.key for obj in objects if obj.key in leftovers]
     progress.begin("following links", len(objects))
-    async for batch in progress.batches(objects, _BATCH):
-        history = await settled_each(evidence, is_left_over, batch)
-        result.leftovers += [obj.key for obj, is_history in zip(batch, history, strict=True) if is_history]
-        suspects = [obj for obj, is_history in zip(batch, history, strict=True) if not is_history]
-        await search.examiner.examine(suspects)
-        for obj in suspects:
+    async for batch in progress.batches(objects, _CHECKED_AT_ONCE):
+        for obj in (each for each in batch if each.key not in leftovers):
             outcome = await search.below(obj)
             causes += [
                 root
@@ -129,7 +127,27 @@ async def triage(
     result.minor = list(filter(Problem.is_minor, problems))
     result.at = await evidence.settled(evidence.now) if problems or result.warnings else None
     result.unread += sorted(evidence.unread)
+    await progress.give_way()
+    evidence.forget()
+    await progress.give_way()
     return result
+
+
+async def _examine_all(
+    examiner: Examiner, objects: Sequence[Object], replaced: Collection[Key], progress: Progress
+) -> set[Key]:
+    """But for those that are left over, which it returns.
+
+    The unready go together, so that their logs are read side by side. A search would meet them one by one.
+    """
+    evidence, leftovers = examiner.evidence, set[Key]()
+    in_order = sorted(objects, key=lambda obj: evidence.health(obj).health is Health.READY)
+    progress.begin("checking", len(objects))
+    async for batch in progress.batches(in_order, _CHECKED_AT_ONCE):
+        history = await settled_each(evidence, partial(_is_left_over, evidence, replaced), batch)
+        leftovers.update(obj.key for obj in compress(batch, history))
+        await examiner.examine(list(compress(batch, map(not_, history))))
+    return leftovers
 
 
 async def _ranked(

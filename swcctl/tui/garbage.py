@@ -18,6 +18,8 @@ _GROWTH, _FEWEST_BLOCKS = 0.25, 10_000
 """It collects when memory has grown by this share of what the last collection left, and by so many blocks."""
 _SHORTEST_REST, _REST = 60.0, 1000
 """A few large blocks are hardly any growth, so it also collects after `_REST` times its last pause."""
+_BUSY, _LONGEST_WAIT = 0.3, 5
+"""While this share of a core is in use it waits, for at most so many periods. Work frees much as it ends."""
 
 
 @asynccontextmanager
@@ -39,9 +41,17 @@ async def _keep_collecting() -> None:
     frozen = kept = sys.getallocatedblocks()
     due_at = time.monotonic() + _SHORTEST_REST
     while True:
-        await asyncio.sleep(PERIOD)
+        await _lull()
         began, growth = time.monotonic(), sys.getallocatedblocks() - kept
         if growth > max(_GROWTH * (kept - frozen), _FEWEST_BLOCKS) or began > due_at:
             gc.collect()
             kept, now = sys.getallocatedblocks(), time.monotonic()
             due_at = now + max(_SHORTEST_REST, _REST * (now - began))
+
+
+async def _lull() -> None:
+    for _ in range(_LONGEST_WAIT):
+        used = time.process_time()
+        await asyncio.sleep(PERIOD)
+        if time.process_time() - used < _BUSY * PERIOD:
+            return

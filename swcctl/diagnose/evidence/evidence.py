@@ -90,6 +90,10 @@ class Evidence(Reader):
         """Of a field such as `spec.containers[0].image`. Give a last step that may hold dots apart."""
         return changes.change_of(self, obj, changes.as_path(field, *steps), suggested)
 
+    def forget(self) -> None:
+        super().forget()
+        self.logs.read.clear()
+
     async def _now(self) -> datetime | None:
         world = self.engine.cache.world
         if not self.engine.environment.from_files:

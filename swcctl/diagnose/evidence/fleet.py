@@ -9,6 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
 from swcctl.diagnose.evidence.demands import (
     ANY_ADDRESS,
     Demands,
@@ -95,9 +98,12 @@ class Fleet:
             for name, value in host.labels.items():
                 self.domains[name][value] |= host.bit
         by_name = {host.name: host for host in self.hosts}
+        sums: dict[bytes, Counter[str]] = {}  # Most Pods ask for the same as some other.
         for pod, demands in zip(pods, map(demands_of, pods), strict=True):
             if demands.node_name in by_name and not has_finished(pod):
-                self._add(Resident(pod, demands, demands.requests(), by_name[demands.node_name]))
+                if (asked := msgspec.json.encode(replace(demands, node_name=""))) not in sums:
+                    sums[asked] = demands.requests()
+                self._add(Resident(pod, demands, sums[asked], by_name[demands.node_name]))
         self.meeting, self.short_of = cache(self._meeting), cache(self._short_of)
         self.holding = cache(self._holding)
 

@@ -137,6 +137,12 @@ class Reader:
                 return question()
             await self.engine.cache.next_notification()
 
+    def forget(self) -> None:
+        """Once the question is answered. Some answers refer back to the reader, and a search for such cycles
+        among those of a large cluster would hold up a dashboard for longer than this."""
+        for answers in (self.verdicts, self.reads, self.facts, self._fetched, self._indexes):
+            answers.clear()
+
     async def _fetch(self, what: Hashable, fetch: Callable[[], Awaitable[object]]) -> None:
         try:
             self._fetched[what] = await fetch()
@@ -175,18 +181,21 @@ def side_by_side(ask: Callable[[A], T], items: Iterable[A]) -> list[T]:
 async def settled_each(reader: Reader, ask: Callable[[A], T], items: Sequence[A]) -> list[T]:
     """The same, for a caller that can wait. An item that has its answer is not asked again."""
     answers: list[Any] = [None] * len(items)
-    awaited: dict[int, Hashable] = dict.fromkeys(range(len(items)))
+    awaited: dict[int, Hashable] = {}
+    due: Sequence[int] = range(len(items))
     while True:
-        for number in [number for number, what in awaited.items() if not reader.still_awaits(what)]:
+        for number in due:
             try:
                 answers[number] = ask(items[number])
-                del awaited[number]
             except Pending as pending:
                 awaited[number] = pending.args[0] if isinstance(pending, _NotYetFetched) else None
         if not awaited:
             return answers
         await reader.engine.cache.next_notification()
         await asyncio.sleep(0)  # Other answers come with it.
+        due = [number for number, what in awaited.items() if not reader.still_awaits(what)]
+        for number in due:
+            del awaited[number]
 
 
 def _query(kind: Kind, beside: Key, everywhere: bool) -> Query:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.suspects import remembered
@@ -18,6 +18,13 @@ CONFIG_MAP = built_in("ConfigMap")
 _LONGEST = 32_000
 _REFERENCE = re.compile(r"\$\((\w+)\)")
 _FLAG = re.compile(r"(--?[\w.-]+)(?:=(.*))?", re.DOTALL)
+
+
+class _SpecAndStatus(TypedDict, total=False):
+    """Half of a stored object is its metadata."""
+
+    spec: Any
+    status: Any
 
 
 class Template(NamedTuple):
@@ -70,7 +77,7 @@ class Setting(NamedTuple):
 
 
 def template_of(obj: Object, body: Json | None = None) -> Template:
-    body = body or obj.body()
+    body = body or {"metadata": {"labels": obj.meta.labels}, **obj.read(_SpecAndStatus)}
     above = "" if obj.key.kind == POD else "spec.template."
     spec, labels = (_mapping(value_at(body, above + each)) for each in ("spec", "metadata.labels"))
     return Template(obj, f"{above}spec", spec, labels, text_at(body, "status.podIP"))

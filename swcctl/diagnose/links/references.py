@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from swcctl.diagnose.links.link import Reference, Role, is_name, mappings_at, text_at, value_at
@@ -94,14 +95,24 @@ def _in_fields(kind: Kind, path: str, mapping: Json) -> Iterator[Reference]:
         yield from pod_spec_fields(mapping, path)
         return
     for name, value in mapping.items():
+        may_refer = _may_refer(kind.group, name)
+        if not (may_refer or isinstance(value, dict | list)) or name in _OTHERS_MANIFESTS:
+            continue
         here = f"{path}.{name}" if path else name
-        items = enumerate(value) if isinstance(value, list) else [(None, value)]
-        for index, item in items if name not in _OTHERS_MANIFESTS else ():
+        for index, item in enumerate(value) if isinstance(value, list) else [(None, value)]:
+            if not (may_refer or isinstance(item, dict)):
+                continue
             at = here if index is None else f"{here}[{index}]"
-            if found := _reference(kind, at, name, item, mapping):
+            if may_refer and (found := _reference(kind, at, name, item, mapping)):
                 yield found
             if isinstance(item, dict):
                 yield from _in_fields(kind, at, item)
+
+
+@lru_cache(maxsize=4096)
+def _may_refer(group: str, field: str) -> bool:
+    """Few fields do, and an operator's object may have hundreds."""
+    return field in meanings_in(group) or bool(_REF_FIELD.fullmatch(field) or _NAME_FIELD.fullmatch(field))
 
 
 def _reference(own: Kind, path: str, field: str, value: Any, holder: Json) -> Reference | None:
