@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 _ESCAPE = re.compile(r"\\Q.*?(?:\\E|$)|\\(.)", re.DOTALL)
+_READ_OTHERWISE = re.compile(r"\[:\^?[a-z]+:\]|\{,\d*\}")
 
 
 def pattern_problem(pattern: str) -> str:
@@ -28,7 +29,7 @@ def matches(pattern: str, text: str) -> bool:
 
 def for_python(pattern: str) -> str | None:
     """One with which Python refuses no text that Go accepts, or None if the two read it too differently."""
-    if "[:" in pattern or "{," in pattern:
+    if _READ_OTHERWISE.search(pattern):
         return None
     if not set(_ESCAPE.findall(pattern)).isdisjoint("bBdDsSwW"):
         pattern = f"(?a){pattern}"  # Go's classes are of ASCII.
