@@ -281,3 +281,17 @@ def test_only_an_operator_with_a_rule_loads_the_library(module, rules, is_loaded
         [sys.executable, "-c", asking], cwd=module(rules=rules).parent, text=True
     )
     assert answer.strip() == str(is_loaded)
+
+
+def test_objects_outlive_a_release_that_adds_a_rule_and_a_version():
+    class Loose(sdk.Fields):
+        spares: int = 0
+
+    earlier = type("Pool", (sdk.Resource,), {"__annotations__": {"spec": Loose}}, api=f"{GROUP}/v1alpha1")
+    cluster = Cluster(sdk.controller(earlier)(lambda ctx, it: sdk.ready()))
+    cluster.apply(earlier, "a", spec={"spares": 5})
+    cluster.restart(reconcile)
+    cluster.patch(Pool, "a", metadata={"labels": {"a": "b"}})
+    assert cluster.get(Pool, "a").condition("Ready").message == "fine"
+    with pytest.raises(ValueError, match="too many spares"):
+        cluster.patch(Pool, "a", spec={"spares": 4})
