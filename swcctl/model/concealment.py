@@ -9,6 +9,7 @@ from base64 import b64decode, b64encode
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -33,11 +34,13 @@ _URL_SAFE = str.maketrans("+/", "-_")
 
 
 class _Value(NamedTuple):
-    credentials: set[str]
+    """One is kept for each value that is read, and tuples take a quarter of the room of sets."""
+
+    credentials: tuple[str, ...]
     """Those inside it, such as a URL's password."""
-    whole: set[str]
+    whole: tuple[str, ...]
     """Its spellings."""
-    parts: set[str]
+    parts: tuple[str, ...]
     """The spellings of its lines, and of the pieces that remain when a message is cut short."""
 
 
@@ -76,7 +79,8 @@ class _Revealed:
         return {
             spelling
             for at in range(len(text) - SHORTEST + 1)
-            for length in lengths.get(text[at : at + SHORTEST], ())
+            if (start := text[at : at + SHORTEST]) in lengths
+            for length in lengths[start]
             if (spelling := spellings.get(text[at : at + length]))
         }
 
@@ -98,7 +102,13 @@ def _index(value: _Value, spellings: dict[str, str], lengths: dict[str, tuple[in
     for spelling in (*value.whole, *value.parts):
         spellings[spelling] = spelling
         if len(spelling) not in (known := lengths.get(spelling[:SHORTEST], ())):
-            lengths[spelling[:SHORTEST]] = (*known, len(spelling))
+            lengths[spelling[:SHORTEST]] = _with_length(known, len(spelling))
+
+
+@lru_cache(maxsize=256)
+def _with_length(known: tuple[int, ...], length: int) -> tuple[int, ...]:
+    """Most spellings have one of a few lengths, and so share a tuple."""
+    return (*known, length)
 
 
 _revealed = _Revealed()
@@ -138,7 +148,7 @@ def _octets(text: str) -> bytes:
 def _analysed(text: str) -> _Value:
     bare = text.strip()
     if len(bare) < SHORTEST:
-        return _Value(set(), set(), set())
+        return _Value((), (), ())
     parts = set[str]()
     if "\n" in bare or bare.startswith("{"):
         settings = (found[1] or found[2] for found in _SETTING.finditer(bare))
@@ -148,7 +158,8 @@ def _analysed(text: str) -> _Value:
         if len(token) >= 2 * _PIECE and any(map(str.isdigit, token)):
             starts = (*range(0, len(token) - _PIECE, _PIECE), len(token) - _PIECE)
             parts.update(_Stretch(token[at : at + _PIECE]) for at in starts)
-    return _Value(_credentials(bare) - {bare}, _spellings(bare) | {b64encode(_octets(text)).decode()}, parts)
+    whole = _spellings(bare) | {b64encode(_octets(text)).decode()}
+    return _Value(tuple(_credentials(bare) - {bare}), tuple(whole), tuple(parts))
 
 
 def _credentials(text: str) -> set[str]:
@@ -199,8 +210,10 @@ def _without(text: str, spellings: Collection[str] | None) -> str:
         for reading in readings(text)
         for span in _spans(reading.text, _revealed.found_in(reading.text) if spellings is None else spellings)
     ]
+    if not spans:
+        return text
     # A text may be concealed twice, and a value may be a part of the word that stands for it.
-    marks = [(at, at + len(REDACTED)) for at in _places(text, REDACTED)] if spans else []
+    marks = [(at, at + len(REDACTED)) for at in _places(text, REDACTED)]
     return with_redacted(text, spans + marks)
 
 

@@ -4,6 +4,7 @@ A reference does not reach into another namespace, would have a retained child d
 two controllers of someone else's kind apart. So such a child, and each patch, carries an annotation.
 """
 
+from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple, Self
 
@@ -17,7 +18,9 @@ ORPHAN = "orphan"
 _RETAINED = "retained"
 
 
+@lru_cache(maxsize=64)
 def short_hash(text: str) -> str:
+    """A pass over one object asks for the same few many times."""
     return sha256(text.encode()).hexdigest()[:10]
 
 

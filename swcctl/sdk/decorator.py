@@ -114,9 +114,9 @@ def controller(
 
 
 def _is_foreign(resource: type[Resource], *, has_filter: bool) -> bool:
-    kind, where = resource._kind, place_of(resource)
-    if resource._foreign or is_built_in(kind):
+    if resource._foreign or is_built_in(kind := resource._kind):
         return True
+    where = place_of(resource)
     try:
         has_fields = any(type_of_part(resource, part) for part in ("spec", "status"))
     except NameError as error:

@@ -199,7 +199,11 @@ class Function:
             if stated.interruption is None:
                 raise
         if stated.interruption:
-            raise stated.interruption
+            try:
+                raise stated.interruption
+            finally:
+                # Its traceback leads back to these, and such a cycle would keep all that the pass decoded.
+                result = stated.interruption = None
         result = results.of_verdict(result) if isinstance(result, Verdict) else result
         if not isinstance(result, Result):
             what = "nothing" if result is None else f"a {type(result).__name__}"

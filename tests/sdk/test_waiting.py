@@ -1,8 +1,10 @@
 """No pass waits, or ends, in silence."""
 
 import asyncio
+import gc
 import logging
 import sys
+import weakref
 
 import pytest
 
@@ -125,3 +127,20 @@ async def test_all_readers_of_values_that_are_refused_hear_of_it_and_back_off(si
         )
         site._world.secret_values = answer
         await eventually(lambda: site.get(sdk.Secret, "a-copy"))
+
+
+def test_a_pass_that_waited_for_a_read_is_freed_without_the_garbage_collector():
+    contexts = weakref.WeakSet()
+
+    @sdk.controller(sdk.Secret, name="reader")
+    def reconcile(ctx, secret):
+        contexts.add(ctx)
+        return sdk.ready(f"it has {len(secret.keys())} keys")
+
+    gc.disable()
+    try:
+        with Cluster(reconcile) as cluster:
+            cluster.apply(sdk.Secret, "login", stringData={"user": "me"})
+            assert (cluster.result(sdk.Secret, "login").message, len(contexts)) == ("it has 1 keys", 0)
+    finally:
+        gc.enable()
