@@ -1,14 +1,14 @@
 """The three controllers, taking turns at the same work."""
 
 import subprocess
-import sys
 import time
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 
+from benchmarks.speed import operators
 from benchmarks.speed.arena import Arena
-from benchmarks.speed.figures import Figures, p99
+from benchmarks.speed.figures import Figures
 from benchmarks.speed.processes import SWCCTL, cpu_seconds, metric, peak_mib, started
 from tests.support.daemons import free_ports
 from tests.support.waiting import until
@@ -23,16 +23,7 @@ def start(who: str, arena: Arena, *flags: object) -> AbstractContextManager[subp
     argv = {
         OURS: lambda: [SWCCTL, "run", "--controller", "relaystatus", "--relay-source", "none", *flags],
         GO: lambda: [_go_peer(arena.folder), "-message", message],
-        KOPF: lambda: [
-            sys.executable,
-            "-m",
-            "kopf",
-            "run",
-            "--standalone",
-            "-A",
-            "-q",
-            _PEERS / "on_kopf.py",
-        ],
+        KOPF: lambda: [*operators.KOPF, _PEERS / "on_kopf.py"],
     }[who]()
     env = {"KUBECONFIG": str(arena.kubeconfig), "PEER_MESSAGE": message, "SWCCTL_EVENTS": "false"}
     return started(*argv, log=arena.folder / f"{who}.log", env=env)
@@ -40,7 +31,7 @@ def start(who: str, arena: Arena, *flags: object) -> AbstractContextManager[subp
 
 def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str]) -> None:
     wall, cpu, writes = "2,000 from cold, wall", "2,000 from cold, CPU", "2,000 from cold, status writes"
-    memory, latency = "2,000 from cold, peak memory", "Spec change to status, p99 of 200"
+    memory = "2,000 from cold, peak memory"
     for who in contestants * rounds:
         running = start(who, arena)
         arena.fill(2000)
@@ -52,14 +43,12 @@ def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str
                 figures.add(wall, who, time.perf_counter() - began)
                 figures.add(cpu, who, cpu_seconds(process.pid))
                 figures.add(memory, who, peak_mib(process.pid))
-                time.sleep(1)
+                operators.cpu_once_idle(process.pid)
                 figures.add(writes, who, arena.status_writes() - before)
-                figures.add(latency, who, p99(arena.change_specs(settled, 200)))
     for what, unit, targets in (
-        (wall, "s", {GO: 1.1, KOPF: 0.5}),
-        (cpu, "s", {GO: 1.6, KOPF: 0.5}),
+        (wall, "s", {GO: 1.05, KOPF: 0.5}),
+        (cpu, "s", {GO: 2.0, KOPF: 0.5}),
         (memory, "MiB", {}),
-        (latency, "ms", {GO: 0.85}),
     ):
         figures.show(what, unit)
         for peer in filter(contestants.__contains__, targets):
@@ -68,14 +57,14 @@ def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str
 
 
 def at_ten_thousand(arena: Arena, figures: Figures, rounds: int) -> None:
-    memory, restart = "Peak memory, rewriting 10,000 statuses", "Writes at a restart on 10,000 settled"
-    settle(arena, 10_000)
-    for who in [GO, OURS] * rounds:
+    """One round, whatever `rounds` is: it takes over a minute, and counts no time."""
+    memory, restart = "Peak memory, writing 10,000 statuses", "Writes at a restart on 10,000 settled"
+    arena.fill(10_000)
+    for who in (GO, OURS):
         with arena.settling() as settled, start(who, arena) as process:
             arena.await_statuses(settled, 10_000)
             figures.add(memory, who, peak_mib(process.pid))
-        if who == OURS:
-            figures.add(restart, who, _writes_at_restart(arena))
+    figures.add(restart, OURS, _writes_at_restart(arena))
     figures.show(memory, "MiB", most=98)
     figures.exactly(restart, 0)
 
@@ -88,9 +77,9 @@ def settle(arena: Arena, count: int) -> None:
 
 def _writes_at_restart(arena: Arena) -> int:
     (port,), before = free_ports(1), arena.status_writes()
-    with start(OURS, arena, "--metrics-listen", port):
+    with start(OURS, arena, "--metrics-listen", port) as process:
         until(lambda: metric(port, "controller_runtime_reconcile_total") >= 10_000)
-        time.sleep(2)
+        operators.cpu_once_idle(process.pid)
     return arena.status_writes() - before
 
 

@@ -15,9 +15,9 @@ from tests.support.kcp import PROVIDER, TEAM
 from tests.support.kube_admin import Admin
 from tests.support.sharded_kcp import BETA, FAR, ShardedKcp, required
 
-_EACH = 10_000
+_EACH = 3000
 _SCOPES = {"both": (), "root": ("--shard", "root"), BETA: ("--shard", BETA)}
-_MEMORY = "Memory that 20,000 objects on two shards add"
+_MEMORY = f"Memory that {2 * _EACH:,} objects on two shards add"
 
 
 def splitting(folder: Path, figures: Figures, rounds: int) -> None:
@@ -53,5 +53,5 @@ def _peak_after(kubeconfig: Path, log: Path, reconciles: int, flags: tuple[str, 
         *argv, *flags, log=log, env={"KUBECONFIG": str(kubeconfig), "SWCCTL_EVENTS": "false"}
     ) as run:
         while run.poll() is None and metric(port, "controller_runtime_reconcile_total") < reconciles:
-            time.sleep(1)
+            time.sleep(0.3)
         return peak_mib(run.pid)

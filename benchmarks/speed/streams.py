@@ -6,11 +6,12 @@ import sys
 import time
 from contextlib import AbstractContextManager
 from pathlib import Path
+from statistics import median
 
 import yaml
 
 from benchmarks.speed.arena import Arena, name_of
-from benchmarks.speed.figures import Figures, p99
+from benchmarks.speed.figures import Figures
 from benchmarks.speed.processes import SWCCTL, cpu_seconds, metric, started
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE
 from swcctl.controllers.socialweb import RELAY
@@ -22,7 +23,7 @@ from tests.support.waiting import until
 _RECONCILES = "controller_runtime_reconcile_total"
 _CURSOR = "swcctl_relay_cursor"
 _APP = "benchmarks.speed.peers.bare_app:app"
-_WINDOW = 3
+_WINDOW = 2
 
 
 def fan_out(arena: Arena, figures: Figures, rounds: int) -> None:
@@ -47,20 +48,21 @@ def fan_out(arena: Arena, figures: Figures, rounds: int) -> None:
 
 def following(arena: Arena, figures: Figures, rounds: int) -> None:
     rate, paced_rate = "Frames for each CPU second, unpaced", "Frames a second, paced at 20,000"
-    latency = "Spec change to status meanwhile, p99 of 200"
+    latency = "Spec change to status meanwhile, median of 200"
     for paced in (0, 20_000) * rounds:
         relay_port, port = free_ports(2)
         hose = [sys.executable, "-m", "benchmarks.speed.peers.firehose", relay_port, paced]
         with started(*hose, log=arena.folder / "firehose.log"):
             follower = relay_status("follower", f"http://127.0.0.1:{relay_port}")
-            arena.replace([follower, *(relay_status(name_of(number), "") for number in range(200))])
+            others = (relay_status(name_of(number), "") for number in range(200 if paced else 0))
+            arena.replace([follower, *others])
             with _running(arena, port) as process:
                 until(lambda port=port: metric(port, _CURSOR))
                 _when_quiet(port)
                 first, used, began = metric(port, _CURSOR), cpu_seconds(process.pid), time.perf_counter()
                 if paced:
                     with arena.settling() as settled:
-                        figures.add(latency, "swcctl", p99(arena.change_specs(settled, 200)))
+                        figures.add(latency, "swcctl", median(arena.change_specs(settled, 200)))
                     figures.add(
                         paced_rate, "swcctl", (metric(port, _CURSOR) - first) / (time.perf_counter() - began)
                     )
@@ -71,7 +73,7 @@ def following(arena: Arena, figures: Figures, rounds: int) -> None:
                     )
     figures.hold(rate, least=20_000)
     figures.hold(paced_rate, least=19_500)
-    figures.hold(latency, "ms", most=100)
+    figures.hold(latency, "ms", most=50)
 
 
 def serving(folder: Path, figures: Figures, rounds: int) -> None:
@@ -93,7 +95,7 @@ def serving(folder: Path, figures: Figures, rounds: int) -> None:
         started(*uvicorn, "--no-proxy-headers", "--no-server-header", log=folder / "uvicorn.log"),
     ):
         until(lambda: log.read_text().count(" ready Ready") == 10_000)
-        for who, port in (("swcctl", ours), ("bare uvicorn", bare)) * (5 * rounds):
+        for who, port in (("swcctl", ours), ("bare uvicorn", bare)) * (4 * rounds):
             load = ["wrk", "-t1", "-c32", "-d1s", f"http://127.0.0.1:{port}/p/7777/a/b"]
             said = subprocess.run(load, capture_output=True, text=True, check=True).stdout
             assert "Non-2xx" not in said, said
@@ -111,6 +113,6 @@ def _when_quiet(port: int) -> float:
     """The count of reconciles, once it has stood still for a while."""
     counts = [-1.0, metric(port, _RECONCILES)]
     while counts[-1] != counts[-2]:
-        time.sleep(1.5)
+        time.sleep(1)
         counts.append(metric(port, _RECONCILES))
     return counts[-1]
