@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from swcctl.cli.generate.tree import FILES, described
+from swcctl.cli.start_up import spare_needless_work
 from swcctl.cli.tree import COMMANDS, load_command
 from swcctl.model.kinds import Kind
 from swcctl.model.workspaces import WORKSPACE, path_of
@@ -120,6 +121,7 @@ _NO_SPACE, _NO_FILES = 2, 4
 
 
 def complete_for_kubectl() -> None:
+    spare_needless_work(is_brief=True)
     with quietly(nothing=f":{_NO_FILES}\n"):
         *typed, word = sys.argv[1:]
         found = _words(typed, word)

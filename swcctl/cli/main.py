@@ -1,25 +1,18 @@
 """The entry point: it runs a command, and turns however that ends into an exit code."""
 
-import atexit
-import gc
 import sys
 
 from swcctl.cli.exit_codes import Exit
+from swcctl.cli.start_up import spare_needless_work
 from swcctl.cli.streams import guarded_streams
 from swcctl.cli.tree import app
 from swcctl.model.errors import InputError, WorldError
 
-
-def _spare_needless_work() -> None:
-    # Nearly all that imports and caches allocate is kept, so frequent searches for cycles find none.
-    gc.set_threshold(20_000, 20, 20)
-    atexit.register(gc.freeze)
-    # httpx imports a command line of its own, with click, rich and pygments, unless that import fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+_BRIEF = ("explain", "__complete")
 
 
 def main() -> None:
-    _spare_needless_work()
+    spare_needless_work(is_brief=any(word in _BRIEF for word in sys.argv[1:2]))
     with guarded_streams() as stdout:
         code = _run()
         stdout.flush()

@@ -135,3 +135,12 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+async def idle(moment: float = 0.002) -> None:
+    """Returns once the other tasks are all waiting."""
+    while True:
+        before = time.thread_time()
+        await asyncio.sleep(moment)
+        if time.thread_time() - before < moment / 2:
+            return

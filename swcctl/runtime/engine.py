@@ -1,10 +1,10 @@
 """Runs a controller's functions over the cache, and applies nothing. `run` and `explain` both use it."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -219,6 +219,32 @@ class Reconciler:
         return Decision(reasons.stale(obj, verdict) or verdict)
 
 
+class Deferred(NamedTuple):
+    """Controllers that are loaded when one of their kinds is asked about, or when all are gone through."""
+
+    may_describe: Callable[[Kind], bool]
+    load: Callable[[], Mapping[Controller[Any], Any]]
+    """Gives each with its settings."""
+
+
+class _Reconcilers(Mapping[Kind, Reconciler]):
+    def __init__(self, load_for: Callable[[Kind | None], None]) -> None:
+        self.loaded: dict[Kind, Reconciler] = {}
+        self._load_for = load_for
+
+    def __getitem__(self, kind: Kind) -> Reconciler:
+        self._load_for(kind)
+        return self.loaded[kind]
+
+    def __iter__(self) -> Iterator[Kind]:
+        self._load_for(None)
+        return iter(self.loaded)
+
+    def __len__(self) -> int:
+        self._load_for(None)
+        return len(self.loaded)
+
+
 class Engine:
     """Every controller of a process, over one cache."""
 
@@ -228,19 +254,23 @@ class Engine:
         settings: Mapping[Controller[Any], Any],
         environment: Environment,
         clock: Callable[[], datetime] = utc_now,
+        deferred: Deferred | None = None,
     ) -> None:
         self.cache = cache
         self.environment = environment
         self.clock = clock
-        self._served: Sequence[Kind] | None = None
-        self.reconcilers = {
-            controller.kind: Reconciler(controller, its_settings, cache, environment, clock)
-            for controller, its_settings in settings.items()
-        }
-        self.status_writers = {
-            kind: each for kind, each in self.reconcilers.items() if not each.controller.foreign
-        }
+        self.discovered: Sequence[Kind] | None = None
+        """What `served` gave, once it has been asked."""
+        self.reconcilers = _Reconcilers(self._load_for)
+        self.status_writers = _Reconcilers(self._load_for)
         """Those whose verdict is their objects' health."""
+        self._deferred = deferred
+        self._add(settings)
+
+    def over(self, cache: Cache, environment: Environment) -> "Engine":
+        """Another, with the same controllers and settings."""
+        settings = {each.controller: each.settings for each in self.reconcilers.loaded.values()}
+        return Engine(cache, settings, environment, self.clock, self._deferred)
 
     def watches(self, kinds: Iterable[Kind]) -> list[Selection]:
         """All that the controllers of these kinds may read."""
@@ -249,14 +279,16 @@ class Engine:
 
     def shape_of(self, kind: Kind) -> type[Any] | None:
         """The shape of a kind, if one of the controllers describes it."""
-        known = (watch.kind for each in self.reconcilers.values() for watch in each.controller.all_watches)
+        self._load_for(kind)
+        controllers = (each.controller for each in self.reconcilers.loaded.values())
+        known = (watch.kind for each in controllers for watch in each.all_watches)
         return next((each.shape for each in known if each == kind and each.shape), None)
 
     async def served(self) -> Sequence[Kind]:
         """The world's kinds, asked for once. Raises WorldError."""
-        if self._served is None:
-            self._served = await self.cache.world.kinds()
-        return self._served
+        if self.discovered is None:
+            self.discovered = await self.cache.world.kinds()
+        return self.discovered
 
     def prefer_lists(self, kinds: Iterable[Kind]) -> None:
         """Many objects of these kinds are about to be looked at, so fetch what they read in bulk."""
@@ -269,5 +301,17 @@ class Engine:
         return result
 
     async def close(self) -> None:
-        sources = filter(None, (reconciler.source for reconciler in self.reconcilers.values()))
+        sources = filter(None, (reconciler.source for reconciler in self.reconcilers.loaded.values()))
         await asyncio.gather(self.cache.close(), *(source.close() for source in sources))
+
+    def _load_for(self, kind: Kind | None) -> None:
+        if (deferred := self._deferred) and (kind is None or deferred.may_describe(kind)):
+            self._deferred = None
+            self._add(deferred.load())
+
+    def _add(self, settings: Mapping[Controller[Any], Any]) -> None:
+        for controller, its_settings in settings.items():
+            reconciler = Reconciler(controller, its_settings, self.cache, self.environment, self.clock)
+            self.reconcilers.loaded[controller.kind] = reconciler
+            if not controller.foreign:
+                self.status_writers.loaded[controller.kind] = reconciler

@@ -46,9 +46,9 @@ class CommandLines:
 
     def about(self, verb: str, key: Key, *more: str) -> str:
         """A swcctl command on one object."""
-        shared = any(
-            kind != key.kind and kind.name == key.kind.name for kind in self._session.roster.known_kinds
-        )
+        session = self._session
+        kinds = (session.cluster and session.engine.discovered) or session.roster.known_kinds
+        shared = any(kind != key.kind and kind.name == key.kind.name for kind in kinds)
         name = (
             f"{key.kind.name.lower()}.{key.kind.group or key.kind.version}/{key.name}" if shared else str(key)
         )

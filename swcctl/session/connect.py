@@ -1,8 +1,8 @@
 """From flags to a cluster's world. It is imported only when a cluster is used, since that takes a while."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 
 from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
@@ -22,14 +22,21 @@ from swcctl.worlds.kubernetes.world import ClusterWorld, KubernetesWorld
 
 @asynccontextmanager
 async def connect(
-    flags: Flags, settings: KcpSettings, scope: Scope, known: Sequence[Kind], *, as_service: bool = False
+    flags: Flags,
+    settings: KcpSettings,
+    scope: Scope,
+    known: Callable[[], Sequence[Kind]],
+    *,
+    as_service: bool = False,
+    discovers: bool = False,
 ) -> AsyncIterator[ClusterWorld]:
+    """For a caller that `discovers`, that shares a round trip with telling kcp from Kubernetes."""
     credentials = load_credentials(flags.kubeconfig, flags.context)
     client = ApiClient(credentials, transport=for_a_service if as_service else for_commands)
     try:
-        server = Server(client)
-        is_kcp = await _is_kcp(server)
-        yield await _kcp_world(server, settings, scope, known) if is_kcp else KubernetesWorld(client)
+        server, plain = Server(client), KubernetesWorld(client)
+        with plain.discovering() if discovers and not server.named else nullcontext():
+            yield await _kcp_world(server, settings, scope, known()) if await _is_kcp(server) else plain
     finally:
         await client.close()
 

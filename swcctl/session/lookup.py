@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from swcctl.model.built_in import BUILT_IN
@@ -13,6 +14,7 @@ from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.objects import Object
 from swcctl.model.selectors import DESCENDANTS
+from swcctl.registry import kinds_of, may_describe
 from swcctl.session.session import Session
 from swcctl.worlds.world import Listing, Selection
 
@@ -42,31 +44,31 @@ def parse_names(words: Sequence[str]) -> list[Named]:
 class Finder:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._known = session.roster.known_kinds
         self._served: list[Kind] | None = None
+
+    @cached_property
+    def _known(self) -> Sequence[Kind]:
+        return self._session.roster.known_kinds
 
     async def served(self) -> list[Kind]:
         """The world's kinds. One that a controller knows keeps its version and gains the server's aliases."""
         if self._served is None:
-            known = {kind: kind for kind in self._known}
             try:
-                found = await self._session.engine.served()
+                self._served = _as_known(await self._session.engine.served(), self._known)
             except Forbidden:
-                found = self._known
-            self._served = [
-                replace(known[kind], short_names=(*known[kind].short_names, *kind.short_names))
-                if kind in known
-                else kind
-                for kind in found
-            ]
+                self._served = list(self._known)
         return self._served
 
     async def kinds(self, text: str) -> list[Kind]:
         """Every served kind that answers to `text`: at least one."""
+        if self._session.cluster and self._served is None:
+            with suppress(Forbidden):  # First without the built-in controllers, which are slow to import.
+                served = _as_known(await self._session.engine.served(), kinds_of(self._session.roster.loaded))
+                if (kinds := _called(text, served)) and not any(map(may_describe, kinds)):
+                    return kinds
         served = await self.served()
-        if kinds := [kind for kind in served if kind.answers_to(text)]:
-            # The two groups of Events are one set of objects.
-            return [kind for kind in kinds if kind.group != "events.k8s.io"] or kinds
+        if kinds := _called(text, served):
+            return kinds
         if unserved := [kind for kind in self._known if kind.answers_to(text)]:
             raise InputError(self._session.world.description + await self.unserved_hint(unserved[:1]))
         if not self._session.cluster and (built_in := [kind for kind in BUILT_IN if kind.answers_to(text)]):
@@ -172,6 +174,22 @@ class Finder:
         if elsewhere := next((obj for obj in others if obj.key.name == name), None):
             return f" in what was selected; did you mean {_spelled(elsewhere, len(kinds) > 1)}?"
         return did_you_mean(name, (obj.key.name for obj in others))
+
+
+def _as_known(served: Iterable[Kind], by_controllers: Iterable[Kind]) -> list[Kind]:
+    known = {kind: kind for kind in by_controllers}
+    return [
+        replace(known[kind], short_names=(*known[kind].short_names, *kind.short_names))
+        if kind in known
+        else kind
+        for kind in served
+    ]
+
+
+def _called(text: str, served: Iterable[Kind]) -> list[Kind]:
+    kinds = [kind for kind in served if kind.answers_to(text)]
+    # The two groups of Events are one set of objects.
+    return [kind for kind in kinds if kind.group != "events.k8s.io"] or kinds
 
 
 def _spelled(obj: Object, with_group: bool) -> str:

@@ -12,7 +12,7 @@ from swcctl.model.health_rules import HealthSettings
 from swcctl.model.ignores import IgnoreSettings
 from swcctl.model.kinds import Kind
 from swcctl.model.steering_rules import SteeringSettings
-from swcctl.registry import NAMES, all_controllers, kinds_of
+from swcctl.registry import NAMES, all_controllers, is_built_in, kinds_of, may_describe
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.options import ServiceSettings
 from swcctl.session import loading
@@ -26,12 +26,19 @@ class LoadSettings(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Roster:
-    chosen: tuple[Controller[Any], ...]
-    """Those that run."""
+    """The built-in controllers are slow to import, so only the properties do that."""
+
+    named: tuple[Controller[Any], ...]
     loaded: tuple[Controller[Any], ...]
     """Those that are not built in, chosen or not."""
     flags: tuple[str, ...]
     """What makes another command choose the same."""
+    has_built_in_settings: bool
+
+    @property
+    def chosen(self) -> tuple[Controller[Any], ...]:
+        """Those that run."""
+        return self.named or all_controllers()
 
     @property
     def every(self) -> tuple[Controller[Any], ...]:
@@ -47,22 +54,25 @@ def choose_controllers(settings: Settings, names: Iterable[str] | None) -> Roste
     """Imports what is asked for, and then checks the settings' keys, to which a controller may add."""
     sources = _sources(settings)
     origins = {controller: source for source in sources for controller in loading.load(source)}
-    loaded = [each for each in origins if each not in all_controllers()]
+    loaded = [each for each in origins if not is_built_in(each)]
     asked = list(dict.fromkeys(name.strip() for given in names or () for name in given.split(",")))
     named: list[Controller[Any]] = []
     for name in asked:
-        found = _called(name, [*all_controllers(), *origins])
+        found = _called(name, [*(all_controllers() if name.lower() in NAMES else ()), *origins])
         origins |= {each: f"the entry point {name}" for each in found if each not in origins}
         named += found
-    _refuse_clashes(origins | dict.fromkeys(all_controllers(), "swcctl itself"))
-    others = tuple(each for each in origins if each not in all_controllers())
-    running = {*named, *(loaded if set(named).isdisjoint(loaded) else ())} or set(all_controllers())
-    chosen = tuple(each for each in (*all_controllers(), *others) if each in running)
+    may_clash = any(each.name in NAMES or may_describe(each.kind) for each in origins)
+    built_in = all_controllers() if may_clash else ()
+    _refuse_clashes(origins | dict.fromkeys(built_in, "swcctl itself"))
+    others = tuple(each for each in origins if each not in built_in)
+    running = {*named, *(loaded if set(named).isdisjoint(loaded) else ())}
+    chosen = tuple(each for each in (*built_in, *others) if each in running)
     flags = [word for source in sources for word in ("--load", source)]
-    if asked and chosen != all_controllers():
+    if asked and chosen != built_in:
         flags += ["--controller", ",".join(asked if others else (each.name for each in chosen))]
-    roster = Roster(chosen, others, tuple(flags))
-    settings.refuse_unknown(settings_groups(roster.every))
+    roster = Roster(chosen, others, tuple(flags), settings.has_any_beyond(settings_groups(others)))
+    if roster.has_built_in_settings:
+        settings.refuse_unknown(settings_groups(roster.every))
     return roster
 
 

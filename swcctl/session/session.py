@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from swcctl.model.errors import InputError
@@ -13,10 +14,10 @@ from swcctl.model.health_rules import HealthSettings
 from swcctl.model.kinds import Kind
 from swcctl.model.selectors import Scope
 from swcctl.model.times import parse_time, utc_now
-from swcctl.registry import all_controllers
+from swcctl.registry import all_controllers, may_describe
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.controller import Controller
-from swcctl.runtime.engine import Engine
+from swcctl.runtime.engine import Deferred, Engine
 from swcctl.runtime.observations import OBSERVATION
 from swcctl.runtime.options import Environment, LogPolicy, ManagerOptions
 from swcctl.session.flags import Flags
@@ -43,8 +44,7 @@ class Session:
     engine: Engine
     scope: Scope
     """Every namespace, unless one was named."""
-    kinds: tuple[Kind, ...]
-    """Those of the chosen controllers."""
+    _kinds: Callable[[], tuple[Kind, ...]]
     settings: Settings
     cluster: "ClusterWorld | None"
     files: "FilesWorld | None"
@@ -54,6 +54,11 @@ class Session:
     overlay: "Manifests | None"
     beneath: World
     """The world without the overlay."""
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        """Those of the chosen controllers."""
+        return self._kinds()
 
     @property
     def world(self) -> World:
@@ -95,10 +100,9 @@ class Session:
 
     def with_own_engine(self, world: World, *, one_shot: bool, offline: bool = False) -> "Session":
         """Its cache starts empty. The caller closes the engine, which ends its watches."""
-        bound = {each.controller: each.settings for each in self.engine.reconcilers.values()}
         environment = self.engine.environment
         environment = replace(environment, one_shot=one_shot, offline=offline or environment.offline)
-        return replace(self, engine=Engine(Cache(world), bound, environment, self.engine.clock))
+        return replace(self, engine=self.engine.over(Cache(world), environment))
 
 
 @asynccontextmanager
@@ -135,7 +139,10 @@ async def open_session(
     on_cluster = not (files or only_sample) and bool(flags.kubeconfig or flags.context or is_configured())
     on_sample = (sample or only_sample) and not (files or on_cluster or flags.config or roster.loaded)
     settings.defaults = _defaults(recording, on_sample=on_sample, listens=watch)
-    bound = {controller: settings.read(controller.settings) for controller in roster.every}
+    # A mistake in their settings is reported at once. On a cluster, most commands meet none of their kinds.
+    defers = on_cluster and not roster.has_built_in_settings
+    bound = _bound(roster.loaded if defers else roster.every, settings)
+    deferred = Deferred(may_describe, lambda: _bound(all_controllers(), settings)) if defers else None
     health_rules = settings.read(HealthSettings).health
     async with AsyncExitStack() as stack:
         world: World
@@ -145,8 +152,15 @@ async def open_session(
         elif on_cluster:
             from swcctl.session.connect import connect
 
-            known = roster.known_kinds
-            connecting = connect(flags, settings.read(KcpSettings), scope, known, as_service=as_service)
+            kcp = settings.read(KcpSettings)
+            connecting = connect(
+                flags,
+                kcp,
+                scope,
+                lambda: roster.known_kinds,
+                as_service=as_service,
+                discovers=not (watch or acts),
+            )
             world = cluster = await stack.enter_async_context(connecting)
         elif on_sample:
             from swcctl.demo.sample import sample_world
@@ -161,8 +175,7 @@ async def open_session(
         beneath = world
         if given_files:
             world = given_files.over(world)
-        reconciled = {each.kind for each in roster.every}
-        is_dump = bool(files and not (acts or recording) and files.is_dump(reconciled))
+        is_dump = bool(files and not (acts or recording) and files.is_dump({each.kind for each in bound}))
         environment = Environment(
             not watch,
             flags.offline or is_dump,
@@ -174,14 +187,14 @@ async def open_session(
             of_dump=is_dump and not (overlaid or _has_observations(files)),
         )
         environment, clock = _as_recorded(environment, recording) if recording else (environment, utc_now)
-        engine = Engine(Cache(world), bound, environment, clock)
+        engine = Engine(Cache(world), bound, environment, clock, deferred)
         stack.push_async_callback(engine.close)
         yield Session(
             flags,
             roster,
             engine,
             scope,
-            _possible(roster, world),
+            cache(partial(_possible, roster, world)),
             settings,
             cluster,
             files,
@@ -190,6 +203,10 @@ async def open_session(
             overlaid,
             beneath,
         )
+
+
+def _bound(controllers: Iterable[Controller[Any]], settings: Settings) -> dict[Controller[Any], Any]:
+    return {controller: settings.read(controller.settings) for controller in controllers}
 
 
 def _has_observations(files: "FilesWorld | None") -> bool:
@@ -202,10 +219,12 @@ def _defaults(recording: "Recording | None", *, on_sample: bool, listens: bool) 
         from swcctl.demo.sample import sample_settings
 
         return sample_settings(listens=listens)
+    if not recording:
+        return {}
     # A recording may come from anyone, so it sets nothing but what a status depends on.
     allowed = {name for controller in all_controllers() for name in controller.settings.recorded}
     allowed.update(HealthSettings.__struct_fields__)
-    return {name: value for name, value in recording.settings.items() if name in allowed} if recording else {}
+    return {name: value for name, value in recording.settings.items() if name in allowed}
 
 
 def _as_recorded(

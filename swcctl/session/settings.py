@@ -21,6 +21,8 @@ from swcctl.model.times import Duration, parse_duration
 S = TypeVar("S", bound=msgspec.Struct)
 
 MAX_FILE_BYTES = 16 * 2**20
+_PREFIX = "SWCCTL_"
+_NO_SETTINGS = ("config", "completion_timeout")
 
 
 class Settings:
@@ -40,8 +42,13 @@ class Settings:
             if "-" in name and (twin := name.replace("-", "_")) in written:
                 raise InputError(f"{self._place(twin)} and {self._place(twin, 1)}: {twin} is set twice")
 
+    def has_any_beyond(self, groups: Iterable[type[Any]]) -> bool:
+        """Whether a flag, a variable or the file may set something that is in none of these."""
+        variables = (name.removeprefix(_PREFIX).lower() for name in os.environ if name.startswith(_PREFIX))
+        return not {*self._flags, *variables, *self._file} <= {*_NO_SETTINGS, *_names(groups)}
+
     def refuse_unknown(self, groups: Iterable[type[Any]]) -> None:
-        known = [name for group in groups for name in group.__struct_fields__]
+        known = _names(groups)
         for name in self._file:
             if name not in known:
                 raise InputError(
@@ -76,7 +83,7 @@ class Settings:
         """Where the winning value comes from (blank for the file), and the value."""
         if name in self._flags:
             return f"--{name.replace('_', '-')}", self._flags[name]
-        variable = f"SWCCTL_{name.upper()}"
+        variable = _PREFIX + name.upper()
         if text := os.environ.get(variable):
             return variable, text.replace(",", " ").split() if get_origin(wanted) is tuple else text
         if name in self._file:
@@ -136,6 +143,10 @@ def as_written(group: msgspec.Struct, names: Iterable[str]) -> dict[str, Any]:
         for name, value in written.items()
         if value
     }
+
+
+def _names(groups: Iterable[type[Any]]) -> list[str]:
+    return [name for group in groups for name in group.__struct_fields__]
 
 
 def _type_at(wanted: Any, steps: Iterable[str]) -> Any:

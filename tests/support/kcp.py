@@ -190,7 +190,7 @@ def _is_ready(binding):
 
 def world_at(kubeconfig, exports=EXPORTS, **scope):
     """For `async with`: the world that a command would get."""
-    return connect(Flags(kubeconfig=str(kubeconfig)), KcpSettings(exports), Scope(**scope), known_kinds())
+    return connect(Flags(kubeconfig=str(kubeconfig)), KcpSettings(exports), Scope(**scope), known_kinds)
 
 
 @asynccontextmanager

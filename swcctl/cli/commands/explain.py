@@ -1,16 +1,14 @@
 import asyncio
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from swcctl.diagnose.explain import explain
 from swcctl.model.errors import InputError
-from swcctl.render.documents import print_json
-from swcctl.render.explanation_json import explanation_json
+from swcctl.model.tasks import idle
 from swcctl.render.logs import log_as_tool
 from swcctl.runtime.options import LogPolicy
-from swcctl.session.command_lines import CommandLines
 from swcctl.session.flags import Flags, Logs, with_flags
 from swcctl.session.lookup import Finder
 from swcctl.session.session import open_session
@@ -51,14 +49,24 @@ def command(
 async def _explain(
     flags: Flags, words: list[str], output: str, recording: Path | None, logs: LogPolicy
 ) -> None:
+    importing = asyncio.create_task(_import_while_waiting(output))
     async with open_session(flags, sample=True, logs=logs) as session:
-        explanation = await explain(session.engine, await Finder(session).one(words))
+        obj = await Finder(session).one(words)
+
+        from swcctl.diagnose.explain import explain
+        from swcctl.session.command_lines import CommandLines
+
+        explanation = await explain(session.engine, obj)
+        importing.cancel()
         if recording:
             from swcctl.cli.recording import save_recording
 
             await save_recording(session, explanation, recording)
         command_lines = CommandLines(session)
         if output == "json":
+            from swcctl.render.documents import print_json
+            from swcctl.render.explanation_json import explanation_json
+
             print_json(explanation_json(explanation, command_lines))
         elif output == "markdown":
             from swcctl.render.markdown import explanation_markdown, print_markdown
@@ -69,3 +77,15 @@ async def _explain(
             from swcctl.render.terminal import show
 
             show(draw_explanation(explanation, command_lines))
+
+
+async def _import_while_waiting(output: str) -> None:
+    """Each of these takes about as long as a round trip to a distant server."""
+    await idle()
+    from swcctl.diagnose.examine import all_checks
+
+    await idle()
+    all_checks()
+    if output == "text":
+        await idle()
+        import_module("swcctl.render.explanation")

@@ -1,9 +1,10 @@
 """The world on a Kubernetes API server. A workspace is only an annotation there."""
 
+import asyncio
 import dataclasses
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 import msgspec
@@ -15,7 +16,7 @@ from swcctl.model.kinds import Kind, split_api_version
 from swcctl.model.objects import Json, Object, parse_object, placed_in
 from swcctl.worlds.events import CORE_EVENT, FindsEvents, events_beside
 from swcctl.worlds.kubernetes.client import ApiClient
-from swcctl.worlds.kubernetes.discovery import discover
+from swcctl.worlds.kubernetes.discovery import Discovered, discover
 from swcctl.worlds.kubernetes.errors import Action
 from swcctl.worlds.kubernetes.extensions import unless_down
 from swcctl.worlds.kubernetes.logs import last_lines
@@ -99,9 +100,20 @@ class KubernetesWorld(ClusterWorld):
         self.description = f"context {client.credentials.context} ({client.server})"
         self._resources = Resources(client, guard=self._guard)
         self._timings = timings
+        self._early: asyncio.Task[Discovered] | None = None
+
+    @contextmanager
+    def discovering(self) -> Iterator[None]:
+        """Asks now what the first call of `kinds` would."""
+        early = self._early = asyncio.create_task(discover(self._resources))
+        try:
+            yield
+        finally:
+            early.cancel()  # If it has failed unheard, this also keeps asyncio from logging that.
 
     async def kinds(self) -> Sequence[Kind]:
-        kinds, self.undiscovered = await discover(self._resources)
+        early, self._early = self._early, None
+        kinds, self.undiscovered = await (early or discover(self._resources))
         return kinds
 
     async def get(self, key: Key) -> Object | None:
