@@ -20,7 +20,7 @@ from swcctl.worlds.files.bundles.members import SUFFIXES, UNREADABLE, Member
 from swcctl.worlds.files.bundles.notes import Notes
 from swcctl.worlds.files.bundles.paths import is_for_objects
 from swcctl.worlds.files.bundles.shapes import Found, NoneOf, OfNoKind, may_hold_objects, objects_in
-from swcctl.worlds.files.bundles.telling import opens_a_list
+from swcctl.worlds.files.bundles.telling import opens_a_list, without_preamble
 from swcctl.worlds.files.dumps import later_copy
 from swcctl.worlds.files.inputs import MAX_FILE_BYTES, MAX_OBJECTS, is_manifest_name
 from swcctl.worlds.files.yaml_dialect import as_utf8
@@ -116,7 +116,7 @@ class BundleReader:
                 self._bundle.logs.add(member._replace(open=lambda: file) if member.is_fleeting else member)
 
     def _read_objects(self, data: bytes, path: str, label: str) -> None:
-        data = as_utf8(data)
+        data = without_preamble(as_utf8(data))
         if b"\n" + START in data:
             data, unfinished = self._bundle.logs.take_from(data)
             if unfinished:

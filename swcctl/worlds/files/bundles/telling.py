@@ -10,7 +10,7 @@ from swcctl.worlds.files.bundles.shapes import HIDDEN
 from swcctl.worlds.files.inputs import Input, folders_of, is_excluded, is_manifest_name
 from swcctl.worlds.files.yaml_dialect import as_utf8
 
-_HEAD = 2**16
+_HEAD, _LONGEST_PREAMBLE = 2**16, 2**10
 _PRINTED = re.compile(rb"""(?:resourceVersion"?: ?["']\d|uid"?: ?"?[0-9a-f]{8}-)""")
 _MANY = re.compile(rb'\A\s*(?:\[|- )|^items:|"[iI]tems": ?[\[n]', re.MULTILINE)
 _NOT_KUBECTLS = re.compile(
@@ -20,17 +20,24 @@ _OPENS_A_LIST = re.compile(
     rb'(?:---\s+)?apiVersion: \S+\s+items:|\{\s*"apiVersion": ?"[^"]+",\s*"items"|\{\s*"kind": ?"\w*List"'
     rb'|\[\s*\{\s*"(?:apiVersion|kind|metadata)"|' + OPENING
 )
+_PREAMBLE = re.compile(rb"(?:(?:#.*|.*\bkubectl .*|\r?)\n){1,8}(?=\{\r?\n)")
+
+
+def without_preamble(data: bytes) -> bytes:
+    """People put a comment, or the command, before the JSON that it printed. Every line keeps its place."""
+    found = _PREAMBLE.match(data, 0, _LONGEST_PREAMBLE)
+    return b"\n" * found[0].count(b"\n") + data[found.end() :] if found else data
 
 
 def opens_a_list(head: bytes) -> bool:
     """For a file whose name does not say that it is YAML or JSON."""
-    return bool(_OPENS_A_LIST.match(as_utf8(head)))
+    return bool(_OPENS_A_LIST.match(without_preamble(as_utf8(head)).lstrip()))
 
 
 def is_dump_file(data: bytes) -> bool:
     """A stream with logs, or a file out of a bundle. What `kubectl get` prints is read as manifests are."""
     data = as_utf8(data)
-    head, tail = data[:_HEAD], data[-_HEAD:]
+    head, tail = without_preamble(data[:_HEAD]), data[-_HEAD:]
     if opens_a_list(head) and b"\n" + START in data:
         return True
     is_foreign = _NOT_KUBECTLS.search(head) or _NOT_KUBECTLS.search(tail, 1) or HIDDEN in data

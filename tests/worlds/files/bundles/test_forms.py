@@ -91,6 +91,12 @@ def test_so_it_is_in_a_stream(cli, tmp_path, monkeypatch, write, between, given)
     assert_finds_the_crash(cli("triage", "-f", "-" if given == "on stdin" else path, "-o", "json"))
 
 
+@pytest.mark.parametrize("preamble", ["# from the test cluster\n\n", "me@box:~$ kubectl cluster-info dump\n"])
+def test_a_stream_may_follow_a_comment_or_its_command(cli, tmp_path, preamble):
+    (path := tmp_path / "dump.txt").write_text(preamble + forms.stream())
+    assert_finds_the_crash(cli("triage", "-f", path, "-o", "json"))
+
+
 def test_a_list_that_a_container_printed_is_a_log(opened):
     printed_by_it = {f"podlogs/shop/{POD}/logs/app.txt": as_json(typed(forms.SETTINGS, forms.SETTINGS))}
     assert (
