@@ -5,16 +5,20 @@ from datetime import timedelta
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, Weight, When, check
 from swcctl.diagnose.evidence.evidence import Evidence
+from swcctl.diagnose.evidence.starting import is_within
 from swcctl.diagnose.evidence.suspects import Suspect
 from swcctl.diagnose.findings import Finding
 from swcctl.diagnose.links.link import Role, value_at
+from swcctl.diagnose.links.references import is_built_in
 from swcctl.diagnose.rules.verdict import NO_STATUS
+from swcctl.diagnose.rules.words import complains
 from swcctl.model.keys import Key
 from swcctl.model.pods import POD
 from swcctl.model.times import parse_time
 from swcctl.model.verdicts import Advice, Edit, Health
 
 _TO_CLEAN_UP = timedelta(seconds=30)
+_TO_GET_GOING = timedelta(minutes=2)
 _CONTROLLERS = {
     "cert-manager.io": ("cert-manager", "deployment/cert-manager"),
     "external-secrets.io": ("external-secrets", "deployment/external-secrets"),
@@ -35,7 +39,7 @@ def it_says_so_itself(suspect: Suspect, evidence: Evidence) -> Leads:
         yield Finding(key, cause.message, cause.advice, field=cause.field)
     if verdict.causes or verdict.reason == NO_STATUS:
         return
-    if _is_shutting_down(suspect, evidence):
+    if _is_shutting_down(suspect, evidence) or _has_just_been_made(suspect, evidence):
         yield Finding(key, verdict.message, is_passing=True)
         return
     stops = (
@@ -58,6 +62,15 @@ def _is_shutting_down(suspect: Suspect, evidence: Evidence) -> bool:
     is_at_work = suspect.verdict.health is Health.PROGRESSING
     due = parse_time(suspect.obj.meta.deletion_timestamp) if is_at_work else None
     return bool(due and (now := evidence.now()) and now < due + _TO_CLEAN_UP)
+
+
+def _has_just_been_made(suspect: Suspect, evidence: Evidence) -> bool:
+    """An operator takes a moment over a new object, such as the one that asks for a support bundle."""
+    obj, verdict = suspect.obj, suspect.verdict
+    if verdict.health is not Health.PROGRESSING or is_built_in(obj.key.kind) or complains(verdict.message):
+        return False
+    is_new = is_within(evidence, obj, obj.meta.creation_timestamp, _TO_GET_GOING)
+    return is_new and all(each.type != "Warning" for each in evidence.events(obj))
 
 
 def _reference_grants(route: Suspect, evidence: Evidence) -> list[Advice]:
