@@ -4,6 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import msgspec
+
+from swcctl import sdk
 from swcctl.controllers.socialweb import list_objects
 from swcctl.controllers.workspacestatus.pods import leading_pod, pod_health, pod_state
 from swcctl.controllers.workspacestatus.types import (
@@ -13,22 +16,24 @@ from swcctl.controllers.workspacestatus.types import (
     SERVICE,
     TEMPLATE,
     TYPE_LABEL,
+    WORKSPACE,
+    Config,
     Desired,
     Spec,
+    Status,
 )
 from swcctl.controllers.workspacestatus.urls import config_of, urls_of
 from swcctl.sdk import Health
 from swcctl.sdk.core import (
     Advice,
-    After,
     Cause,
     Context,
-    Decision,
     Index,
     Key,
     Kind,
     Object,
     Retry,
+    Selection,
     Verdict,
     WorldError,
 )
@@ -43,7 +48,7 @@ REASONS = {
     "NotRunning": (Health.FAILED,),
 }
 """Any other reason is a Pod's, and `health_of_phase` judges it."""
-RECHECK = After(5)
+RECHECK_SECONDS = 5
 _TEMPLATE_FIELD = "spec.template.name"
 _LABEL_FIELD = f"label {INSTANCE_LABEL}"
 
@@ -53,34 +58,6 @@ class _Template(NamedTuple):
 
     config: dict[str, str] | None = None
     fault: Verdict | None = None
-
-
-def reconcile(ctx: Context[Any], obj: Object) -> Decision:
-    spec, stored = obj.read(Desired).spec, obj.status()
-    template = _read_template(ctx, obj, spec)
-    status: dict[str, Any] = {"config": stored.get("config"), "urls": stored.get("urls")}
-    notes = []
-    try:
-        services = _children(ctx, obj, SERVICE)
-    except WorldError:
-        services = None
-        notes.append("Its Services could not be listed, so its URLs are kept as they were.")
-    if template.config is not None:
-        status["config"] = template.config
-        if services is not None:
-            status["urls"] = services and urls_of(obj.key, spec.network, template.config, services)
-    elif template.fault is None:
-        notes.append("Its Template could not be read, so its config and URLs are kept as they were.")
-
-    phase = _phase(ctx, obj, spec)
-    status["phase"] = phase.reason
-    then: Retry | After | None = RECHECK if phase.reason in ("Starting", "Stopping") else None
-    if template.config is None or services is None or phase.reason == "NotRunning":
-        then = Retry()
-    verdict = ctx.deleting_verdict(obj) if obj.deleting else template.fault or phase
-    return Decision(
-        replace(verdict, notes=tuple(notes)), {name: value for name, value in status.items() if value}, then
-    )
 
 
 def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
@@ -97,6 +74,46 @@ def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> dict[str,
     """There are no conditions, so the phase says it. Config and URLs are kept, as for a bad Template."""
     stored = obj.status()
     return {name: stored[name] for name in ("config", "urls") if name in stored} | {"phase": verdict.reason}
+
+
+@sdk.controller(
+    WORKSPACE,
+    name="workspacestatus",
+    reads=[
+        Selection(INSTANCE),
+        Selection(TEMPLATE),
+        Selection(POD, labels=INSTANCE_LABEL),
+        Selection(SERVICE, labels=INSTANCE_LABEL),
+    ],
+    stored_verdict=stored_verdict,
+    failed_status=failed_status,
+    claimed_by="phase",
+)
+def reconcile(ctx: sdk.Context, workspace: sdk.Resource) -> Verdict:
+    # It reads through the lower tier, since a read that fails is to cost only its own part of the status.
+    reads, obj, spec = ctx.core, workspace.core, workspace.spec
+    config, urls, notes = workspace.status.config, workspace.status.urls, []
+    template = _read_template(reads, obj, spec)
+    try:
+        services = _children(reads, obj, SERVICE)
+    except WorldError:
+        services = None
+        notes.append("Its Services could not be listed, so its URLs are kept as they were.")
+    if template.config is not None:
+        config = msgspec.convert(template.config, Config) if template.config else None
+        if services is not None:
+            urls = urls_of(obj.key, spec.network, template.config, services) if services else {}
+    elif template.fault is None:
+        notes.append("Its Template could not be read, so its config and URLs are kept as they were.")
+
+    phase = _phase(reads, obj, spec)
+    workspace.status = Status(phase=phase.reason, urls=urls, config=config)
+    if template.config is None or services is None or phase.reason == "NotRunning":
+        ctx.requeue_after(Retry())
+    elif phase.reason in ("Starting", "Stopping"):
+        ctx.requeue_after(RECHECK_SECONDS)
+    verdict = reads.deleting_verdict(obj) if obj.deleting else template.fault or phase
+    return replace(verdict, notes=tuple(notes))
 
 
 def health_of_phase(phase: str) -> Health:

@@ -60,7 +60,7 @@ class Status(Shape, frozen=True):
     """Starting, Stopping, Stopped, NotRunning, or the state of its Pod."""
     urls: dict[str, str] = {}
     """The URL of each network rule, by port name."""
-    config: Config = Config()
+    config: Config | None = None
     """What the Template's annotations say."""
 
 

@@ -1,7 +1,7 @@
 """The lower tier of the SDK, for controllers that need more than `sdk.controller` gives.
 
-With it, a controller decides its own status and conditions, names causes and advice, reads across kcp's
-workspaces and through indexes, takes settings, and runs sources and sinks of its own.
+The decorator is built on it. With it, a controller decides its own status and conditions, reads across kcp's
+workspaces and through indexes, and runs sources and sinks of its own.
 
 docs/sdk-core.md lists each name with its members. Only those members are public: the runtime uses others on
 the same classes, and they may change. `Health` and `Condition` come from `swcctl.sdk`.

@@ -12,7 +12,8 @@ import msgspec
 from swcctl.diagnose.links.references import is_built_in
 from swcctl.model.keys import is_dns_label
 from swcctl.model.kinds import Kind
-from swcctl.model.objects import SECRET, Json, Shape, field_problem
+from swcctl.model.objects import SECRET, Json, Object, Shape, field_problem
+from swcctl.model.verdicts import Verdict
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.effects import Effects, EffectsLedger
 from swcctl.runtime.external import ExternalSystem
@@ -22,7 +23,7 @@ from swcctl.sdk import definition, status, user_code
 from swcctl.sdk.context import Context
 from swcctl.sdk.external import FINALIZER, External, Record
 from swcctl.sdk.hooks import Hooks, Lifespan, Outcome
-from swcctl.sdk.kinds import checked_kind
+from swcctl.sdk.kinds import checked_kind, resource_class
 from swcctl.sdk.once import Action, Deed
 from swcctl.sdk.outside import Observations, Work
 from swcctl.sdk.probes import Probe
@@ -45,11 +46,11 @@ class _Rule(Shape, frozen=True, forbid_unknown_fields=True):
 
 
 def controller(
-    kind: type[R],
+    kind: type[R] | Kind,
     /,
     *,
     owns: Sequence[type[Resource]] = (),
-    reads: Sequence[type[Resource] | Selected] = (),
+    reads: Sequence[type[Resource] | Selected | Selection] = (),
     external: Sequence[type[External | Probe | Action]] = (),
     name: str = "",
     once: Sequence[type[Resource]] = (),
@@ -59,6 +60,9 @@ def controller(
     rights: Sequence[Mapping[str, Sequence[str]]] = (),
     settings: type[SettingsGroup] = SettingsGroup,
     lifespan: Callable[[Any], Any] | None = None,
+    stored_verdict: Callable[[Any, Object], Verdict | None] | None = None,
+    failed_status: Callable[[Any, Object, Verdict], Json | None] | None = None,
+    claimed_by: str = "",
 ) -> Callable[[Callable[[Context, R], Any]], Controller[Any]]:
     """Make a function the controller of a kind. It is called for each object, and again when anything that
     it read changes. It must be quick, and must write nothing.
@@ -66,21 +70,32 @@ def controller(
     `owns`, `once` and `patches` are the kinds that it passes to the context's methods of those names, and
     `reads` any others that it looks at. Its watches and its RBAC follow from those. `external` are its
     classes that reach outside the cluster. Of someone else's kind, it takes the objects that pass `when`.
+
+    A `core.Kind` has a status of its own design, to which swcctl adds nothing. The last three arguments then
+    mean what they do in a `core.Controller`.
     """
-    read = [each.resource if isinstance(each, Selected) else each for each in reads]
-    for each in (kind, *owns, *once, *patches, *read):
+    is_designed = isinstance(kind, Kind)
+    if (is_designed, is_designed) != (bool(stored_verdict), bool(failed_status)):
+        raise TypeError("a core.Kind, stored_verdict= and failed_status= go together")
+    resource: type[Resource] = resource_class(kind) if isinstance(kind, Kind) else kind
+    read = [
+        each.resource if isinstance(each, Selected) else each for each in reads if type(each) is not Selection
+    ]
+    for each in (resource, *owns, *once, *patches, *read):
         if not (isinstance(each, type) and issubclass(each, Resource) and each is not Resource):
             raise TypeError(f"{each!r} is not a kind; give a subclass of sdk.Resource")
-    is_foreign = _is_foreign(kind, has_filter=when is not None)
+    is_foreign = _is_foreign(resource, has_filter=when is not None)
     things = [each for each in external if _base_of(each) is External]
     has_deeds = bool(once) or any(_base_of(each) is Action for each in external)
     if is_foreign:
-        _check_foreign(kind, name, things)
-    if not is_dns_label(name := name or kind.__name__.lower()):
+        _check_foreign(resource, name, things)
+    if not is_dns_label(name := name or resource.__name__.lower()):
         raise TypeError(f"{name!r} cannot name a controller; use lower-case letters, digits and -")
     records: Json = {"external": tuple[Record, ...] | None} if things else {}
     records |= {"once": tuple[Deed, ...] | None} if has_deeds else {}
-    described = kind._kind if is_foreign else definition.described(kind, records)
+    if is_designed and records:
+        raise TypeError("a status of your own design has no place for the record of once= or external=")
+    described = resource._kind if is_foreign or is_designed else definition.described(resource, records)
     watches = _watches(described, [*owns, *once, *patches], reads)
     # Its record of what is done is an annotation.
     annotating = [_rule_to_patch(described)] if is_foreign and has_deeds else []
@@ -95,19 +110,24 @@ def controller(
         rights=(*map(_checked_rule, rights), *annotating),
         settings=_checked_settings(settings),
         reconcile=NotImplemented,
-        stored_verdict=status.stored_verdict,
+        stored_verdict=stored_verdict or status.stored_verdict,
         failed_status=NotImplemented,
         finalizer="" if is_foreign else FINALIZER,
-        claimed_by="",
+        claimed_by=claimed_by,
         heeds_orphaning=not is_foreign and bool(things or across_namespaces),
         holds_secrets=bool(things) and Selection(SECRET) in watches and described.namespaced,
     )
 
     def decorate(function: Callable[[Context, R], Any]) -> Controller[Any]:
         _check_function(function)
-        reconcile = Function(function, kind, [*once, *external], when)
+        reconcile = Function(function, resource, [*once, *external], when, has_conditions=not is_designed)
         outside = _outside(things, _checked_lifespan(lifespan), lambda: made)
-        made = replace(declared, reconcile=reconcile, failed_status=reconcile.failed_status, external=outside)
+        made = replace(
+            declared,
+            reconcile=reconcile,
+            failed_status=failed_status or reconcile.failed_status,
+            external=outside,
+        )
         return made
 
     return decorate
@@ -147,14 +167,17 @@ def _check_foreign(resource: type[Resource], name: str, things: Sequence[type]) 
 
 
 def _watches(
-    own: Kind, written: Sequence[type[Resource]], reads: Sequence[type[Resource] | Selected]
+    own: Kind, written: Sequence[type[Resource]], reads: Sequence[type[Resource] | Selected | Selection]
 ) -> tuple[Selection, ...]:
     watches = {own: Selection(own)} | {each._kind: Selection(each._kind) for each in written}
     for each in reads:
-        resource, labels = each if isinstance(each, Selected) else (each, "")
-        selection = Selection(checked_kind(resource), labels=labels)
+        if isinstance(each, Selection):
+            selection = each
+        else:
+            resource, labels = each if isinstance(each, Selected) else (each, "")
+            selection = Selection(checked_kind(resource), labels=labels)
         if watches.setdefault(selection.kind, selection) != selection:
-            raise TypeError(f"{resource.__name__} is declared twice, so a selector cannot narrow it")
+            raise TypeError(f"{selection.kind.name} is declared twice, so a selector cannot narrow it")
     return tuple(watches.values())[1:]
 
 

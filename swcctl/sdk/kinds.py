@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.kinds import Kind
@@ -123,6 +123,21 @@ def checked_kind(kind: type[Resource]) -> Kind:
     if not (isinstance(kind, type) and issubclass(kind, Resource)):
         raise TypeError(f"expected a kind, such as sdk.Deployment, and not {kind!r}")
     return kind._kind
+
+
+def resource_class(kind: Kind) -> type[Resource]:
+    """For a kind of the lower tier, with the types that its shape gives `spec` and `status`."""
+    if kind.shape is None:
+        raise TypeError(f"{kind.name} needs a shape, from which its CRD is made")
+    hints = get_type_hints(kind.shape)
+    parts = {
+        name: next(iter(get_args(hints[name])), hints[name]) for name in hints.keys() & {"spec", "status"}
+    }
+    made: type[Resource] = type(
+        kind.name, (Resource,), {"__annotations__": parts}, api=kind.api_version, foreign=False
+    )
+    made._kind = kind
+    return made
 
 
 def has_finished(obj: Object) -> bool:

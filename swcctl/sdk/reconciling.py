@@ -56,8 +56,14 @@ class Function:
         kind: type[Resource],
         declared: Sequence[type],
         when: Callable[[Any], object] | None,
+        *,
+        has_conditions: bool,
     ) -> None:
-        """`declared` are the classes in the decorator's `once` and `external`."""
+        """`declared` are the classes in the decorator's `once` and `external`.
+
+        Without conditions, the function writes the whole status, also while the object is being deleted.
+        """
+        self._has_conditions = has_conditions
         self._function, self._kind, self._declared, self._when = function, kind, declared, when
         self._things = [each for each in declared if issubclass(each, External)]
         self._has_deeds = any(issubclass(each, Action | Resource) for each in declared)
@@ -68,7 +74,7 @@ class Function:
         if obj.deleting and controller.foreign:
             return Decision(reasons.deleting(obj), is_selected=False)
         stated = self._statement(reads, obj)
-        if obj.deleting:
+        if obj.deleting and self._has_conditions:
             return self._clean_up(reads, obj, stated)
         try:
             made = self._pass(reads, obj, stated)
@@ -94,9 +100,7 @@ class Function:
             verdict,
             None
             if controller.foreign
-            else status.with_conditions(
-                made.fields | _records(stated), obj, reads.now(), verdict, conditions
-            ),
+            else self._whole(made.fields | _records(stated), obj, reads, verdict, conditions),
             _then(stated, is_a_step=is_a_step),
             effect=effect,
             release=not controller.heeds_orphaning,
@@ -116,6 +120,15 @@ class Function:
             return None
         kept = {name: value for name, value in obj.status().items() if name in controller.status_fields}
         return status.with_conditions(kept, obj, reads.now(), verdict, status.own_conditions(obj))
+
+    def _whole(
+        self, fields: Json, obj: Object, reads: Reads[Any], verdict: Verdict, conditions: status.Conditions
+    ) -> Json:
+        return (
+            status.with_conditions(fields, obj, reads.now(), verdict, conditions)
+            if self._has_conditions
+            else fields
+        )
 
     def _statement(self, reads: Reads[Any], obj: Object) -> Statement:
         deeds = Deeds(reads, obj, is_declared=self._has_deeds)
@@ -166,9 +179,7 @@ class Function:
             if last.stated.requeue_after is not None:
                 fields = steps.with_numbers_of(last.stored_fields, fields)
             verdict = Verdict(result.health, result.reason, result.message)
-            obj = obj.with_status(
-                status.with_conditions(records | fields, obj, reads.now(), verdict, last.conditions)
-            )
+            obj = obj.with_status(self._whole(records | fields, obj, reads, verdict, last.conditions))
             context = reads.supposing()
             try:
                 last = self._pass(context, obj, self._statement(context, obj))

@@ -113,6 +113,13 @@ class Resource:
         return self._key
 
     @property
+    def core(self) -> Object:
+        """The `core.Object` beneath. Raises LookupError for a child that is yet to be created."""
+        if self._object is None:
+            raise LookupError(f"{self._key} does not exist")
+        return self._object
+
+    @property
     def name(self) -> str:
         return self._key.name
 
