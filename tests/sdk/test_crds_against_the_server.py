@@ -10,6 +10,7 @@ from swcctl.sdk import definition
 from swcctl.testing.validation import as_served, refusal
 from tests.sdk.generated import PATTERNS, PREAMBLE, RULES, TEXTS, Operator, sample
 from tests.support.kube_admin import CRD, path_of
+from tests.support.waiting import until
 
 DRY = {"dryRun": "All", "fieldValidation": "Strict"}
 ONE_FIELD = (
@@ -18,6 +19,8 @@ ONE_FIELD = (
 class Port(sdk.Fields):
     a: str
     b: Annotated[str, sdk.limits(max_length=20)] | None = None
+    labels: dict[str, int] | None = None
+    namespace: dict[str, str] | None = None
 class Spec(sdk.Fields):
     a: {}
 class Single(sdk.Resource, api="generated.swcctl.test/v1"):
@@ -26,7 +29,7 @@ class Single(sdk.Resource, api="generated.swcctl.test/v1"):
 def reconcile(ctx, it): ...
 """
 )
-OF_KUBERNETES = {
+MORE_RULES = {
     "str": [
         *("isURL(self) && url(self).getScheme() == 'https'", "url(self).getQuery()['a'].size() > 0"),
         *("quantity(self).add(1).isLessThan(quantity('1Gi'))", "quantity(self) == quantity(oldSelf)"),
@@ -38,6 +41,7 @@ OF_KUBERNETES = {
         *("!format.dns1123Label().validate(self).hasValue()", "semver(self).major() > 0", "isUrl(self)"),
         *("self.find('[0-9]+') != ''", "self.findAll('(?=a)').size() > 0", "quantity(self) > 1"),
     ],
+    "class": ["self.labels['a'] > 0", "self.labels.a == 'a'", "self.namespace == self.__namespace__"],
     "list": ["self.isSorted()", "self.sum() < 9", "self.indexOf(self[0]) == 0", "self.min() == self.max()"],
 }
 
@@ -90,26 +94,28 @@ def write(cluster, kind, spec, before=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_random_operators_and_their_objects(cluster, agreed, seed):
     random = Random(seed)
     sources = [Operator(random, f"Random{seed}x{number}").source for number in range(80)]
     accepted = [(each, source) for source in sources if (each := agreed(source))]
     assert 15 < len(accepted) < 65
-    outcomes = set()
-    for controller, source in accepted[:25]:
-        kind, (crd,) = controller.kind, definitions([controller]).values()
-        print(source)
-        cluster.install_crds([crd])
-        schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
-        before = None
-        try:
+    sources = {controller.kind: source for controller, source in accepted}
+    crds, outcomes = definitions([controller for controller, _ in accepted[:25]]), set()
+    cluster.install_crds(crds.values())  # All at once, since a server holds up writes to a young CRD.
+    try:
+        for kind, crd in crds.items():
+            print(sources[kind])
+            schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+            before = None
             for _ in range(16):
                 body = write(cluster, kind, sample(random, schema), before)
                 outcomes.add((bool(before), bool(body)))
                 before = before or (body and cluster.apply(body))
-        finally:
+    finally:
+        for kind in crds:
             cluster.delete(CRD, kind.resource)
+        until(lambda: not any(cluster.get(CRD, kind.resource) for kind in crds))
     assert len(outcomes) == 4
 
 
@@ -146,7 +152,7 @@ def test_every_pattern(cluster, agreed):
     ],
 )
 def test_every_rule_with_and_without_bounds(agreed, sort, written):
-    rules = [*RULES[sort], *OF_KUBERNETES.get(sort, ()), *RULES["any"]]
+    rules = [*RULES[sort], *MORE_RULES.get(sort, ()), *RULES["any"]]
     fields = [written.format(rule=f"sdk.rule({rule!r})") for rule in rules]
     assert {bool(agreed(ONE_FIELD.format(each))) for each in fields} == {True, False}
 

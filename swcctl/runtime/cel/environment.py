@@ -166,11 +166,15 @@ def _message(schema: Json, file: Any) -> str:
         field = message.field.add(name=name, json_name=name, number=number, label=_Field.LABEL_OPTIONAL)
         if element := element_of(inner):
             field.label = _Field.LABEL_REPEATED
-            if "additionalProperties" in inner:
-                entry = message.nested_type.add(name=f"Entry{number}", options={"map_entry": True})
-                field.type, field.type_name = _Field.TYPE_MESSAGE, f".{message.name}.{entry.name}"
-                entry.field.add(name="key", number=1, label=_Field.LABEL_OPTIONAL, type=_Field.TYPE_STRING)
-                field = entry.field.add(name="value", number=2, label=_Field.LABEL_OPTIONAL)
+        if "additionalProperties" in inner:
+            # protobuf dictates this name, which both spellings of a keyword therefore share.
+            entry_name = "".join(word[:1].upper() + word[1:] for word in name.split("_")) + "Entry"
+            field.type, field.type_name = _Field.TYPE_MESSAGE, f".{message.name}.{entry_name}"
+            if any(each.name == entry_name for each in message.nested_type):
+                continue
+            entry = message.nested_type.add(name=entry_name, options={"map_entry": True})
+            entry.field.add(name="key", number=1, label=_Field.LABEL_OPTIONAL, type=_Field.TYPE_STRING)
+            field = entry.field.add(name="value", number=2, label=_Field.LABEL_OPTIONAL)
         held = _held_as(element or inner, file)
         if isinstance(held, str):
             field.type, field.type_name = _Field.TYPE_MESSAGE, held
