@@ -5,6 +5,7 @@ import json
 import pytest
 
 from swcctl.diagnose.evidence.log_lines import LONGEST_QUOTE, deciding_line, plain, quoted
+from swcctl.diagnose.evidence.logs import as_lines
 from swcctl.diagnose.evidence.ports import listening
 
 JAVA = """Exception in thread "main" java.lang.IllegalStateException: cannot start
@@ -27,6 +28,13 @@ Traceback (most recent call last):
 {}"""
 DIRECT = "The above exception was the direct cause of the following exception:"
 DURING = "During handling of the above exception, another exception occurred:"
+
+
+def mongo(severity, message, attributes):
+    record = {"t": {"$date": "2026-01-10T09:20:47.097+00:00"}, "s": severity, "c": "STORAGE", "id": 20557}
+    return json.dumps(record | {"ctx": "initandlisten", "msg": message, "attr": attributes}) + "\n"
+
+
 LOGS = {
     "go": (
         "panic: runtime error: invalid memory address or nil pointer dereference\n"
@@ -152,18 +160,41 @@ LOGS = {
         '{"@l":"Fatal","@mt":"Host ended","@x":"System.Exception: a\\n   at B()"}',
         "FATAL Host ended: System.Exception: a",
     ),
+    "dotnet's console logger": (
+        "info: Shop.Startup[0]\n      Cannot find a cache, so none is used\n"
+        "crit: Shop.Startup[0]\n      => RequestId:1\n      The licence has expired\n"
+        "info: Microsoft.Hosting.Lifetime[0]\n      Application is shutting down...",
+        "crit: Shop.Startup[0] The licence has expired",
+    ),
+    "the same, with a time": (
+        "2026-01-10 09:20:47 fail: Shop.Worker[7]\r\n      No queue is configured\r\nbye",
+        "fail: Shop.Worker[7] No queue is configured",
+    ),
+    "the same, when all is well": ("info: Shop.Startup[0]\n      Error: 0 of 9 checks", ""),
+    "mongod": (
+        mongo("E", "DBException in initAndListen, terminating", {"error": "DBPathInUse: no lock"})
+        + mongo("I", "Shutting down", {"exitCode": 100}),
+        "ERROR DBException in initAndListen, terminating: DBPathInUse: no lock",
+    ),
+    "mongod, before an assertion": (
+        mongo("F", "Wrong mongod version", {"error": {"code": 62, "errmsg": "it is 4.4"}})
+        + mongo("F", "Fatal assertion", {"msgid": 28595})
+        + mongo("F", "\n\n***aborting after fassert() failure\n\n", {}),
+        "FATAL Wrong mongod version: it is 4.4",
+    ),
+    "mongod, when all is well": (mongo("I", "Connection failed", {"error": "closed"}), ""),
     "no failure": ("INFO retrying on error\n * <bf> { bf-error-rate : 0.01 }\nGET /error 200\n{not json", ""),
 }
 
 
 @pytest.mark.parametrize(("log", "line"), LOGS.values(), ids=LOGS)
 def test_the_deciding_line(log, line):
-    assert deciding_line(log.split("\n")) == line
+    assert deciding_line(as_lines(log)) == line
 
 
 @pytest.mark.parametrize(("log", "line"), [each for each in LOGS.values() if each[1]])
 def test_it_decides_alone_too_so_that_a_recording_needs_no_other(log, line):
-    assert deciding_line([each for each in log.split("\n") if quoted(plain(each)) == line]) == line
+    assert deciding_line([each for each in as_lines(log) if quoted(plain(each)) == line]) == line
 
 
 def test_a_long_line_keeps_its_end_where_go_puts_the_root():

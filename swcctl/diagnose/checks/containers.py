@@ -9,6 +9,7 @@ from swcctl.diagnose.check import CONTAINER, Leads, Weight, When, check
 from swcctl.diagnose.containers import Stage
 from swcctl.diagnose.evidence.blamed_setting import setting_at_fault
 from swcctl.diagnose.evidence.crashes import (
+    UNTOLD,
     container_events,
     crash_of,
     exit_clue,
@@ -18,6 +19,7 @@ from swcctl.diagnose.evidence.crashes import (
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.history import earlier_value
 from swcctl.diagnose.evidence.log_lines import plain, quoted
+from swcctl.diagnose.evidence.lost_exits import last_exit_of
 from swcctl.diagnose.evidence.suspects import Container
 from swcctl.diagnose.findings import Clue, Finding
 from swcctl.diagnose.links.link import text_at
@@ -59,13 +61,13 @@ def it_crashes(container: Container, evidence: Evidence) -> Leads:
     log. `change` names a setting that had just changed, or that is misspelt. A container that is ready
     between two crashes counts too."""
     ended = crash_of(container, evidence)
-    if not ended or (container.last_exit and not ended.exit_code and ended.reason != "OOMKilled"):
+    if not ended or (ended is not UNTOLD and not ended.exit_code and ended.reason != "OOMKilled"):
         return
     pod, error = container.pod, start_error(container)
     clue = error or last_words(container, evidence)
     signal = f", for {_SIGNALS[ended.exit_code]}" if ended.exit_code in _SIGNALS else ""
     verb = "keeps exiting" if container.status.restart_count else "exited"
-    how = f" with code {ended.exit_code}{signal}" if container.last_exit else ""
+    how = f" with code {ended.exit_code}{signal}" if ended is not UNTOLD else ""
     message = f"{container.who} " + ("cannot start" if error else f"{verb}{how}")
     text = "Read the rest of its log" if clue else "Read what the container printed before it ended"
     advice = [] if error else [read_last_log(text, container)]
@@ -89,8 +91,8 @@ def it_crashes(container: Container, evidence: Evidence) -> Leads:
 @check("container/exits", on=CONTAINER, when=When.RUNNING, weight=Weight.SYMPTOM)
 def it_ends_with_nought(container: Container, evidence: Evidence) -> Leads:
     """A container ends with 0 where it should keep running, and no probe has it killed."""
-    ended = container.last_exit
-    if not ended or ended.exit_code or ended.reason == "OOMKilled" or not crash_of(container, evidence):
+    ended = crash_of(container, evidence)
+    if not ended or ended is UNTOLD or ended.exit_code or ended.reason == "OOMKilled":
         return
     field = next((each for each in ("command", "args") if earlier_value(evidence, container, each)), "")
     earlier = earlier_value(evidence, container, field) if field else None
@@ -114,7 +116,7 @@ def it_ends_with_nought(container: Container, evidence: Evidence) -> Leads:
 def it_runs_out_of_memory(container: Container, evidence: Evidence) -> Leads:
     """A container is killed for its use of memory, or its limit is too low for it to start. `change` names
     the limit, and suggests that of the revision before, or else twice as much."""
-    if container.stage is Stage.READY and not container.last_exit:
+    if container.stage is Stage.READY and not last_exit_of(container, evidence):
         return
     limit = text_at(container.spec, "resources.limits.memory")
     size, ended = parse_quantity(limit), crash_of(container, evidence)
@@ -158,7 +160,7 @@ def _starved_at_the_start(container: Container, evidence: Evidence) -> Clue | No
 
 def _is_killed_by_no_one(container: Container, evidence: Evidence) -> bool:
     """A runtime can miss the kernel's notice, and then reports only the SIGKILL."""
-    ended, pod = container.last_exit, container.pod
+    ended, pod = crash_of(container, evidence), container.pod
     if not ended or (ended.exit_code, ended.reason) != (137, "Error") or pod.pod.status.phase == "Failed":
         return False
     is_probed = "livenessProbe" in container.spec or "startupProbe" in container.spec

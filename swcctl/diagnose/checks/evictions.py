@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, When, check
-from swcctl.diagnose.evidence.crashes import LATELY
 from swcctl.diagnose.evidence.events import Event, evictions_under
 from swcctl.diagnose.evidence.evidence import Evidence
+from swcctl.diagnose.evidence.lost_exits import LATELY
 from swcctl.diagnose.evidence.suspects import NOT_READY, Suspect, read_pod
 from swcctl.diagnose.findings import Clue, Finding, Follow
 from swcctl.diagnose.links.link import mappings_at, text_at

@@ -45,7 +45,7 @@ class Blame(NamedTuple):
 def it_may_not_use_a_path(container: Container, evidence: Evidence) -> Leads:
     """A container ends because it may not write or read a path, or listen on a low port. `change` names the
     field that accounts for it: `readOnlyRootFilesystem`, a mount, `fsGroup` or `runAsUser`."""
-    said, ended = dying_words(container, evidence), container.last_exit
+    said, ended = dying_words(container, evidence), crash_of(container, evidence)
     if not said or (ended and ended.exit_code == 126):  # That is a shell's code for a bad command.
         return
     is_read_only = bool(_READ_ONLY.search(said.text))
@@ -73,18 +73,13 @@ def it_may_not_use_a_path(container: Container, evidence: Evidence) -> Leads:
 def its_port_is_taken(container: Container, evidence: Evidence) -> Leads:
     """A container ends because its port is taken: by another container of its Pod or, with `hostNetwork`, on
     its Node. `change` names the setting that gives the other one that port."""
-    if not crash_of(container, evidence) or start_error(container):
+    if not (ended := crash_of(container, evidence)) or start_error(container):
         return
     said, own = dying_words(container, evidence), [number for _, number, _ in declared_ports(container.spec)]
     if said and _IN_USE.search(said.text):
         lines = _report(container, evidence, said.text, _IN_USE)
         ports = [int(found[-1]) for line in lines if (found := _PORT.findall(line))][:1] or own
-    elif (
-        not said
-        and not evidence.last_log(container)
-        and container.last_exit
-        and container.last_exit.exit_code == 1
-    ):
+    elif not said and not evidence.last_log(container) and ended.exit_code == 1:
         ports = own
     else:
         return

@@ -31,7 +31,11 @@ class Account(NamedTuple):
 def account_of(container: Container, evidence: Evidence) -> Account | None:
     """None if no call can be why it is unwell or, unless all logs are read, if it is sound."""
     pod, is_ready = container.pod, container.stage is Stage.READY
-    if is_ready and not container.last_exit and not evidence.reads_all_logs:
+    if (
+        is_ready
+        and not (container.last_exit or container.status.restart_count)
+        and not evidence.reads_all_logs
+    ):
         return None
     crash, accounts = crash_of(container, evidence), pod.is_ready or not is_ready
     if (crash and crash.reason == "OOMKilled") or start_error(container):

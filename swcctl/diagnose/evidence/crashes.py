@@ -9,6 +9,7 @@ from swcctl.diagnose.evidence.events import Event
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.log_lines import deciding_line, quoted
 from swcctl.diagnose.evidence.logs import as_lines
+from swcctl.diagnose.evidence.lost_exits import LATELY, has_lost_its_last_exit, is_about_to_run, last_exit_of
 from swcctl.diagnose.evidence.probes import Probe, probes_of
 from swcctl.diagnose.evidence.suspects import Container, once_per_container
 from swcctl.diagnose.findings import Clue
@@ -18,9 +19,10 @@ from swcctl.model.masking import masked
 from swcctl.model.pods import ContainerDetail
 from swcctl.model.times import parse_time
 
-LATELY = timedelta(minutes=10)
 _A_MOMENT = timedelta(seconds=20)
 _MANY_RESTARTS = 5
+UNTOLD = ContainerDetail()
+"""An exit of which nothing is known but that it happened."""
 _NOT_ITS_OWN_DOING = ("Unknown", "ContainerStatusUnknown")
 """What a container gets when its Node is rebooted, or the runtime has lost it."""
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
@@ -58,10 +60,10 @@ def _is_too_soon_to_tell(container: Container, ended: ContainerDetail, evidence:
 @once_per_container
 def kill_of(container: Container, evidence: Evidence) -> Kill | None:
     """The kubelet holds back Events that repeat, so the latest kill may have none of its own."""
-    ended = container.last_exit
+    ended = last_exit_of(container, evidence) or (has_lost_its_last_exit(container, evidence) and UNTOLD)
     if not ended or ended.reason in ("OOMKilled", *_NEVER_RAN, *_NOT_ITS_OWN_DOING):
         return None
-    if container.stage is not Stage.CRASHING and not _is_recent(ended, evidence):
+    if container.stage is not Stage.CRASHING and ended is not UNTOLD and not _is_recent(ended, evidence):
         return None
     killers = {each.purpose: each for each in probes_of(container.spec) if each.purpose != "readiness"}
     events, began = container_events(container, evidence), parse_time(ended.started_at)
@@ -128,7 +130,7 @@ def start_error(container: Container) -> Clue | None:
 @once_per_container
 def last_words(container: Container, evidence: Evidence) -> Clue | None:
     """Its termination message, or else the deciding line of its log."""
-    ended = container.last_exit
+    ended = last_exit_of(container, evidence)
     if ended and (lines := as_lines(tidied(ended.message))):
         return Clue("status", container.pod.key, deciding_line(lines) or quoted(lines[-1]))
     log = evidence.last_log(container)
@@ -153,16 +155,21 @@ def exit_clue(container: Container) -> Clue:
 
 @once_per_container
 def _recent_exit(container: Container, evidence: Evidence) -> ContainerDetail | None:
-    ended, stage = container.last_exit, container.stage
+    ended, stage = last_exit_of(container, evidence), container.stage
     if stage is Stage.CRASHING:
-        return None if has_settled(container, evidence) else ended or ContainerDetail()
+        return None if has_settled(container, evidence) else ended or UNTOLD
     if not ended:
-        return ContainerDetail() if _has_lost_its_last_exit(container, evidence) else None
+        return (
+            UNTOLD
+            if has_lost_its_last_exit(container, evidence) and _backs_off(container, evidence)
+            else None
+        )
     if ended.reason in _NOT_ITS_OWN_DOING:
         return None
     if stage is Stage.ENDED_ONCE:
         return None if ended.lasted(STABLE_RUN) else ended
-    if stage not in (Stage.READY, Stage.UNREADY) or not _is_recent(ended, evidence):
+    is_back = stage in (Stage.READY, Stage.UNREADY) or is_about_to_run(container)
+    if not is_back or not _is_recent(ended, evidence):
         return None
     if has_settled(container, evidence):
         return None
@@ -171,14 +178,10 @@ def _recent_exit(container: Container, evidence: Evidence) -> ContainerDetail | 
     return ended if ended.duration is not None and not ended.lasted(STABLE_RUN) else None
 
 
-def _has_lost_its_last_exit(container: Container, evidence: Evidence) -> bool:
-    """As it restarts a container, the kubelet may give no last state. Its Event still tells of the loop."""
-    running = container.status.state.running
-    began = parse_time(running.started_at) if running and container.status.restart_count else None
-    if not (began and (now := evidence.now()) and now - began < 3 * _A_MOMENT):
-        return False
-    events = container_events(container, evidence)
-    return any(each.message.startswith("Back-off restarting") and now - each.at < LATELY for each in events)
+def _backs_off(container: Container, evidence: Evidence) -> bool:
+    now, events = evidence.now(), container_events(container, evidence)
+    times = (each.at for each in events if each.message.startswith("Back-off restarting"))
+    return any(now and now - at < LATELY for at in times)
 
 
 def _is_recent(ended: ContainerDetail, evidence: Evidence) -> bool:

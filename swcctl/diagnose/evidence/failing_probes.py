@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, replace
 
 from swcctl.diagnose.containers import Stage
-from swcctl.diagnose.evidence.crashes import LATELY, Kill, crash_of, failures_of, has_settled, kill_of
+from swcctl.diagnose.evidence.crashes import Kill, crash_of, failures_of, has_settled, kill_of
 from swcctl.diagnose.evidence.events import Event
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.log_lines import plain, quoted
+from swcctl.diagnose.evidence.lost_exits import LATELY
 from swcctl.diagnose.evidence.probes import Probe, probes_of
 from swcctl.diagnose.evidence.relayed_probes import RELAYED, Relay
 from swcctl.diagnose.evidence.suspects import Container, once_per_container
@@ -62,7 +63,7 @@ def passes(probe: Probe, container: Container, evidence: Evidence) -> bool:
 
 @once_per_container
 def failing_probe(container: Container, evidence: Evidence) -> Failing | None:
-    if container.stage is Stage.READY and not container.last_exit:
+    if container.stage is Stage.READY and not (container.last_exit or container.status.restart_count):
         return None
     kill, is_unready = (
         kill_of(container, evidence),

@@ -35,6 +35,7 @@ _FRAME = re.compile(
     r"|\(Background on this error|\s+(?:code|errno|syscall): |\*+$"
     r"|gunicorn\.errors\.HaltServer|.{0,40}\] (?:Worker \(pid:\d+\) exited with|Shutting down: Master"
     r"|Reason: Worker failed to boot)"
+    r"|FATAL (?:Fatal assertion$|\*+aborting after |Writing fatal message)"
 )
 _SIGNS_OFF = re.compile(
     r"(?i)(?:exiting|aborting|shutting down|giving up|see (?:above|logs?)|check .{0,20}logs?)\W*$"
@@ -52,7 +53,7 @@ _WEIGHTS = tuple(
 _BY_WORDS = tuple(
     (weight, re.compile(pattern))
     for weight, pattern in (
-        (_Weight.CALM, r"^I\d{4} |^(?:info|dbug): "),
+        (_Weight.CALM, r"^I\d{4} |^(?:info|dbug|trce): "),
         (_Weight.DOUBTFUL, r"^W\d{4} |(?i:^warn(?:ing)?\b)|\wWarning: "),
         (_Weight.FATAL, rf"^\s*(?:Caused by: |---> |\[cause\]: |Uncaught )?{_THROWN}(?::|$)|^Caused by: "),
         (
@@ -63,8 +64,8 @@ _BY_WORDS = tuple(
             _Weight.FATAL,
             r"\.rb:\d+:in .*\([A-Z]\w+(?:::\w+)*\)$|^[a-z_]\w*(?:\.\w+)*\.[A-Z]\w+: |^socket\.\w+: ",
         ),
-        (_Weight.FATAL, r"^F\d{4} |(?i:\bfatal(?: error)?:)|^Segmentation fault"),
-        (_Weight.ERROR, r"^E\d{4} |(?i:^error\b|^\S+: error:)|^exec \S+: |^\S*sh: |^\S+: line \d+: "),
+        (_Weight.FATAL, r"^F\d{4} |^crit: |(?i:\bfatal(?: error)?:)|^Segmentation fault"),
+        (_Weight.ERROR, r"^E\d{4} |^fail: |(?i:^error\b|^\S+: error:)|^exec \S+: |^\S*sh: |^\S+: line \d+: "),
         (
             _Weight.ERROR,
             r"(?i)permission denied|read-only file system|no such (?:file|host)|no space left|already in use"
@@ -94,6 +95,10 @@ _TIME = re.compile(
     r"(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d| UTC)?[\"\]]?\s+"
     r"|^\d+:[MSCX] \d\d \w{3} \d{4} [\d:.]+ [#*-] |^[IWEF]\d{4} [\d:.]+ +\d+ "
 )
+_MONGOS_LEVELS = {"F": "FATAL", "E": "ERROR", "W": "WARN", "I": "INFO"}
+_DOTNETS_HEAD = re.compile(
+    r"(?m)^(.{0,40}?\b(?:trce|dbug|info|warn|fail|crit): \S+\[-?\d+\])\r?\n(?: {6}=> .*\n)? {6}"
+)
 _JOINT = re.compile(r"^(?:Caused by: |---> |\[cause\]: )")
 
 
@@ -111,6 +116,11 @@ def deciding_line(lines: Sequence[str]) -> str:
 def _deciding_line(lines: tuple[str, ...]) -> str:
     """The Pods of a group share one log."""
     return quoted(_deciding(list(map(plain, lines))))
+
+
+def entries(log: str) -> str:
+    """The console logger of .NET gives the level on one line, and the message on the next."""
+    return _DOTNETS_HEAD.sub(r"\1 ", log)
 
 
 def quoted(line: str) -> str:
@@ -131,6 +141,9 @@ def plain(line: str) -> str:
         record = None
     if not isinstance(record, dict):
         return line
+    if isinstance(record.get("t"), dict) and isinstance(severity := record.get("s"), str):
+        attributes = record["attr"] if isinstance(record.get("attr"), dict) else {}
+        record = {**attributes, "level": _MONGOS_LEVELS.get(severity, "DEBUG"), "msg": record.get("msg")}
     level, message, detail = (
         next((record[name] for name in names if record.get(name)), "")
         for names in (_LEVELS, _MESSAGES, _DETAILS)
@@ -143,8 +156,8 @@ def plain(line: str) -> str:
 def _in_one_line(value: Any) -> str:
     """Of a stack trace, or of an error that holds its cause, the root."""
     while isinstance(value, dict):
-        value = value.get("cause") or value.get("message") or ""
-    first, *rest = str(value).split("\n")
+        value = value.get("cause") or value.get("message") or value.get("errmsg") or ""
+    first, *rest = str(value).strip().split("\n")
     return _JOINT.sub("", ((rest and _deciding([first, *rest])) or first).strip())
 
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from swcctl.diagnose.containers import Stage, Standing, standings
 from swcctl.diagnose.evidence import family
-from swcctl.diagnose.evidence.log_lines import deciding_line
+from swcctl.diagnose.evidence.log_lines import deciding_line, entries
 from swcctl.diagnose.evidence.reader import Reader
-from swcctl.diagnose.evidence.suspects import Container, read_pod
+from swcctl.diagnose.evidence.suspects import Container, has_finished, read_pod
 from swcctl.diagnose.links.references import owner_of
 from swcctl.diagnose.listing import LOG, Unread
 from swcctl.model.built_in import built_in
@@ -27,7 +27,7 @@ from swcctl.runtime.options import LogPolicy
 from swcctl.worlds.world import World
 
 MOST_LINES, LONGEST_LINE = 200, 2000
-LONGEST_READ = 3.0
+LONGEST_READ, _PAUSE = 3.0, 0.5
 AT_ONCE = 16
 _LONGEST_IN_ALL = 4.0 * AT_ONCE
 """Seconds, summed over the reads. Past this the rest are not tried."""
@@ -52,11 +52,21 @@ class Log(NamedTuple):
     lines: Sequence[str]
 
 
+class _Likeness(NamedTuple):
+    container: str
+    exit: tuple[str, int] | None
+    is_ready: bool = False
+
+
+class _Gone(Rejected):
+    """The runtime has removed that run."""
+
+
 class Logs:
     def __init__(self, policy: LogPolicy) -> None:
         self.policy = policy
         self.read: dict[LogKey, Sequence[str] | WorldError] = {}
-        self._groups: dict[Hashable, dict[Hashable, list[Object]]] = {}
+        self._groups: dict[Hashable, dict[_Likeness, list[Object]]] = {}
         self._turns, self._spent = asyncio.Semaphore(AT_ONCE), 0.0
         self._refusals: dict[str, Forbidden] = {}
 
@@ -89,6 +99,12 @@ class Logs:
                     calm = Log(pod.key, lines)
                 elif lines and (not calm or deciding_line(lines)):
                     return Log(pod.key, lines)
+            if isinstance(error, _Gone) and _may_have_moved_on(reader, container):
+                key = LogKey(pod.key, container.name, previous=False)
+                lines = reader.fetched(("anew", key), partial(self._anew, reader.engine.cache.world, key))
+                if lines and (not calm or deciding_line(lines)):
+                    self.read[key] = lines
+                    return Log(pod.key, lines)
             if calm:
                 return calm
         if error:
@@ -108,13 +124,29 @@ class Logs:
             return [pod]
         owner = (pod.key.workspace, pod.key.namespace, owner_of(pod) or pod.key)
         if owner not in self._groups:
-            groups: dict[Hashable, list[Object]] = {}
+            groups: dict[_Likeness, list[Object]] = {}
             for sibling in family.siblings(reader, pod):
                 for standing in standings(read_pod(sibling)) if not sibling.deleting else ():
                     groups.setdefault(_likeness(standing), []).append(sibling)
             self._groups[owner] = groups
-        group = self._groups[owner].get(_likeness(container.standing), [pod])
+        groups = self._groups[owner]
+        group = groups.get(_likeness(container.standing), [pod])
+        if (
+            container.status.restart_count and not container.last_exit
+        ):  # The kubelet has lost it for a moment.
+            ended = (pods for like, pods in groups.items() if like.container == container.name and like.exit)
+            group = next(ended, group)
         return group if not reader.engine.environment.from_files else [*group[: _MOST_TRIED - 1], pod]
+
+    async def _anew(self, world: World, key: LogKey) -> Sequence[str]:
+        """The kubelet removes a run when the next one ends, and its status may name the old one a while."""
+        with suppress(TimeoutError, WorldError):
+            async with asyncio.timeout(LONGEST_READ):
+                while True:
+                    with suppress(_Gone):
+                        return await self._fetch(world, key)
+                    await asyncio.sleep(_PAUSE)
+        return ()
 
     async def _fetch(self, world: World, key: LogKey) -> Sequence[str]:
         async with self._turns:
@@ -134,7 +166,7 @@ class Logs:
             finally:
                 self._spent += time.monotonic() - began
         if _KUBELETS_ERROR.fullmatch(text):
-            raise Rejected("the kubelet no longer has the log")
+            raise _Gone("the kubelet no longer has the log")
         return as_lines(text)
 
 
@@ -146,7 +178,7 @@ def as_lines(text: str) -> list[str]:
         lines = list(group)
         parts += map(_masked_json, lines) if is_json else [masked("\n".join(lines))]
     safe = _MAILBOX.sub(REDACTED, "\n".join(parts))
-    return [line[:LONGEST_LINE].rstrip() for line in safe.split("\n") if line.strip()][-MOST_LINES:]
+    return [line[:LONGEST_LINE].rstrip() for line in entries(safe).split("\n") if line.strip()][-MOST_LINES:]
 
 
 def _masked_json(line: str) -> str:
@@ -164,10 +196,15 @@ def _masked_json(line: str) -> str:
     return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
 
 
-def _likeness(standing: Standing) -> Hashable:
+def _likeness(standing: Standing) -> _Likeness:
     """Pods with one fault are at different moments of its cycle, but their last exits agree."""
-    last = standing.last_exit
-    return standing.status.name, (last.reason, last.exit_code) if last else standing.stage is Stage.READY
+    if last := standing.last_exit:
+        return _Likeness(standing.status.name, (last.reason, last.exit_code))
+    return _Likeness(standing.status.name, None, standing.stage is Stage.READY)
+
+
+def _may_have_moved_on(reader: Reader, container: Container) -> bool:
+    return not (reader.engine.environment.from_files or has_finished(container.pod.obj))
 
 
 def _is_out_of_reach(reader: Reader, container: Container) -> bool:

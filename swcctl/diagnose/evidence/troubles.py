@@ -101,7 +101,7 @@ class FollowCall(Follow):
 
 def troubles(evidence: Evidence, suspect: Suspect, obstacle: Obstacle) -> Sequence[Trouble]:
     is_quiet = suspect.is_ready and suspect.key.kind == POD and not evidence.reads_all_logs
-    if is_quiet and not any(each.last_exit for each in suspect.standings):
+    if is_quiet and not any(each.last_exit or each.status.restart_count for each in suspect.standings):
         return ()
     return [each for each in _troubles(evidence, suspect) if each.obstacle is obstacle]
 

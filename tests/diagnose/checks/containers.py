@@ -42,6 +42,7 @@ REFUSED = told("Unhealthy", "Readiness probe failed: dial tcp 10.0.0.1:80: conne
 KILLED_EARLIER = told(
     "Killing", "Container app failed liveness probe, will be restarted", at=500, type="Normal"
 )
+BACK_OFF = told("BackOff", "Back-off restarting failed container")
 STARVED = "unable to start container process: container init was OOM-killed (memory limit too low?): unknown"
 
 
@@ -184,8 +185,23 @@ CASES = [
     ),
     broken(
         "ready, in a status that has lost its last state",
-        web(running(9, True, restartCount=3), None, told("BackOff", "Back-off restarting failed container")),
+        web(running(9, True, restartCount=3), None, BACK_OFF),
         warnings=[crash()._replace(words="does not say how it last exited")],
+    ),
+    *(
+        broken(
+            f"another Pod tells of the exit that it has lost, {moment}",
+            [
+                *deployment("web", backing_off(ended(137, "OOMKilled")), state, spec=LIMITED),
+                lease(),
+                BACK_OFF,
+            ],
+            mended("container/out-of-memory", MEMORY, "2Gi"),
+        )
+        for moment, state in (
+            ("running", running(2, restartCount=3)),
+            ("about to run", waiting("", restartCount=3)),
+        )
     ),
     sound(
         "container/crash",

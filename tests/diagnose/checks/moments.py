@@ -30,6 +30,7 @@ def cycle(last, restarts=4):
         "ready": running(5, True, **history),
         "running": running(5, **history),
         "ended": {"ready": False, "state": last, **history},
+        "about to run": {"ready": False, "state": {"waiting": {}}, **history},
         "backing off": {"ready": False, "state": {"waiting": {"reason": "CrashLoopBackOff"}}, **history},
     }
 
