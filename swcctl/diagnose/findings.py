@@ -16,6 +16,8 @@ NOT_COLLECTED = "not collected"
 """The detail of a read that found nothing in a dump, which may only have left the object out."""
 
 Path = tuple[str | int, ...]
+Assignment = tuple[Path, Any]
+"""A value of None removes the field."""
 
 
 def spelled_path(path: Path) -> str:
@@ -67,6 +69,14 @@ class Change(NamedTuple):
     suggested: Any = None
     made_by: Key | None = None
     """An owner with no such field of its own, such as an operator's object, which would undo the change."""
+    also: Sequence[Assignment] = ()
+    """The other fields of that object which must change with it."""
+    is_a_guess: bool = False
+    """Nothing in the cluster gives the suggested value, so only a person may accept it."""
+
+    @property
+    def assignments(self) -> list[Assignment]:
+        return [(self.path, self.suggested), *self.also]
 
     @property
     def field(self) -> str:

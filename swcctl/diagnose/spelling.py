@@ -2,11 +2,14 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 _NEIGHBOURS = 8
 _SEPARATORS = str.maketrans("", "", "-_.")
+
+_DIGITS = re.compile(r"\d+")
+CLOSE_ENOUGH = 0.8
 
 
 class Names:
@@ -45,3 +48,17 @@ def _letters(name: str) -> str:
 def _around(names: list[str], word: str) -> list[str]:
     at = bisect(names, word)
     return names[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
+
+
+def closest(word: str, names: Sequence[str]) -> str | None:
+    """A short word with two letters swapped, or in another case, is too unlike for the usual measure."""
+    # Names that differ by a number are those of siblings.
+    names = [each for each in names if _DIGITS.sub("", each) != _DIGITS.sub("", word)]
+    shuffled = (each for each in names if each != word and sorted(each.lower()) == sorted(word.lower()))
+    found = next(shuffled, None) or Names(names).closest(word, at_least=CLOSE_ENOUGH)
+    # A long domain makes any two of its names look alike, as `ebs.csi.aws.com` and `efs.csi.aws.com` do.
+    ours, theirs = (re.split("[./]", each) for each in (word, found or ""))
+    if found and len(ours) == len(theirs) > 1:
+        parts = zip(ours, theirs, strict=True)
+        return found if all(one == other or closest(one, [other]) for one, other in parts) else None
+    return found

@@ -1,16 +1,18 @@
 """What to do about a finding. Each step is a command that mends the fault, or that tells something new."""
 
 import json
+from collections.abc import Iterable
 from functools import reduce
+from typing import Any
 
-from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
+from swcctl.diagnose.evidence.json_patches import Write, assign
 from swcctl.diagnose.evidence.leftovers import is_a_run
 from swcctl.diagnose.evidence.suspects import BROKEN, Container
-from swcctl.diagnose.findings import Change
+from swcctl.diagnose.findings import Assignment, Change
 from swcctl.diagnose.links.references import owner_of
 from swcctl.model.keys import Key
-from swcctl.model.objects import Json, Object
+from swcctl.model.objects import Object
 from swcctl.model.pods import POD
 from swcctl.model.verdicts import Advice, Edit, Health, Kubectl
 
@@ -37,22 +39,34 @@ def edit(text: str, key: Key) -> Advice:
 
 def mend(text: str, change: Change, evidence: Evidence) -> Advice:
     """A patch that sets the suggested value, where one would hold. Otherwise, as `alter`."""
+    if by_hand := in_the_way(text, change, evidence, is_known=change.can_be_applied):
+        return by_hand
+    if any(isinstance(step, int) for path, _ in change.assignments for step in path):
+        return json_patch(text, change.key, change.assignments, evidence)
+    patch: dict[Any, Any] = {}
+    for path, value in change.assignments:
+        reduce(lambda holder, name: holder.setdefault(name, {}), path[:-1], patch)[path[-1]] = value
+    return Advice(text, Edit(change.key, patch))
+
+
+def in_the_way(text: str, change: Change, evidence: Evidence, *, is_known: bool = True) -> Advice | None:
+    """What to do instead, if no patch would hold."""
     obj = evidence.get(change.key)
     if obj is None:
         return edit(text, change.key)
-    if not change.can_be_applied or change.made_by or not _takes_changes(obj):
+    if not is_known or change.made_by or not _takes_changes(obj):
         return alter(f"{text} in {change.made_by}" if change.made_by else text, evidence.source(obj))
-    if not any(isinstance(step, int) for step in change.path):
-        patch: Json = reduce(lambda inner, name: {name: inner}, reversed(change.path), change.suggested)
-        return Advice(text, Edit(change.key, patch))
-    # A JSON patch adds a field only to a mapping that is there.
-    path, value, body = change.path, change.suggested, obj.body()
-    while isinstance(path[-1], str) and path[1:] and at(body, path[:-1]) is None:
-        path, value = path[:-1], {path[-1]: value}
-    pointer = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
-    operation = {"op": "add" if change.value is None else "replace", "path": pointer, "value": value}
-    written = json.dumps([operation], separators=(",", ":"))
-    return kubectl(text, change.key, "patch", target(change.key), "--type", "json", "-p", written)
+    return None
+
+
+def json_patch(text: str, key: Key, assignments: Iterable[Assignment], evidence: Evidence) -> Advice:
+    obj = evidence.get(key)
+    return writing(text, key, assign(obj.body(), assignments)) if obj else edit(text, key)
+
+
+def writing(text: str, key: Key, writes: Iterable[Write]) -> Advice:
+    written = json.dumps([each.operation for each in writes], separators=(",", ":"))
+    return kubectl(text, key, "patch", target(key), "--type", "json", "-p", written)
 
 
 def alter(text: str, source: Object) -> Advice:

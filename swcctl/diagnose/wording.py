@@ -1,7 +1,10 @@
 """Kubernetes' messages, without what every one of their kind repeats."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
+MOST_NAMED = 3
 _BOILERPLATE = re.compile(
     r"rpc error: code = \w+ desc = "
     r"|(?i:failed to (?:pull and unpack image|resolve reference|resolve image)) (?:\"[^\"]{0,512}\")?: ?"
@@ -24,3 +27,10 @@ def gist(message: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[object], count: int) -> str:
+    shown = list(map(str, islice(names, MOST_NAMED)))
+    if count > len(shown):
+        shown.append(f"{count - len(shown)} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.findings import Change, Path
+from swcctl.diagnose.findings import Change, Path, spelled_path
 from swcctl.diagnose.roots import RootCause
 from swcctl.drive import remedies
 from swcctl.drive.doubts import doubt_about
@@ -62,8 +62,9 @@ def _suggested(change: Change, root: RootCause, evidence: Evidence) -> Remedy:
     if _GUARDS.fullmatch(key.kind.resource):
         raise Refusal(f"swcctl changes no {key.kind.name}, since that could loosen a protection")
     # What Pod Security asks for is always stricter.
-    if _SECURITY_FIELDS.search(change.field) and code != "admission/pod-security":
-        raise Refusal(f"swcctl does not change {change.field}, since that could loosen a protection")
+    fields = (spelled_path(path) for path, _ in change.assignments)
+    if (field := next(filter(_SECURITY_FIELDS.search, fields), "")) and code != "admission/pod-security":
+        raise Refusal(f"swcctl does not change {field}, since that could loosen a protection")
     if change.path[-1] in ("suspend", "paused"):
         raise Refusal(_STOPPED)
     is_up = (verdict := root.chain[-1].verdict) and verdict.health is Health.READY
@@ -73,14 +74,15 @@ def _suggested(change: Change, root: RootCause, evidence: Evidence) -> Remedy:
         raise Refusal(f"{change.field} may hold a credential, which would have to be shown")
     if key.kind.resource in _NOT_CHANGED_IN_PLACE and not change.made_by:
         raise Refusal(f"{key} cannot be changed in place, and must be made again")
-    if change.path == ("spec", "strategy", "type"):  # The server refuses the other type's settings.
-        return remedies.setting(obj, change.path[:-1], {"type": change.suggested})
-    return remedies.setting(obj, change.path, change.suggested)
+    return remedies.setting(obj, *change.assignments)
 
 
 def _rolling_back(workload: Object, evidence: Evidence) -> Remedy:
     remedy = remedies.rolling_back(workload, evidence)
-    if dict(_security_of(at(workload.body(), remedy.path))) != dict(_security_of(remedy.value)):
+    before, after = (
+        dict(_security_of(at(each, remedies.TEMPLATE))) for each in (workload.body(), remedy.wanted)
+    )
+    if before != after:
         raise Refusal("the revision before has other security settings, so a rollback could loosen them")
     return remedy
 

@@ -28,6 +28,8 @@ def doubt_about(remedy: Remedy, root: RootCause, evidence: Evidence) -> str:
         return f"it changes {key.in_full}, on which others may depend"
     if not (finding.change and finding.change.can_be_applied):
         return remedy.doubt
+    if finding.change.is_a_guess:
+        return "that value is a guess, which nothing in the cluster gives"
     field, suggested = finding.change.path[-1], finding.change.suggested
     if root.near_miss and not is_a_slip(root.key.name, root.near_miss.key.name):
         return f"{root.near_miss.key} has only a like name, and may be meant for something else"

@@ -6,7 +6,7 @@ from swcctl.diagnose.evidence import family
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.links.link import mappings_at, text_at
 from swcctl.diagnose.links.references import deployed_by, owner_of
-from swcctl.drive.remedies import Remedy
+from swcctl.drive.remedies import REPLICAS, Remedy
 from swcctl.model.keys import Key
 from swcctl.model.masking import masked
 from swcctl.model.objects import Json, Object
@@ -24,7 +24,7 @@ def keeper_of(remedy: Remedy, evidence: Evidence) -> str:
         return f"its owner {makers[-1].key}" + _after(", which comes from ", _deployer(makers[-1], evidence))
     if owner := owner_of(obj):
         return f"its owner {owner.kind.lower()}/{owner.name}"
-    is_of_the_scale = remedy.path == ("spec", "replicas")
+    is_of_the_scale = REPLICAS in dict(remedy.assignments)
     return next(_scalers(obj, evidence) if is_of_the_scale else iter(()), "") or _deployer(obj, evidence)
 
 

@@ -65,8 +65,15 @@ async def lasting_faults(explanation: Explanation) -> list[RootCause]:
 async def explained(session: Session, key: Key) -> Explanation | None:
     """As it is now. None if it is gone."""
     async with session.afresh() as fresh:
-        obj = await fresh.world.get(key)
+        obj = await read_into(fresh, key)
         return await explain(fresh.engine, obj, trust_stored=True) if obj else None
+
+
+async def read_into(fresh: Session, key: Key) -> Object | None:
+    """A finding is completed from what the cache holds, so the object that is asked about must be there."""
+    if obj := await fresh.world.get(key):
+        fresh.engine.cache.stores[key.kind].put(obj)
+    return obj
 
 
 async def first_doomed(session: Session, waiting: Sequence[Key]) -> Key:

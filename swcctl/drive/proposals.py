@@ -78,8 +78,8 @@ async def _write(session: Session, remedy: Remedy, *, dry_run: bool) -> Object |
     assert session.cluster
     obj, resources = remedy.obj, await session.cluster.beside(remedy.obj.key)
     try:
-        if remedy.path:
-            return await resources.edit(obj, [remedy.operation], MANAGER, dry_run=dry_run)
+        if remedy.assignments:
+            return await resources.edit(obj, remedy.operations, MANAGER, dry_run=dry_run)
         await resources.delete(obj, if_unchanged=True, dry_run=dry_run)
     except Conflict as error:
         raise Refusal(f"{obj.key} has changed since it was read; ask again") from error

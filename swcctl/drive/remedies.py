@@ -1,25 +1,26 @@
 """The writes that mend a workload. Each is one request on one object, as that object was shown."""
 
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import reduce
-from typing import Any
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.evidence import family
 from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.findings import Change, Path
+from swcctl.diagnose.evidence.history import RESTARTED_AT
+from swcctl.diagnose.evidence.json_patches import assign
+from swcctl.diagnose.findings import Assignment, Change
 from swcctl.diagnose.links.link import value_at
 from swcctl.diagnose.links.references import owner_of
+from swcctl.diagnose.wording import counted
 from swcctl.model.objects import Json, Object
 from swcctl.model.pods import POD
 from swcctl.model.times import format_time
 from swcctl.model.verdicts import Advice, Health
 
 WORKLOADS = ("deployments.apps", "statefulsets.apps", "daemonsets.apps")
-_RESTARTED_AT = ("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+TEMPLATE, REPLICAS = ("spec", "template"), ("spec", "replicas")
 _REVISION = "deployment.kubernetes.io/revision"
 
 
@@ -32,9 +33,8 @@ class Remedy:
     text: str
     """What it does, as an imperative."""
     obj: Object
-    path: Path
-    """The one field that is set, whose parent exists. With none, the object is deleted."""
-    value: Any
+    assignments: Sequence[Assignment]
+    """With none, the object is deleted."""
     undo: Advice
     doubt: str = ""
     """Why a person must confirm it, if one must."""
@@ -42,44 +42,37 @@ class Remedy:
     """Whether whatever deployed the object would set it back."""
 
     @property
-    def operation(self) -> Json:
-        return _operation(self.path, at(self.obj.body(), self.path), self.value)
+    def operations(self) -> list[Json]:
+        return [each.operation for each in assign(self.obj.body(), self.assignments)]
 
     @property
     def wanted(self) -> Json:
-        """The object with the field set."""
-        body = self.obj.body()
-        at(body, self.path[:-1])[self.path[-1]] = self.value
+        """The object with the fields set."""
+        assign(body := self.obj.body(), self.assignments)
         return body
 
 
-def setting(obj: Object, path: Path, value: Any) -> Remedy:
-    body, field = obj.body(), Change(obj.key, path)
-    # The patch starts at the first step that is absent, so that its undo leaves no empty mapping behind.
-    depth = next((n for n in range(1, len(path)) if at(body, path[:n]) is None), len(path))
-    if any(isinstance(step, int) for step in path[depth:]):
+def setting(obj: Object, *assignments: Assignment) -> Remedy:
+    body, ((path, value), *others) = obj.body(), assignments
+    field = Change(obj.key, path, value)
+    if any(isinstance(step, int) and at(body, path[: depth + 1]) is None for depth, step in enumerate(path)):
         raise Refusal(f"{obj.key} has no {field.field}")
-    new = reduce(lambda inner, name: {name: inner}, reversed(path[depth:]), value)
-    written = json.dumps([_operation(path[:depth], new, at(body, path[:depth]))], separators=(",", ":"))
-    return Remedy(
-        f"Set {field.field} of {obj.key} to {field._replace(value=value).spelled_value}",
-        obj,
-        path[:depth],
-        new,
-        steps.kubectl("To undo it", obj.key, "patch", steps.target(obj.key), "--type", "json", "-p", written),
-    )
+    undoing = [each.undone for each in reversed(assign(body, assignments))]
+    more = f", with {counted(len(others), 'other field')}" if others else ""
+    text = f"Set {field.field} of {obj.key} to {field.spelled_value}{more}"
+    return Remedy(text, obj, assignments, steps.writing("To undo it", obj.key, undoing))
 
 
 def scaling(obj: Object, replicas: int) -> Remedy:
     if not isinstance(value_at(obj.body(), "spec.replicas"), int):
         raise Refusal(f"{obj.key} has no spec.replicas")
-    return setting(obj, ("spec", "replicas"), replicas)
+    return setting(obj, (REPLICAS, replicas))
 
 
 def restarting(workload: Object, now: datetime) -> Remedy:
     """As `kubectl rollout restart` does."""
     _require_a_workload(workload)
-    stamped = setting(workload, _RESTARTED_AT, format_time(now))
+    stamped = setting(workload, ((*TEMPLATE, *RESTARTED_AT), format_time(now)))
     return replace(stamped, text=f"Restart {workload.key}", is_drift=False)
 
 
@@ -100,8 +93,7 @@ def rolling_back(workload: Object, evidence: Evidence) -> Remedy:
     return Remedy(
         f"Roll {key} back to revision {_number(wanted.obj)}",
         workload,
-        ("spec", "template"),
-        template,
+        [(TEMPLATE, template)],
         steps.kubectl("To undo it", key, *undo),
         doubt="" if serving else "no Pod of that revision is left to show that it works",
     )
@@ -121,7 +113,7 @@ def replacing(pod: Object) -> Remedy:
         raise Refusal(f"nothing would replace {pod.key}")
     text = f"Delete {pod.key}, which {owner.kind.lower()}/{owner.name} will replace"
     undo = Advice("No spec was changed, so there is nothing to undo")
-    return Remedy(text, pod, (), None, undo, is_drift=False)
+    return Remedy(text, pod, (), undo, is_drift=False)
 
 
 def _require_a_workload(obj: Object) -> None:
@@ -133,11 +125,3 @@ def _require_a_workload(obj: Object) -> None:
 
 def _number(revision: Object) -> str:
     return revision.meta.annotations.get(_REVISION) or str(revision.body().get("revision"))
-
-
-def _operation(path: Path, old: Any, new: Any) -> Json:
-    """Of a JSON Patch. None is absent."""
-    pointer = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
-    if new is None:
-        return {"op": "remove", "path": pointer}
-    return {"op": "add" if old is None else "replace", "path": pointer, "value": new}

@@ -185,7 +185,7 @@ async def _undoing(session: Session, obj: Object, mark: Mark, *, if_unsure: bool
         return ""
     async with session.afresh() as fresh:
         evidence = Evidence(fresh.engine, reads_logs=False)
-        change = Remedy("", obj, mark.path, None, Advice(""))
+        change = Remedy("", obj, [(mark.path, None)], Advice(""))
         keeper = await evidence.settled(partial(keeper_of, change, evidence))
     certainty = "will" if sets_it else "may"
     return (

@@ -13,7 +13,7 @@ from textual.app import App
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.explain import explain
 from swcctl.drive import fixing, remedies, steering, steering_ways
-from swcctl.drive.outcomes import faults_of, has_recovered
+from swcctl.drive.outcomes import faults_of, has_recovered, read_into
 from swcctl.drive.proposals import Proposal, apply, proposed
 from swcctl.drive.remedies import Refusal, Remedy
 from swcctl.model.errors import InputError, Unavailable, WorldError
@@ -81,7 +81,9 @@ class Actions:
     async def fix(self, obj: Object, fault: Hashable = None) -> None:
         """Of the object's faults, only `fault`, if that is among them."""
         async with self._reporting("Nothing was written"), self._session.afresh() as fresh:
-            explanation = await explain(fresh.engine, obj, trust_stored=True)
+            if not (present := await read_into(fresh, obj.key)):
+                raise Refusal(f"{obj.key.in_full} is gone")
+            explanation = await explain(fresh.engine, present, trust_stored=True)
             fix = await fixing.fix_for(fresh, explanation, fault)
             cause = [draw_tags(fix.root, explanation.at), text(fix.root.message), text()]
             if not await self._apply(fix.proposal, cause):

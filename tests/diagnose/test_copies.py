@@ -3,7 +3,6 @@
 import pytest
 
 from tests.diagnose.checks.olm import version
-from tests.support.bodies import save
 from tests.support.clusters import (
     A_MINUTE_AGO,
     CRASHING,
@@ -14,6 +13,7 @@ from tests.support.clusters import (
     exited,
     job,
     lease,
+    moved,
     node,
     obj,
     pod,
@@ -24,12 +24,9 @@ from tests.support.clusters import (
 
 
 @pytest.fixture
-def triage(cli, tmp_path):
-    return lambda bodies, *more: cli("triage", *more, "-f", save(tmp_path / "a.yaml", *bodies, lease()))
-
-
-def moved(bodies, namespace):
-    return [each | {"metadata": each["metadata"] | {"namespace": namespace}} for each in bodies]
+def triage(triage):
+    """Of a dump whose time is known."""
+    return lambda bodies, *more: triage([*bodies, lease()], *more)
 
 
 def failed(name, at, owner=None):

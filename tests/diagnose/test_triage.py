@@ -22,11 +22,6 @@ from tests.support.clusters import (
 )
 
 
-@pytest.fixture
-def triage(cli, tmp_path):
-    return lambda bodies, *more: cli("triage", *more, "-f", save(tmp_path / "a.yaml", *bodies))
-
-
 def test_the_cause_that_affects_most_comes_first(triage):
     bodies = [
         *deployment("few", CRASHING),

@@ -7,6 +7,10 @@ import yaml
 
 from swcctl.cli.commands import fix
 from swcctl.drive import outcomes
+from swcctl.session.flags import Flags
+from swcctl.session.lookup import Finder
+from swcctl.session.session import open_session
+from tests.support.clusters import waiting
 from tests.support.waiting import until
 
 PASSWORD = {"env": [{"name": "DB_PASSWORD", "value": "hunter2"}]}
@@ -154,3 +158,17 @@ def test_it_names_the_fault_that_shows_next(shop):
 
 def test_it_never_changes_a_file(cli):
     assert cli("fix", "deployment/web", "-f", "a.yaml").code == 2
+
+
+async def test_each_later_look_is_as_complete_as_the_first(shop):
+    shop.apply("v1", "ConfigMap", "settings")
+    container = {"name": "app", "image": "app:late", "envFrom": [{"configMapRef": {"name": "setings"}}]}
+    shop.states["late"] = waiting("CreateContainerConfigError", 'configmap "setings" not found')
+    shop.apply("v1", "Pod", "p", spec={"containers": [container]})
+    until(lambda: shop.get("Pod", "p")["status"].get("containerStatuses"))
+    async with open_session(
+        Flags(kubeconfig=str(shop.plane.kubeconfig), namespace=shop.namespace)
+    ) as session:
+        pod = await Finder(session).one(["pod/p"])
+        (root,) = (await outcomes.explained(session, pod.key)).root_causes
+    assert (root.finding.change.suggested, bool(root.finding.evidence)) == ("settings", True)

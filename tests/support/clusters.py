@@ -119,6 +119,10 @@ def kustomization(status, *ids, name="apps", **spec):
     return obj("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, spec, status | inventory)
 
 
+def moved(bodies, namespace):
+    return [each | {"metadata": each["metadata"] | {"namespace": namespace}} for each in bodies]
+
+
 def lease():
     """It dates a dump."""
     return obj("coordination.k8s.io/v1", "Lease", "one", {"renewTime": NOW})

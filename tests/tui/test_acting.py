@@ -111,3 +111,14 @@ async def test_it_leaves_only_for_a_context_that_can_be_opened(on, shop, tmp_pat
             if name == "broken":
                 await screen.shows("cannot be opened")
         await eventually(lambda: screen.app.next_context == "other")
+
+
+async def test_a_fault_of_the_selected_object_itself_is_mended(on, shop):
+    shop.apply("v1", "Service", "web", spec={"selector": {"app": "webb"}, "ports": [{"port": 80}]})
+    async with on("services") as screen:
+        await screen.shows("web")
+        await screen.press("f")
+        await screen.shows("Do so on context")
+        await screen.press("y")
+        await screen.shows("has recovered")
+    assert shop.get("Service")["spec"]["selector"] == {"app": "web"}

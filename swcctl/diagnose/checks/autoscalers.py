@@ -1,6 +1,5 @@
 """A HorizontalPodAutoscaler that cannot work out how many replicas it wants."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -111,8 +110,9 @@ def a_container_has_no_request(autoscaler: Suspect, evidence: Evidence) -> Leads
     step = _to_request(name, share, change, evidence)
     own = [text_at(each, "name") for _, each in mappings_at(target.body(), "spec.template.spec.containers[]")]
     if is_injected and own and share.path and not share.container and not evidence.owners(autoscaler.obj):
-        change = evidence.change(autoscaler.obj, f"{share.path}.type", suggested="ContainerResource")
-        step = _to_measure_only(own[0], share, change)
+        change = _to_measure_only(own[0], share, autoscaler.obj, evidence)._replace(is_a_guess=len(own) > 1)
+        text = f"Scale by container {own[0]} alone, or have the injector set a request"
+        step = steps.mend(text, change, evidence)
     yield Finding(
         autoscaler.key,
         f"it scales {target.key} by a percentage of the {share.resource} request, and"
@@ -167,22 +167,8 @@ def _to_request(container: str, share: _Share, change: Change, evidence: Evidenc
     return steps.kubectl(f"{text}, such as {amount}", change.key, *argv)
 
 
-def _to_measure_only(container: str, share: _Share, change: Change) -> Advice:
-    target = {"type": "Utilization", "averageUtilization": share.percent}
+def _to_measure_only(container: str, share: _Share, autoscaler: Object, evidence: Evidence) -> Change:
+    change = evidence.change(autoscaler, f"{share.path}.type", suggested="ContainerResource")
+    target, metric = {"type": "Utilization", "averageUtilization": share.percent}, change.path[:-1]
     source = {"name": share.resource, "container": container, "target": target}
-    operation = {
-        "op": "replace",
-        "path": "".join(f"/{step}" for step in change.path[:-1]),
-        "value": {"type": "ContainerResource", "containerResource": source},
-    }
-    argv = (
-        "patch",
-        steps.target(change.key),
-        "--type",
-        "json",
-        "-p",
-        json.dumps([operation], separators=(",", ":")),
-    )
-    return steps.kubectl(
-        f"Scale by container {container} alone, or have the injector set a request", change.key, *argv
-    )
+    return change._replace(also=[((*metric, "containerResource"), source), ((*metric, "resource"), None)])

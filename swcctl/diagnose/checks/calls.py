@@ -91,11 +91,16 @@ def no_service_has_the_name(caller: Suspect, evidence: Evidence) -> Leads:
                 if each.clues
                 else "which names no Service"
             )
+        change = call.setting and call.setting.change(evidence, host if name else "", name or "")
+        # A host in another domain may be right, and only its DNS at fault.
+        is_outside = not (
+            call.key or call.address.is_ip or call.address.is_local or host.endswith(".cluster.local")
+        )
         yield _wrong_address(
             each,
             f"{_calls(each, call)}, {why}" + (f"; there is a {meant.in_full}" if meant else ""),
             f"Did you mean {name}?" if name else "Name a host that exists, or create that Service",
-            call.setting and call.setting.change(evidence, host if name else "", name or ""),
+            change and change._replace(is_a_guess=is_outside),
             evidence,
         )
 

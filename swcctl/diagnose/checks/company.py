@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 from swcctl.diagnose import steps
-from swcctl.diagnose.checks.obstacles import Account, Scene, closest, listed, named
-from swcctl.diagnose.checks.patches import APPEND, change_at, patch
+from swcctl.diagnose.checks.obstacles import Account, Scene, named
+from swcctl.diagnose.checks.patches import change_at, patch
 from swcctl.diagnose.evidence import fit, neighbours
 from swcctl.diagnose.evidence.demands import REQUIRED, Requirement, requirements_of, spelled
 from swcctl.diagnose.evidence.fleet import Resident
+from swcctl.diagnose.evidence.json_patches import APPEND
 from swcctl.diagnose.evidence.pods import by_labels
 from swcctl.diagnose.findings import Path
 from swcctl.diagnose.links.link import value_at
 from swcctl.diagnose.links.references import owner_of
+from swcctl.diagnose.spelling import closest
+from swcctl.diagnose.wording import listed
 from swcctl.model.objects import Object
 from swcctl.model.pods import POD
 from swcctl.model.verdicts import Advice

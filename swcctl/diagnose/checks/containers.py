@@ -8,6 +8,7 @@ from swcctl.diagnose import steps
 from swcctl.diagnose.check import CONTAINER, Leads, Weight, When, check
 from swcctl.diagnose.containers import Stage
 from swcctl.diagnose.evidence.blamed_setting import setting_at_fault
+from swcctl.diagnose.evidence.ceilings import ceiling_of
 from swcctl.diagnose.evidence.crashes import (
     UNTOLD,
     container_events,
@@ -17,13 +18,13 @@ from swcctl.diagnose.evidence.crashes import (
     start_error,
 )
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.evidence.history import earlier_value
+from swcctl.diagnose.evidence.history import earlier_value, rollout_of
 from swcctl.diagnose.evidence.log_lines import plain, quoted
 from swcctl.diagnose.evidence.lost_exits import last_exit_of
 from swcctl.diagnose.evidence.suspects import Container
-from swcctl.diagnose.findings import Clue, Finding
-from swcctl.diagnose.links.link import text_at
-from swcctl.model.quantities import parse_quantity
+from swcctl.diagnose.findings import Change, Clue, Finding
+from swcctl.diagnose.links.link import text_at, value_at
+from swcctl.model.quantities import format_quantity, parse_quantity, thousandths
 from swcctl.model.verdicts import Advice
 
 _TOO_LITTLE_TO_START = re.compile(
@@ -33,7 +34,7 @@ _DIED_WHILE_STARTING = re.compile(
     r"signal: killed|init-p: connection reset|procReady not received|final child's PID|cannot allocate memory"
 )
 """What runc says when the kernel kills its helper, whatever the reason."""
-_MEBIBYTE = 2**20
+_LIMIT, _MEBIBYTE = "resources.limits.memory", 2**20
 _TINY, _MODEST = 16 * _MEBIBYTE, "128Mi"
 _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 137: "SIGKILL", 139: "SIGSEGV", 143: "SIGTERM"}
 
@@ -115,10 +116,11 @@ def it_ends_with_nought(container: Container, evidence: Evidence) -> Leads:
 @check("container/out-of-memory", on=CONTAINER, when=When.RUNNING)
 def it_runs_out_of_memory(container: Container, evidence: Evidence) -> Leads:
     """A container is killed for its use of memory, or its limit is too low for it to start. `change` names
-    the limit, and suggests that of the revision before, or else twice as much."""
+    the limit, and suggests that of the revision before, or else twice as much, as far as LimitRanges and
+    quotas allow."""
     if container.stage is Stage.READY and not last_exit_of(container, evidence):
         return
-    limit = text_at(container.spec, "resources.limits.memory")
+    limit = text_at(container.spec, _LIMIT)
     size, ended = parse_quantity(limit), crash_of(container, evidence)
     is_tiny, said = bool(size and size < _TINY), _starved_at_the_start(container, evidence)
     if said and (is_tiny or _TOO_LITTLE_TO_START.search(said.text)):
@@ -127,9 +129,7 @@ def it_runs_out_of_memory(container: Container, evidence: Evidence) -> Leads:
         fault, clue, is_said = "is killed for lack of memory", exit_clue(container), None
     else:
         return
-    larger = _larger(limit, earlier_value(evidence, container, "resources.limits.memory"))
-    change = evidence.change(container.pod.obj, f"{container.path}.resources.limits.memory", suggested=larger)
-    advice = [steps.mend(f"Raise its memory limit to {larger}", change, evidence)] if size else []
+    change, advice = _more_memory(container, limit, evidence) if size else (None, [])
     if clue is not said:
         advice.append(read_last_log("Read what it printed before it ended", container))
     yield of_a_restart(
@@ -137,7 +137,7 @@ def it_runs_out_of_memory(container: Container, evidence: Evidence) -> Leads:
         f"{container.who} {fault}"
         + (f" at its limit of {limit}" if size else ", and has no limit of its own"),
         advice,
-        change=change if size else None,
+        change=change,
         evidence=[clue],
         certainty="certain" if is_said or (ended and ended.reason == "OOMKilled") else "likely",
     )
@@ -146,11 +146,11 @@ def it_runs_out_of_memory(container: Container, evidence: Evidence) -> Leads:
 def _starved_at_the_start(container: Container, evidence: Evidence) -> Clue | None:
     """The limits of a Pod's containers add up to its own, under which even its sandbox may not start."""
     clues = list(filter(None, [start_error(container)]))
-    is_limited = container.stage is Stage.WAITING and text_at(container.spec, "resources.limits.memory")
+    is_limited = container.stage is Stage.WAITING and text_at(container.spec, _LIMIT)
     if is_limited and all(each.stage is Stage.WAITING for each in container.pod.standings):
         largest = max(
             container.pod.containers,
-            key=lambda each: parse_quantity(text_at(each.spec, "resources.limits.memory")) or 0,
+            key=lambda each: parse_quantity(text_at(each.spec, _LIMIT)) or 0,
         )
         events = container_events(container, evidence) if largest.name == container.name else []
         clues += [each.clue for each in reversed(events) if each.reason == "FailedCreatePodSandBox"]
@@ -168,14 +168,34 @@ def _is_killed_by_no_one(container: Container, evidence: Evidence) -> bool:
     return bool(reasons or not is_probed) and reasons.isdisjoint(("Killing", "SandboxChanged"))
 
 
-def _larger(limit: str, earlier: object) -> str | None:
-    if not (size := parse_quantity(limit)):
-        return None
-    if (parse_quantity(earlier) or 0) > size:
-        return str(earlier)
-    if size < _TINY:
-        # `512m` is half a byte, and `512` hardly more.
-        return f"{meant[1]}Mi" if (meant := re.fullmatch(r"(\d{2,4})m?", limit)) else _MODEST
+def _more_memory(container: Container, limit: str, evidence: Evidence) -> tuple[Change, list[Advice]]:
+    pod, field, size = container.pod.obj, f"{container.path}.{_LIMIT}", thousandths(limit) or 0
+    earlier = earlier_value(evidence, container, _LIMIT)
+    is_as_before = (thousandths(earlier) or 0) > size
+    # `512m` is half a byte, and `512` hardly more.
+    slip = re.fullmatch(r"(\d{2,4})m?", limit)
+    given = str(earlier) if is_as_before else slip and f"{slip[1]}Mi"
+    larger, rollout = given or _doubled(limit), rollout_of(evidence, pod)
+    runs = bool(is_as_before and rollout and value_at(rollout.good.obj.status(), "availableReplicas"))
+    text, ceiling = (
+        f"Raise its memory limit to {larger}",
+        ceiling_of(container, evidence, "memory", has_room=runs),
+    )
+    if ceiling and ceiling.amount <= size:
+        text = f"{ceiling.set_by} allows no higher limit. Raise that first, or have the program use less"
+        return evidence.change(pod, field), [
+            steps.kubectl(text, pod.key, "describe", steps.target(ceiling.set_by))
+        ]
+    if ceiling and ceiling.amount < (thousandths(larger) or 0):
+        larger = format_quantity(ceiling.amount, "memory")
+        text = f"Raise its memory limit to {larger}, the most that {ceiling.set_by} allows"
+    change = evidence.change(pod, field, suggested=larger)._replace(is_a_guess=larger != given)
+    return change, [steps.mend(text, change, evidence)]
+
+
+def _doubled(limit: str) -> str:
+    if (size := parse_quantity(limit) or 0) < _TINY:
+        return _MODEST
     whole = re.fullmatch(r"(\d+)([A-Za-z]*)", limit)
     return f"{int(whole[1]) * 2}{whole[2]}" if whole else f"{-(-2 * size // _MEBIBYTE)}Mi"
 

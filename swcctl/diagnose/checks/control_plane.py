@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, When, check
-from swcctl.diagnose.checks.obstacles import closest
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.leases import LEASE, Lapse, lapse_of
 from swcctl.diagnose.evidence.suspects import BROKEN, Suspect, remembered
 from swcctl.diagnose.findings import Clue, Finding, Follow
 from swcctl.diagnose.links.link import mappings_at, text_at, value_at
+from swcctl.diagnose.spelling import closest
 from swcctl.model.built_in import built_in
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key

@@ -56,7 +56,7 @@ def its_time_never_comes(cron_job: Suspect, evidence: Evidence) -> Leads:
 def _never(
     cron_job: Suspect, evidence: Evidence, field: str, fault: str, text: str, suggested: int | None = None
 ) -> Finding:
-    change = evidence.change(cron_job.obj, f"spec.{field}", suggested=suggested)
+    change = evidence.change(cron_job.obj, f"spec.{field}", suggested=suggested)._replace(is_a_guess=True)
     return Finding(
         cron_job.key,
         f"it never runs, since its {field} {fault}",
@@ -87,6 +87,7 @@ def it_holds_up_later_runs(job: Suspect, evidence: Evidence) -> Leads:
         return
     limit = ceil(max(3 * usual, missed[0] - started) / timedelta(minutes=1)) * 60 if usual else None
     change = evidence.change(owner, "spec.jobTemplate.spec.activeDeadlineSeconds", suggested=limit)
+    change = change._replace(is_a_guess=True)
     skipped = counted(len(missed), "run") + (" or more" if len(missed) == _MOST_COUNTED else "")
     clues = [each.clue for each in evidence.events(owner) if each.reason == "JobAlreadyActive"][-1:]
     clues = clues or [Clue("status", job.key, f"it started at {format_time(started)}")]

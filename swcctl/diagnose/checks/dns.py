@@ -6,9 +6,8 @@ from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.resolvers import cluster_dns
 from swcctl.diagnose.evidence.suspects import Suspect
 from swcctl.diagnose.evidence.troubles import CALLERS, Obstacle, troubles
-from swcctl.diagnose.findings import Change, Finding
+from swcctl.diagnose.findings import Finding
 from swcctl.model.pods import POD
-from swcctl.model.verdicts import Advice, Edit
 
 
 @check("call/dns", on=CALLERS, when=When.RUNNING)
@@ -28,11 +27,12 @@ def it_asks_another_resolver(caller: Suspect, evidence: Evidence) -> Leads:
         if not (resolver := each.resolver):
             continue
         change = evidence.change(caller.obj, f"{each.caller.path}.dnsPolicy", suggested=resolver.policy)
-        step = steps.mend("Use the cluster's DNS", change, evidence)
+        if change.value == "None":  # Under any other policy, its nameservers would be added to the cluster's.
+            change = change._replace(also=[((*change.path[:-1], "dnsConfig"), None)])
         yield Finding(
             caller.key,
             f"it cannot resolve {each.call.address.host if each.call else 'names'}: {resolver.why}",
-            [_without_its_own(step, change) if change.value == "None" else step],
+            [steps.mend("Use the cluster's DNS", change, evidence)],
             change=change,
             evidence=each.clues,
             certainty="certain" if each.clues else "likely",
@@ -63,13 +63,3 @@ def a_name_that_exists_does_not_resolve(pod: Suspect, evidence: Evidence) -> Lea
             container=each.container,
             accounts=each.accounts,
         )
-
-
-def _without_its_own(step: Advice, change: Change) -> Advice:
-    """Under any other policy, the nameservers of `dnsConfig` would still be added to the cluster's."""
-    if not isinstance(step.action, Edit):
-        return step
-    patch: dict[str, object] = {"dnsPolicy": change.suggested, "dnsConfig": None}
-    for name in reversed(change.path[:-1]):
-        patch = {str(name): patch}
-    return Advice(step.text, Edit(change.key, patch))

@@ -90,7 +90,7 @@ def _finding(source: Object, opening: str, clue: Clue, evidence: Evidence) -> Fi
         whole = re.fullmatch(r"(\d{1,15})([A-Za-z]*)", value)
         change = evidence.change(
             source, f"{prefix}.{field}", suggested=whole and f"{int(whole[1]) * 2}{whole[2]}"
-        )
+        )._replace(is_a_guess=True)
         message = f"{opening} for writing more than the {what} of {value}"
         advice = [steps.mend("Raise the limit as far as it needs, or have it write less", change, evidence)]
     else:

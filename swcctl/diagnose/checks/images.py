@@ -106,10 +106,11 @@ def the_registry_refuses(container: Container, evidence: Evidence) -> Leads:
     working = next(
         (each for each in secrets_in_use(evidence, pod.key, image.registry) if each not in names), None
     )
-    if names:
-        change = evidence.change(pod.obj, "spec.imagePullSecrets[0].name", suggested=working)
-    else:
-        change = evidence.change(pod.obj, "spec.imagePullSecrets", suggested=working and [{"name": working}])
+    if names and not working:
+        change = evidence.change(pod.obj, "spec.imagePullSecrets[0].name")
+    else:  # Those that it has may be for its other images.
+        suggested = working and [{"name": each} for each in (*names, working)]
+        change = evidence.change(pod.obj, "spec.imagePullSecrets", suggested=suggested)
     if not names:
         why = "and has no pull secret"
     elif lacking:

@@ -23,7 +23,7 @@ from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.model.pods import POD
-from swcctl.model.verdicts import Advice, Edit
+from swcctl.model.verdicts import Advice
 
 _FAILURES = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 _FOR_ONE_NODE, _FOR_ONE_POD = "ReadWriteOnce", "ReadWriteOncePod"
@@ -143,8 +143,11 @@ def _in_use(pod: Suspect, held: _Held, event: Event | None, is_said: bool, evide
     elif is_its_own and owner_of(holder) != owner_of(pod.obj) and not holder.deleting:
         message += ", while the rolling update keeps that Pod until this one is ready"
         change = evidence.change(workload, "spec.strategy.type", suggested="Recreate")
-        recreate = Edit(workload.key, {"spec": {"strategy": {"type": "Recreate", "rollingUpdate": None}}})
-        step = Advice("Stop the old Pod before the new one starts, with the strategy Recreate", recreate)
+        # The server refuses the other type's settings.
+        change = change._replace(also=[(("spec", "strategy", "rollingUpdate"), None)])
+        step = steps.mend(
+            "Stop the old Pod before the new one starts, with the strategy Recreate", change, evidence
+        )
     else:
         text = "Stop that Pod, or give this one a claim of its own"
         step = steps.kubectl(text, holder.key, "describe", steps.target(holder.key))

@@ -12,6 +12,7 @@ from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.fleet import NODE
 from swcctl.diagnose.evidence.leases import LEASE, lapse_of
 from swcctl.diagnose.evidence.pods import by_node
+from swcctl.diagnose.evidence.starting import is_within
 from swcctl.diagnose.evidence.suspects import BROKEN, UNWELL, Suspect, has_finished, remembered
 from swcctl.diagnose.findings import Clue, Finding, Follow
 from swcctl.diagnose.links.link import mappings_at, text_at, value_at
@@ -54,6 +55,27 @@ _PRESSURES = {
     ),
 }
 _STILL_SO = timedelta(minutes=10)
+_TO_JOIN = timedelta(minutes=3)
+"""For a new Node to pull and start its network plugin."""
+_AT_ONCE = timedelta(seconds=30)
+_WHILE_JOINING = re.compile(
+    r"NetworkPluginNotReady|status check may not have completed|CSINode|has yet to be"
+)
+
+
+@check("status/reported", on=NODE)
+def it_is_joining(node: Suspect, evidence: Evidence) -> Leads:
+    if _is_joining(evidence, node.obj):
+        step = steps.on_the_cluster("Wait for it", node.key, "wait", "--for=condition=Ready", str(node.key))
+        yield Finding(node.key, f"it has just joined: {node.verdict.message}", [step], is_passing=True)
+
+
+@check("status/reported", on=POD, weight=Weight.SYMPTOM)
+def it_waits_for_the_network_of_a_new_node(pod: Suspect, evidence: Evidence) -> Leads:
+    if _is_too_soon_for_a_network(evidence, pod):
+        step = steps.kubectl("Wait for it", pod.key, "wait", "--for=condition=Ready", steps.target(pod.key))
+        message = f"it waits for the network of node {pod.pod.spec.node_name}, which has just joined"
+        yield Finding(pod.key, message, [step], is_passing=True)
 
 
 @check("node/kubelet-down", on=NODE, when=When.RUNNING | When.AT_REST, weight=Weight.SYMPTOM)
@@ -135,7 +157,7 @@ def it_has_no_network(node: Suspect, evidence: Evidence) -> Leads:
 
 @check("node/network-plugin", on=POD, weight=Weight.SYMPTOM)
 def the_plugin_gives_it_no_network(pod: Suspect, evidence: Evidence) -> Leads:
-    if not (failure := _network_failure(evidence, pod)):
+    if not (failure := _network_failure(evidence, pod)) or _is_too_soon_for_a_network(evidence, pod):
         return
     (event, said), key = failure, Key(NODE, pod.pod.spec.node_name, pod.key.workspace)
     if _NO_ADDRESS.search(said):
@@ -175,7 +197,7 @@ def its_node_is_down(pod: Suspect, evidence: Evidence) -> Leads:
     name = pod.pod.spec.node_name
     if not (name and (node := evidence.get(Key(NODE, name, pod.key.workspace)))):
         return
-    if evidence.health(node).health not in UNWELL:
+    if evidence.health(node).health not in UNWELL or _is_joining(evidence, node):
         return
     if (
         _lack_of_network(node)
@@ -190,6 +212,30 @@ def its_node_is_down(pod: Suspect, evidence: Evidence) -> Leads:
         or (_lack_of_network(node) and _network_failure(evidence, pod))
     ):
         yield Follow([node], "spec.nodeName")
+
+
+@remembered
+def _is_joining(evidence: Evidence, node: Object) -> bool:
+    """It is new, and lacks only what every new Node does, as it has from the start."""
+    ready, made = _readiness(node), parse_time(node.meta.creation_timestamp)
+    lacks = _lack_of_network(node) or (
+        ready.status == "False" and _WHILE_JOINING.search(ready.message) and ready
+    )
+    if not (lacks and made and _is_new(evidence, node)) or "runtime is down" in ready.message:
+        return False
+    conditions = stored_conditions(node)
+    is_pressed = any(conditions[name].holds for name in _PRESSURES if name in conditions)
+    return not is_pressed and (parse_time(lacks.last_transition_time) or made) - made <= _AT_ONCE
+
+
+def _is_new(evidence: Evidence, node: Object) -> bool:
+    return is_within(evidence, node, node.meta.creation_timestamp, _TO_JOIN)
+
+
+def _is_too_soon_for_a_network(evidence: Evidence, pod: Suspect) -> bool:
+    """A plugin makes its Node Ready by writing its settings, and may only then start its agent."""
+    key = Key(NODE, pod.pod.spec.node_name, pod.key.workspace)
+    return bool(_network_failure(evidence, pod) and (node := evidence.get(key)) and _is_new(evidence, node))
 
 
 @remembered

@@ -1,53 +1,32 @@
-"""A step that sets or removes several fields at once, and makes any mapping above them that is absent."""
+"""Several fields that are set or removed at once. The paths are those of an object that may have owners."""
 
-import json
-from collections.abc import Iterable
-from copy import deepcopy
+from collections.abc import Sequence
 from typing import Any
 
 from swcctl.diagnose import steps
-from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.findings import Change, Path
-from swcctl.model.objects import Json, Object
-from swcctl.model.verdicts import Advice, Edit
-
-APPEND = "-"
-"""As the last step of a path: the end of that list."""
-Setting = tuple[Path, Any]
-"""None removes the field."""
+from swcctl.diagnose.findings import Assignment, Change, Path
+from swcctl.model.objects import Object
+from swcctl.model.verdicts import Advice
 
 
-def patch(text: str, obj: Object, settings: Iterable[Setting], evidence: Evidence) -> Advice:
-    """The paths are those of `obj`, and the patch is for the topmost owner that has them."""
-    changes = [(change_at(obj, path, evidence), value) for path, value in settings]
-    first = changes[0][0]
-    # `mend` knows which objects take a patch, and what to say of the others.
-    plain = steps.mend(text, first._replace(path=("spec",), suggested={}), evidence)
-    if not isinstance(plain.action, Edit) or not (source := evidence.get(first.key)):
-        return plain
-    body = source.body()
-    operations = [
-        _operation(body, change.path, value) for change, value in changes if change.key == first.key
-    ]
-    written = json.dumps(list(filter(None, operations)), separators=(",", ":"))
-    return steps.kubectl(text, first.key, "patch", steps.target(first.key), "--type", "json", "-p", written)
+def patch(text: str, obj: Object, assignments: Sequence[Assignment], evidence: Evidence) -> Advice:
+    """For the topmost owner that has the fields."""
+    change = change_of_all(obj, assignments, evidence)
+    in_the_owner = [(change.path, assignments[0][1]), *change.also]
+    return steps.in_the_way(text, change, evidence) or steps.json_patch(
+        text, change.key, in_the_owner, evidence
+    )
 
 
-def _operation(body: Json, path: Path, value: Any) -> Json | None:
-    """It is made in `body` too, since the next may depend on it."""
-    if value is None:
-        return None if at(body, path) is None else {"op": "remove", "path": _pointer(path)}
-    while not isinstance(parent := at(body, path[:-1]), dict | list):
-        path, value = path[:-1], [value] if path[-1] == APPEND else {path[-1]: value}
-    operation = {"op": "add" if at(body, path) is None else "replace", "path": _pointer(path), "value": value}
-    if isinstance(parent, dict):
-        parent[path[-1]] = deepcopy(value)
-    return operation
-
-
-def _pointer(path: Path) -> str:
-    return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
+def change_of_all(obj: Object, assignments: Sequence[Assignment], evidence: Evidence) -> Change:
+    """It names the first."""
+    (path, value), *rest = assignments
+    first, others = (
+        change_at(obj, path, evidence, value),
+        [(change_at(obj, each, evidence), its) for each, its in rest],
+    )
+    return first._replace(also=[(each.path, its) for each, its in others if each.key == first.key])
 
 
 def change_at(obj: Object, path: Path, evidence: Evidence, suggested: Any = None) -> Change:

@@ -7,19 +7,18 @@ from typing import Any, NamedTuple
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, Weight, check
-from swcctl.diagnose.checks.patches import Setting, change_at, patch
+from swcctl.diagnose.checks.patches import change_at, change_of_all, patch
+from swcctl.diagnose.evidence.ceilings import LIMIT_RANGE
 from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.refusals import TEMPLATE, Refusal, containers_of, refusal
 from swcctl.diagnose.evidence.suspects import Suspect
-from swcctl.diagnose.findings import Finding, Path
+from swcctl.diagnose.findings import Assignment, Finding, Path
 from swcctl.diagnose.links.link import mappings_at, value_at
-from swcctl.model.built_in import built_in
 from swcctl.model.objects import Json, Object
 from swcctl.model.quantities import format_quantity, rounded_down, thousandths
 from swcctl.model.verdicts import Advice
 
-LIMIT_RANGE = built_in("LimitRange")
 _AMOUNT = r"[\d.]*\d[a-zA-Z]*"
 _OUT_OF_RANGE = re.compile(
     rf"(?P<bound>minimum|maximum) (?P<resource>\S+) usage per (?P<per>\w+) is (?P<allowed>{_AMOUNT})"
@@ -53,7 +52,7 @@ _SAFE = {
 
 class _Fault(NamedTuple):
     words: str
-    settings: list[Setting]
+    settings: list[Assignment]
     field: Path = ()
     """Where no setting mends it."""
 
@@ -89,7 +88,7 @@ def _out_of_range(said: re.Match[str], workload: Object) -> _Fault:
     if said["per"] == "PersistentVolumeClaim":
         return _Fault(words, [], ("spec", "volumeClaimTemplates"))
     bound, sign = thousandths(allowed) or 0, 1 if said["bound"] == "maximum" else -1
-    containers, settings = containers_of(workload), list[Setting]()
+    containers, settings = containers_of(workload), list[Assignment]()
     if said["per"] == "Pod" and containers[1:]:
         largest = max(containers, key=lambda each: _amount(each[1], side, resource) or 0)
         return _Fault(words, [], (*largest[0], "resources", side, resource))
@@ -102,7 +101,7 @@ def _out_of_range(said: re.Match[str], workload: Object) -> _Fault:
 
 
 def _out_of_ratio(said: re.Match[str], workload: Object) -> _Fault:
-    resource, ratio, settings = said[1].lstrip("["), (thousandths(said[3]) or 1000) / 1000, list[Setting]()
+    resource, ratio, settings = said[1].lstrip("["), (thousandths(said[3]) or 1000) / 1000, list[Assignment]()
     for path, container in containers_of(workload):
         limit, request = (_amount(container, side, resource) for side in ("limits", "requests"))
         if request and (not limit or limit > request * ratio):
@@ -165,7 +164,7 @@ def _violation(name: str, detail: str, workload: Object) -> _Fault:
     return _Fault(words, list(_safe_settings(name, detail, named)))
 
 
-def _safe_settings(name: str, detail: str, containers: list[tuple[Path, Json]]) -> Iterator[Setting]:
+def _safe_settings(name: str, detail: str, containers: list[tuple[Path, Json]]) -> Iterator[Assignment]:
     if name == "host namespaces":
         yield from (((*TEMPLATE, field), False) for field in re.findall(r"(host\w+)=true", detail))
     elif name == "forbidden sysctls":
@@ -191,7 +190,7 @@ def _safe_settings(name: str, detail: str, containers: list[tuple[Path, Json]]) 
             )
 
 
-def _capabilities(name: str, detail: str, path: Path, capabilities: Any) -> Iterator[Setting]:
+def _capabilities(name: str, detail: str, path: Path, capabilities: Any) -> Iterator[Assignment]:
     added = value_at(capabilities, "add")
     if isinstance(added, list) and (kept := [each for each in added if f'"{each}"' not in detail]) != added:
         yield (*path, "add"), kept or None
@@ -209,9 +208,10 @@ def _finding(
     evidence: Evidence,
 ) -> Finding:
     obj, settings = suspect.obj, list(dict(each for fault in faults for each in fault.settings).items())
-    field, value = next(iter([*((each.field, None) for each in faults if each.field), *settings]), ((), None))
+    by_hand = next((each.field for each in faults if each.field), ())
     advice = [patch(text, obj, settings, evidence)] if settings else []
-    if not settings or any(each.field for each in faults):
+    if not settings or by_hand:
         advice.append(steps.alter("Change the rest by hand" if settings else text, evidence.source(obj)))
-    change = change_at(obj, field, evidence, value) if field else None
+    change = change_of_all(obj, settings, evidence) if settings else None
+    change = change_at(obj, by_hand, evidence) if by_hand else change
     return Finding(suspect.key, message, [*advice, other_way], change=change, evidence=[found.clue])

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import CONTAINER, Leads, Weight, When, check
 from swcctl.diagnose.checks.containers import of_a_restart
+from swcctl.diagnose.checks.patches import change_of_all
 from swcctl.diagnose.containers import Stage
 from swcctl.diagnose.evidence.changes import as_path, at
 from swcctl.diagnose.evidence.crashes import exit_clue
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.evidence.failing_probes import Failing, failing_probe
+from swcctl.diagnose.evidence.failing_probes import Failing, Fault, failing_probe
 from swcctl.diagnose.evidence.log_lines import deciding_line
-from swcctl.diagnose.evidence.probe_faults import TOO_SLOW, Fault, heard_listening, is_excused, probe_fault
-from swcctl.diagnose.evidence.probes import probes_of
+from swcctl.diagnose.evidence.probe_faults import TOO_SLOW, is_excused, probe_fault
+from swcctl.diagnose.evidence.probe_ports import heard_listening
+from swcctl.diagnose.evidence.probes import Probe, probes_of
 from swcctl.diagnose.evidence.suspects import Container
 from swcctl.diagnose.findings import Clue, Finding
-from swcctl.model.verdicts import Advice
 
 
 @check("probe/wrong-port", on=CONTAINER, when=When.RUNNING)
@@ -85,37 +86,37 @@ def it_fails(container: Container, evidence: Evidence) -> Leads:
 def _of_code(code: str, container: Container, evidence: Evidence) -> Iterator[Finding]:
     failing = failing_probe(container, evidence)
     if failing and (fault := probe_fault(container, evidence)) and fault.code == code:
-        change = evidence.change(
-            container.pod.obj, f"{container.path}.{fault.field}", suggested=fault.suggested
+        copies = _copies(container, fault)
+        fields = [fault.field, *(f"{each.field}.{fault.field.partition('.')[2]}" for each in copies)]
+        assignments = [(as_path(f"{container.path}.{each}"), fault.suggested) for each in fields]
+        change = change_of_all(container.pod.obj, assignments, evidence)._replace(
+            is_a_guess=code == "too-early"
         )
+        too = f", in its {' and '.join(each.purpose for each in copies)} probe too" if copies else ""
         is_seen = (failing.event is not None or not failing.kill) and not failing.relayed
         yield of_a_restart(
             container,
             _sentence(container, failing, fault.words),
-            [steps.mend(fault.step, change, evidence), *_for_its_other_probes(container, fault, evidence)],
+            [steps.mend(fault.step + too, change, evidence)],
             change=change,
             evidence=[*_events(container, failing), *fault.clues],
             certainty="certain" if fault.is_certain and is_seen else "likely",
         )
 
 
-def _for_its_other_probes(container: Container, fault: Fault, evidence: Evidence) -> Iterator[Advice]:
-    """Probes are often copies of each other, and the next would fail once this one is mended."""
+def _copies(container: Container, fault: Fault) -> list[Probe]:
+    """Its other probes with the same mistake, of which the next would fail once this one is mended."""
     own, *within = as_path(fault.field)
     if fault.code == "too-early" or not within or fault.suggested is None:
-        return
+        return []
     probes = {each.field: each for each in probes_of(container.spec)}
     wrong = probes.pop(str(own))
-    for probe in probes.values():
-        if (
-            probe.port == wrong.port
-            and probe.handler == wrong.handler
-            and at(probe.spec, tuple(within)) == at(wrong.spec, tuple(within))
-        ):
-            change = evidence.change(
-                container.pod.obj, container.path, probe.field, *within, suggested=fault.suggested
-            )
-            yield steps.mend(f"Do the same for its {probe.purpose} probe", change, evidence)
+    return [
+        probe
+        for probe in probes.values()
+        if (probe.port, probe.handler) == (wrong.port, wrong.handler)
+        and at(probe.spec, tuple(within)) == at(wrong.spec, tuple(within))
+    ]
 
 
 def _sentence(container: Container, failing: Failing, words: str) -> str:

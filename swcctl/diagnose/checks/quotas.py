@@ -8,17 +8,21 @@ from typing import NamedTuple
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, Weight, When, check
-from swcctl.diagnose.checks.obstacles import closest, listed
-from swcctl.diagnose.checks.patches import Setting, patch
+from swcctl.diagnose.checks.patches import patch
 from swcctl.diagnose.evidence import binder
+from swcctl.diagnose.evidence.backends import SERVICE, by_selector
+from swcctl.diagnose.evidence.calls import place_of
+from swcctl.diagnose.evidence.ceilings import QUOTA
 from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.refusals import Refusal, containers_of, refusal
 from swcctl.diagnose.evidence.suspects import Suspect, mentions, remembered
 from swcctl.diagnose.evidence.troubles import CALLERS, Obstacle, Trouble, troubles
-from swcctl.diagnose.findings import Clue, Finding, State, state_of
+from swcctl.diagnose.findings import Assignment, Clue, Finding, State, state_of
 from swcctl.diagnose.links.link import Role, mappings_at, text_at, value_at
 from swcctl.diagnose.rules.pods import scheduler_objections
+from swcctl.diagnose.spelling import closest
+from swcctl.diagnose.wording import listed
 from swcctl.model.built_in import built_in
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
@@ -26,7 +30,6 @@ from swcctl.model.pods import POD
 from swcctl.model.quantities import format_quantity, thousandths
 from swcctl.model.verdicts import Advice, Edit
 
-QUOTA, SERVICE = built_in("ResourceQuota"), built_in("Service")
 _WORKLOADS = tuple(map(built_in, ("Deployment", "StatefulSet")))
 _AMOUNTS = r"([\w./-]+=[\w.]*\w(?:,[\w./-]+=[\w.]*\w)*)"
 _EXCEEDED = re.compile(
@@ -132,7 +135,7 @@ def a_quota_needs_numbers(suspect: Suspect, evidence: Evidence) -> Leads:
     )
 
 
-def _unstated(names: list[str], workload: Object) -> Iterator[Setting]:
+def _unstated(names: list[str], workload: Object) -> Iterator[Assignment]:
     for path, container in containers_of(workload):
         for side, _, resource in (name.rpartition(".") for name in names):
             limit, request = (at(container, ("resources", each, resource)) for each in ("limits", "requests"))
@@ -176,7 +179,7 @@ def a_quota_has_kept_out_its_claim(pod: Suspect, evidence: Evidence) -> Leads:
     is the likely cause when one that is needed is absent, unless its name looks like a slip."""
     for link in evidence.links(pod).having(Role.NEEDED) if scheduler_objections(pod.obj) else ():
         if link.is_absent and link.key.kind == binder.CLAIM:
-            entry = _no_room(evidence, _place(link.key))
+            entry = _no_room(evidence, place_of(link.key))
             if entry and not _is_a_slip(link.key, evidence):
                 yield _kept_out(
                     entry,
@@ -202,10 +205,10 @@ def a_quota_has_kept_out_what_it_calls(caller: Suspect, evidence: Evidence) -> L
 def kept_out_by(trouble: Trouble, evidence: Evidence) -> _Entry | None:
     """The entry that has no room for the Service of a call, if a workload of that name waits for one."""
     key = trouble.call and trouble.call.key
-    entry = _no_room(evidence, _place(key)) if key else None
+    entry = _no_room(evidence, place_of(key)) if key else None
     return (
         entry
-        if key and entry and key.name in [each.name for each in _unserved(evidence, _place(key))]
+        if key and entry and key.name in [each.name for each in _unserved(evidence, place_of(key))]
         else None
     )
 
@@ -218,7 +221,7 @@ def a_quota_has_kept_out_a_service(quota: Suspect, evidence: Evidence) -> Leads:
         or entry.quota.key != key
     ):
         return
-    if not evidence.knows(SERVICE, key) or not (unserved := _unserved(evidence, _place(key))):
+    if not evidence.knows(SERVICE, key) or not (unserved := _unserved(evidence, place_of(key))):
         return
     finding = _kept_out(
         entry, f"no Service selects {listed(unserved, len(unserved))}, which should be served", evidence
@@ -255,22 +258,12 @@ def _takes_requests(container: Json) -> bool:
 
 def _is_selected(workload: Object, evidence: Evidence) -> bool:
     labels = _pairs(value_at(workload.body(), "spec.template.metadata.labels"))
-    services = (
-        each for pair in labels for each in evidence.lookup(SERVICE, workload.key, _by_selector, pair)
-    )
-    return any(_by_selector(each) <= labels for each in services)
-
-
-def _by_selector(service: Object) -> set[tuple[str, str]]:
-    return _pairs(value_at(service.body(), "spec.selector"))
+    services = (each for pair in labels for each in evidence.lookup(SERVICE, workload.key, by_selector, pair))
+    return any(by_selector(each) <= labels for each in services)
 
 
 def _pairs(labels: object) -> set[tuple[str, str]]:
     return {(name, str(value)) for name, value in labels.items()} if isinstance(labels, dict) else set()
-
-
-def _place(key: Key) -> Key:
-    return Key(key.kind, "", key.workspace, key.namespace)
 
 
 def _is_a_slip(absent: Key, evidence: Evidence) -> bool:

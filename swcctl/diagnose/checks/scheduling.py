@@ -11,7 +11,7 @@ from typing import Any
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, Weight, check
-from swcctl.diagnose.checks import company, obstacles
+from swcctl.diagnose.checks import company, node_labels, obstacles, room
 from swcctl.diagnose.checks.obstacles import Account, Scene, named
 from swcctl.diagnose.checks.patches import change_at
 from swcctl.diagnose.evidence import fit
@@ -30,10 +30,10 @@ from swcctl.model.quantities import format_quantity
 _ACCOUNTS: dict[type, Callable[[Scene, Any], Account]] = {
     fit.Cordoned: obstacles.cordoned,
     fit.Tainted: obstacles.tainted,
-    fit.Unlabelled: obstacles.unlabelled,
-    fit.Unaffine: obstacles.unaffine,
-    fit.FarFromVolume: obstacles.far_from_volume,
-    fit.Full: obstacles.full,
+    fit.Unlabelled: node_labels.unlabelled,
+    fit.Unaffine: node_labels.unaffine,
+    fit.FarFromVolume: node_labels.far_from_volume,
+    fit.Full: room.full,
     fit.PortTaken: company.port_taken,
     fit.Lonely: company.lonely,
     fit.Repelled: company.repelled,

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, When, check
-from swcctl.diagnose.evidence.backends import SERVICE, Mismatch, PodPort, mismatches, ports_of
+from swcctl.diagnose.evidence.backends import SERVICE, PodPort, ports_of
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.suspects import Suspect
+from swcctl.diagnose.evidence.target_ports import Mismatch, mismatches
 from swcctl.diagnose.evidence.troubles import Obstacle, troubles
 from swcctl.diagnose.findings import Clue, Finding
 from swcctl.model.objects import Object

@@ -14,9 +14,10 @@ from swcctl.diagnose.evidence.backends import (
     ready_behind,
     workloads_behind,
 )
-from swcctl.diagnose.evidence.events import telling_warning
+from swcctl.diagnose.evidence.events import Event, telling_warning
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.gaps import owner_left_out
+from swcctl.diagnose.evidence.history import as_applied
 from swcctl.diagnose.evidence.pods import by_labels
 from swcctl.diagnose.evidence.starting import is_within
 from swcctl.diagnose.evidence.suspects import Suspect, has_finished, read_pod, remembered
@@ -101,12 +102,21 @@ def its_workload_is_at_zero(service: Suspect, evidence: Evidence) -> Leads:
     if any(_may_be_meant(each, evidence) or _wakes_on_demand(each, evidence) for each in workloads):
         return
     for workload in workloads[:1]:
-        change = evidence.change(workload, "spec.replicas", suggested=1)
         scaled = [each for each in evidence.events(workload) if _SCALED_TO_ZERO.match(each.message)][-1:]
+        before = _replicas_before(workload, scaled)
+        change = evidence.change(workload, "spec.replicas", suggested=before or 1)._replace(
+            is_a_guess=not before
+        )
         yield Finding(
             service.key,
             f"{service.key} selects no Pod, since {workload.key} is scaled to zero",
-            [steps.mend("If it should serve, scale it up", change, evidence)],
+            [
+                steps.mend(
+                    f"If it should serve, scale it {f'back to {before}' if before else 'up'}",
+                    change,
+                    evidence,
+                )
+            ],
             change=change,
             evidence=[each.clue for each in scaled],
             since=next((each.at for each in scaled), None),
@@ -114,6 +124,13 @@ def its_workload_is_at_zero(service: Suspect, evidence: Evidence) -> Leads:
             reason="NoPods",
             accounts=False,
         )
+
+
+def _replicas_before(workload: Object, scaled: Sequence[Event]) -> int | None:
+    """As its controller's Event tells, or else its last `kubectl apply`."""
+    said = (int(count) for each in scaled for count in re.findall(r" from (\d{1,9})\b", each.message))
+    count = next(said, None) or as_applied(workload, ("spec", "replicas"))
+    return count if isinstance(count, int) and count > 0 else None
 
 
 @check("service/no-address", on=SERVICE)
@@ -133,7 +150,7 @@ def its_load_balancer_has_no_address(service: Suspect, evidence: Evidence) -> Le
     elif events or service.obj.meta.finalizers:
         yield Finding(key, "a controller has taken it up, and has given it no address", [describe])
     else:
-        change = evidence.change(service.obj, "spec.type", suggested="NodePort")
+        change = evidence.change(service.obj, "spec.type", suggested="NodePort")._replace(is_a_guess=True)
         whose = f"no controller of class {kind}" if kind else "no controller"
         text = "Install a load balancer controller, or reach it through a port of each Node"
         yield Finding(

@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, Weight, check
-from swcctl.diagnose.checks.obstacles import closest
 from swcctl.diagnose.checks.references import fault_of
 from swcctl.diagnose.evidence import binder
 from swcctl.diagnose.evidence.binder import (
@@ -25,6 +24,7 @@ from swcctl.diagnose.evidence.starting import is_within
 from swcctl.diagnose.evidence.suspects import Suspect, read_pod, remembered
 from swcctl.diagnose.findings import Finding, Follow
 from swcctl.diagnose.links.link import Reference, Role, is_name, text_at, value_at
+from swcctl.diagnose.spelling import closest
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.model.times import format_time

@@ -10,6 +10,7 @@ from swcctl.diagnose.evidence.calls import Call, by_cluster_ip, by_port, call_to
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.settings import Template, template_of
 from swcctl.diagnose.evidence.suspects import mentions
+from swcctl.diagnose.evidence.target_ports import mismatches
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 
@@ -51,9 +52,7 @@ def _by_protocol(
         return None
     # The address is in a Secret. If a server of that protocol is down, that is the likeliest one.
     servers = servers_of(evidence, caller.obj.key, failure.protocol)
-    down = (
-        each for each in servers if backends.is_out(evidence, each) or backends.mismatches(evidence, each)
-    )
+    down = (each for each in servers if backends.is_out(evidence, each) or mismatches(evidence, each))
     return next((Call(Address(each.key.name), each.key, each) for each in down), None)
 
 

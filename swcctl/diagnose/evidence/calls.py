@@ -15,6 +15,7 @@ from swcctl.diagnose.evidence.settings import Setting, Template
 from swcctl.diagnose.evidence.suspects import remembered
 from swcctl.diagnose.links.link import mappings_at
 from swcctl.diagnose.spelling import Names, are_numbered
+from swcctl.model.built_in import built_in
 from swcctl.model.keys import Key, is_dns_label
 from swcctl.model.masking import masked, names_a_credential
 from swcctl.model.objects import Object
@@ -28,6 +29,7 @@ _IS_NOT_CALLED = re.compile(
 _MAY_HOLD_ONE = re.compile(r":[/\d]|[= ]")
 _PUBLIC_DOMAINS = ("com", "org", "net", "io", "gov", "edu", "co", "ai", "cn", "de", "uk", "internal", "local")
 _SWITCHES = ("true", "false", "yes", "no", "on", "off", "none", "null", "enabled", "disabled")
+_NAMESPACE = built_in("Namespace")
 _A_SLIP = 0.85
 _ANYONES_PORTS = (80, 443, 8080)
 _MOST = 200
@@ -135,16 +137,28 @@ def _like_it(evidence: Evidence, caller: Template, call: Call, is_unknown: bool)
             yield from _alone_on_its_port(evidence, own, call) if address.is_local else ()
     elif call.key:
         yield from evidence.lookup(SERVICE, own, _by_letters, _letters(call.key.name))
-        yield from filter(None, map(evidence.get, _slips(evidence, _place(call.key), call.key.name)))
+        yield from filter(None, map(evidence.get, _slips(evidence, place_of(call.key), call.key.name)))
         yield from of_its_setting
         yield from _longer_or_shorter(evidence, call.key, address.port)
         yield from _alone_on_its_port(evidence, call.key, call)
     elif address.host.endswith(".cluster.local") or any(
-        is_unknown or is_absent(evidence, Key(SERVICE, name, own.workspace, there))
+        is_unknown or _lacks_it(evidence, Key(SERVICE, name, own.workspace, there), own.namespace)
         for _, name, there in _readings(address.host, own.namespace)[1:]
     ):
         # `db.prod` may name a namespace that has no such Service, and `db.example.com` does not.
         yield from evidence.lookup(SERVICE, own, _by_letters, _letters(address.host.partition(".")[0]))
+
+
+def _lacks_it(evidence: Evidence, service: Key, home: str) -> bool:
+    """Any word may be a private domain, as in `grafana.lan`. It must be a namespace, or a slip for ours."""
+    there = service.namespace
+    return is_absent(evidence, service) and bool(
+        sorted(there) == sorted(home)
+        or SequenceMatcher(None, there, home).ratio() >= _A_SLIP
+        or there == "default"
+        or evidence.get(Key(_NAMESPACE, there, service.workspace))
+        or evidence.list(SERVICE, service)
+    )
 
 
 def is_absent(evidence: Evidence, service: Key) -> bool:
@@ -249,8 +263,9 @@ def _names(evidence: Evidence, place: Key) -> Names:
     return Names(each.key.name for each in evidence.list(SERVICE, place))
 
 
-def _place(key: Key) -> Key:
-    return Key(SERVICE, "", key.workspace, key.namespace)
+def place_of(key: Key) -> Key:
+    """For what is worked out once for all the objects of a kind in a namespace."""
+    return Key(key.kind, "", key.workspace, key.namespace)
 
 
 def _is_a_port(text: str) -> bool:

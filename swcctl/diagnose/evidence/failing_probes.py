@@ -1,7 +1,9 @@
 """The probe that keeps a container unready or has it killed, and what its Events say."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from swcctl.diagnose.containers import Stage
 from swcctl.diagnose.evidence.crashes import Kill, crash_of, failures_of, has_settled, kill_of
@@ -50,6 +52,18 @@ class Failing:
         """What the probe asked of the container is not known, or it did not get as far as the agent."""
         is_refused = not self.relayed and self.finds_nobody and RELAYED in self.said
         return is_refused or self.probe.path.startswith(RELAYED)
+
+
+class Fault(NamedTuple):
+    code: str
+    words: str
+    """What follows `its liveness probe`."""
+    field: str
+    """Within the container."""
+    suggested: Any
+    step: str
+    clues: Sequence[Clue] = ()
+    is_certain: bool = False
 
 
 def passes(probe: Probe, container: Container, evidence: Evidence) -> bool:

@@ -22,7 +22,7 @@ from swcctl.model.times import format_age, format_time, parse_time
 JUST_BEFORE = timedelta(hours=1)
 _MOST_TOLD, _LONGEST_VALUE = 3, 120
 _OF_THE_CLUSTER = ("kubelet", "kube-controller-manager", "kube-scheduler", "kube-apiserver")
-_RESTARTED_AT = ("metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+RESTARTED_AT = ("metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
 _EMPTY: tuple[Any, ...] = (None, {}, [])
 _SET_FOR_EACH_REVISION = ("pod-template-hash", "rollouts-pod-template-hash", "creationTimestamp", "$patch")
 
@@ -38,7 +38,7 @@ class Difference(NamedTuple):
 
     @property
     def words(self) -> str:
-        if self.path == _RESTARTED_AT:
+        if self.path == RESTARTED_AT:
             return "restarted the Pods"
         is_item = self.path[-1] == "value" or isinstance(self.path[-1], int)
         field = spelled_path(self.path) + (f" ({self.name})" if self.name and is_item else "")

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from swcctl.diagnose.containers import Stage
 from swcctl.diagnose.evidence import backends, resolvers
 from swcctl.diagnose.evidence.accounts import account_of
-from swcctl.diagnose.evidence.backends import WORKLOADS, Mismatch, PodPort, front_of
+from swcctl.diagnose.evidence.backends import WORKLOADS, PodPort, front_of
 from swcctl.diagnose.evidence.call_errors import (
     TELEMETRY,
     Error,
@@ -34,6 +34,7 @@ from swcctl.diagnose.evidence.log_lines import deciding_line
 from swcctl.diagnose.evidence.network_policies import Block, block_between, has_policies
 from swcctl.diagnose.evidence.settings import Setting, Template, files_of, settings_of, template_of
 from swcctl.diagnose.evidence.suspects import Container, Suspect, remembered
+from swcctl.diagnose.evidence.target_ports import Mismatch, after_a_refusal, mismatches
 from swcctl.diagnose.findings import Clue, Follow
 from swcctl.diagnose.links.link import text_at, value_at
 from swcctl.model.keys import Key
@@ -198,9 +199,7 @@ def _traced(evidence: Evidence, trouble: Trouble, calls: Sequence[Call]) -> Trou
     is_a_peer = _is_its_own(evidence, trouble.caller, call)
     if member and not is_a_peer and evidence.health(member).health is not Health.READY:
         return replace(trouble, obstacle=Obstacle.OUTAGE, other=member)
-    if backends.is_out(evidence, service) or any(
-        each.port == port for each in backends.mismatches(evidence, service)
-    ):
+    if backends.is_out(evidence, service) or any(each.port == port for each in mismatches(evidence, service)):
         return None if is_a_peer else replace(trouble, obstacle=Obstacle.OUTAGE, other=service)
     if error is Error.UNRESOLVED:
         is_sound = not (call.member or front.is_an_alias)
@@ -208,7 +207,7 @@ def _traced(evidence: Evidence, trouble: Trouble, calls: Sequence[Call]) -> Trou
     if error is not Error.SERVER and (block := _block(evidence, trouble.caller, call, service)):
         return replace(trouble, obstacle=Obstacle.POLICY, block=block)
     if error is Error.REFUSED and port and not front.passes_any_port:
-        mismatch = backends.after_a_refusal(evidence, service, port)
+        mismatch = after_a_refusal(evidence, service, port)
         return replace(trouble, obstacle=Obstacle.TARGET, mismatch=mismatch) if mismatch else trouble
     return trouble
 

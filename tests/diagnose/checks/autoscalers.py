@@ -21,9 +21,10 @@ UNREQUESTED = Found(
 )
 ALONE = (
     "patch horizontalpodautoscaler.autoscaling/h --type json -p "
-    """'[{"op":"replace","path":"/spec/metrics/0","""
-    """"value":{"type":"ContainerResource","containerResource":{"name":"cpu","container":"app","""
-    """"target":{"type":"Utilization","averageUtilization":70}}}}]'"""
+    """'[{"op":"replace","path":"/spec/metrics/0/type","value":"ContainerResource"},"""
+    """{"op":"add","path":"/spec/metrics/0/containerResource","value":{"name":"cpu","container":"app","""
+    """"target":{"type":"Utilization","averageUtilization":70}}},"""
+    """{"op":"remove","path":"/spec/metrics/0/resource"}]'"""
 )
 
 

@@ -10,6 +10,7 @@ from tests.support.clusters import (
     app,
     deployment,
     lease,
+    moved,
     obj,
     service,
 )
@@ -34,10 +35,6 @@ def server(name, container=RUNNING, port=80, target=8080, spec=None, ip=IP):
     spec = deepcopy(spec or app())
     spec["containers"][0].setdefault("ports", [{"containerPort": target}])
     return [fronting(name, port, target, ip), *deployment(name, container, spec=spec)]
-
-
-def moved(bodies, namespace):
-    return [each | {"metadata": each["metadata"] | {"namespace": namespace}} for each in bodies]
 
 
 def web(container=RUNNING, **variables):

@@ -23,6 +23,7 @@ from tests.support.clusters import (
     exited,
     job,
     lease,
+    obj,
     pod,
     waiting,
     widget,
@@ -70,6 +71,24 @@ def two_that_crash():
     body = pod("p", CRASHING, {"containers": [{"name": "app"}, {"name": "worker"}]})
     body["status"]["containerStatuses"].append({"name": "worker", **OUT_OF_MEMORY})
     return [body]
+
+
+def limit_range(type="Container", **bounds):
+    limits = [{"type": type, **{name: {"memory": value} for name, value in bounds.items()}}]
+    return obj("v1", "LimitRange", "range", {"limits": limits})
+
+
+def quota(entry, used, hard, **more):
+    return obj("v1", "ResourceQuota", "quota", {"hard": {entry: hard}, **more}, {"used": {entry: used}})
+
+
+def capped(name, guard, most, requests=None):
+    """Its limit is 1Gi. None is that it can have no more."""
+    resources = {"limits": {"memory": "1Gi"}} | ({"requests": {"memory": requests}} if requests else {})
+    look = f"describe {guard['kind'].lower()}/{guard['metadata']['name']}"
+    found = Found("container/out-of-memory", "Pod/web-1-0", LIMIT, look, "allows no higher limit")
+    objects = [*deployment("web", OUT_OF_MEMORY, spec=app(resources=resources)), guard]
+    return broken(name, objects, mended("container/out-of-memory", MEMORY, most) if most else found)
 
 
 QUOTED = crash()._replace(words="keeps exiting with code 1: KeyError: 'DATABASE_URL'")
@@ -273,5 +292,29 @@ CASES = [
             ("SPRING_DATASOURCE_USER", "SPRING_DATASOURCE_URL"),
             ("PAYMENT_SERVICE_PORT", "PAYMENT_SERVICE_HOST"),
         )
+    ),
+    capped("a LimitRange that allows less than twice", limit_range(max="1536Mi"), "1536Mi"),
+    capped("one that allows more", limit_range(max="8Gi"), "2Gi"),
+    capped("one that allows no more", limit_range(max="1Gi"), None),
+    capped("one for the whole Pod", limit_range("Pod", max="1200Mi"), "1200Mi"),
+    capped("one on the ratio to its request", limit_range(maxLimitRequestRatio="3"), "1500Mi", "500Mi"),
+    capped(
+        "a quota, where the new Pod starts beside the old", quota("limits.memory", "1Gi", "2560Mi"), "1536Mi"
+    ),
+    capped("one with no room for that", quota("limits.memory", "1Gi", "2Gi"), None),
+    capped("one on requests, which follow the limit", quota("requests.memory", "1Gi", "2560Mi"), "1536Mi"),
+    capped("unless it has its own", quota("requests.memory", "1Gi", "2Gi"), "2Gi", "1Gi"),
+    capped("one for other Pods", quota("limits.memory", "1Gi", "1Gi", scopes=["Terminating"]), "2Gi"),
+    broken(
+        "the limit of before is more than a LimitRange allows",
+        rolled_out(OUT_OF_MEMORY, with_memory("1Gi"), with_memory("100Mi"), limit_range(max="512Mi")),
+        mended("container/out-of-memory", MEMORY, "512Mi", "the most that limitrange/range allows"),
+    ),
+    broken(
+        "its Pods of before still run, so they need no room in a quota",
+        rolled_out(
+            OUT_OF_MEMORY, with_memory("1Gi"), with_memory("100Mi"), quota("limits.memory", "2Gi", "2Gi")
+        ),
+        mended("container/out-of-memory", MEMORY, "1Gi"),
     ),
 ]

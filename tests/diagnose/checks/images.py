@@ -218,4 +218,19 @@ CASES = [
             "failed to unpack: content digest sha256:1a: not found",
         )
     ),
+    pulling(
+        "their pull secret is added to its own",
+        f"{TOKEN}: 401 Unauthorized",
+        Found(
+            "image/unauthorized",
+            "Pod/web-1-0",
+            "spec.template.spec.imagePullSecrets",
+            """patch deployments.apps/web -n shop --type merge -p """
+            """'{"spec":{"template":{"spec":{"imagePullSecrets":[{"name":"own"},{"name":"login"}]}}}}'""",
+        ),
+        LOGIN,
+        obj("v1", "Secret", "own"),
+        pod("other", RUNNING, app(image="registry.test/team/other:1") | WITH_A_LOGIN),
+        imagePullSecrets=[{"name": "own"}],
+    ),
 ]

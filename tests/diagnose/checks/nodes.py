@@ -2,10 +2,12 @@ from tests.diagnose.checks.case import Found, broken, crash, sound
 from tests.diagnose.checks.control_plane import lease
 from tests.diagnose.checks.scheduling import HOST, host
 from tests.support.clusters import (
+    A_MINUTE_AGO,
     CRASHING,
     CREATING,
     DELETING,
     EARLIER,
+    NOW,
     RUNNING,
     UNREADY,
     deployment,
@@ -53,6 +55,20 @@ NO_PLUGIN = Found(
     "node/network-plugin", "Node/one", None, "get pods --all-namespaces --field-selector spec.nodeName=one"
 )
 PRESSED = Found("node/pressure", "Node/one", None, "ssh one df -h /var/lib/kubelet /var/log", "short of disk")
+NO_ROUTE = node(status=ready(True, "NoRouteCreated", type="NetworkUnavailable"))
+UNCHECKED = node(
+    status=ready(False, "KubeletNotReady", "container runtime status check may not have completed yet")
+)
+NOT_READY_YET = event(pod("p"), "NetworkNotReady", "network is not ready: reason:NetworkPluginNotReady")
+
+
+def joined(body, at=A_MINUTE_AGO, turned=None):
+    conditions = [each | {"lastTransitionTime": turned or at} for each in body["status"]["conditions"]]
+    return body | {
+        "metadata": body["metadata"] | {"creationTimestamp": at},
+        "status": {"conditions": conditions},
+    }
+
 
 CASES = [
     broken(
@@ -151,5 +167,39 @@ CASES = [
             event(RECOVERED, "EvictionThresholdMet", "Attempting to reclaim ephemeral-storage"),
             event(pod("p"), "NetworkNotReady", "network is not ready: reason:NetworkPluginNotReady"),
         ],
+    ),
+    *(
+        sound(
+            "node/network-plugin node/runtime-down",
+            f"one that has just joined, {name}",
+            [*objects, lease("one")],
+        )
+        for name, objects in {
+            "with no plugin yet": [joined(NO_NETWORK)],
+            "with no route yet": [joined(NO_ROUTE)],
+            "before its first look at the runtime": [joined(UNCHECKED)],
+            "with a Pod that waits": [
+                pod("p", CREATING),
+                joined(NO_NETWORK),
+                NOT_READY_YET,
+            ],
+            "Ready before its plugin's agent is": [joined(node()), *sandbox(NO_AGENT)[::2]],
+            "with a Pod that its taint keeps off": [
+                unschedulable("0/1 nodes are available: 1 node(s) had untolerated taint(s)."),
+                joined(NO_NETWORK)
+                | {"spec": {"taints": [{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]}},
+            ],
+        }.items()
+    ),
+    broken("one that joined long ago", [joined(NO_NETWORK, EARLIER), lease("one")], NO_PLUGIN),
+    broken("a new one that has lost its plugin", [joined(NO_NETWORK, turned=NOW), lease("one")], NO_PLUGIN),
+    broken(
+        "a new one whose plugin crashes",
+        [
+            joined(NO_NETWORK),
+            pod("cni", CRASHING, ON_HOST | mounting(hostPath={"path": "/etc/cni/net.d"})),
+            lease("one"),
+        ],
+        crash("cni"),
     ),
 ]

@@ -92,7 +92,9 @@ CASES = [
         "two probes with one mistake",
         server(livenessProbe=http(8081), readinessProbe=http(8081)),
         REFUSED,
-        to_8080("livenessProbe", "Do the same for its readiness probe"),
+        to_8080("livenessProbe", "in its readiness probe too")._replace(
+            step=to_8080("livenessProbe").step[:-2] + "," + to_8080("readinessProbe").step.partition("'[")[2]
+        ),
     ),
     broken(
         "a readiness probe",

@@ -24,6 +24,15 @@ AT_ZERO = Found(
 )
 
 
+BACK_TO_THREE = AT_ZERO._replace(step=AT_ZERO.step.replace(":1}", ":3}"), words="back to 3")
+APPLIED = {"kubectl.kubernetes.io/last-applied-configuration": '{"spec":{"replicas":3}}'}
+
+
+def scaled_down(how):
+    told = event(deployment("web")[0], "ScalingReplicaSet", f"Scaled down replica set web-1 {how}")
+    return [service("web"), *deployment("web"), told | {"type": "Normal"}]
+
+
 def autoscaler(**more):
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}}
     status = ready(False, "ScalingDisabled", type="ScalingActive")
@@ -160,5 +169,15 @@ CASES = [
                 labels={"app": "run"},
             ),
         ],
+    ),
+    broken("scaled to zero from a number that nothing tells", scaled_down("to 0"), warnings=[AT_ZERO]),
+    *(
+        broken(f"scaled down {how}", scaled_down(how), warnings=[BACK_TO_THREE])
+        for how in ("from 3 to 0", "to 0 from 3")
+    ),
+    broken(
+        "scaled to zero since it was applied",
+        [service("web"), *deployment("web", annotations=APPLIED)],
+        warnings=[BACK_TO_THREE],
     ),
 ]

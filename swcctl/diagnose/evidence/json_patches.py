@@ -1,0 +1,54 @@
+"""The operations of a JSON Patch that give some fields their values, and those that undo them."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+from swcctl.diagnose.evidence.changes import at
+from swcctl.diagnose.findings import Assignment, Path
+from swcctl.model.objects import Json
+
+APPEND = "-"
+"""As the last step of a path: the end of that list."""
+
+
+class Write(NamedTuple):
+    """Its path has a parent that exists. None is absent."""
+
+    path: Path
+    before: Any
+    after: Any
+
+    @property
+    def operation(self) -> Json:
+        pointer = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in self.path)
+        if self.after is None:
+            return {"op": "remove", "path": pointer}
+        return {"op": "add" if self.before is None else "replace", "path": pointer, "value": self.after}
+
+    @property
+    def undone(self) -> "Write":
+        return Write(self.path, self.after, self.before)
+
+
+def assign(body: Json, assignments: Iterable[Assignment]) -> list[Write]:
+    """Changes `body`. A write starts at the first absent step, so that its undo leaves nothing behind."""
+    writes = []
+    for path, value in assignments:
+        if value is None and at(body, path) is None:
+            continue
+        while not isinstance(parent := at(body, path[:-1]), dict | list):
+            path, value = path[:-1], [value] if _is_an_item(path) else {path[-1]: value}
+        writes.append(Write(path, at(body, path), value))
+        holder: Any = parent
+        if value is None:
+            del holder[path[-1]]
+        elif isinstance(parent, list) and at(body, path) is None:
+            parent.append(deepcopy(value))
+        else:
+            holder[path[-1]] = deepcopy(value)
+    return writes
+
+
+def _is_an_item(path: Path) -> bool:
+    return path[-1] == APPEND or isinstance(path[-1], int)
