@@ -80,6 +80,21 @@ FAULTS = [
         [workload(container("-write", "/app.pid", securityContext={"readOnlyRootFilesystem": True}))],
     ),
     Fault(
+        "hook",
+        Answer("container/crash", field=f"{APP_0}.lifecycle.postStart"),
+        [workload(container(lifecycle={"postStart": {"exec": {"command": ["/bin/sh", "-c", "exit 1"]}}}))],
+    ),
+    Fault(
+        "sub-path",
+        Answer("storage/mount-failed", field=f"{APP_0}.volumeMounts[0].subPath"),
+        [
+            workload(
+                container(volumeMounts=[{"name": "files", "mountPath": "/app", "subPath": "absent"}]),
+                volumes=[{"name": "files", "emptyDir": {}}],
+            )
+        ],
+    ),
+    Fault(
         "as-root",
         Answer("container/security-context", field=f"{APP_0}.securityContext.runAsNonRoot"),
         [workload(container(securityContext={"runAsNonRoot": True}))],

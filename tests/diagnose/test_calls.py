@@ -60,6 +60,13 @@ def test_addresses(text, expected):
             "FATAL: remaining connection slots are reserved for roles with the SUPERUSER attribute",
             "OVERLOADED postgres",
         ),
+        ("redis.exceptions.AuthenticationError: Authentication required.", "LOGIN redis"),
+        ("MongoServerError: command find requires authentication", "LOGIN mongodb"),
+        ("Microsoft.Data.SqlClient.SqlException (0x80131904): Login failed for user 'sa'.", "LOGIN"),
+        ("FATAL nats: Authorization Violation", "LOGIN"),
+        ("socket.gaierror: [Errno -5] No address associated with hostname", "UNRESOLVED"),
+        ("socket.gaierror: [Errno -3] Try again", "UNRESOLVED"),
+        ("Caused by: java.nio.channels.UnresolvedAddressException", "UNRESOLVED"),
         ("ERR max number of clients reached", "OVERLOADED redis"),
     ],
 )

@@ -78,6 +78,7 @@ def test_the_first_step_mends_it(control_plane, shop, faults, code, policies, fi
 
 @pytest.mark.parametrize("host", ["api.far", "api.far.svc"], ids=["short", "full"])
 def test_a_service_that_may_not_be_read_is_not_absent(cli, control_plane, shop, host):
+    control_plane.add_namespace("far")
     namespace = shop(url=f"http://{host}")
 
     def codes(kubeconfig):

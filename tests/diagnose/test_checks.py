@@ -81,7 +81,9 @@ def planted(tree):
         return list(map(planted, tree))
     if not isinstance(tree, dict):
         return tree
-    as_they_are = re.compile(r"labels|.*[sS]elector|ownerReferences|hard|used|.*Probe|affinity")
+    as_they_are = re.compile(
+        r"labels|.*[sS]elector|ownerReferences|hard|used|.*Probe|affinity|imagePullSecrets|.*Profile|lifecycle"
+    )
     return {name: item if as_they_are.fullmatch(name) else planted(item) for name, item in tree.items()} | {
         "innocent": SECRET
     }

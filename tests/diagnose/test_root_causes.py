@@ -59,8 +59,8 @@ def test_a_recording_of_a_sound_object_gains_no_warning(on, cli, tmp_path, bodie
     )
 
 
-def test_the_shared_clusters(cli):
-    folder = corpus("../graphs")
+def test_the_clusters_of_the_corpus(cli):
+    folder = corpus("graphs")
     for case in json.loads((folder / "index.json").read_text()):
         asked = ("explain", case["object"], "-n", case["namespace"], "-f", folder / case["file"])
         answer, text = cli(*asked, "-o", "json").json, cli(*asked).out

@@ -104,7 +104,6 @@ async def test_a_remedy_does_all_that_a_step_does_and_its_undo_is_exact(tmp_path
         ("services: scaled down from 3 to 0", False),
         ("services: scaled down to 0 from 3", False),
         ("calls: unless DNS says that it has no such Service", True),
-        ("services: scaled to zero since it was applied", False),
     ],
 )
 async def test_a_value_that_nothing_in_the_cluster_gives_needs_a_person(tmp_path, name, is_a_guess):

@@ -6,16 +6,25 @@ import shlex
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import CONTAINER, Leads, Weight, check
 from swcctl.diagnose.containers import Stage
-from swcctl.diagnose.evidence.crashes import dying_words, start_error
+from swcctl.diagnose.evidence.crashes import (
+    ON_SIGTERM,
+    container_events,
+    dying_words,
+    exit_clue,
+    last_words,
+    start_error,
+)
 from swcctl.diagnose.evidence.events import telling_warning
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.history import earlier_value
+from swcctl.diagnose.evidence.lost_exits import LATELY
 from swcctl.diagnose.evidence.starting import has_time, is_only_starting
 from swcctl.diagnose.evidence.suspects import Container, Suspect, mentions
 from swcctl.diagnose.findings import Clue, Finding
-from swcctl.diagnose.links.link import mappings_at, text_at
+from swcctl.diagnose.links.link import mappings_at, text_at, value_at
 from swcctl.diagnose.wording import tidied
 from swcctl.model.pods import POD
+from swcctl.model.times import parse_time
 
 _OF_THE_COMMAND = re.compile(r"\bexec: |\bexecutable\b|exec container process")
 _COMMAND_FAULTS = (
@@ -29,6 +38,9 @@ _NOT_FOR_THE_SHELL = re.compile(
     r"sh: (?:exec: )?(?:line \d+: |\d+: )?(?:exec: )?(\S+): "
     r"(?:(?:command )?not found|No such|Permission denied)"
 )
+_OF_A_MOUNT = re.compile(r"\bmount(?:ing)? \S+ to |subPath (?:directory )?for volumeMount|mountpoint")
+_OF_A_SUB_PATH = re.compile(r'for volumeMount "([^"]+)"')
+_HOOK = "lifecycle.postStart"
 _SOME_USER = 65532
 _CONTEXT_FAULTS = (
     ("image will run as root", "runAsNonRoot", "has runAsNonRoot, and its image runs as root"),
@@ -67,6 +79,79 @@ def its_command_cannot_run(container: Container, evidence: Evidence) -> Leads:
     yield Finding(container.pod.key, f"{container.who} {fault}", advice, change=change, evidence=[said])
 
 
+@check("container/crash", on=CONTAINER)
+def its_hook_fails(container: Container, evidence: Evidence) -> Leads:
+    """Or the kubelet stops it because its `postStart` hook fails."""
+    if container.stage is Stage.READY or not value_at(container.spec, _HOOK):
+        return
+    waiting, ended = container.status.state.waiting, container.last_exit
+    failures = [
+        each for each in container_events(container, evidence) if each.reason == "FailedPostStartHook"
+    ]
+    began = parse_time(ended.started_at) if ended else None
+    has_failed = (waiting and "PostStartHook" in waiting.reason) or any(
+        ended and (not began or began - each.at < LATELY) for each in failures
+    )
+    # A hook also fails if the program ends by itself meanwhile.
+    was_stopped = not ended or (ended.exit_code in ON_SIGTERM and ended.reason != "OOMKilled")
+    if not (has_failed and was_stopped) or (
+        ended and ended.exit_code == 2 and last_words(container, evidence)
+    ):
+        return
+    pod = container.pod
+    change = evidence.change(pod.obj, f"{container.path}.{_HOOK}")
+    yield Finding(
+        pod.key,
+        f"{container.who} is stopped because its postStart hook fails",
+        [
+            steps.mend("Correct or remove the hook", change, evidence),
+            *steps.roll_back("Or go back to the revision before", pod.obj, evidence),
+        ],
+        change=change,
+        evidence=[*(each.clue for each in failures[-1:]), exit_clue(container)],
+        certainty="likely" if ended and not ended.exit_code else "certain",
+    )
+
+
+@check("storage/mount-failed", on=CONTAINER)
+def a_mount_does_not_fit(container: Container, evidence: Evidence) -> Leads:
+    """Or it cannot be put into the container, as when a `subPath` names no key and so is a folder where the
+    image has a file. `change` then names the mount."""
+    if not (said := start_error(container)) or not _OF_A_MOUNT.search(said.text):
+        return
+    pod, volume = container.pod, _OF_A_SUB_PATH.search(said.text)
+    mounts = [
+        (path, each)
+        for path, each in mappings_at(container.spec, "volumeMounts[]", container.path)
+        if (
+            each.get("name") == volume[1] and "subPath" in each
+            if volume
+            else re.search(rf"{re.escape(text_at(each, 'mountPath').rstrip('/'))}/?\\*[\"`':]", said.text)
+        )
+    ]
+    if not mounts:
+        return
+    path, mount = max(mounts, key=lambda each: len(text_at(each[1], "mountPath")))
+    is_of_the_part = "subPath" in mount and "read-only" not in said.text.lower()
+    change = evidence.change(pod.obj, f"{path}.{'subPath' if is_of_the_part else 'mountPath'}")
+    text = (
+        "Name a key or a file that the volume has, and mount it outside other read-only volumes"
+        if is_of_the_part
+        else "Mount it on a folder outside other read-only volumes, or give a subPath for a single file"
+    )
+    what = f"{mount['subPath']} of volume" if is_of_the_part else "volume"
+    yield Finding(
+        pod.key,
+        f"{container.who} cannot mount {what} {text_at(mount, 'name')} at {text_at(mount, 'mountPath')}",
+        [
+            steps.mend(text, change, evidence),
+            *steps.roll_back("Or go back to the revision before", pod.obj, evidence),
+        ],
+        change=change,
+        evidence=[said],
+    )
+
+
 @check("container/security-context", on=CONTAINER)
 def its_security_context_is_refused(container: Container, evidence: Evidence) -> Leads:
     """The kubelet or the runtime will not start a container with its security context, as when
@@ -92,6 +177,19 @@ def its_security_context_is_refused(container: Container, evidence: Evidence) ->
 @check("container/security-context", on=POD)
 def its_kubelet_refuses_it(pod: Suspect, evidence: Evidence) -> Leads:
     status = pod.pod.status
+    if status.reason == "AppArmor":
+        containers = mappings_at(pod.body, "spec.containers[]")
+        places = [*containers, ("spec", pod.body.get("spec"))]
+        path = next((path for path, each in places if value_at(each, "securityContext.appArmorProfile")), "")
+        profile = evidence.change(pod.obj, f"{path}.securityContext.appArmorProfile") if path else None
+        text = "Remove the profile, or run it on a Node that can enforce it"
+        yield Finding(
+            pod.key,
+            "it asks for an AppArmor profile, which its Node cannot enforce",
+            [steps.mend(text, profile, evidence) if profile else steps.alter(text, evidence.source(pod.obj))],
+            change=profile,
+            evidence=[Clue("status", pod.key, status.message)],
+        )
     if status.reason == "SysctlForbidden":
         sysctls = mappings_at(pod.body, "spec.securityContext.sysctls[]")
         named = [(path, name) for path, each in sysctls if (name := text_at(each, "name")) in status.message]

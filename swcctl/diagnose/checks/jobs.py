@@ -10,6 +10,7 @@ from swcctl.diagnose.check import Leads, Weight, check
 from swcctl.diagnose.containers import Role, Stage
 from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
+from swcctl.diagnose.evidence.json_patches import pointer
 from swcctl.diagnose.evidence.suspects import Container, Suspect
 from swcctl.diagnose.findings import Change, Clue, Finding
 from swcctl.diagnose.links.link import mappings_at, text_at
@@ -110,7 +111,7 @@ def _to_make_it_native(sidecar: Container, change: Change, evidence: Evidence) -
     owner = evidence.get(change.key)
     if owner is None or owner.key.kind.name != "CronJob" or change.made_by:
         return steps.mend(text, change, evidence)
-    spec, container = ("".join(f"/{step}" for step in change.path[:end]) for end in (-3, -1))
+    spec, container = pointer(change.path[:-3]), pointer(change.path[:-1])
     patch: list[Json] = [{"op": "add", "path": f"{container}/restartPolicy", "value": "Always"}]
     if not at(owner.body(), (*change.path[:-3], "initContainers")):
         patch.append({"op": "add", "path": f"{spec}/initContainers", "value": []})

@@ -14,10 +14,9 @@ from swcctl.diagnose.evidence.backends import (
     ready_behind,
     workloads_behind,
 )
-from swcctl.diagnose.evidence.events import Event, telling_warning
+from swcctl.diagnose.evidence.events import telling_warning
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.gaps import owner_left_out
-from swcctl.diagnose.evidence.history import as_applied
 from swcctl.diagnose.evidence.pods import by_labels
 from swcctl.diagnose.evidence.starting import is_within
 from swcctl.diagnose.evidence.suspects import Suspect, has_finished, read_pod, remembered
@@ -38,6 +37,7 @@ _CLOSE_ENOUGH = 0.75
 _TO_GET_AN_ADDRESS = timedelta(minutes=5)
 _MOST_COMPARED = 50
 _OF_A_ROLE = re.compile(r"role|leader|primary|master")
+_SCALED_FROM = re.compile(r" from (\d{1,9})\b")
 _SCALED_TO_ZERO = re.compile(r"Scaled down .* to 0\b")
 
 
@@ -103,7 +103,7 @@ def its_workload_is_at_zero(service: Suspect, evidence: Evidence) -> Leads:
         return
     for workload in workloads[:1]:
         scaled = [each for each in evidence.events(workload) if _SCALED_TO_ZERO.match(each.message)][-1:]
-        before = _replicas_before(workload, scaled)
+        before = next((int(count) for each in scaled for count in _SCALED_FROM.findall(each.message)), 0)
         change = evidence.change(workload, "spec.replicas", suggested=before or 1)._replace(
             is_a_guess=not before
         )
@@ -124,13 +124,6 @@ def its_workload_is_at_zero(service: Suspect, evidence: Evidence) -> Leads:
             reason="NoPods",
             accounts=False,
         )
-
-
-def _replicas_before(workload: Object, scaled: Sequence[Event]) -> int | None:
-    """As its controller's Event tells, or else its last `kubectl apply`."""
-    said = (int(count) for each in scaled for count in re.findall(r" from (\d{1,9})\b", each.message))
-    count = next(said, None) or as_applied(workload, ("spec", "replicas"))
-    return count if isinstance(count, int) and count > 0 else None
 
 
 @check("service/no-address", on=SERVICE)

@@ -41,6 +41,17 @@ _ERRORS = tuple(
         ),
         (Error.LOGIN, "postgres", r"FATAL: +role \S+ does not exist"),
         (Error.LOGIN, "redis", r"WRONGPASS|NOAUTH |ERR invalid password|invalid username-password pair"),
+        (
+            Error.LOGIN,
+            "redis",
+            r"called without any password configured|AuthenticationError: Authentication req",
+        ),
+        (Error.LOGIN, "mongodb", r"command \w+ requires authentication"),
+        (
+            Error.LOGIN,
+            "",
+            r"Login failed for user|SASL ?authentication ?(?:failed|exception)|Authorization Violation",
+        ),
         (Error.LOGIN, "mongodb", r"Mongo\w+: (?:bad auth|Authentication failed)|MongoSecurityException"),
         (Error.LOGIN, "mongodb", r"\(AuthenticationFailed\)|codeName\W+AuthenticationFailed"),
         (
@@ -60,6 +71,11 @@ _ERRORS = tuple(
             Error.UNRESOLVED,
             "",
             r"bad address '|NXDOMAIN|host not found in upstream|Unknown (?:MySQL )?server host",
+        ),
+        (
+            Error.UNRESOLVED,
+            "",
+            r"No address associated with hostname|\[Errno -3\] Try again|UnresolvedAddressEx",
         ),
         (Error.UNRESOLVED, "", r"(?:DNS|name) resolution failed|produced zero addresses"),
         (Error.REFUSED, "", r"connection refused|ECONNREFUSED|actively refused|Can't connect to .* \(111\)"),

@@ -26,7 +26,7 @@ UNTOLD = ContainerDetail()
 _NOT_ITS_OWN_DOING = ("Unknown", "ContainerStatusUnknown")
 """What a container gets when its Node is rebooted, or the runtime has lost it."""
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
-_ON_SIGTERM = (0, 2, 130, 137, 143)
+ON_SIGTERM = (0, 2, 130, 137, 143)
 """A Go program that is process 1 and has no handler exits with 2."""
 _KILLED = re.compile(r"failed (liveness|startup) probe")
 _SLACK = timedelta(seconds=3)
@@ -191,4 +191,4 @@ def _is_recent(ended: ContainerDetail, evidence: Evidence) -> bool:
 
 def _could_have_killed(probe: Probe, ended: ContainerDetail) -> bool:
     soonest = probe.allowance - timedelta(seconds=probe.number("periodSeconds")) - _SLACK
-    return ended.exit_code in _ON_SIGTERM and (ended.duration is None or ended.duration >= soonest)
+    return ended.exit_code in ON_SIGTERM and (ended.duration is None or ended.duration >= soonest)

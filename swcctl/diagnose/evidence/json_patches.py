@@ -21,14 +21,18 @@ class Write(NamedTuple):
 
     @property
     def operation(self) -> Json:
-        pointer = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in self.path)
+        path = pointer(self.path)
         if self.after is None:
-            return {"op": "remove", "path": pointer}
-        return {"op": "add" if self.before is None else "replace", "path": pointer, "value": self.after}
+            return {"op": "remove", "path": path}
+        return {"op": "add" if self.before is None else "replace", "path": path, "value": self.after}
 
     @property
     def undone(self) -> "Write":
         return Write(self.path, self.after, self.before)
+
+
+def pointer(path: Path) -> str:
+    return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
 
 
 def assign(body: Json, assignments: Iterable[Assignment]) -> list[Write]:

@@ -20,6 +20,18 @@ FORBIDDEN = {
 }
 
 
+HOOKED = app(lifecycle={"postStart": {"exec": {"command": ["/warm-up"]}}})
+HOOK_FAILED = told("FailedPostStartHook", "PostStartHook failed")
+ONE_FILE = {"name": "conf", "mountPath": "/etc/app.conf", "subPath": "app.cnf"}
+UNFIT = "storage/mount-failed"
+
+
+def mounted(*mounts):
+    return app(volumeMounts=list(mounts)) | {
+        "volumes": [{"name": each["name"], "emptyDir": {}} for each in mounts]
+    }
+
+
 def never_ran(message):
     return backing_off(ended(128, "StartError", message=message))
 
@@ -124,5 +136,66 @@ CASES = [
         "an init container that runs on",
         [pod("p") | {"status": {"phase": "Pending", "initContainerStatuses": [{"name": "wait", **UNREADY}]}}],
         reported("Pod/p", "logs p -c wait", "what it waits for"),
+    ),
+    *(
+        broken(
+            f"a postStart hook fails, {moment}",
+            web(container, HOOKED, HOOK_FAILED),
+            edited("container/crash", "lifecycle.postStart", "its postStart hook fails"),
+        )
+        for moment, container in {
+            "and it ends with 0 on SIGTERM": backing_off(ended(0, "Completed", ran=1)),
+            "and it ignores SIGTERM": backing_off(ended(137)),
+            "just now": waiting("PostStartHookError", "Exec lifecycle hook failed"),
+        }.items()
+    ),
+    broken(
+        "a hook that fails because the program has", web(backing_off(ended(1)), HOOKED, HOOK_FAILED), crash()
+    ),
+    sound("container/crash", "a hook that failed once", web(RUNNING, HOOKED, HOOK_FAILED)),
+    *(
+        broken(
+            f"a subPath that is no file, as {who} says it",
+            web(container, mounted(ONE_FILE)),
+            edited(UNFIT, "volumeMounts[0].subPath", "cannot mount app.cnf of volume conf at /etc/app.conf"),
+        )
+        for who, container in {
+            "runc": never_ran(
+                f'{RUNC}: error mounting "/v/conf/app/0" to rootfs at "/etc/app.conf": not a directory'
+            ),
+            "crun": never_ran(
+                "OCI runtime create failed: mount `/v/conf/app/0` to `/etc/app.conf`: Not a directory"
+            ),
+            "the kubelet": waiting(
+                "CreateContainerConfigError",
+                'failed to prepare subPath for volumeMount "conf" of container "app"',
+            ),
+        }.items()
+    ),
+    broken(
+        "a mount inside one that is read-only",
+        web(
+            never_ran(
+                f'{RUNC}: error mounting "/v/b" to rootfs at "/a/b": mkdir /rootfs/a/b: read-only file system'
+            ),
+            mounted({"name": "a", "mountPath": "/a", "readOnly": True}, {"name": "b", "mountPath": "/a/b"}),
+        ),
+        edited(UNFIT, "volumeMounts[1].mountPath"),
+    ),
+    broken(
+        "a Node without AppArmor",
+        [
+            pod("p", spec={"securityContext": {"appArmorProfile": {"type": "RuntimeDefault"}}})
+            | {
+                "status": {
+                    "phase": "Failed",
+                    "reason": "AppArmor",
+                    "message": "Cannot enforce AppArmor: not enabled",
+                }
+            }
+        ],
+        Found(
+            "container/security-context", "Pod/p", "spec.securityContext.appArmorProfile", "get pod/p -o yaml"
+        ),
     ),
 ]

@@ -25,7 +25,6 @@ AT_ZERO = Found(
 
 
 BACK_TO_THREE = AT_ZERO._replace(step=AT_ZERO.step.replace(":1}", ":3}"), words="back to 3")
-APPLIED = {"kubectl.kubernetes.io/last-applied-configuration": '{"spec":{"replicas":3}}'}
 
 
 def scaled_down(how):
@@ -174,10 +173,5 @@ CASES = [
     *(
         broken(f"scaled down {how}", scaled_down(how), warnings=[BACK_TO_THREE])
         for how in ("from 3 to 0", "to 0 from 3")
-    ),
-    broken(
-        "scaled to zero since it was applied",
-        [service("web"), *deployment("web", annotations=APPLIED)],
-        warnings=[BACK_TO_THREE],
     ),
 ]
