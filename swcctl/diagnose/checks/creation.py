@@ -126,7 +126,7 @@ def a_mount_does_not_fit(container: Container, evidence: Evidence) -> Leads:
         if (
             each.get("name") == volume[1] and "subPath" in each
             if volume
-            else re.search(rf"{re.escape(text_at(each, 'mountPath').rstrip('/'))}/?\\*[\"`':]", said.text)
+            else _is_the_target(text_at(each, "mountPath"), said.text)
         )
     ]
     if not mounts:
@@ -139,7 +139,7 @@ def a_mount_does_not_fit(container: Container, evidence: Evidence) -> Leads:
         if is_of_the_part
         else "Mount it on a folder outside other read-only volumes, or give a subPath for a single file"
     )
-    what = f"{mount['subPath']} of volume" if is_of_the_part else "volume"
+    what = f"the subPath {mount['subPath']} of volume" if is_of_the_part else "volume"
     yield Finding(
         pod.key,
         f"{container.who} cannot mount {what} {text_at(mount, 'name')} at {text_at(mount, 'mountPath')}",
@@ -225,6 +225,12 @@ def its_sandbox_does_not_start(pod: Suspect, evidence: Evidence) -> Leads:
         and (event := telling_warning(evidence.events(pod.obj)))
     ):
         yield Finding(pod.key, pod.verdict.message, variant=event.reason)
+
+
+def _is_the_target(path: str, said: str) -> bool:
+    """crun gives it without its first slash, and an old runc under the container's root on the Node."""
+    target = said.partition(" to ")[2] or said
+    return re.search(rf"[\"`'/]{re.escape(path.strip('/'))}/?\\*[\"`':]", target) is not None
 
 
 def _refused_command(container: Container, said: str) -> tuple[str, str] | None:

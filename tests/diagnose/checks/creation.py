@@ -157,14 +157,14 @@ CASES = [
         broken(
             f"a subPath that is no file, as {who} says it",
             web(container, mounted(ONE_FILE)),
-            edited(UNFIT, "volumeMounts[0].subPath", "cannot mount app.cnf of volume conf at /etc/app.conf"),
+            edited(UNFIT, "volumeMounts[0].subPath", "the subPath app.cnf of volume conf at /etc/app.conf"),
         )
         for who, container in {
             "runc": never_ran(
                 f'{RUNC}: error mounting "/v/conf/app/0" to rootfs at "/etc/app.conf": not a directory'
             ),
             "crun": never_ran(
-                "OCI runtime create failed: mount `/v/conf/app/0` to `/etc/app.conf`: Not a directory"
+                "OCI runtime create failed: mount `/v/conf/app/0` to `etc/app.conf`: Not a directory"
             ),
             "the kubelet": waiting(
                 "CreateContainerConfigError",
