@@ -213,7 +213,14 @@ class Children:
             )
 
     def _is_due(self, live: Object, body: Json, manager: str) -> bool:
-        return live.key in self.changing or drift.is_undone(self._reads, live, body, manager)
+        if live.key in self.changing or drift.is_undone(self._reads, live, body, manager):
+            return True
+        # The garbage collector cannot follow a reference to a version that is served no more.
+        wanted = body["metadata"].get("ownerReferences", ())
+        owners = live.meta.owner_references
+        return any(
+            one["uid"] == it.uid and one["apiVersion"] != it.api_version for one in wanted for it in owners
+        )
 
     def _is_free(self, live: Object) -> bool:
         mark = owner_mark(live)
@@ -231,7 +238,8 @@ class Children:
         is_referenced = not (retain or is_beyond_references(key, parent))
         metadata: Json = {"annotations": {APPLIED: _digest(mark.uid, given)}, "ownerReferences": None}
         if is_referenced:
-            owner = {"apiVersion": parent.kind.api_version, "kind": parent.kind.name, "name": parent.name}
+            kind = self._controller.kind
+            owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": parent.name}
             control = {} if is_foreign else {"controller": True, "blockOwnerDeletion": True}
             metadata["ownerReferences"] = [owner | {"uid": mark.uid} | control]
         if is_foreign or not is_referenced:

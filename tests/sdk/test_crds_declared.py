@@ -295,3 +295,33 @@ def test_objects_outlive_a_release_that_adds_a_rule_and_a_version():
     assert cluster.get(Pool, "a").condition("Ready").message == "fine"
     with pytest.raises(ValueError, match="too many spares"):
         cluster.patch(Pool, "a", spec={"spares": 4})
+
+
+def test_a_manifest_of_any_served_version_is_read_without_a_warning(cli, tmp_path):
+    file = save(tmp_path / "a.yaml", pool("old", "v1alpha1"), pool("odd", "v3"))
+    result = cli("reconcile-once", "--load", __file__, "-f", file)
+    assert re.findall(r"/(\w+) Pool is read as", result.err) == ["v3"]
+
+
+def test_the_children_of_a_moved_object_refer_to_its_new_version():
+    def release(version):
+        def function(ctx, it):
+            ctx.own(sdk.ConfigMap, it.name, data={"a": "b"})
+            return sdk.ready()
+
+        kind = type("Pool", (sdk.Resource,), {}, api=f"{GROUP}/{version}", foreign=False)
+        return sdk.controller(kind, owns=[sdk.ConfigMap])(function), kind
+
+    controller, kind = release("v1alpha1")
+    cluster = Cluster(controller)
+    cluster.apply(kind, "a")
+    cluster.restart(release("v1")[0])
+    (owner,) = cluster.get(sdk.ConfigMap, "a").body["metadata"]["ownerReferences"]
+    assert owner["apiVersion"] == f"{GROUP}/v1"
+
+
+def test_manifests_crds_says_why_it_prints_nothing(cli, module):
+    file = module(more=", foreign=True")
+    file.write_text(file.read_text().replace("controller(Thing", "controller(Thing, name='mine'"))
+    result = cli("manifests", "crds", "--load", file)
+    assert (result.code, result.out, "someone else's: Thing" in result.err) == (0, "", True)

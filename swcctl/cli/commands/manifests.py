@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Sequence
 from textwrap import indent
 from typing import Annotated, Any, Literal
@@ -113,8 +114,11 @@ def command(
         _print_kcp(controllers, place or "provider", settings.read(KcpSettings), lease)
     elif what == "rbac":
         print(rbac_text(controllers, namespace, lease, tenant), end="")
+    elif crds := crds_text(controllers):
+        print(crds, end="")
     else:
-        print(crds_text(controllers), end="")
+        kinds = ", ".join(dict.fromkeys(each.kind.name for each in controllers))
+        print(f"There is no CRD to print, since each kind is someone else's: {kinds}", file=sys.stderr)
 
 
 def _print_kcp(chosen: Sequence[Controller[Any]], place: str, settings: KcpSettings, lease: LeaseKey) -> None:

@@ -47,7 +47,7 @@ class Intake:
             self.warnings.append(ManifestWarning(origin, problem))
         if kind is None:
             kind = kind_for(api_version, name, bool(metadata.get("namespace")))
-        elif api_version != kind.api_version:
+        elif api_version != kind.api_version and split_api_version(api_version)[1] not in kind.other_versions:
             problem = f"{api_version} {name} is read as {kind.api_version}"
             self.warnings.append(ManifestWarning(origin, problem))
         if group == "apps" and written != api_version and not metadata.get("uid"):
