@@ -6,10 +6,16 @@ from tests.support.bodies import save
 from tests.support.clusters import (
     A_MINUTE_AGO,
     EARLIER,
+    PULLING,
+    RUNNING,
+    app,
+    deployment,
     event,
     lease,
     names,
     obj,
+    pod,
+    service,
 )
 
 
@@ -35,3 +41,71 @@ def test_an_operator_is_given_a_moment_for_a_new_object(found, made, message, is
     status = {"state": "generating", "message": message}
     report = obj("example.test/v1", "Report", "r", {}, status, creationTimestamp=made)
     assert found(lease(), report, *[event(report, "Slow", "no room")] * is_warned_of) == expected
+
+
+def revision(number, image):
+    top, replicas, its_pod = deployment("web", PULLING, spec=app(image=image))
+    for each in (top, replicas):
+        each["metadata"]["annotations"] = {"deployment.kubernetes.io/revision": str(number)}
+    name = f"web-{number}"
+    replicas["metadata"] |= {"name": name, "uid": name}
+    its_pod["metadata"] |= {"name": f"{name}-0", "uid": f"{name}-0"}
+    its_pod["metadata"]["ownerReferences"][0] |= {"name": name, "uid": name}
+    return top, replicas, its_pod
+
+
+@pytest.mark.parametrize("type_", ["ClusterIP", "LoadBalancer"])
+def test_an_image_that_was_replaced_is_history(found, type_):
+    front = service("web")
+    front["spec"]["type"] = type_
+    front["status"] = {"loadBalancer": {}}
+    faults = found(front, *revision(1, "old:1")[1:], *revision(2, "new:1"))
+    assert [each for each in faults if each.startswith("Pod")] == ["Pod/web-2-0"]
+
+
+def test_it_is_not_until_the_new_revision_has_a_pod(found):
+    top, replicas, _ = revision(2, "new:1")
+    top["status"]["updatedReplicas"] = 0
+    assert "Pod/web-1-0" in found(*revision(1, "old:1")[1:], top, replicas)
+
+
+def scaled_by(manager):
+    return {"managedFields": [{"manager": manager, "fieldsV1": {"f:spec": {"f:replicas": {}}}}]}
+
+
+KEDA = deployment("operator", RUNNING, spec=app(image="example.test/kedacore/keda:2"), namespace="keda")[0]
+OTHERS = obj("keda.sh/v1alpha1", "ScaledObject", "api", {"scaleTargetRef": {"name": "api"}})
+STOPPED = event(OTHERS, "KEDAScaleTargetDeactivated", "Deactivated apps/v1.Deployment shop/web from 1 to 0")
+
+
+@pytest.mark.parametrize(
+    ("metadata", "beside", "is_reported"),
+    [
+        ({}, [], True),
+        (scaled_by("keda"), [], False),
+        ({}, [KEDA], False),
+        ({}, [STOPPED], False),
+        (scaled_by("kubectl"), [KEDA], True),
+        ({}, [KEDA, OTHERS], True),
+    ],
+)
+def test_keda_may_have_scaled_it_though_the_dump_lacks_its_objects(found, metadata, beside, is_reported):
+    assert ("Service/web" in found(service("web"), *deployment("web", **metadata), *beside)) is is_reported
+
+
+@pytest.mark.parametrize(("namespace", "expected"), [("kube-system", []), ("shop", ["Service/metrics"])])
+@pytest.mark.parametrize("selector", [{"component": "etcd"}, {"k8s-app": "kube-proxy"}])
+def test_a_managed_control_plane_has_no_pods_to_select(found, selector, namespace, expected):
+    front = service("metrics", selector, namespace=namespace)
+    assert found(front, pod("dns", namespace=namespace)) == expected
+
+
+@pytest.mark.parametrize(
+    ("selected", "is_a_slip"),
+    [("pf-backend", False), ("pp-bakend", True), ("ppp-backend", True), ("ppbackend", True)],
+)
+def test_another_app_is_not_suggested_for_a_word_that_they_share(cli, tmp_path, selected, is_a_slip):
+    path = save(tmp_path / "a.yaml", service("front", {"app": selected}), *deployment("pp-backend", RUNNING))
+    shown = cli("triage", "-f", path).out
+    assert "selects no Pod" in shown
+    assert ("Did you mean app=pp-backend" in shown) is is_a_slip

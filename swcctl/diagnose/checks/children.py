@@ -8,6 +8,7 @@ from swcctl.diagnose.checks.references import fault_of
 from swcctl.diagnose.evidence import pods
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.leftovers import order_of_making
+from swcctl.diagnose.evidence.superseded import without_superseded
 from swcctl.diagnose.evidence.suspects import NOT_READY, UNWELL, Suspect, has_finished, mentions, remembered
 from swcctl.diagnose.findings import Follow
 from swcctl.diagnose.links.link import CHILD_FIELD, Role
@@ -83,8 +84,9 @@ def _present(suspect: Suspect, evidence: Evidence) -> list[Object]:
 
 
 @remembered
-def _unwell_among(evidence: Evidence, selection: pods.Selection, selecting: Kind) -> list[Object]:
-    return _unwell(pods.listed(evidence, selection).objects, selecting, evidence)
+def _unwell_among(evidence: Evidence, selection: pods.Selection, selecting: Kind) -> Sequence[Object]:
+    unwell = _unwell(pods.listed(evidence, selection).objects, selecting, evidence)
+    return without_superseded(evidence, unwell)
 
 
 def _unwell(objects: Sequence[Object], owner: Kind, evidence: Evidence) -> list[Object]:

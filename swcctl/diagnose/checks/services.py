@@ -16,9 +16,10 @@ from swcctl.diagnose.evidence.backends import (
 )
 from swcctl.diagnose.evidence.events import telling_warning
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.evidence.gaps import owner_left_out
+from swcctl.diagnose.evidence.gaps import may_be_kedas, owner_left_out
 from swcctl.diagnose.evidence.pods import by_labels
 from swcctl.diagnose.evidence.starting import is_within
+from swcctl.diagnose.evidence.superseded import without_superseded
 from swcctl.diagnose.evidence.suspects import Suspect, has_finished, read_pod, remembered
 from swcctl.diagnose.findings import Clue, Finding, Follow
 from swcctl.diagnose.links.link import text_at, value_at
@@ -33,7 +34,8 @@ from swcctl.model.verdicts import Advice, Edit, Health
 
 DEPLOYMENT = built_in("Deployment")
 _AUTOSCALERS = (("ScaledObject", "keda.sh"), ("HorizontalPodAutoscaler", "autoscaling"))
-_CLOSE_ENOUGH = 0.75
+_CLOSE_ENOUGH, _CLOSE_AS_A_WORD = 0.75, 0.65
+_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _TO_GET_AN_ADDRESS = timedelta(minutes=5)
 _MOST_COMPARED = 50
 _OF_A_ROLE = re.compile(r"role|leader|primary|master")
@@ -45,7 +47,7 @@ _SCALED_TO_ZERO = re.compile(r"Scaled down .* to 0\b")
 def its_pods_are_not_ready(service: Suspect, evidence: Evidence) -> Leads:
     pods = pods_behind(evidence, service.obj)
     if pods and not ready_behind(evidence, service.obj):
-        yield Follow(pods, "spec.selector", accounts=False)
+        yield Follow(without_superseded(evidence, pods), "spec.selector", accounts=False)
     elif _has_no_pods(evidence, service):
         # One that has no status, or says that it has Pods, shows only that these files hold no Pods.
         awake = [each for each in workloads_behind(evidence, service.obj) if not _is_at_zero(each)]
@@ -62,6 +64,8 @@ def it_selects_nothing(service: Suspect, evidence: Evidence) -> Leads:
     fault if an operator's ready object owns the Service."""
     key, labels = service.key, front_of(evidence, service.obj).selector
     if not _has_no_pods(evidence, service) or workloads_behind(evidence, service.obj):
+        return
+    if _is_for_kubernetes_itself(service, labels):
         return
     if service.was_stored and not (evidence.knows(POD, key) or evidence.knows(DEPLOYMENT, key)):
         return
@@ -172,7 +176,8 @@ def _is_at_zero(workload: Object) -> bool:
 def _wakes_on_demand(workload: Object, evidence: Evidence) -> bool:
     key = workload.key
     kinds = filter(None, (evidence.catalog.named(*each) for each in _AUTOSCALERS))
-    return any(evidence.lookup(kind, key, _by_what_it_wakes, (key.kind.name, key.name)) for kind in kinds)
+    scalers = (evidence.lookup(kind, key, _by_what_it_wakes, (key.kind.name, key.name)) for kind in kinds)
+    return any(scalers) or may_be_kedas(evidence, workload)
 
 
 def _by_what_it_wakes(scaler: Object) -> Iterator[Hashable]:
@@ -193,7 +198,7 @@ def _meant(service: Key, labels: Json, evidence: Evidence) -> tuple[Json, Object
     slips = [
         each
         for each, value in zip(slips, wanted.values(), strict=True)
-        if each and not are_numbered(each, value)
+        if each and not (are_numbered(each, value) or _are_namesakes(each, value))
     ]
     for value in filter(None, dict.fromkeys([service.name, *wanted.values(), *slips])):
         for pod in evidence.lookup(POD, place, _by_label_value, value)[:1]:
@@ -202,6 +207,20 @@ def _meant(service: Key, labels: Json, evidence: Evidence) -> tuple[Json, Object
             if pods and _are_of_one_workload(pods[:_MOST_COMPARED], evidence):
                 return fixed, pod
     return None
+
+
+def _are_namesakes(one: str, other: str) -> bool:
+    """As `pay-backend` and `tax-backend`, which are alike only by a word that they share."""
+    ours, theirs = one.split("-"), other.split("-")
+    own = "".join(word for word in ours if word not in theirs)
+    its = "".join(word for word in theirs if word not in ours)
+    return bool(own and its) and own != its and not Names([own]).closest(its, at_least=_CLOSE_AS_A_WORD)
+
+
+def _is_for_kubernetes_itself(service: Suspect, labels: Json) -> bool:
+    """Monitoring adds such Services to any cluster. Many run these components outside Pods, or not at all."""
+    is_kubernetes = labels.get("component") in _CONTROL_PLANE or labels.get("k8s-app") == "kube-proxy"
+    return is_kubernetes and service.key.namespace == "kube-system"
 
 
 def _fitted(wanted: Json, theirs: dict[str, str], service: str, slips: Sequence[str | None]) -> Json:

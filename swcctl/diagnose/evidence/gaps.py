@@ -1,18 +1,23 @@
 """Whether an object that a dump lacks is absent, or was only left out. What the cluster says comes first."""
 
 import re
+from collections.abc import Iterator
 
 from swcctl.diagnose.evidence.events import events_of, status_words
 from swcctl.diagnose.evidence.pods import by_claim
 from swcctl.diagnose.evidence.reader import Reader
 from swcctl.diagnose.evidence.suspects import Suspect, read_pod
-from swcctl.diagnose.links.references import owner_of, owner_reference
+from swcctl.diagnose.links.link import mappings_at, text_at, value_at
+from swcctl.diagnose.links.references import owner_of, owner_reference, ownership
 from swcctl.diagnose.rules.pods import scheduler_objections
 from swcctl.diagnose.rules.words import last_word
+from swcctl.model.built_in import built_in, kind_for
 from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.model.pods import POD
+from swcctl.worlds.events import CORE_EVENT
 
+_DEPLOYMENT, _SCALED_OBJECT = built_in("Deployment"), kind_for("keda.sh/v1alpha1", "ScaledObject", True)
 _QUOTE = r"""[\\"'`()\[\]]*"""
 _AFTER_THE_NAME = (
     rf"{_QUOTE}(?: in (?:the )?(?:namespace )?\S+(?: namespace)?)?[:,]? (?:is |was |could )?"
@@ -43,6 +48,37 @@ def owner_left_out(reader: Reader, obj: Object) -> Key | None:
     owner = owner_of(obj) if reader.engine.environment.from_files else None
     key = owner and reader.catalog.key_of(obj.key, owner_reference(owner))
     return key if key and not reader.get(key) and not reader.knows(key.kind, key) else None
+
+
+def may_be_kedas(reader: Reader, workload: Object) -> bool:
+    """Whether a dump shows KEDA at work, and has left out the ScaledObject that this workload may have."""
+    if not reader.engine.environment.from_files:
+        return False
+    key, served = workload.key, reader.catalog.named(_SCALED_OBJECT.name, _SCALED_OBJECT.group)
+    scalers = [
+        str(entry.get("manager"))
+        for _, entry in mappings_at(workload.body(), "metadata.managedFields[]")
+        if value_at(entry, "fieldsV1.f:spec.f:replicas") is not None
+    ]
+    if scalers:
+        shows_keda = any(each.startswith("keda") for each in scalers)
+    else:
+        shows_keda = bool(
+            served
+            or reader.lookup(_DEPLOYMENT, key, _by_program, "keda", everywhere=True)
+            or reader.lookup(CORE_EVENT, key, _by_what_keda_stopped, f"{key.namespace}/{key.name}")
+        )
+    return shows_keda and bool(ownership(workload).uid) and not reader.knows(served or _SCALED_OBJECT, key)
+
+
+def _by_program(workload: Object) -> Iterator[str]:
+    for _, container in mappings_at(workload.body(), "spec.template.spec.containers[]"):
+        yield re.split("[:@]", text_at(container, "image").rpartition("/")[2])[0]
+
+
+def _by_what_keda_stopped(event: Object) -> list[str]:
+    body = event.body()
+    return text_at(body, "message").split() if body.get("reason") == "KEDAScaleTargetDeactivated" else []
 
 
 def says_it_is_absent(line: str, key: Key) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from swcctl.diagnose.evidence.suspects import has_finished, read_pod
-from swcctl.diagnose.links.link import text_at, value_at
+from swcctl.diagnose.links.link import mappings_at, text_at, value_at
 from swcctl.diagnose.links.references import owner_of
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
@@ -69,7 +69,7 @@ def leftovers(owner: Object, children: Sequence[Object], judge: Judge) -> set[Ke
         if child.key.kind == POD:
             if replaces_pods and judge(child).health is not Health.READY and has_finished(child):
                 gone.add(child.key)
-        elif _is_of_a_past_rollout(child, owner, judge):
+        elif _is_of_a_past_rollout(child, owner, judge) or _is_superseded(child, owner, judge):
             gone.add(child.key)
         elif is_a_run(child):
             # A Job that is started by hand from a CronJob has a name of its own.
@@ -134,6 +134,21 @@ def _is_of_a_past_rollout(child: Object, owner: Object, judge: Judge) -> bool:
     hashes = {child.meta.labels.get(_POD_HASH, ""), text_at(owner.body(), "status.currentPodHash")} - {""}
     is_over = len(hashes) > 1 or judge(owner).health is Health.READY
     return is_over and judge(child).health is not Health.PROGRESSING
+
+
+def _is_superseded(child: Object, owner: Object, judge: Judge) -> bool:
+    """An earlier revision with no ready Pod lingers until the next has one. Its images are not wanted now."""
+    if (owner.key.kind.name, child.key.kind.name) != ("Deployment", "ReplicaSet"):
+        return False
+    if not 0 < order_of_making(child)[0] < order_of_making(owner)[0] or judge(child).health is Health.READY:
+        return False
+    old, new = child.body(), owner.body()
+    has_begun = value_at(new, "status.updatedReplicas") and not value_at(old, "status.readyReplicas")
+    return bool(has_begun) and _images(old).isdisjoint(_images(new))
+
+
+def _images(workload: Json) -> set[str]:
+    return {text_at(each, "image") for _, each in mappings_at(workload, "spec.template.spec.containers[]")}
 
 
 def order_of_making(obj: Object) -> tuple[int, str, int, str]:
