@@ -15,7 +15,13 @@ from tests.support.kube import ApiServer
 
 _ON_ONE_CLUSTER = ("cold", "fan-out", "relay", "large", "look", "dashboard")
 PARTS = ("start-up", "files", "dumps", "triage", "outages", "routes", "websites", "shards", *_ON_ONE_CLUSTER)
-_NEEDS = {"go": {"cold", "large"}, "wrk": {"routes"}, "kcp": {"shards"}, "kcp-front-proxy": {"shards"}}
+_NEEDS = {
+    "go": {"cold", "large"},
+    "jq": {"dumps"},
+    "wrk": {"routes"},
+    "kcp": {"shards"},
+    "kcp-front-proxy": {"shards"},
+}
 
 
 def main() -> None:

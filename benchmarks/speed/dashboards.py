@@ -51,16 +51,20 @@ class Terminal:
         os.close(self._ours)
 
 
+def variables_of_a_terminal(arena: Arena) -> dict[str, str]:
+    home = arena.folder / "home"
+    home.mkdir(exist_ok=True)
+    (home / "config.yaml").write_text("k9s: {skipLatestRevCheck: true, ui: {splashless: true}}")
+    places = {"KUBECONFIG": str(arena.kubeconfig), "K9S_CONFIG_DIR": str(home), "HOME": str(home)}
+    return places | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+
+
 def watching(arena: Arena, figures: Figures, rounds: int) -> None:
     """On 10,000 objects that have statuses."""
     rows, memory = "Dashboard on 10,000, time to first rows", "Dashboard on 10,000, peak memory"
     keys, slowest = "Key to redraw at 100 changes a second, median of 200", "Key to redraw, slowest"
     whole, rate = "Dashboard on 10,000, time to all rows", "Changes a second meanwhile"
-    home = arena.folder / "k9s"
-    home.mkdir(exist_ok=True)
-    (home / "config.yaml").write_text("k9s: {skipLatestRevCheck: true, ui: {splashless: true}}")
-    env = {"KUBECONFIG": str(arena.kubeconfig), "K9S_CONFIG_DIR": str(home), "HOME": str(home)}
-    env |= {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+    env = variables_of_a_terminal(arena)
     programs = {
         "swcctl": [SWCCTL, "tui", "--readonly"],
         "k9s": [str(find_tool("k9s")), "--readonly", "--command", "relaystatuses"],

@@ -6,6 +6,7 @@ from benchmarks.speed.arena import Arena
 from benchmarks.speed.commands import Run, beside_kubectl, growing
 from benchmarks.speed.dumps import OBJECTS_PER_APP, fault_of, objects, write_dump
 from benchmarks.speed.figures import Figures
+from benchmarks.speed.interfaces import at_ten_times
 from benchmarks.speed.processes import SWCCTL, measured, timed
 from benchmarks.speed.workloads import create_workloads
 from tests.support.kube import ApiServer
@@ -27,15 +28,45 @@ def on_a_cluster(folder: Path, figures: Figures, rounds: int) -> None:
         _beside_a_dump(arenas[10_000], figures, rounds)
         runs = {count: Run([SWCCTL, "triage"], arena.variables) for count, arena in arenas.items()}
         growing("`triage`", folder, figures, rounds, runs, _causes_on_a_cluster)
+        _collecting(arenas[10_000], figures)
+        at_ten_times({f"{count:,}": arena for count, arena in arenas.items()}, figures, rounds)
 
 
 def on_dumps(folder: Path, figures: Figures, rounds: int) -> None:
-    for suffix in ("yaml", "json"):
+    for suffix, its_rounds in (("yaml", max(rounds // 3, 1)), ("json", rounds)):  # YAML is slow, and steady.
         runs = {}
         for count in (2000, 20_000):
             write_dump(path := folder / f"dump-{count}.{suffix}", objects(count))
             runs[count] = Run([SWCCTL, "triage", "-f", path])
-        growing(f"`triage -f` of {suffix.upper()}", folder, figures, rounds, runs, _causes)
+        growing(f"`triage -f` of {suffix.upper()}", folder, figures, its_rounds, runs, _causes)
+    _beside_jq(folder / "dump-20000.json", figures, rounds)
+
+
+def _beside_jq(dump: Path, figures: Figures, rounds: int) -> None:
+    what, output = "`triage -f` of 20,000 as JSON, CPU", dump.with_name("output")
+    turns = {"swcctl": (SWCCTL, "triage", "-f", dump), "jq": ("jq", ".items | length", dump)}
+    for who in [*turns] * rounds:
+        figures.add(what, who, measured(*turns[who], output=output).cpu_seconds)
+        assert "20000" in output.read_text()
+    figures.show(what, "s")
+    figures.ratio(what, "swcctl", "jq", most=1.5)
+
+
+def _collecting(arena: Arena, figures: Figures) -> None:
+    """Once, since kubectl takes most of a minute to ask for every container's log."""
+    wall, cpu, output = "`collect` of 10,000, time", "`collect` of 10,000, CPU", arena.folder / "output"
+    turns = {
+        "swcctl": ((SWCCTL, "collect", arena.folder / "collected.tar.gz"), "Saved 11"),
+        "kubectl": ((find_tool("kubectl"), "cluster-info", "dump", "-A"), "app-1249"),
+    }
+    for who, (argv, expected) in turns.items():
+        cost = measured(*argv, output=output, env=arena.variables)
+        assert expected in output.read_text(), f"{who} did not say {expected!r}"
+        figures.add(wall, who, cost.seconds)
+        figures.add(cpu, who, cost.cpu_seconds)
+    figures.show(wall, "s")
+    figures.ratio(wall, "swcctl", "kubectl", most=0.5)
+    figures.show(cpu, "s")
 
 
 def _completing(arena: Arena, figures: Figures, rounds: int) -> None:
@@ -57,7 +88,7 @@ def _beside_a_dump(arena: Arena, figures: Figures, rounds: int) -> None:
         cost = measured(*turns[who], output=arena.folder / "output", env=arena.variables)
         figures.add(wall, who, cost.seconds)
         figures.add(memory, who, cost.peak_mib)
-    for what, unit, most in ((wall, "s", 1.5), (memory, "MiB", 1)):
+    for what, unit, most in ((wall, "s", 0.25), (memory, "MiB", 1)):
         figures.show(what, unit)
         figures.ratio(what, "swcctl", "kubectl", most=most)
 
