@@ -16,7 +16,7 @@ $(VENV)/.dev: $(VENV)/.installed
 demo: $(VENV)/.installed
 	$(BIN)/swcctl demo
 
-# For docs/platform.md, which names the programs that must be on PATH.
+# For docs/controllers.md, which names the programs that must be on PATH.
 platform: $(VENV)/.dev
 	$(BIN)/python -m tests.support.platform
 

@@ -11,6 +11,7 @@ from swcctl.runtime import reasons
 from swcctl.session.roster import settings_groups
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").rglob("*.md")]
 each_controller = pytest.mark.parametrize("controller", all_controllers(), ids=lambda each: each.name)
 
 
@@ -31,7 +32,7 @@ def test_the_table_of_reasons_is_the_controllers(controller):
     its_reasons = import_module(controller.reconcile.__module__).REASONS
     documented = {reason.strip("`"): set(healths.split(", ")) for reason, healths, *_ in rows}
     assert documented == {reason: set(healths) for reason, healths in its_reasons.items()}
-    assert all(len(row) == 4 and all(row) for row in rows)
+    assert all(len(row) == 3 and all(row) for row in rows)
 
 
 @each_controller
@@ -61,7 +62,7 @@ def test_every_link_leads_somewhere_and_the_readme_to_every_page():
         page: {
             (page.parent / link).resolve() for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
         }
-        for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))
+        for page in PAGES
     }
     assert [path for paths in linked.values() for path in paths if not path.exists()] == []
     assert set((ROOT / "docs").glob("*.md")) <= linked[ROOT / "README.md"]
@@ -79,7 +80,7 @@ def test_every_link_to_a_section_finds_its_heading():
 
     broken = [
         f"{page.name}: {file}#{anchor}"
-        for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))
+        for page in PAGES
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text())
         if anchor not in anchors(page.parent / file if file else page)
     ]

@@ -24,10 +24,11 @@ from tests.support.servers import tool
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 ON_A_CLUSTER = "<!-- on a cluster -->"
-APART = ("kcp.md", "shards.md", "platform.md", "sdk-core.md", "from-kopf.md", TUTORIAL.name)
+ON_THE_PLATFORM = "<!-- on the platform -->"
+APART = ("kcp.md", "sdk-core.md", "from-kopf.md", TUTORIAL.name)
 
 # `make` is only asked what it would do, and `swcctl run` is stopped once it has started.
 PRELUDE = """
@@ -96,7 +97,7 @@ def run(script, folder, **env):
     ids=lambda page: page.name,
 )
 def test_page(page, tmp_path):
-    alone, _, with_cluster = page.read_text().partition(ON_A_CLUSTER)
+    alone, _, with_cluster = page.read_text().partition(ON_THE_PLATFORM)[0].partition(ON_A_CLUSTER)
     follow(alone, tmp_path)
     if with_cluster:
         with ApiServer(tmp_path / "cluster", tool) as cluster:
@@ -164,7 +165,7 @@ def test_from_an_empty_kcp(tmp_path):
 @pytest.mark.timeout(1200)
 def test_all_five_controllers_on_the_real_platform(tmp_path):
     with platform(tmp_path) as variables:
-        page = (ROOT / "docs" / "platform.md").read_text().partition("## Set up")[2]
+        page = (ROOT / "docs" / "controllers.md").read_text().split(ON_THE_PLATFORM)[1]
         for usual, port in zip(("18080", "18081"), free_ports(2), strict=True):
             page = page.replace(usual, str(port))
         follow(LET_IT_RUN + page, tmp_path, **variables)

@@ -36,7 +36,7 @@ class _Server:
     def __init__(self, folder):
         refuse_if_quick()
         if not shutil.which(self.program):
-            pytest.skip(f"no {self.program} is on PATH: see docs/controllers/relaystatus.md")
+            pytest.skip(f"no {self.program} is on PATH: see docs/controllers.md")
         self.folder = folder / self.program
         self.folder.mkdir()
         (self.port,) = free_ports(1)

@@ -215,7 +215,7 @@ def answer(cache, key):
 def _kcp(tmp_path_factory):
     refuse_if_quick()
     if not (program := shutil.which("kcp")):
-        pytest.skip("no kcp is on PATH, and no package provides one: see docs/kcp.md")
+        pytest.skip("no kcp is on PATH, and no package provides one: see docs/controllers.md")
     server = Kcp(tmp_path_factory.mktemp("kcp"), program)
     server.start()
     try:

@@ -1,4 +1,4 @@
-"""Every real server that the five controllers need, on loopback, for docs/platform.md.
+"""Every real server that the five controllers need, on loopback, for docs/controllers.md.
 
 `python -m tests.support.platform` starts them, and opens a shell in which to follow that page.
 """
@@ -56,7 +56,7 @@ if __name__ == "__main__":
     try:
         with tempfile.TemporaryDirectory() as scratch, platform(Path(scratch)) as variables:
             shutil.copytree("examples", Path(scratch, "examples"))
-            print("They are ready. Follow docs/platform.md in this shell, and leave it to stop them.")
+            print("They are ready. Follow docs/controllers.md in this shell, and leave it to stop them.")
             subprocess.run(["bash", "--norc"], cwd=scratch, env=os.environ | variables)
     except pytest.skip.Exception as reason:
         sys.exit(f"error: {reason}")

@@ -1,7 +1,5 @@
 """The reference page of the findings' codes, from the checks that give them."""
 
-from itertools import groupby
-
 from swcctl.diagnose import search  # noqa: F401  It describes the codes that no check gives.
 from swcctl.diagnose.check import CODES
 from swcctl.diagnose.examine import all_checks
@@ -27,8 +25,5 @@ def all_codes() -> dict[str, list[str]]:
 
 
 def page() -> str:
-    lines = [_OPENING]
-    for family, codes in groupby(all_codes().items(), key=lambda each: each[0].partition("/")[0]):
-        rows = (f"| `{code}` | {' '.join(paragraphs)} |" for code, paragraphs in codes)
-        lines += [f"## {family}\n", "| Code | The fault |", "|---|---|", *rows, ""]
-    return "\n".join(lines)
+    entries = (f"- `{code}`: {' '.join(paragraphs)}" for code, paragraphs in all_codes().items())
+    return "\n".join([_OPENING, *entries, ""])

@@ -21,6 +21,16 @@ def test_the_generated_files_are_up_to_date():
     )
 
 
+def test_the_reference_names_each_commands_flags_and_describes_none_twice():
+    page = generated()["docs/commands.md"]
+    for command in commands():
+        section = page.split(f"\n## {command.name}\n")[1].partition("\n## ")[0]
+        assert [each for each in command.options[:-1] if each.flags[-1] not in section] == []
+        assert all(each.help.replace("*", "\\*") in page for each in (*command.options[:-1], *command.shared))
+    rows = [line for line in page.splitlines() if line.startswith("| `-")]
+    assert len(rows) == len(set(rows))
+
+
 def test_the_man_pages_pass_mandocs_lint():
     linted = subprocess.run(
         [installed("mandoc"), "-T", "lint", *(ROOT / "man").iterdir()], capture_output=True, text=True
