@@ -82,7 +82,7 @@ def reference(commands: Sequence[Command]) -> str:
 def _section(command: Command, described_below: Container[tuple[str, str]]) -> list[str]:
     options = [each for each in command.options if each != HELP]
     named = ", ".join(f"`{each.flags[-1]}`" for each in options if _row(each) in described_below)
-    words = command.description + (f" It takes {named}." if named else "")
+    words = command.description + (f" Flags described below: {named}." if named else "")
     usage = f"swcctl {command.name} {command.argument.value if command.argument else ''}".strip()
     return [
         *("", f"## {command.name}", "", f"`{usage}`", ""),
