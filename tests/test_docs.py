@@ -29,7 +29,7 @@ def page_of(controller):
 @each_controller
 def test_the_table_of_reasons_is_the_controllers(controller):
     rows = table_under("Reasons", page_of(controller))
-    its_reasons = import_module(controller.reconcile.__module__).REASONS
+    its_reasons = import_module(f"swcctl.controllers.{controller.name}.reconcile").REASONS
     documented = {reason.strip("`"): set(healths.split(", ")) for reason, healths, *_ in rows}
     assert documented == {reason: set(healths) for reason, healths in its_reasons.items()}
     assert all(len(row) == 3 and all(row) for row in rows)
