@@ -53,3 +53,12 @@ def test_nor_a_fault_of_a_spec_that_its_controller_has_yet_to_leave(cli, tmp_pat
     top["metadata"]["generation"], top["status"]["observedGeneration"] = generation, 1
     path = save(tmp_path / "a.yaml", top, *rest)
     assert cli("wait", "deployment/web", "-n", "shop", "-f", path, "--timeout", "3s").code == code
+
+
+def test_the_cause_in_the_very_object_that_is_waited_for_has_its_change(shop):
+    shop.apply("v1", "ConfigMap", "settings")
+    container = {"name": "app", "image": "app:late", "envFrom": [{"configMapRef": {"name": "setings"}}]}
+    shop.states["late"] = waiting("CreateContainerConfigError", 'configmap "setings" not found')
+    shop.apply("v1", "Pod", "p", spec={"containers": [container]})
+    result = shop.swcctl("wait", "pod/p", "--timeout", "3s")
+    assert "configMapRef.name is setings" in result.out

@@ -150,6 +150,7 @@ async def _print_causes(session: Session, keys: list[Key]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_EXPLAINING), session.afresh() as fresh:
             for obj in objects:
+                fresh.engine.cache.stores[obj.key.kind].put(obj)  # A finding is completed from the cache.
                 show(
                     draw_answer(
                         await explain(fresh.engine, obj, trust_stored=not session.flags.overlay),
