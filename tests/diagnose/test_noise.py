@@ -93,6 +93,46 @@ def test_keda_may_have_scaled_it_though_the_dump_lacks_its_objects(found, metada
     assert ("Service/web" in found(service("web"), *deployment("web", **metadata), *beside)) is is_reported
 
 
+@pytest.mark.parametrize(
+    ("api_version", "kind"), [("apps/v1", "ReplicaSet"), ("v1", "ReplicationController")]
+)
+def test_a_service_may_select_the_pods_of_a_bare_replica_set(found, api_version, kind):
+    top = deployment("web", RUNNING)[0] | {"apiVersion": api_version, "kind": kind}
+    assert found(service("web"), service("api"), top, deployment("other", RUNNING)[0]) == ["Service/api"]
+
+
+def restarted(name, code, began, ended, again):
+    """The times are minutes and seconds of the hour before now."""
+    began, ended, again = (f"2025-12-31T23:{each}Z" for each in (began, ended, again))
+    last = {"exitCode": code, "reason": "Error", "startedAt": began, "finishedAt": ended}
+    state = {"state": {"running": {"startedAt": again}}, "lastState": {"terminated": last}}
+    return pod(name, RUNNING | state | {"restartCount": 5})
+
+
+@pytest.mark.parametrize(("apps", "is_reported"), [(["a"], True), (["a", "b", "c"], False)])
+def test_docker_ends_every_container_at_one_time_after_a_reboot(found, apps, is_reported):
+    assert (
+        bool(found(lease(), *(restarted(each, 255, "50:00", "57:00", "58:00") for each in apps)))
+        is is_reported
+    )
+
+
+@pytest.mark.parametrize(
+    ("at", "count", "is_reported"), [("57:50", 1, False), ("49:50", 1, True), ("57:50", 9, True)]
+)
+def test_a_container_that_ended_with_its_sandbox_did_not_crash(found, at, count, is_reported):
+    body = restarted("a", 2, "50:00", "57:00", "58:00")
+    said = {"type": "Normal", "count": count, "lastTimestamp": f"2025-12-31T23:{at}Z"}
+    assert bool(found(lease(), body, event(body, "SandboxChanged", "") | said)) is is_reported
+
+
+@pytest.mark.parametrize(
+    ("began", "ended", "is_reported"), [("59:00", "59:30", False), ("56:30", "57:00", True)]
+)
+def test_restarts_are_history_if_the_kubelet_did_not_back_off(found, began, ended, is_reported):
+    assert bool(found(lease(), restarted("a", 1, began, ended, "59:42"))) is is_reported
+
+
 @pytest.mark.parametrize(("namespace", "expected"), [("kube-system", []), ("shop", ["Service/metrics"])])
 @pytest.mark.parametrize("selector", [{"component": "etcd"}, {"k8s-app": "kube-proxy"}])
 def test_a_managed_control_plane_has_no_pods_to_select(found, selector, namespace, expected):

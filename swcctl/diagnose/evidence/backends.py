@@ -20,6 +20,7 @@ from swcctl.runtime.reads import Result
 
 SERVICE = built_in("Service")
 WORKLOADS = tuple(map(built_in, ("Deployment", "StatefulSet", "DaemonSet")))
+_MAKERS = (*WORKLOADS, *map(built_in, ("ReplicaSet", "ReplicationController")))
 _MOST_OWNERS = 20
 
 
@@ -125,7 +126,7 @@ def _one_of_each_owner(evidence: Evidence, selection: pods.Selection) -> Sequenc
 def workloads_behind(evidence: Evidence, service: Object) -> Sequence[Object]:
     """Those whose Pods would be selected, if they had any."""
     wanted, found = [(name, str(value)) for name, value in front_of(evidence, service).selector.items()], []
-    for kind in filter(None, (evidence.catalog.named(each.name, "apps") for each in WORKLOADS if wanted)):
+    for kind in filter(None, (evidence.catalog.named(each.name, each.group) for each in _MAKERS if wanted)):
         index = evidence.index(kind, service.key, _by_template_labels)
         fewest = min((index.get(pair, ()) for pair in wanted), key=len)
         found += [each for each in fewest if set(wanted) <= set(_by_template_labels(each))]
@@ -197,4 +198,6 @@ def by_selector(service: Object) -> set[tuple[str, str]]:
 
 
 def _by_template_labels(workload: Object) -> Iterator[Hashable]:
-    return ((name, str(value)) for name, value in template_of(workload).labels.items())
+    """A Deployment speaks for its ReplicaSets. Some tools make them by themselves."""
+    if workload.key.kind in WORKLOADS or not owner_of(workload):
+        yield from ((name, str(value)) for name, value in template_of(workload).labels.items())

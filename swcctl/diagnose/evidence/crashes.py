@@ -10,6 +10,7 @@ from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.log_lines import deciding_line, quoted
 from swcctl.diagnose.evidence.logs import as_lines
 from swcctl.diagnose.evidence.lost_exits import LATELY, has_lost_its_last_exit, is_about_to_run, last_exit_of
+from swcctl.diagnose.evidence.mishaps import ended_with_its_node, was_restarted_at_once
 from swcctl.diagnose.evidence.probes import Probe, probes_of
 from swcctl.diagnose.evidence.suspects import Container, once_per_container
 from swcctl.diagnose.findings import Clue
@@ -44,6 +45,10 @@ def crash_of(container: Container, evidence: Evidence) -> ContainerDetail | None
     """Its last exit, if it keeps ending, and not because a probe has it killed."""
     ended = _recent_exit(container, evidence)
     if not ended or kill_of(container, evidence):
+        return None
+    if ended_with_its_node(container, ended, evidence):
+        return None
+    if was_restarted_at_once(container, ended) and not _is_too_soon_to_tell(container, ended, evidence):
         return None
     is_back = container.stage is Stage.READY and ended.reason != "OOMKilled"
     is_a_mishap = container.status.restart_count < 2 and not _is_too_soon_to_tell(container, ended, evidence)

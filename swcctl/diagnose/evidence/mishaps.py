@@ -1,0 +1,53 @@
+"""Exits that are no crash loop, though the container has many restarts. Each reboot of its Node adds one."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from swcctl.diagnose.containers import STABLE_RUN, Stage, standings
+from swcctl.diagnose.evidence.evidence import Evidence
+from swcctl.diagnose.evidence.leftovers import series_name
+from swcctl.diagnose.evidence.suspects import Container, read_pod
+from swcctl.model.objects import Object
+from swcctl.model.pods import POD, ContainerDetail
+from swcctl.model.times import parse_time
+
+_LOST_BY_DOCKER = 255
+"""When Docker starts, it gives this code and one time to each container that was running."""
+_MANY_WORKLOADS = 3
+_FIRST_BACK_OFF, _RESTARTS_PAST_IT = timedelta(seconds=15), 4
+"""The kubelet waits 10 seconds after a second exit in a row, and twice as long after each further one."""
+
+
+def ended_with_its_node(container: Container, ended: ContainerDetail, evidence: Evidence) -> bool:
+    """Only containerd says so itself, by the reason Unknown."""
+    running, pod = container.status.state.running, container.pod.obj
+    began, at = running and parse_time(running.started_at), parse_time(ended.finished_at)
+    if not (began and at) or ended.reason == "OOMKilled":
+        return False
+    # A sandbox that dies again and again is a fault of its own.
+    if any(
+        each.reason == "SandboxChanged" and each.times == 1 and at <= each.at <= began
+        for each in evidence.events(pod)
+    ):
+        return True
+    if ended.exit_code != _LOST_BY_DOCKER:
+        return False
+    alike = evidence.lookup(POD, pod.key, _by_loss, (read_pod(pod).spec.node_name, ended.finished_at))
+    return len(set(map(series_name, alike))) >= _MANY_WORKLOADS
+
+
+def was_restarted_at_once(container: Container, ended: ContainerDetail) -> bool:
+    """Then its earlier restarts are history. In a loop of so many, the kubelet would have waited."""
+    running = container.status.state.running
+    began, at = running and parse_time(running.started_at), parse_time(ended.finished_at)
+    if not (began and at) or container.stage is not Stage.READY or ended.reason == "OOMKilled":
+        return False
+    has_many = container.status.restart_count >= _RESTARTS_PAST_IT
+    return has_many and began - at < _FIRST_BACK_OFF and not ended.lasted(STABLE_RUN)
+
+
+def _by_loss(obj: Object) -> Iterator[tuple[str, str]]:
+    pod = read_pod(obj)
+    for each in standings(pod):
+        if each.last_exit and each.last_exit.exit_code == _LOST_BY_DOCKER:
+            yield pod.spec.node_name, each.last_exit.finished_at
