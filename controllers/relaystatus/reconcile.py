@@ -69,7 +69,11 @@ def stored_verdict(ctx: Context[RelaySettings], obj: Object) -> Verdict | None:
     if health in (Health.FAILED, Health.PROGRESSING) and (ref := relay_ref(obj)).name:
         with suppress(WorldError):
             endpoint = resolve(ctx, obj, ref)
-            if endpoint.missing and ready.reason == "SourceError":
+            # A dump may only have left the relay out.
+            is_told = not ctx.environment.of_dump or (
+                endpoint.fault and endpoint.fault.message == ready.message
+            )
+            if endpoint.missing and is_told and ready.reason == "SourceError":
                 verdict = replace(verdict, health=Health.BLOCKED)
             return replace(
                 verdict, causes=(endpoint.fault,) if endpoint.fault else _causes(obj, endpoint, ready.message)

@@ -63,7 +63,10 @@ class _Template(NamedTuple):
 def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
     phase = str(obj.status().get("phase") or "")
     spec = obj.read(Desired).spec
-    if (fault := _read_template(ctx, obj, spec).fault) or not phase:
+    fault = _read_template(ctx, obj, spec).fault
+    if fault and ctx.environment.of_dump and fault.reason == "TemplateMissing" != phase:
+        fault = None  # A dump may only have left the Template out.
+    if fault or not phase:
         return fault
     # The status holds only the phase. If the Pods still give that phase, they also give its cause.
     now = _phase(ctx, obj, spec)

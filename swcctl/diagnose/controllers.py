@@ -6,9 +6,12 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
+from msgspec.structs import replace as amended
+
 from swcctl.diagnose.check import Weight, described
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.findings import Finding, Follow, Hop, State, state_of
+from swcctl.diagnose.evidence.uncollected import gaps_among, without_guesses
+from swcctl.diagnose.findings import NOT_COLLECTED, Finding, Follow, Hop, State, state_of
 from swcctl.model.annotations import SUSPEND_REASON
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
@@ -20,6 +23,7 @@ from swcctl.runtime.engine import Reconciler, Trace
 from swcctl.runtime.external import Gauge
 from swcctl.runtime.field_managers import is_served_elsewhere
 from swcctl.runtime.reads import Read
+from swcctl.runtime.store import Query
 
 _NOT_A_CURRENT_STATUS = ("NotReconciled", "Stale")
 _MOST_HOLDERS = 32
@@ -71,6 +75,8 @@ async def reconciled(evidence: Evidence, trust_stored: bool, obj: Object) -> Rec
         live = await reconciler.previewed(obj, live)
     stored = await engine.settled(reconciler.stored_verdict, obj)
     found = _weigh(reconciler, obj, live, stored, trust_stored=trust_stored)
+    if gaps := await evidence.settled(partial(gaps_among, evidence, obj, found.reads, live.decision.verdict)):
+        return _as_dumped(found, stored.decision.verdict, gaps)
     if not trust_stored:
         return found
     listed, verdict = await evidence.settled(partial(evidence.health, obj)), found.verdict
@@ -114,6 +120,22 @@ def warnings_of(found: Reconciled) -> Iterator[Finding | Follow]:
                 )
             else:
                 yield replace(lead, accounts=False)
+
+
+def _as_dumped(found: Reconciled, stored: Verdict, gaps: Sequence[Key | Query]) -> Reconciled:
+    """Without all that its controller reads, the stored status is the only opinion."""
+    verdict = without_guesses(stored, found.obj, gaps)
+    return Reconciled(
+        found.obj,
+        verdict,
+        [amended(each, detail=NOT_COLLECTED) if each.topic in gaps else each for each in found.reads],
+        found.obj.status(),
+        found.controller,
+        verdict,
+        managed_by=found.managed_by,
+        moment=found.moment,
+        cannot_tell=f"the {gaps[0].kind.plural} that the dump lacks",
+    )
 
 
 def leads_of(found: Reconciled) -> Iterator[tuple[Finding | Follow, Weight]]:

@@ -237,6 +237,7 @@ def _as_recorded(
         offline=recording.offline,
         from_files=recording.world == "files",
         what_if=recording.what_if or environment.what_if,
+        of_dump=bool(recording.left_out) and not (recording.what_if or environment.what_if),
         replay=True,
     ), lambda: moment
 
