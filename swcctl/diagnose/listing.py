@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import NamedTuple, TypeVar
 
 from swcctl.model.annotations import GROUP
@@ -19,7 +19,6 @@ T = TypeVar("T")
 LOG = "Log"
 """The kind under which containers' logs are unread."""
 _LISTS_AT_ONCE = 12
-_TURN = 0.015
 
 
 @dataclass
@@ -29,9 +28,11 @@ class Progress:
     doing: str = ""
     done: int = 0
     total: int = 0
+    turn: InitVar[float] = 0.1
+    """Seconds of work after which other tasks get a turn."""
 
-    def __post_init__(self) -> None:
-        self._turn_ends = 0.0
+    def __post_init__(self, turn: float) -> None:
+        self._turn, self._turn_ends = turn, 0.0
 
     def begin(self, doing: str, total: int) -> None:
         self.doing, self.done, self.total = doing, 0, total
@@ -43,10 +44,9 @@ class Progress:
             await self.give_way()
 
     async def give_way(self) -> None:
-        """Now and then other tasks get a turn, which is long enough for a dashboard to answer a key."""
         if time.monotonic() > self._turn_ends:
             await asyncio.sleep(0.001)
-            self._turn_ends = time.monotonic() + _TURN
+            self._turn_ends = time.monotonic() + self._turn
 
 
 class Unread(NamedTuple):

@@ -86,6 +86,7 @@ async def triage(
         (obj for obj in held if scope.has(obj) and (kinds or is_judged(obj.key.kind))),
         key=lambda obj: obj.key.order,
     )
+    await progress.give_way()
     evidence, result = Evidence(engine, in_bulk=True), Triage([], unread)
     if kinds is None and scope.namespace is None:
         know_everything(evidence, held)

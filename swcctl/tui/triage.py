@@ -32,6 +32,8 @@ from swcctl.tui.pane import Filter, Freshness, Page, Pane, Paragraphs, Trouble, 
 from swcctl.tui.rowlist import Columns, RowList
 
 _REST_AFTER_REFUSAL = 30.0
+_TURN = 0.005
+"""A key takes several turns to reach the screen."""
 _HEADERS = ("STATE", "CAUSE", "NAMESPACE", "CODE", "AGE", "AFFECTS", "MESSAGE")
 _CRAMPED, _ROOM_FOR_WORDS = 110, 15
 
@@ -131,7 +133,8 @@ class TriagePane(Pane):
 
     def action_check(self) -> None:
         if self._progress is None:
-            self._progress, self._began_at = Progress("asking which kinds there are"), time.monotonic()
+            self._progress = Progress("asking which kinds there are", turn=_TURN)
+            self._began_at = time.monotonic()
             self.run_worker(self._check)  # type: ignore[arg-type]
 
     def tick(self) -> None:
