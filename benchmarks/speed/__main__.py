@@ -7,14 +7,35 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import commands, controllers, dashboards, outages, shards, streams, triage, websites
+from benchmarks.speed import (
+    commands,
+    controllers,
+    dashboards,
+    outages,
+    reloaders,
+    shards,
+    streams,
+    triage,
+    websites,
+)
 from benchmarks.speed.arena import Arena
 from benchmarks.speed.figures import Figures
 from benchmarks.speed.processes import ROOT
 from tests.support.kube import ApiServer
 
 _ON_ONE_CLUSTER = ("cold", "fan-out", "relay", "large", "look", "dashboard")
-PARTS = ("start-up", "files", "dumps", "triage", "outages", "routes", "websites", "shards", *_ON_ONE_CLUSTER)
+PARTS = (
+    "start-up",
+    "files",
+    "dumps",
+    "triage",
+    "outages",
+    "routes",
+    "websites",
+    "reloaders",
+    "shards",
+    *_ON_ONE_CLUSTER,
+)
 _NEEDS = {
     "go": {"cold", "large"},
     "jq": {"dumps"},
@@ -59,6 +80,8 @@ def main() -> None:
             streams.serving(folder, figures, rounds)
         if "websites" in parts:
             websites.compare(folder, figures, rounds, with_kopf=not options.without_kopf)
+        if "reloaders" in parts:
+            reloaders.compare(folder, figures, rounds, with_kopf=not options.without_kopf)
         if parts & set(_ON_ONE_CLUSTER):
             with ApiServer(folder / "server") as server:
                 _on_a_cluster(Arena(server, folder), parts, figures, rounds, contestants)
@@ -76,7 +99,7 @@ def _on_a_cluster(
     if "relay" in parts:
         streams.following(arena, figures, rounds)
     if "large" in parts:
-        controllers.at_ten_thousand(arena, figures, rounds)
+        controllers.at_ten_thousand(arena, figures)
     elif parts & {"look", "dashboard"}:
         controllers.settle(arena, 10_000)
     if "look" in parts:

@@ -56,8 +56,8 @@ def from_cold(arena: Arena, figures: Figures, rounds: int, contestants: list[str
     figures.exactly(writes, 2000)
 
 
-def at_ten_thousand(arena: Arena, figures: Figures, rounds: int) -> None:
-    """One round, whatever `rounds` is: it takes over a minute, and counts no time."""
+def at_ten_thousand(arena: Arena, figures: Figures) -> None:
+    """One round is enough, since nothing here is timed."""
     memory, restart = "Peak memory, writing 10,000 statuses", "Writes at a restart on 10,000 settled"
     arena.fill(10_000)
     for who in (GO, OURS):

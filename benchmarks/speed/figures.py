@@ -54,10 +54,6 @@ class Figures:
         print("  ", *cells, sep="  ", flush=True)
 
 
-def p99(values: Sequence[float]) -> float:
-    return sorted(values)[round(0.99 * len(values)) - 1]
-
-
 def _spread(values: Sequence[float], unit: str) -> str:
     low, high, median = _number(min(values)), _number(max(values)), _number(statistics.median(values))
     return f"{median} {unit}".rstrip() + (f" ({low} to {high})" if low != high else "")

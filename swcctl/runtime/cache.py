@@ -33,6 +33,8 @@ _ANYTHING = Key(Kind("", "", ""), "")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 """Before values that were refused are fetched again. It ends sooner than a reader's own backoff."""
+_MOST_SECRETS_AT_ONCE = 16
+"""A pass does not wait for values, so at a start all are asked for at once. Each fetch takes a connection."""
 
 
 class _Values(NamedTuple):
@@ -61,6 +63,7 @@ class Cache:
         self._listings: dict[Selection, Listing | WorldError] = {}
         self._answered: dict[Key | Selection, WorldError | None] = {}
         self._secrets: dict[Key, _Values] = {}
+        self._secret_fetches = asyncio.Semaphore(_MOST_SECRETS_AT_ONCE)
 
     # Reading
 
@@ -247,7 +250,8 @@ class Cache:
         key, state = secret.key, (secret.meta.uid, secret.version)
         values: Mapping[str, bytes] | WorldError | None
         try:
-            values = await self.world.secret_values(key)
+            async with self._secret_fetches:
+                values = await self.world.secret_values(key)
         except WorldError as error:
             values = error
         if values is None:

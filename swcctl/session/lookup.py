@@ -80,7 +80,10 @@ class Finder:
 
     async def unserved_hint(self, kinds: Iterable[Kind]) -> str:
         """To follow the world's name in a message; nothing if it serves them all."""
-        served = await self.served()
+        try:
+            served = await self._session.engine.served()  # `self.served` would import every controller.
+        except Forbidden:
+            return ""
         if not (missing := ", ".join(kind.resource for kind in kinds if kind not in served)):
             return ""
         return f": it does not serve {missing}; on a fresh cluster: {self._session.installing}"

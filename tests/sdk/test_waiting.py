@@ -144,3 +144,25 @@ def test_a_pass_that_waited_for_a_read_is_freed_without_the_garbage_collector():
             assert (cluster.result(sdk.Secret, "login").message, len(contexts)) == ("it has 1 keys", 0)
     finally:
         gc.enable()
+
+
+async def test_the_values_of_many_secrets_are_fetched_a_few_at_a_time(site):
+    answer, under_way, counts = site._world.secret_values, set(), []
+
+    async def slow(key):
+        under_way.add(key)
+        counts.append(len(under_way))
+        await asyncio.sleep(0.05)
+        under_way.remove(key)
+        return await answer(key)
+
+    @sdk.controller(sdk.Secret, name="reader")
+    def reconcile(ctx, secret):
+        return sdk.ready(secret.get("user", public=True))
+
+    site._world.secret_values = slow
+    for number in range(50):
+        site.put(sdk.Secret, f"s{number}", stringData={"user": "me"})
+    async with site.running("copier", reconcile) as rig:
+        await eventually(lambda: len(rig.reports) == 50)
+    assert max(counts) <= 16
