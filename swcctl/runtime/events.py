@@ -7,11 +7,12 @@ import asyncio
 import logging
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from swcctl.model.conditions import stored_conditions
-from swcctl.model.errors import Conflict
+from swcctl.model.errors import Conflict, Forbidden
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
 from swcctl.model.ownership import short_hash
@@ -105,18 +106,24 @@ class EventRecorder:
                 self._record(report, event)
         elif report.children:
             made = "; ".join(f"{each.past_action} {each.name_beside(report.key)}" for each in report.children)
-            self._record(report, event._replace(message=f"{event.message} ({made})"))
+            told = event._replace(message=f"{event.message} ({made})")
+            self._record(report, told, stands_for=None if verdict.health is Health.READY else event)
         elif report.previous is None:
             if verdict.health is not Health.READY:
                 self._record(report, event, at_most_once=True)
         elif report.is_transition or (bad and report.previous.message != verdict.message):
-            self._record(report, event)
+            self._record(report, event, stands_for=None if verdict.health is Health.READY else event)
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    def _record(self, report: Report, event: Event, *, at_most_once: bool = False) -> None:
-        """Where no status tells whether an Event was sent before a restart, its name does, by being taken."""
+    def _record(
+        self, report: Report, event: Event, *, at_most_once: bool = False, stands_for: Event | None = None
+    ) -> None:
+        """Where no status tells whether an Event was sent before a restart, its name does, by being taken.
+
+        It takes the name of the one that it `stands_for`, which a restart would otherwise send.
+        """
         key, type_ = report.key, "Warning" if event.warning else "Normal"
         own = self._by_object.get(key) or TokenBucket(10, 1 / 60)
         if not (self._unsent < _MOST_UNSENT and own.take() and self._overall[type_].take()):
@@ -135,17 +142,23 @@ class EventRecorder:
             "reportingController": report.controller.field_manager,
             "reportingInstance": self._instance,
         }
-        suffix = short_hash(f"{report.before.meta.uid} {event}") if at_most_once else ""
-        self._tasks.keep("Event sender", partial(self._send, key, body, suffix))
+        named_for = event if at_most_once else stands_for
+        suffix = short_hash(f"{report.before.meta.uid} {named_for}") if named_for else ""
+        self._tasks.keep("Event sender", partial(self._send, key, body, suffix, at_most_once))
 
-    async def _send(self, key: Key, event: Json, suffix: str) -> None:
+    async def _send(self, key: Key, event: Json, suffix: str, at_most_once: bool) -> None:
         # The name of a built-in kind may hold what an Event's may not, as a Role's does.
         stem = _NO_NAME.sub("-", key.name[:200].lower()).strip(".-") or "object"
-        name = f"{stem}.{suffix or f'{time.time_ns():x}'}"
+        namespace, fresh = key.namespace or EVENT_NAMESPACE, f"{stem}.{time.time_ns():x}"
+        name = f"{stem}.{suffix}" if suffix else fresh
         try:
             async with self._one_at_a_time:
                 resources = await self._world.beside(key)
-                await resources.create(EVENT, key.namespace or EVENT_NAMESPACE, name, event)
+                is_taken = False
+                with suppress(Forbidden):  # The create finds out too, but is a write.
+                    is_taken = bool(suffix and await resources.get(EVENT, namespace, name))
+                if not (is_taken and at_most_once):
+                    await resources.create(EVENT, namespace, fresh if is_taken else name, event)
         except Conflict:
             self._failing = False
         except Exception as error:  # An Event is not worth a second try, whatever went wrong.

@@ -134,7 +134,9 @@ def secret_needs(controllers: Sequence[Controller[Any]], namespace: str = "") ->
 
 def event_needs(controllers: Sequence[Controller[Any]], namespace: str = "") -> list[Need]:
     anywhere = any(controller.kind.namespaced for controller in controllers)
-    return [Need(EVENT.group, EVENT.plural, ("create",), namespace if anywhere else EVENT_NAMESPACE)]
+    # Of someone else's kind, only an Event tells what was announced before a restart.
+    verbs = ("create", "get") if any(controller.foreign for controller in controllers) else ("create",)
+    return [Need(EVENT.group, EVENT.plural, verbs, namespace if anywhere else EVENT_NAMESPACE)]
 
 
 def lease_needs(namespace: str, name: str) -> list[Need]:

@@ -23,6 +23,7 @@ from swcctl.runtime.reconcile_once import reconcile_once
 from swcctl.runtime.report import Report
 from swcctl.runtime.tenancy import namespace_of
 from swcctl.service.doctor_kcp import check_kcp, check_workspaces, lease_remedy, workspace_refusals
+from swcctl.service.doctor_roles import check_roles
 from swcctl.service.doctor_schemas import check_schema
 from swcctl.service.service import kinds_read, needs_of, unexported, usable_lease
 from swcctl.session.command_lines import CommandLines
@@ -100,6 +101,20 @@ def check_passes(controller: Controller[Any], reports: Sequence[Report]) -> Iter
         yield Check(name, "warning", some(f"{read.topic}: {read.detail}" for read, _ in failed), remedy)
     else:
         yield Check(name, "ok", f"{len(observed)} observed")
+
+
+def check_reads(controller: Controller[Any], reports: Sequence[Report], tenant: str) -> list[Check]:
+    """No declaration tells that a function reads beyond the namespace of `-n`."""
+    refused = {
+        f"{topic.kind.resource} in {f'namespace {topic.namespace}' if topic.namespace else 'all namespaces'}"
+        for report in (reports if tenant else ())
+        for read in report.trace.reads
+        if read.result is Result.FORBIDDEN and not isinstance(topic := read.topic, Subject)
+        if topic.kind.namespaced and topic.namespace != tenant
+    }
+    detail = f"forbidden: {some(sorted(refused))}"
+    remedy = "grant get, list and watch there, or apply `swcctl manifests rbac` without --namespaced"
+    return [Check(f"{controller.name}: reads beyond {tenant}", "failed", detail, remedy)] if refused else []
 
 
 LONGEST_DRY_RUN = 20
@@ -192,7 +207,10 @@ async def _check_dry_run(
     outcome = await reconcile_once(session.engine, options, session.kinds, LONGEST_DRY_RUN)
     reports, checks = outcome.in_order(), []
     for controller in controllers:
-        for check in check_passes(controller, [each for each in reports if each.controller is controller]):
+        its_own = [each for each in reports if each.controller is controller]
+        checks += await check_roles(session, controller, its_own)
+        checks += check_reads(controller, its_own, namespace_of([controller], session.scope))
+        for check in check_passes(controller, its_own):
             words = shlex.split(check.remedy)[1:]
             checks.append(check._replace(remedy=CommandLines(session).swcctl(*words)) if words else check)
     if outcome.timed_out:

@@ -59,6 +59,18 @@ class ControlPlane(ApiServer):
         for component in self._components:
             component.wait_until(lambda: self.get(SERVICE_ACCOUNT, "default", "default"))
 
+    @property
+    def audit_log(self):
+        """Each request that a ServiceAccount has made, as a line of JSON."""
+        return self.folder / "audit.log"
+
+    def _server_argv(self):
+        rule = {"level": "Metadata", "userGroups": ["system:serviceaccounts"]}
+        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}
+        policy["omitStages"] = ["ResponseStarted", "ResponseComplete"]
+        file = self._write("audit-policy.json", json.dumps(policy))
+        return [*super()._server_argv(), f"--audit-policy-file={file}", f"--audit-log-path={self.audit_log}"]
+
     def close(self):
         for component in self._components:
             component.stop()
