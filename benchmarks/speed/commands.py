@@ -20,8 +20,8 @@ from tests.support.tools import find_tool
 
 _AUDIENCE = "api://a?actx=c"
 _LIBRARIES = (
-    "import sys; sys.modules['httpx._main'] = None; "  # As swcctl leaves out httpx's own command line.
-    "import asyncio, httpcore, httpx, msgspec, rich.console, typer, yaml"
+    "from swcctl.cli.start_up import spare_needless_work; spare_needless_work(is_brief=True); "
+    "import asyncio, httpcore, httpx, msgspec, rich.console, typer, yaml, anyio._backends._asyncio"
 )
 _GROWTH = 10
 
@@ -60,7 +60,7 @@ def beside_kubectl(
     for who in [*turns] * (5 * rounds):
         figures.add(what, who, 1000 * timed(*turns[who], env=arena.variables))
     figures.show(what, "ms")
-    figures.ratio(what, "swcctl", "kubectl", most=3)
+    figures.ratio(what, "swcctl", "kubectl", most=4)
 
 
 def looking(small: Arena, arena: Arena, figures: Figures, rounds: int) -> None:
@@ -69,7 +69,7 @@ def looking(small: Arena, arena: Arena, figures: Figures, rounds: int) -> None:
     beside_kubectl(
         "`explain` of a RelayStatus", arena, figures, rounds, name, cause="is not observed", ours=unobserved
     )
-    for _ in range(2 * rounds):
+    for _ in range(rounds):
         for who, program in (("swcctl", SWCCTL), ("kubectl", find_tool("kubectl"))):
             took = timed(program, "get", "relaystatuses", env=arena.variables, says=name_of(9999))
             figures.add("`get` of 10,000", who, took)

@@ -66,6 +66,7 @@ _BY_THEIR_LOOK = tuple(
 _VARIABLE = re.compile(r"""\b[Nn]ame\\*+"?: ?\\*+"?([\w.-]++)\\*+"?,?\s{0,64}+\\*+"?[Vv]alue\\*+"?: ?""")
 
 
+@lru_cache(maxsize=256)  # The Pods of a workload say the same things.
 def masked(text: str) -> str:
     """The text, with `<redacted>` for whatever looks like a credential."""
     return with_redacted(text, credentials_in(text))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
+import msgspec
+
 from swcctl.model.errors import InputError
 from swcctl.model.keys import is_workspace_path
 from swcctl.model.objects import Object
@@ -17,8 +19,7 @@ _IN_SET = re.compile(rf"{_KEY}\s+(?P<op>in|notin)\s*\((?P<values>[A-Za-z0-9._,\s
 _COMMA_OUTSIDE_PARENTHESES = re.compile(r",(?![^()]*\))")
 
 
-@dataclass(frozen=True, slots=True)
-class _Requirement:
+class _Requirement(msgspec.Struct, frozen=True):
     key: str
     values: frozenset[str] | None
     negated: bool

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple, Self
 
+import msgspec
+
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json
 
@@ -22,30 +24,26 @@ class Health(StrEnum):
 SEVERITY = {health: rank for rank, health in enumerate(Health)}
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(msgspec.Struct, frozen=True):
     """A merge patch that would clear the fault."""
 
     key: Key
     patch: Json
 
 
-@dataclass(frozen=True, slots=True)
-class Inspect:
+class Inspect(msgspec.Struct, frozen=True):
     """An object that is worth a look."""
 
     key: Key
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(msgspec.Struct, frozen=True):
     """A command that shows or mends the fault. It never deletes."""
 
     argv: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Kubectl:
+class Kubectl(msgspec.Struct, frozen=True):
     """A kubectl command, to be run in the workspace and namespace of `beside`."""
 
     beside: Key

@@ -46,8 +46,7 @@ class Trace:
     moment: datetime | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Waiting:
+class Waiting(msgspec.Struct, frozen=True):
     """A run that was dropped, because the last of these topics has no answer yet."""
 
     topics: list[Topic]

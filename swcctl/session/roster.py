@@ -1,7 +1,6 @@
 """Which controllers a command has, and which of them run: what `--load` and `--controller` come to."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,7 @@ class LoadSettings(msgspec.Struct, frozen=True):
     load: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Roster:
+class Roster(msgspec.Struct, frozen=True):
     """The built-in controllers are slow to import, so only the properties do that."""
 
     named: tuple[Controller[Any], ...]

@@ -11,6 +11,8 @@ from datetime import datetime
 from types import MappingProxyType
 from typing import NamedTuple
 
+import msgspec
+
 from swcctl.model import selectors
 from swcctl.model.errors import InputError, NotCollected, NotServed, WorldError
 from swcctl.model.keys import Key, is_workspace_path
@@ -74,8 +76,7 @@ class Location(NamedTuple):
     """False if the watch does not reach the workspace. It may hold objects that no part will ever have."""
 
 
-@dataclass(frozen=True, slots=True)
-class Parts:
+class Parts(msgspec.Struct, frozen=True):
     """The watch now has exactly these parts. Objects of any other are gone."""
 
     names: frozenset[str]
@@ -102,29 +103,25 @@ class Arriving(NamedTuple):
     part: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Changed:
+class Changed(msgspec.Struct, frozen=True):
     object: Object
     part: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Deleted:
+class Deleted(msgspec.Struct, frozen=True):
     """The object, in its last state, has gone or left the selection."""
 
     object: Object
     part: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Alive:
+class Alive(msgspec.Struct, frozen=True):
     """The stream is open and the server was just heard from."""
 
     part: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Broken:
+class Broken(msgspec.Struct, frozen=True):
     """The part is not being followed. The world keeps trying."""
 
     error: WorldError

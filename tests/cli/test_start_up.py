@@ -12,10 +12,9 @@ from swcctl.registry import all_controllers, known_kinds, may_describe
 from tests.support.bodies import relay_status
 
 _TELLING = """
-import json, sys
-from swcctl.cli.main import main
+import json, pkgutil, sys
 try:
-    main()
+    pkgutil.resolve_name(sys.argv.pop(1))()
 finally:
     print(json.dumps([name for name, module in sys.modules.items() if module]), file=sys.stderr)
 """
@@ -45,9 +44,9 @@ def ask(cluster):
     metadata = {"name": "web", "namespace": "default"}
     cluster.apply({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})
 
-    def run(*args, **variables):
+    def run(*args, entry="swcctl.cli.main:main", **variables):
         env = os.environ | {"KUBECONFIG": str(cluster.kubeconfig), "SWCCTL_COMPLETION_TIMEOUT": "60"}
-        argv = [sys.executable, "-c", _TELLING, *map(str, args)]
+        argv = [sys.executable, "-c", _TELLING, entry, *map(str, args)]
         done = subprocess.run(argv, capture_output=True, text=True, env=env | variables, timeout=120)
         *errors, modules = done.stderr.splitlines()
         return done.stdout + "\n".join(errors), set(json.loads(modules))
@@ -64,6 +63,12 @@ def test_explain_of_a_deployment_imports_only_what_it_needs(ask):
 def test_completing_a_name_imports_no_diagnosis(ask):
     said, modules = ask("__complete", "objects", "explain", "deployment/w")
     assert said == "deployment/web\n"
+    assert modules.intersection([*_NEVER, "swcctl.diagnose", "rich"]) == set()
+
+
+def test_nor_does_it_for_kubectl(ask):
+    said, modules = ask("explain", "deployment/w", entry="swcctl.cli.completion:complete_for_kubectl")
+    assert said == "deployment/web\n:4\n"
     assert modules.intersection([*_NEVER, "swcctl.diagnose", "rich"]) == set()
 
 

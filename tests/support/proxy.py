@@ -11,6 +11,8 @@ class Proxy:
     def __init__(self, target_port):
         self.delay = 0.0
         """Seconds by which the server's bytes arrive late."""
+        self.handshake = 0.0
+        """Seconds before a new connection carries anything, as TCP takes a round trip to open one."""
         self.accepted = 0
         self._target = ("127.0.0.1", target_port)
         self._links = set()
@@ -66,16 +68,18 @@ class Proxy:
             if not self._refusing:
                 with suppress(OSError):
                     server = socket.create_connection(self._target)
-                    self._links.add(_Link(client, server, lambda: self.delay, self._freezing))
+                    self._links.add(_Link(client, server, lambda: self.delay, self._freezing, self.handshake))
                     return
         _close(client)
 
 
 class _Link:
-    def __init__(self, client, server, delay, frozen):
+    def __init__(self, client, server, delay, frozen, handshake):
         self.frozen = frozen
         self._sockets = (client, server)
-        for source, sink, lateness in ((client, server, lambda: 0), (server, client, delay)):
+        opens = time.monotonic() + handshake
+        ways = (client, server, lambda: opens - time.monotonic()), (server, client, delay)
+        for source, sink, lateness in ways:
             source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             in_flight = SimpleQueue()
             _spawn(self._read, source, in_flight, lateness)

@@ -1,3 +1,5 @@
+"""Completion imports this module for its options, so what is slow to import waits until it is used."""
+
 import asyncio
 from importlib import import_module
 from pathlib import Path
@@ -7,7 +9,6 @@ from typer import Argument, Option
 
 from swcctl.model.errors import InputError
 from swcctl.model.tasks import idle
-from swcctl.render.logs import log_as_tool
 from swcctl.runtime.options import LogPolicy
 from swcctl.session.flags import Flags, Logs, with_flags
 from swcctl.session.lookup import Finder
@@ -34,6 +35,8 @@ def command(
     logs: Logs = "suspects",
 ) -> None:
     """Say why an object of any kind is in its state, and what to do. Never writes to a cluster."""
+    from swcctl.render.logs import log_as_tool
+
     log_as_tool()
     if not words:
         raise InputError(
