@@ -44,7 +44,8 @@ class Settings:
 
     def has_any_beyond(self, groups: Iterable[type[Any]]) -> bool:
         """Whether a flag, a variable or the file may set something that is in none of these."""
-        variables = (name.removeprefix(_PREFIX).lower() for name in os.environ if name.startswith(_PREFIX))
+        given = (name for name, text in os.environ.items() if text and name.startswith(_PREFIX))
+        variables = (name.removeprefix(_PREFIX).lower() for name in given)
         return not {*self._flags, *variables, *self._file} <= {*_NO_SETTINGS, *_names(groups)}
 
     def refuse_unknown(self, groups: Iterable[type[Any]]) -> None:
