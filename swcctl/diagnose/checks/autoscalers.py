@@ -25,7 +25,7 @@ _APIS = {
     "custom": ("custom.metrics.k8s.io", "an adapter for your monitoring system"),
     "external": ("external.metrics.k8s.io", "KEDA or an adapter for your monitoring system"),
 }
-"""By the controller's word for each: its group, and what usually serves it."""
+"""For each metrics API, as the controller names it: its group, and what usually serves it."""
 _METRICS_OF = {"custom": ("pods", "object"), "external": ("external",)}
 _TO_START_WITH = {"cpu": "100m", "memory": "128Mi"}
 
@@ -134,7 +134,10 @@ def _shares(autoscaler: Json) -> Iterator[_Share]:
 
 
 def _without_a_request(share: _Share, body: Json, path: str) -> Iterator[tuple[str, str]]:
-    """The name and the path of each. Native sidecars count, and the Pod's own request stands for all."""
+    """The name and path of each container that lacks the request.
+
+    Native sidecars count, and a Pod-level request covers all containers.
+    """
     if not share.container and at(body, as_path(f"{path}.resources.requests", share.resource)):
         return
     for among in ("containers", "initContainers"):

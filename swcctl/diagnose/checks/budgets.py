@@ -24,7 +24,7 @@ _WORKLOADS = tuple(map(built_in, ("Deployment", "StatefulSet", "DaemonSet", "Rep
 _TAINTS_OF_A_DRAIN = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
 """Node autoscalers drain a Node without cordoning it."""
 _LEFT_BY_A_DRAIN = ("DaemonSet", "Node")
-"""The owners of such Pods. A Node owns its static ones."""
+"""The owners of Pods that a drain does not evict. A Node owns its static Pods."""
 
 
 @check("budget/blocks-drain", on=BUDGET, when=When.RUNNING)
@@ -105,7 +105,10 @@ def _is_draining(node: Object) -> list[bool]:
 
 
 def _must_be_evicted(pod: Object, draining: set[str]) -> bool:
-    """The API server asks no budget about a Pod that has not started, has ended or is being deleted."""
+    """Whether a drain must evict the Pod.
+
+    The API server asks no budget about a Pod that has not started, has ended or is being deleted.
+    """
     read, owner = read_pod(pod), owner_of(pod)
     stays = owner is not None and owner.kind in _LEFT_BY_A_DRAIN
     return read.spec.node_name in draining and read.status.phase == "Running" and not (pod.deleting or stays)
@@ -166,7 +169,9 @@ def it_selects_no_pod(budget: Suspect, evidence: Evidence) -> Leads:
 def _meant(
     budget: Suspect, wanted: dict[str, str], place: Key, evidence: Evidence
 ) -> Iterator[tuple[dict[str, str], Object]]:
-    """With a slip in one value put right, or else the selector of the workload that it is named after."""
+    """The selectors that may have been intended: with a typo corrected, or that of the workload the budget is
+    named after.
+    """
     for name, value in wanted.items():
         if near := _values(evidence, place, name).closest(value):
             labels = wanted | {name: near}
@@ -195,7 +200,7 @@ def _values(evidence: Evidence, place: Key, label: str) -> Names:
 
 
 def _by_template(workload: Object) -> list[Hashable]:
-    """A ReplicaSet that a Deployment has left behind makes no more Pods."""
+    """Index workloads by their template's labels, except a Deployment's ReplicaSets."""
     owner = owner_of(workload)
     return [] if owner and owner.kind == "Deployment" else [None, *_template_labels(workload).items()]
 

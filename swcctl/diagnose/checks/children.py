@@ -1,4 +1,4 @@
-"""An owner is unwell because what it has made, selects or has applied is."""
+"""Owners that are unhealthy because of the objects that they create, select or apply."""
 
 import re
 from collections.abc import Sequence

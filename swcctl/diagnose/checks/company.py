@@ -1,4 +1,4 @@
-"""The obstacles that other Pods make, in words: host ports, affinity, anti-affinity and topology spread."""
+"""Describes scheduling obstacles that other Pods cause: host ports, (anti-)affinity and topology spread."""
 
 from collections.abc import Sequence
 
@@ -59,7 +59,8 @@ def lonely(scene: Scene, obstacle: fit.Lonely) -> Account:
 
 
 def _slip(scene: Scene, obstacle: fit.Lonely) -> tuple[Path, str] | None:
-    """A value in the selector that no Pod has, and a like one that some Pod does."""
+    """A likely typo in the selector: the path of a value that no Pod has, and a similar value that one has.
+    """
     index, selector = scene.evidence.index(POD, scene.pod.key, by_labels), obstacle.term.label_selector
     requirements, plain = requirements_of(selector), len(value_at(selector, "matchLabels") or ())
     for number, each in enumerate(requirements):
@@ -144,7 +145,7 @@ def _soften(scene: Scene, pod: Object, path: Path) -> Advice:
 
 
 def _make_way(scene: Scene, residents: Sequence[Resident]) -> list[Advice]:
-    """A rolling update waits for ever if the new Pod needs the place of an old one."""
+    """Advice for a rolling update that is stuck because the new Pod needs the place of an old one."""
     evidence, first = scene.evidence, residents[0].pod
     workload = evidence.source(scene.pod)
     if (
@@ -165,7 +166,7 @@ def _make_way(scene: Scene, residents: Sequence[Resident]) -> list[Advice]:
 
 
 def _run_fewer(scene: Scene, residents: Sequence[Resident]) -> list[Advice]:
-    """A softer term would not reach the replicas that run, whose own term still keeps new ones away."""
+    """Advice to scale down. Relaxing the term would not help, since the running replicas keep the old one."""
     workload, owner = scene.evidence.source(scene.pod), owner_of(scene.pod)
     change = scene.evidence.change(workload, "spec.replicas", suggested=len(residents))
     is_over = isinstance(change.value, int) and change.value > len(residents)

@@ -40,7 +40,7 @@ _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 137: "SIGKILL", 139: "
 
 
 def of_a_restart(container: Container, message: str, advice: Sequence[Advice], **more: Any) -> Finding:
-    """A finding that holds also at the moments when the container, or its whole Pod, is ready."""
+    """A finding that also holds between restarts, while the container or its Pod is ready."""
     pod = container.pod
     return Finding(
         pod.key,
@@ -144,7 +144,10 @@ def it_runs_out_of_memory(container: Container, evidence: Evidence) -> Leads:
 
 
 def _starved_at_the_start(container: Container, evidence: Evidence) -> Clue | None:
-    """The limits of a Pod's containers add up to its own, under which even its sandbox may not start."""
+    """The error of a container whose memory limit is too low to start.
+
+    A Pod's limit is the sum of its containers', so even the sandbox may fail.
+    """
     clues = list(filter(None, [start_error(container)]))
     is_limited = container.stage is Stage.WAITING and text_at(container.spec, _LIMIT)
     if is_limited and all(each.stage is Stage.WAITING for each in container.pod.standings):
@@ -159,7 +162,7 @@ def _starved_at_the_start(container: Container, evidence: Evidence) -> Clue | No
 
 
 def _is_killed_by_no_one(container: Container, evidence: Evidence) -> bool:
-    """A runtime can miss the kernel's notice, and then reports only the SIGKILL."""
+    """Whether it got a SIGKILL that nothing explains. A runtime can miss the kernel's OOM notice."""
     ended, pod = crash_of(container, evidence), container.pod
     if not ended or (ended.exit_code, ended.reason) != (137, "Error") or pod.pod.status.phase == "Failed":
         return False

@@ -1,4 +1,4 @@
-"""A scheduler or a controller manager that is down. It says nothing itself, and only leaves work undone."""
+"""A scheduler or controller manager that is down. It reports no error, and only leaves work undone."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -105,7 +105,7 @@ def _lapsed(lease: Suspect, component: str, evidence: Evidence) -> Leads:
     key = lease.key
     if (key.namespace, key.name) != (_SYSTEM, component) or not (lapse := lapse_of(evidence, lease.obj)):
         return
-    # One that was restarted without leader election leaves its Lease behind, and works on.
+    # A scheduler that was restarted without leader election leaves its Lease behind, and works on.
     worked = (
         parse_time(_latest_work(evidence, key.workspace).get(_DEFAULT, ""))
         if component == _SCHEDULER
@@ -148,7 +148,7 @@ def _scheduler_of(pod: Object) -> str:
 
 @remembered
 def _latest_work(evidence: Evidence, workspace: str) -> dict[str, str]:
-    """When the newest Pod was made that each scheduler has looked at."""
+    """For each scheduler, the creation time of the newest Pod that it has handled."""
     latest = dict[str, str]()
     for pod in evidence.list(POD, Key(POD, "", workspace), everywhere=True):
         # A kubelet writes the condition too, for its static Pods.
@@ -166,7 +166,7 @@ def _lease(evidence: Evidence, beside: Key, component: str) -> Object | None:
 
 
 def _its_pods(evidence: Evidence, beside: Key, component: str) -> Follow | None:
-    """Where it runs in Pods and none of them works, what is wrong with them is the cause."""
+    """Follow the component's own Pods, if it runs in Pods and none of them works."""
     pods = evidence.pods(Key(POD, "", beside.workspace, _SYSTEM), {"matchLabels": {"component": component}})
     return (
         Follow(pods, component)

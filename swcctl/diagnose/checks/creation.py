@@ -228,7 +228,9 @@ def its_sandbox_does_not_start(pod: Suspect, evidence: Evidence) -> Leads:
 
 
 def _is_the_target(path: str, said: str) -> bool:
-    """crun gives it without its first slash, and an old runc under the container's root on the Node."""
+    """Whether the error names this mount path. crun omits the first slash, and an old runc prefixes the
+    container's root on the Node.
+    """
     target = said.partition(" to ")[2] or said
     return re.search(rf"[\"`'/]{re.escape(path.strip('/'))}/?\\*[\"`':]", target) is not None
 
@@ -250,7 +252,7 @@ def _refused_command(container: Container, said: str) -> tuple[str, str] | None:
 
 
 def _failed_command(container: Container, said: str) -> tuple[str, str] | None:
-    """Once the container has been created, such errors come in its log."""
+    """The field at fault and what is wrong, for a command error that appears in the container's log."""
     if _NO_INTERPRETER.search(said):
         field = "command" if _words(container, "command") else "image"
         return field, "runs a program whose interpreter or loader is not in its image"

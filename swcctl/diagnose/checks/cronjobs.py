@@ -112,7 +112,7 @@ def it_holds_up_later_runs(job: Suspect, evidence: Evidence) -> Leads:
 
 
 def _last_words(job: Suspect, evidence: Evidence) -> list[Clue]:
-    """What it logged last often says what it waits for."""
+    """The last log line of the Job's running container, which often shows what it waits for."""
     pods = (evidence.suspect(each) for each in evidence.children(job.obj) if each.key.kind == POD)
     running = next((each for pod in pods for each in pod.containers if each.stage is Stage.READY), None)
     log = evidence.log(running) if running else None
@@ -120,7 +120,7 @@ def _last_words(job: Suspect, evidence: Evidence) -> list[Clue]:
 
 
 def _awaited(cron_job: Json) -> list[str]:
-    """The names of the Jobs that must end before it starts another."""
+    """The names of the Jobs that must end before the CronJob starts another."""
     spec = value_at(cron_job, "spec")
     forbids = value_at(spec, "concurrencyPolicy") == "Forbid" and value_at(spec, "suspend") is not True
     return [text_at(each, "name") for _, each in mappings_at(cron_job, "status.active[]") if forbids]

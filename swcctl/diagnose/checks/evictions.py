@@ -45,7 +45,7 @@ def its_pods_are_evicted(owner: Suspect, evidence: Evidence) -> Leads:
         each for each in evidence.children(owner.obj) if b'"Evicted"' in each.raw and each.key.kind == POD
     ]
     told = sorted(_from_statuses(evicted), key=lambda each: each.at)
-    # These two delete a failed Pod at once, so that only Events tell of it.
+    # StatefulSets and DaemonSets delete a failed Pod at once, so that only Events show the eviction.
     is_limited = b"ephemeral-storage" in owner.obj.raw or b"sizeLimit" in owner.obj.raw
     if not told and is_limited and owner.key.kind.name in ("StatefulSet", "DaemonSet"):
         told = evictions_under(evidence, owner.obj)
@@ -83,7 +83,7 @@ def _from_statuses(pods: Sequence[Object]) -> Iterator[Event]:
 
 
 def _finding(source: Object, opening: str, clue: Clue, evidence: Evidence) -> Finding:
-    """`source` is the Pod, or has its template."""
+    """The finding for an eviction. `source` is the Pod, or the workload that has its template."""
     (prefix, spec), key, change = _spec(source), source.key, None
     if limit := next(_limits(spec, clue.text), None):
         field, what, value = limit

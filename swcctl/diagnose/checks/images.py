@@ -57,7 +57,9 @@ _ERRORS = tuple(
         ("absent", r"not found|manifest unknown|name unknown|does not exist", ""),
     )
 )
-"""The first that fits counts: a login fails too if the registry is down, and a platform is `not found`."""
+"""The first pattern that matches wins: a login fails too if the registry is down, and a platform is `not
+found`.
+"""
 _ADDRESS = re.compile(r"[\w.:-]+/[^\s\"]+")
 _WRONG_FORMAT = re.compile(r"exec format error", re.IGNORECASE)
 
@@ -108,7 +110,7 @@ def the_registry_refuses(container: Container, evidence: Evidence) -> Leads:
     )
     if names and not working:
         change = evidence.change(pod.obj, "spec.imagePullSecrets[0].name")
-    else:  # Those that it has may be for its other images.
+    else:  # Its pull secrets may be for its other images.
         suggested = working and [{"name": each} for each in (*names, working)]
         change = evidence.change(pod.obj, "spec.imagePullSecrets", suggested=suggested)
     if not names:
@@ -177,7 +179,7 @@ def it_cannot_be_pulled(container: Container, evidence: Evidence) -> Leads:
 
 
 def _error(container: Container, evidence: Evidence) -> tuple[str, str, Clue | None]:
-    """The kind of the latest error that has one, our words for it, and the runtime's."""
+    """The latest recognized pull error: its category, our description, and the runtime's message."""
     clues = list(_errors(container, evidence))
     for clue in clues:
         # An image's name may hold any word.
@@ -189,7 +191,10 @@ def _error(container: Container, evidence: Evidence) -> tuple[str, str, Clue | N
 
 
 def _errors(container: Container, evidence: Evidence) -> Iterator[Clue]:
-    """During the back-off, an older kubelet has the runtime's words only in an Event."""
+    """The container's pull errors.
+
+    During back-off, an older kubelet gives the runtime's message only in an Event.
+    """
     waiting, pod = container.status.state.waiting, container.pod
     if container.stage is not Stage.PULLING or not waiting:
         return
@@ -209,7 +214,10 @@ def _has(container: Container) -> str:
 
 
 def _is_misspelt(container: Container, evidence: Evidence) -> bool:
-    """So as not to give private names away, many registries refuse a pull of what they do not have."""
+    """Whether the image name looks misspelt.
+
+    Many registries answer "denied" for an image that does not exist.
+    """
     image, earlier = _image(container), earlier_value(evidence, container, "image")
     meant = earlier if isinstance(earlier, str) else image_meant(evidence, container.pod.key, image.written)
     return bool(meant and image.is_a_slip_for(Image(meant)))

@@ -1,4 +1,4 @@
-"""A Job that is at work is no finding. It ends when all its containers have, which a sidecar never does."""
+"""Jobs that never end because a sidecar keeps running after the work is done."""
 
 import json
 import re

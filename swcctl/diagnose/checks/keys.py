@@ -84,7 +84,7 @@ def the_next_pod_will_lack_a_key(workload: Suspect, evidence: Evidence) -> Leads
     if not needed or is_from_a_template(workload.obj):
         return
     for asked in _asked(evidence, workload):
-        # One with no keys at all may have been emptied for a dump.
+        # An object with no keys at all may have been emptied for a dump.
         if asked.holder in needed and (keys := _keys(evidence, asked.holder)) and asked.name not in keys:
             yield _lacking(asked, workload, evidence, [], accounts=False)
 
@@ -134,13 +134,16 @@ def _each_asked(suspect: Suspect) -> Iterator[_Asked]:
 
 @remembered
 def _keys(evidence: Evidence, key: Key) -> frozenset[str]:
-    """None for a cluster's Secret, of which only the metadata is read."""
+    """The keys of a ConfigMap or Secret.
+
+    Empty for a live cluster's Secret, of which only metadata is read.
+    """
     body = holder.body() if (holder := evidence.get(key)) else {}
     sections = (body.get(name) for name in ("data", "binaryData", "stringData"))
     return frozenset(name for each in sections if isinstance(each, dict) for name in each)
 
 
 def _managed_keys(holder: Object | None) -> frozenset[str]:
-    """Metadata names the keys that each manager has written, which need not be all."""
+    """The keys that managedFields lists, which may not be all of them."""
     fields = mappings_at(holder.body() if holder else {}, "metadata.managedFields[].fieldsV1.f:data")
     return frozenset(name.removeprefix("f:") for _, each in fields for name in each if name != ".")

@@ -90,7 +90,10 @@ def another_pod_holds_a_volume(pod: Suspect, evidence: Evidence) -> Leads:
 
 
 def _held(pod: Suspect, evidence: Evidence, *, is_known: bool) -> Iterator[_Held]:
-    """With `is_known`, the cluster has said that one is held, so a claim that a dump lacks may be it."""
+    """The Pod's claims that another Pod holds.
+
+    With `is_known`, the cluster has reported such a conflict, so a claim that the dump lacks counts too.
+    """
     for name in by_claim(pod.obj):
         key = Key(binder.CLAIM, name, pod.key.workspace, pod.key.namespace)
         claim = binder.claim_of(evidence, found) if (found := evidence.get(key)) else None
@@ -119,7 +122,10 @@ def _holders(evidence: Evidence, claim: Key) -> list[Object]:
 
 
 def _is_attached(claim: binder.Claim, evidence: Evidence) -> bool:
-    """Only attaching enforces the access mode, and a share or a host's folder is not attached."""
+    """Whether the claim's volume needs attaching.
+
+    Only attaching enforces the access mode, and a network share or a hostPath is not attached.
+    """
     volume = (
         evidence.get(Key(binder.VOLUME, claim.volume_name, claim.obj.key.workspace))
         if claim.volume_name
@@ -180,7 +186,7 @@ def its_driver_is_broken(pod: Suspect, evidence: Evidence) -> Leads:
 
 @remembered
 def _broken_drivers(evidence: Evidence, node: Key, driver: str) -> list[Object]:
-    """A driver's Pod keeps its socket in a folder of the driver's name."""
+    """The CSI driver's broken Pods on the Node, recognized by a socket folder named after the driver."""
     return [
         pod
         for pod in evidence.lookup(POD, node, by_node, node.name, everywhere=True)
@@ -226,7 +232,10 @@ def _correct(text: str, change: Change | None, evidence: Evidence) -> Advice:
 
 
 def _source(pod: Suspect, name: str, field: str, evidence: Evidence) -> Change | None:
-    """The kubelet calls a claim's volume by the PersistentVolume's name."""
+    """The field at fault in the Pod's volume or its PersistentVolume.
+
+    The kubelet calls a claim's volume by the PersistentVolume's name.
+    """
     for path, volume in mappings_at(pod.body, "spec.volumes[]"):
         if volume.get("name") == name and text_at(volume, field):
             return evidence.change(pod.obj, f"{path}.{field}")
@@ -243,7 +252,10 @@ def _is_being_set_up(pod: Suspect) -> bool:
 
 @remembered
 def _failures(evidence: Evidence, pod: Suspect) -> list[Event]:
-    """Those that have not been got over, the most telling first. A timeout only follows from another."""
+    """The Pod's unresolved mount failures, most informative first.
+
+    A timeout only results from another failure.
+    """
     found = list[Event]()
     for event in evidence.events(pod.obj) if _is_being_set_up(pod) else ():
         if event.reason in _FAILURES:

@@ -73,7 +73,7 @@ def _selecting(block: Block) -> Json:
 
 
 def _known(value: Any) -> Any:
-    """Without the fields that a server would drop, which files may hold."""
+    """A copy of the value without unknown fields, which a file may hold but a server would drop."""
     if isinstance(value, list):
         return list(map(_known, value))
     if not isinstance(value, dict):

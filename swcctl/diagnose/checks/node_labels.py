@@ -93,7 +93,8 @@ def _selecting_path(obstacle: fit.Obstacle) -> Path | None:
 
 
 def _unmet(scene: Scene, selector: NodeSelector) -> tuple[Path, Requirement, bool] | None:
-    """The first unmet requirement of the term that has fewest, and whether it is all that the term has."""
+    """The first unmet requirement of the closest term, with its path and whether it is the term's only one.
+    """
     found = []
     for number, term in enumerate(selector.node_selector_terms):
         nodes, unmet = scene.nodes, []
@@ -130,7 +131,7 @@ def _values(fleet: Fleet, label: str, among: Nodes) -> list[str]:
 
 
 def _meant(scene: Scene, wanted: Requirement, before: object = None) -> Requirement | None:
-    """One that these Nodes meet, and of which this may be a slip."""
+    """The requirement that was probably intended: an earlier or similar one that these Nodes meet."""
     if isinstance(before, str) and scene.nodes & scene.fleet.meeting(
         earlier := Requirement(wanted.key, "In", (before,))
     ):
@@ -153,7 +154,7 @@ def _near_miss(evidence: Evidence, fleet: Fleet, wanted: Requirement, nodes: Nod
 
 
 def _relabel(scene: Scene, wanted: Requirement) -> list[Advice]:
-    """Kubernetes' own labels state facts about a Node, which relabelling does not change."""
+    """Advice to label a Node, except with Kubernetes' own labels, which state facts about the Node."""
     states_a_fact = "kubernetes.io/" in wanted.key and not wanted.key.startswith("node-role.")
     if states_a_fact or wanted.key == NAME_FIELD or wanted.operator in ("Gt", "Lt"):
         return []

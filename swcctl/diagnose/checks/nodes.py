@@ -1,4 +1,4 @@
-"""What is wrong with a Node, when it accounts for a Pod, and when a Pod accounts for it."""
+"""Faults of Nodes, Pods that fail because of their Node, and Nodes that fail because of a Pod."""
 
 import re
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ _NO_NETWORK = re.compile(
     r"|network is not ready: (.*)",
     re.DOTALL,
 )
-"""As containerd, CRI-O, dockershim and the kubelet itself say it."""
+"""The wordings of containerd, CRI-O, dockershim and the kubelet for a missing Pod network."""
 _PLUGIN = re.compile(r'plugin type="([\w-]+)"')
 _OF_THE_POD = re.compile(r"network-?attachment-?definition|pods? \S+ not found", re.IGNORECASE)
 _NO_ADDRESS = re.compile(
@@ -56,7 +56,7 @@ _PRESSURES = {
 }
 _STILL_SO = timedelta(minutes=10)
 _TO_JOIN = timedelta(minutes=3)
-"""For a new Node to pull and start its network plugin."""
+"""How long a new Node may take to pull and start its network plugin."""
 _AT_ONCE = timedelta(seconds=30)
 _WHILE_JOINING = re.compile(
     r"NetworkPluginNotReady|status check may not have completed|CSINode|has yet to be"
@@ -191,7 +191,7 @@ def the_plugin_on_its_node_is_broken(pod: Suspect, evidence: Evidence) -> Leads:
 
 @check(on=POD, when=When.ALWAYS, weight=Weight.OUTSIDE)
 def its_node_is_down(pod: Suspect, evidence: Evidence) -> Leads:
-    # A Node that is down accounts for any Pod on it. One that is under pressure, for those it evicts.
+    # A Node that is down explains any Pod on it. A Node under pressure explains only the Pods it evicts.
     if pod.is_ready and is_from_a_template(pod.obj) and not pod.is_asked_about:
         return
     name = pod.pod.spec.node_name
@@ -216,7 +216,8 @@ def its_node_is_down(pod: Suspect, evidence: Evidence) -> Leads:
 
 @remembered
 def _is_joining(evidence: Evidence, node: Object) -> bool:
-    """It is new, and lacks only what every new Node does, as it has from the start."""
+    """Whether the Node is new, and has been unready from the start for a reason that is normal while joining.
+    """
     ready, made = _readiness(node), parse_time(node.meta.creation_timestamp)
     lacks = _lack_of_network(node) or (
         ready.status == "False" and _WHILE_JOINING.search(ready.message) and ready
@@ -233,14 +234,17 @@ def _is_new(evidence: Evidence, node: Object) -> bool:
 
 
 def _is_too_soon_for_a_network(evidence: Evidence, pod: Suspect) -> bool:
-    """A plugin makes its Node Ready by writing its settings, and may only then start its agent."""
+    """Whether the Pod's network failed on a new Node.
+
+    A plugin may mark its Node Ready before its agent runs.
+    """
     key = Key(NODE, pod.pod.spec.node_name, pod.key.workspace)
     return bool(_network_failure(evidence, pod) and (node := evidence.get(key)) and _is_new(evidence, node))
 
 
 @remembered
 def _sandbox_failure(evidence: Evidence, pod: Suspect) -> Event | None:
-    """The last word on a Pod that has no sandbox yet."""
+    """The Event that explains why the Pod has no sandbox yet."""
     if not pod.pod.spec.node_name or any(each.stage is not Stage.WAITING for each in pod.standings):
         return None
     events = evidence.events(pod.obj)
@@ -260,7 +264,10 @@ def _network_failure(evidence: Evidence, pod: Suspect) -> tuple[Event, str] | No
 
 @remembered
 def _broken_plugins(evidence: Evidence, node: Key, words: frozenset[str]) -> Sequence[Object]:
-    """If no Pod installs one, any on the host's network may be it that has one of these words in its name."""
+    """The network plugin's broken Pods on the Node.
+
+    If no Pod installs a plugin, the candidates are the hostNetwork Pods with one of `words` in their name.
+    """
     pods = evidence.lookup(POD, node, by_node, node.name, everywhere=True)
     on_host = [
         pod for pod in pods if value_at(pod.body(), "spec.hostNetwork") is True and not has_finished(pod)
@@ -285,7 +292,7 @@ def _seen_by_a_pod(node: Key, message: str, advice: list[Advice], event: Event, 
 
 
 def _on_it(text: str, node: Key, *argv: str) -> Advice:
-    """ssh would take a name that starts with a dash for an option."""
+    """Advice to run a command on the Node. ssh would read a name that starts with a dash as an option."""
     return Advice(text, None if node.name.startswith("-") else Run(("ssh", node.name, *argv)))
 
 

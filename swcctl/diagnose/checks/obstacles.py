@@ -1,4 +1,4 @@
-"""How an obstacle to a Pod is told, with the smallest change that removes it. Here are cordons and taints."""
+"""Describes a scheduling obstacle with the smallest change that removes it. Covers cordons and taints."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -52,7 +52,7 @@ class Scene(NamedTuple):
         return steps.on_the_cluster(text, self.pod.key, *argv)
 
     def before(self, path: Path) -> Any:
-        """The field in the revision before the Pod's."""
+        """The value at this path in the previous revision's template."""
         earlier = self.evidence.revisions(self.pod).earlier
         return at(earlier[0].template, path) if earlier else None
 

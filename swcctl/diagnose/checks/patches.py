@@ -1,4 +1,4 @@
-"""Several fields that are set or removed at once. The paths are those of an object that may have owners."""
+"""Patches that set or remove several fields at once, in an object or in the owner that has its template."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from swcctl.model.verdicts import Advice
 
 
 def patch(text: str, obj: Object, assignments: Sequence[Assignment], evidence: Evidence) -> Advice:
-    """For the topmost owner that has the fields."""
+    """Advice to patch these fields in the topmost owner that has them."""
     change = change_of_all(obj, assignments, evidence)
     in_the_owner = [(change.path, assignments[0][1]), *change.also]
     return steps.in_the_way(text, change, evidence) or steps.json_patch(
@@ -20,7 +20,7 @@ def patch(text: str, obj: Object, assignments: Sequence[Assignment], evidence: E
 
 
 def change_of_all(obj: Object, assignments: Sequence[Assignment], evidence: Evidence) -> Change:
-    """It names the first."""
+    """One Change for all the assignments, with the first as its main field."""
     (path, value), *rest = assignments
     first, others = (
         change_at(obj, path, evidence, value),

@@ -100,14 +100,18 @@ def its_port_is_taken(container: Container, evidence: Evidence) -> Leads:
 
 
 def _report(container: Container, evidence: Evidence, said: str, pattern: re.Pattern[str]) -> Iterator[str]:
-    """The root of a stack trace may lack the path or the port that an outer error gives."""
+    """The error line, then similar log lines.
+
+    A stack trace's root may lack the path or port that an outer error gives.
+    """
     yield said
     if log := evidence.last_log(container):
         yield from [plain(line) for line in reversed(log.lines) if pattern.search(line)][:_NEAR]
 
 
 def _mount_of(container: Container, path: str) -> tuple[str, Json, str, Json] | None:
-    """The mount that holds the path, or else its only one for data, and the volume. Each after its field."""
+    """The mount that holds the path, or else the only data mount, as (field, mount, volume's field, volume).
+    """
     volumes = {
         text_at(each, "name"): (at_, each) for at_, each in mappings_at(container.pod.body, "spec.volumes[]")
     }
@@ -195,7 +199,10 @@ def _of_the_user(container: Container, evidence: Evidence, text: str) -> Blame |
 
 
 def _holders(container: Container, evidence: Evidence, port: int) -> Iterator[Blame]:
-    """The containers of a Pod share their ports. An injected one may get its own from an annotation."""
+    """Who else may hold the port.
+
+    A Pod's containers share ports, and an injected one may get its port from an annotation.
+    """
     pod, text = container.pod, "Give one of the two another port"
     others = [each for each in pod.containers if each.name != container.name and each.status.state.running]
     for other in others:

@@ -47,14 +47,14 @@ _SAFE = {
     "forbidden AppArmor profile": (("appArmorProfile",), None),
     "forbidden AppArmor profiles": (("appArmorProfile",), None),
 }
-"""By the name of each violation: a field of a security context, and what the standards allow there."""
+"""For each violation: the security context's field, and the value that the standards allow."""
 
 
 class _Fault(NamedTuple):
     words: str
     settings: list[Assignment]
     field: Path = ()
-    """Where no setting mends it."""
+    """The field at fault, for a violation that no single value fixes."""
 
 
 @check("admission/limit-range", weight=Weight.SYMPTOM)
@@ -111,7 +111,7 @@ def _out_of_ratio(said: re.Match[str], workload: Object) -> _Fault:
 
 
 def _over_a_default(said: re.Match[str], workload: Object) -> _Fault | None:
-    """A template with such a limit of its own would itself have been refused."""
+    """The fault of a request that exceeds the limit which a LimitRange sets by default."""
     field, number, request, resource, default = said.groups()
     resources, body = (*TEMPLATE, field, int(number), "resources"), workload.body()
     if (

@@ -105,7 +105,7 @@ def _of_code(code: str, container: Container, evidence: Evidence) -> Iterator[Fi
 
 
 def _copies(container: Container, fault: Fault) -> list[Probe]:
-    """Its other probes with the same mistake, of which the next would fail once this one is mended."""
+    """The container's other probes with the same mistake, which would fail next once this one is fixed."""
     own, *within = as_path(fault.field)
     if fault.code == "too-early" or not within or fault.suggested is None:
         return []

@@ -144,7 +144,10 @@ def _unstated(names: list[str], workload: Object) -> Iterator[Assignment]:
 
 
 def _of_the_quota(found: Refusal, suspect: Suspect, evidence: Evidence) -> Finding | None:
-    """None if the quota has since been deleted. One that a dump lacks, or that may not be read, is there."""
+    """The finding for a quota's refusal, or None if the quota has since been deleted.
+
+    A quota that a dump lacks, or that may not be read, is assumed to exist.
+    """
     key = Key(QUOTA, found.said[1], suspect.key.workspace, suspect.key.namespace)
     if state_of(evidence.read(key)) is State.ABSENT and not evidence.engine.environment.from_files:
         return None
@@ -203,7 +206,7 @@ def a_quota_has_kept_out_what_it_calls(caller: Suspect, evidence: Evidence) -> L
 
 
 def kept_out_by(trouble: Trouble, evidence: Evidence) -> _Entry | None:
-    """The entry that has no room for the Service of a call, if a workload of that name waits for one."""
+    """The full quota entry that probably blocked the creation of the Service that a failed call needs."""
     key = trouble.call and trouble.call.key
     entry = _no_room(evidence, place_of(key)) if key else None
     return (
@@ -231,7 +234,8 @@ def a_quota_has_kept_out_a_service(quota: Suspect, evidence: Evidence) -> Leads:
 
 @remembered
 def _unserved(evidence: Evidence, beside: Key) -> list[Key]:
-    """Workloads with a port and no Service, if others name them or it is the custom there to have one."""
+    """Workloads with a port and no Service, if others name them or most workloads in the namespace have one.
+    """
     workloads = {each.key: each for kind in _WORKLOADS for each in evidence.list(kind, beside)}
     containers = {key: [each for _, each in containers_of(workload)] for key, workload in workloads.items()}
     listening = [key for key, its in containers.items() if any(each.get("ports") for each in its)]
@@ -267,7 +271,7 @@ def _pairs(labels: object) -> set[tuple[str, str]]:
 
 
 def _is_a_slip(absent: Key, evidence: Evidence) -> bool:
-    """The claims of a StatefulSet's Pods differ by a number, and are no slips of each other."""
+    """Whether the name looks like a typo of an existing one. Names that differ only by an ordinal do not."""
     stem = absent.name.rstrip("0123456789")
     names = [each.key.name for each in evidence.list(absent.kind, absent)]
     return bool(closest(absent.name, [name for name in names if name.rstrip("0123456789") != stem]))
@@ -275,7 +279,7 @@ def _is_a_slip(absent: Key, evidence: Evidence) -> bool:
 
 @remembered
 def _no_room(evidence: Evidence, place: Key) -> _Entry | None:
-    """An entry of a quota there that would refuse one more object of that kind."""
+    """A quota entry in the namespace that would refuse one more object of this kind."""
     for quota in evidence.list(QUOTA, place):
         body = quota.body()
         for name in (*_COUNTS[place.kind], *([_STORAGE] if place.kind == binder.CLAIM else ())):
@@ -290,7 +294,7 @@ def _no_room(evidence: Evidence, place: Key) -> _Entry | None:
 
 
 def _usual_size(place: Key, evidence: Evidence) -> int:
-    """What an absent claim asked for is lost. A volume that waits, or another claim, is the best guess."""
+    """Guess the size that a missing claim asked for, from a free volume or from another claim."""
     volumes = (binder.volume_of(evidence, each) for each in evidence.list(binder.VOLUME, place))
     sizes = [each.offers.size for each in volumes if each.is_free]
     sizes = sizes or [

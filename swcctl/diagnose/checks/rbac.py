@@ -34,7 +34,7 @@ class Refusal(NamedTuple):
 
     @property
     def qualified(self) -> str:
-        """As kubectl takes it, such as `deployments.apps/scale`."""
+        """The resource as kubectl takes it, such as `deployments.apps/scale`."""
         name, slash, part = self.resource.partition("/")
         return f"{name}.{self.group}".rstrip(".") + slash + part
 
@@ -54,7 +54,7 @@ def rbac_refuses_it(container: Container, evidence: Evidence) -> Leads:
         roles = list(_roles(evidence, account, refusal.namespace))
         if any(_allows(rule, refusal) for role in roles for _, rule in mappings_at(role.body(), "rules[]")):
             continue
-        # What lists in order to fill a cache goes on to watch.
+        # A client that lists to fill a cache will also need to watch.
         verbs = ["list", "watch"] if refusal.verb == "list" else [refusal.verb]
         where = f"in namespace {refusal.namespace}" if refusal.namespace else "across the cluster"
         held = [
@@ -79,7 +79,10 @@ def rbac_refuses_it(container: Container, evidence: Evidence) -> Leads:
 
 
 def _grant(account: Key, refusal: Refusal, verbs: Sequence[str]) -> list[Advice]:
-    """A role of its own, since one that it has may be shared, or be put back by whatever installed it."""
+    """Steps that grant the verbs through a new role.
+
+    An existing role may be shared, or be reset by its installer.
+    """
     role = "role" if refusal.namespace else "clusterrole"
     place = Key(account.kind, "", account.workspace, refusal.namespace)
     owner = account.name if refusal.namespace == account.namespace else f"{account.namespace}-{account.name}"
@@ -95,7 +98,7 @@ def _grant(account: Key, refusal: Refusal, verbs: Sequence[str]) -> list[Advice]
 
 
 def _roles(evidence: Evidence, account: Key, namespace: str) -> Iterator[Object]:
-    """Those that are bound to it by name, and that hold in that namespace."""
+    """The roles that are bound to the service account by name, and that apply in the namespace."""
     place = Key(account.kind, "", account.workspace, namespace)
     for kind in _BINDINGS if namespace else _BINDINGS[1:]:
         for binding in evidence.lookup(kind, place, _by_account, (account.namespace, account.name)):

@@ -1,4 +1,4 @@
-"""Objects that another needs, and that are absent, unwell, or lack a port."""
+"""Objects that another needs, and that are absent, unhealthy, or lack a port."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ def needs_are_unmet(suspect: Suspect, evidence: Evidence) -> Leads:
 
 @check("reference/absent", weight=Weight.HINT)
 def its_template_needs_are_unmet(suspect: Suspect, evidence: Evidence) -> Leads:
-    # A template matters only once Pods can be made from it, and then they say more.
+    # A template matters only once Pods can be made from it, and then the Pods are more informative.
     for link in evidence.links(suspect).having(Role.NEEDED, Role.TO_START, Role.IF_MENTIONED):
         if is_of_a_pod(link.field) and _could_account_for_it(link, suspect, evidence):
             yield from fault_of(link, suspect, evidence)
@@ -50,7 +50,7 @@ def its_template_needs_are_unmet(suspect: Suspect, evidence: Evidence) -> Leads:
 
 @check("reference/absent")
 def its_pods_are_refused(suspect: Suspect, evidence: Evidence) -> Leads:
-    # The API server's word holds in a dump that has none of the kind, too.
+    # The API server's refusal proves the absence, even in a dump that lacks the kind.
     named = {name for said in _REFUSED_FOR.findall(evidence.words(suspect)) for name in said if name}
     for link in evidence.links(suspect).found if named else ():
         if link.field.endswith(_ASKED_ON_ADMISSION) and link.key.name in named and not link.target:
@@ -68,7 +68,8 @@ def service_lacks_the_port(suspect: Suspect, evidence: Evidence) -> Leads:
                 str(port.get("port")) + (f" ({port['name']})" if port.get("name") else "") for port in ports
             )
             field, meant = f"{link.field}.port", _port_meant(link.port, ports)
-            if isinstance(evidence.change(suspect.obj, field).value, dict):  # An Ingress's has one of two.
+            # An Ingress gives a port as a name or a number.
+            if isinstance(evidence.change(suspect.obj, field).value, dict):
                 field += ".number" if isinstance(link.port, int) else ".name"
             change = evidence.change(suspect.obj, field, suggested=meant)
             text = f"Ask for port {meant}" if meant else f"Name one of its ports in {change.field}"
@@ -85,7 +86,7 @@ def service_lacks_the_port(suspect: Suspect, evidence: Evidence) -> Leads:
 
 
 def _port_meant(asked: int | str | None, ports: list[Json]) -> object:
-    """A number for a number, and a name for a name."""
+    """The Service port that was probably intended, as a number or a name to match what was asked for."""
     near = Names(text_at(each, "name") for each in ports).closest(str(asked))
     fitting = [
         each for each in ports if each.get("targetPort") == asked or text_at(each, "name") == near
@@ -96,7 +97,7 @@ def _port_meant(asked: int | str | None, ports: list[Json]) -> object:
 def fault_of(
     link: Link, suspect: Suspect, evidence: Evidence, *, accounts: bool = True, is_called: bool = False
 ) -> Leads:
-    """What is wrong at the end of a link. `is_called` says that a Service's Pods matter to the suspect."""
+    """What is wrong with a link's target. `is_called` means that a Service's Pods matter to the suspect."""
     key, container = link.key, _container_of(link, suspect)
     if link.target:
         is_called = is_called or not accounts or suspect.key.kind.name == "APIService"
@@ -141,7 +142,7 @@ def _is_worth_following(link: Link, verdict: Verdict, accounts: bool, is_called:
 
 @remembered
 def _needs(evidence: Evidence, suspect: Suspect) -> list[tuple[Link, bool]]:
-    """Each link that could account for its health, and each that it needs whether or not it could."""
+    """The links that the suspect needs, each with whether it could explain the suspect's health."""
     if suspect.is_ready and is_from_a_template(suspect.obj) and not suspect.is_asked_about:
         return []  # Its owner has the same needs.
     if not may_have_links(suspect.key.kind):
@@ -174,7 +175,7 @@ def _accounting(evidence: Evidence, suspect: Suspect) -> Iterator[Link]:
         for each in fitting
         if each.is_absent or (each.target and evidence.health(each.target).health in NOT_READY)
     ]
-    # If its status or its Events name some of them, only those.
+    # If its status or Events name some of the broken targets, blame only those.
     yield from [each for each in broken if mentions(evidence.words(suspect), each.key.name)] or broken
 
 
@@ -222,7 +223,7 @@ def _lacks_port(link: Link) -> bool:
 
 
 def _writers(link: Link, evidence: Evidence) -> list[Object]:
-    """Whatever should have written an absent Secret."""
+    """The objects that should have written an absent Secret."""
     kinds = (evidence.catalog.named(*each) for each in WRITERS) if link.key.kind == SECRET else ()
     return [
         obj

@@ -24,7 +24,7 @@ _AS_IN_THE_TEMPLATE = ("image", "command", "args")
 
 
 class _Bearing(NamedTuple):
-    """The fields that bear on a fault."""
+    """The template fields that are relevant to a fault."""
 
     of_the_pod: tuple[str, ...]
     of_the_container: tuple[str, ...]
@@ -102,7 +102,7 @@ def _is_latest_broken_too(evidence: Evidence, workload: Object) -> bool:
 
 
 def _mended(pod: Suspect, workload: Object, evidence: Evidence) -> Iterator[str]:
-    """What has changed since its revision, of the fields that bear on its fault."""
+    """The changes since the Pod's revision, in the fields that are relevant to its fault."""
     own, new = evidence.revisions(pod.obj).own, value_at(_body(evidence, workload), "spec.template.spec")
     old = value_at(own.template if own else pod.body, "spec")
     warned = {"", *(each.reason for each in evidence.events(pod.obj) if each.type == "Warning")}
@@ -120,7 +120,7 @@ def _mended(pod: Suspect, workload: Object, evidence: Evidence) -> Iterator[str]
         ]
         for field, first, second, whose in pairs:
             was, now = value_at(first, field) or None, value_at(second, field) or None
-            # Only of a StatefulSet's Pod is it known by now that its revision is old.
+            # At this point, only a StatefulSet's Pod is known to be of an old revision.
             is_old = workload.key.kind.name == "StatefulSet"
             is_telling = field not in _ADDED_ON_ADMISSION if is_old else field in _AS_IN_THE_TEMPLATE
             if was != now and (own or is_telling):
@@ -133,5 +133,5 @@ def _containers(spec: Json) -> dict[str, Json]:
 
 
 def _from_to(field: str, was: Any, now: Any) -> str:
-    """Other fields may hold credentials."""
+    """Show the old and new values of an image only, since other fields may hold credentials."""
     return f" from {was} to {now}" if field == "image" else ""

@@ -1,4 +1,4 @@
-"""Nodes that have too little left for a Pod, and who takes it."""
+"""Nodes with too few free resources for a Pod, and the Pods that use them up."""
 
 from collections import Counter
 

@@ -67,7 +67,10 @@ _FILTERS = {
     "topology-spread": ("topology spread", "See which Pods are on each Node", *_PODS),
     "pod-affinity": ("pod affinity|anti-affinity", "See which Pods are on each Node", *_PODS),
 }
-"""In the scheduler's order, with its words and a step. The last that a message has is the nearest miss."""
+"""The scheduler's filters in order, each with its wording and a step.
+
+The last one in a message is the nearest miss.
+"""
 _BEFORE_ANY_NODE = re.compile(r"unbound immediate|persistentvolumeclaim |SchedulingGated|scheduling gates")
 _MOST_GROUPS = 4
 _FOR_A_NEW_NODE = timedelta(minutes=10)
@@ -211,7 +214,7 @@ def _answer(evidence: Evidence, pod: Suspect) -> Finding | Follow | None:
 
 
 def _room_is_coming(pod: Suspect, evidence: Evidence) -> str:
-    """Cluster Autoscaler and Karpenter say so in an Event, and preemption in the Pod's status."""
+    """Why the Pod should soon have room: an autoscaler's Event or a nominated Node. Empty if neither."""
     if not is_within(evidence, pod.obj, pod.obj.meta.creation_timestamp, _FOR_A_NEW_NODE):
         return ""
     if name := text_at(pod.body, "status.nominatedNodeName"):
@@ -226,7 +229,7 @@ def _unwell(evidence: Evidence, fleet: Fleet, nodes: Nodes) -> Sequence[Object]:
 
 
 def _for_each_node(view: fit.View) -> list[Clue]:
-    """Nothing, if all the Nodes have the same obstacles, which the finding has named."""
+    """Evidence for each group of Nodes. Empty if all have the same obstacles, which the finding names."""
     groups = sorted(
         view.groups(view.fleet.all), key=lambda each: (len(each.obstacles), -each.nodes.bit_count())
     )
@@ -302,7 +305,7 @@ def _tainted_as_unwell(fleet: Fleet, said: str) -> Nodes:
 
 
 def _asked(name: str, said: str, demands: Demands) -> tuple[Path, str]:
-    """The field that an objection is to, and its value in words."""
+    """The Pod's field that a scheduler objection refers to, and a description of its value."""
     if lacking := re.search(r"Insufficient (\S+)", said):
         shares, amount = demands.shares(lacking[1]), demands.requests()[lacking[1]]
         path = max(shares, key=lambda each: each.amount).path if shares else ()

@@ -162,7 +162,7 @@ def _serves(container: Container, protocol: str) -> bool:
 
 
 def _is_explained_otherwise(trouble: Trouble, container: Container, evidence: Evidence) -> bool:
-    """Another container of its Pod is the server, or the server has come up since it failed."""
+    """Whether the server is another container of the same Pod, or has come up since the call failed."""
     call, ended = trouble.call, container.last_exit
     if call and call.address.is_local:
         is_its_own = any(each.number == call.address.port for each in backends.ports_of(trouble.caller))
@@ -185,7 +185,7 @@ def _likeliest(
     secret_only: bool = False,
     also: Setting | None = None,
 ) -> Setting | None:
-    """The setting of that sort that is named after the server or its protocol, or the only one."""
+    """The setting matching `sort` that is named after the server or its protocol, or the only one."""
     call = trouble.call
     stem = re.split(r"[_.-]", call.setting.name.strip("-"))[0].lower() if call and call.setting else ""
 
@@ -266,7 +266,7 @@ def _as_a_server(evidence: Evidence, service: Object) -> Server | None:
 
 @remembered
 def _the_full_one(evidence: Evidence, place: Key, protocol: str) -> Server | None:
-    """Of several, the one whose log says so, or else the only one that has lately been started anew."""
+    """The server that is full: the one whose log says so, or else the only one that restarted recently."""
     by_workload: dict[Key, Server] = {}
     for service in servers_of(evidence, place, protocol)[:_MOST_SERVICES]:
         if server := _as_a_server(evidence, service):

@@ -76,7 +76,7 @@ def _wrong_port(service: Object, mismatch: Mismatch, evidence: Evidence) -> Find
 
 
 def _theirs(mismatch: Mismatch, meant: PodPort) -> str:
-    """Only a log, or a probe that passes, shows where a Pod listens."""
+    """Describe the Pods' port. Only a log or a passing probe shows that a Pod really listens there."""
     if isinstance(mismatch.port.target, str):
         return f"call theirs {meant.name}" if meant.name else f"give port {meant.number} no name"
     return f"{'declare' if meant.is_declared and not mismatch.heard else 'listen on'} {meant.number}"

@@ -1,4 +1,4 @@
-"""Whether a Service has a ready Pod behind it, and an address. Its own status never says the first."""
+"""Services with no ready Pod or no address. A Service's own status never reports missing Pods."""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -49,7 +49,7 @@ def its_pods_are_not_ready(service: Suspect, evidence: Evidence) -> Leads:
     if pods and not ready_behind(evidence, service.obj):
         yield Follow(without_superseded(evidence, pods), "spec.selector", accounts=False)
     elif _has_no_pods(evidence, service):
-        # One that has no status, or says that it has Pods, shows only that these files hold no Pods.
+        # A workload with no status, or one that reports Pods, shows only that these files hold no Pods.
         awake = [each for each in workloads_behind(evidence, service.obj) if not _is_at_zero(each)]
         if awake and all(
             evidence.health(each).health not in (Health.READY, Health.UNKNOWN) for each in awake
@@ -181,7 +181,7 @@ def _wakes_on_demand(workload: Object, evidence: Evidence) -> bool:
 
 
 def _by_what_it_wakes(scaler: Object) -> Iterator[Hashable]:
-    """A plain autoscaler neither scales to zero nor back. One that another controller drives may."""
+    """Index autoscalers that can scale from zero by their target. A plain HPA cannot."""
     body = scaler.body()
     if not is_built_in(scaler.key.kind) or owner_of(scaler) or value_at(body, "spec.minReplicas") == 0:
         yield (
@@ -210,7 +210,7 @@ def _meant(service: Key, labels: Json, evidence: Evidence) -> tuple[Json, Object
 
 
 def _are_namesakes(one: str, other: str) -> bool:
-    """As `pay-backend` and `tax-backend`, which are alike only by a word that they share."""
+    """Whether two names are similar only through a shared word, as `pay-backend` and `tax-backend` are."""
     ours, theirs = one.split("-"), other.split("-")
     own = "".join(word for word in ours if word not in theirs)
     its = "".join(word for word in theirs if word not in ours)
@@ -218,13 +218,19 @@ def _are_namesakes(one: str, other: str) -> bool:
 
 
 def _is_for_kubernetes_itself(service: Suspect, labels: Json) -> bool:
-    """Monitoring adds such Services to any cluster. Many run these components outside Pods, or not at all."""
+    """Whether the Service is for a control plane component.
+
+    Monitoring adds these to any cluster, even where the components run outside Pods.
+    """
     is_kubernetes = labels.get("component") in _CONTROL_PLANE or labels.get("k8s-app") == "kube-proxy"
     return is_kubernetes and service.key.namespace == "kube-system"
 
 
 def _fitted(wanted: Json, theirs: dict[str, str], service: str, slips: Sequence[str | None]) -> Json:
-    """Nothing if a label has quite another value, as `role=primary` has while there is only a replica."""
+    """The selector corrected to match a Pod's labels.
+
+    Empty if a label has an unrelated value, as `role=primary` has while there is only a replica.
+    """
     fixed = {}
     for name, value in wanted.items():
         if name in theirs and theirs[name] in (value, service, *slips):

@@ -1,4 +1,4 @@
-"""Pods and workloads that are only on their way. `explain` says so, and `triage` finds nothing."""
+"""Pods and workloads that are still starting. `explain` says so, and `triage` finds nothing."""
 
 from datetime import timedelta
 

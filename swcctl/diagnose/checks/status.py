@@ -1,4 +1,4 @@
-"""An object that nothing else accounts for, and that says what is wrong with it."""
+"""The fallback check: an object whose own status reports a fault that no other check explains."""
 
 from datetime import timedelta
 
@@ -58,14 +58,17 @@ def it_says_so_itself(suspect: Suspect, evidence: Evidence) -> Leads:
 
 
 def _is_shutting_down(suspect: Suspect, evidence: Evidence) -> bool:
-    """A deletion takes a moment. A Pod's `deletionTimestamp` is the end of its grace period."""
+    """Whether a deletion is still within its normal time.
+
+    A Pod's `deletionTimestamp` ends its grace period.
+    """
     is_at_work = suspect.verdict.health is Health.PROGRESSING
     due = parse_time(suspect.obj.meta.deletion_timestamp) if is_at_work else None
     return bool(due and (now := evidence.now()) and now < due + _TO_CLEAN_UP)
 
 
 def _has_just_been_made(suspect: Suspect, evidence: Evidence) -> bool:
-    """An operator takes a moment over a new object, such as the one that asks for a support bundle."""
+    """Whether a custom resource is so new that its operator may still be working on it."""
     obj, verdict = suspect.obj, suspect.verdict
     if verdict.health is not Health.PROGRESSING or is_built_in(obj.key.kind) or complains(verdict.message):
         return False

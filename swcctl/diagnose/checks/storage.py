@@ -117,7 +117,7 @@ def _has_a_node(pod: Object) -> bool:
 
 
 def _can_be_served(suspect: Suspect, evidence: Evidence) -> bool:
-    """There is a volume for it somewhere, though maybe not where its Pod can run."""
+    """Whether a volume exists or can be made for the claim, though maybe not where its Pod can run."""
     claim = binder.claim_of(evidence, suspect.obj)
     if binder.provisioner_of(its_class := binder.class_of(evidence, claim)):
         return bool(its_class and binder.allowed_topologies(its_class))
@@ -125,7 +125,10 @@ def _can_be_served(suspect: Suspect, evidence: Evidence) -> bool:
 
 
 def _has_answered(claim: Suspect, evidence: Evidence) -> bool:
-    """The controller manager's complaint of a built-in provisioner that it lacks is no answer."""
+    """Whether a provisioner has responded.
+
+    The controller manager's "no volume plugin matched" does not count.
+    """
     return any(
         (each.type == "Warning" or each.reason == "Provisioning")
         and "no volume plugin matched" not in each.message
@@ -147,7 +150,7 @@ def _has_time(claim: Suspect, provisioner: str, evidence: Evidence) -> bool:
 
 @remembered
 def _provisioners(evidence: Evidence, workspace: str) -> list[str]:
-    """Those that are installed, or have made a volume."""
+    """The provisioners that are installed, or have made a volume."""
     place = Key(VOLUME, "", workspace)
     made = (
         each.meta.annotations.get("pv.kubernetes.io/provisioned-by", "")
@@ -157,7 +160,7 @@ def _provisioners(evidence: Evidence, workspace: str) -> list[str]:
 
 
 def _provisioner(claim: Suspect, evidence: Evidence) -> str:
-    """Blank unless the claim is waiting for one."""
+    """The provisioner that the claim is waiting for, or an empty string."""
     annotations, read = claim.obj.meta.annotations, binder.claim_of(evidence, claim.obj)
     if read.phase != "Pending" or read.volume_name:
         return ""

@@ -1,4 +1,4 @@
-"""Claims that must have a volume that exists, and why they can have none of them."""
+"""Claims that need an existing PersistentVolume, and why none of the volumes fits."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -215,7 +215,7 @@ def _suggested(asks: Terms, volume: Volume, field: str) -> Any:
 
 
 def _adapt(volume: Volume, claim: Claim, field: str, evidence: Evidence) -> list[Advice]:
-    """A volume's class and labels are only names, and can be changed. A claim's cannot."""
+    """Advice to change the volume's class or labels to match the claim, whose own are immutable."""
     text = "If that volume is the one meant, make it match"
     if field == binder.CLASS:
         return [patch(text, volume.obj, [(("spec", "storageClassName"), claim.asks.storage_class)], evidence)]

@@ -1,4 +1,4 @@
-"""The lines in which a container may tell of a failed call, at any moment of a cycle of restarts."""
+"""The log lines in which a container may report a failed call, at any point in its restart cycle."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,9 +19,9 @@ class Account(NamedTuple):
     lines: tuple[str, ...]
     has_crashed: bool
     accounts: bool
-    """As a Finding's."""
+    """See `Finding.accounts`."""
     word: str | None
-    """A Finding's reason. None for a sound container, where it depends on what is found."""
+    """The reason to give a Finding. None for a sound container, where it depends on what is found."""
 
     @property
     def is_unwell(self) -> bool:
@@ -29,7 +29,10 @@ class Account(NamedTuple):
 
 
 def account_of(container: Container, evidence: Evidence) -> Account | None:
-    """None if no call can be why it is unwell or, unless all logs are read, if it is sound."""
+    """The lines to search for failed calls.
+
+    None if no call can explain the container's fault, or if it is healthy and not all logs are read.
+    """
     pod, is_ready = container.pod, container.stage is Stage.READY
     if (
         is_ready
@@ -57,5 +60,5 @@ def account_of(container: Container, evidence: Evidence) -> Account | None:
 
 @remembered
 def _narrowed(evidence: Evidence, has_crashed: bool, lines: tuple[str, ...]) -> Sequence[str]:
-    """Like Pods share one log."""
+    """The lines that still matter. Remembered, since similar Pods share one log."""
     return last_report(lines) if has_crashed else still_so(lines, evidence.now())

@@ -13,7 +13,7 @@ PORTS = {
     "http": 80,
     "https": 443,
 }
-"""Where the clients of each protocol go if they are given no port."""
+"""Each protocol's default port."""
 _ALIASES = {"postgresql": "postgres", "mariadb": "mysql", "ws": "http", "wss": "https"}
 _LOWEST_PORT = 50
 """Below this, `redis:7` is an image."""
@@ -28,7 +28,7 @@ _IN_A_URL = re.compile(rf"{HOST}(?::{_PORT})?+[:)]?")
 
 
 def _form(pattern: str, *marks: str) -> tuple[re.Pattern[str], tuple[str, ...]]:
-    """Every match has one of the marks, for which a long text is searched far sooner."""
+    """A pattern, with substrings of which every match has one. Searching for those first is far faster."""
     return re.compile(pattern), marks
 
 
@@ -44,7 +44,7 @@ _FORMS = (
         " port ",
     ),
     _form(rf"(?:server at|server on) \\?[\"']{HOST}\\?[\"']", "server "),
-    # What an init container waits with.
+    # Init containers often wait for a server with `nc`.
     _form(rf"\bnc(?: -[a-z]++ ?\d*+){{1,4}} {HOST} {_PORT}", "nc -"),
     _form(
         rf"\b(?:nslookup|getent hosts|(?:pg_isready|mysqladmin ping|redis-cli) -h) {HOST}(?: -[pP] {_PORT})?",
@@ -76,14 +76,14 @@ class Address(NamedTuple):
 
 
 def addresses_in(text: str) -> list[Address]:
-    """Each once. A host that stands both with a port and without counts with it."""
+    """The distinct addresses in the text. A host that also appears with a port is not listed without one."""
     found = dict.fromkeys(_candidates(text))
     with_a_port = {each.host for each in found if each.port}
     return [each for each in found if each.port or each.host not in with_a_port]
 
 
 def address_of(host: str, port: str | None = None, protocol: str = "") -> Address | None:
-    """None for what only looks like one, such as a time of day."""
+    """An Address, or None for text that only looks like one, such as a time of day."""
     address = Address(host.lower().rstrip("."), int(port) if port else None, protocol)
     is_a_host = address.is_ip or (re.fullmatch(HOST, host) and any(map(str.isalpha, host)))
     is_a_port = not port or (1 if protocol else _LOWEST_PORT) <= int(port) < 2**16

@@ -31,7 +31,7 @@ class ServicePort(NamedTuple):
     protocol: str
     target: int | str
     hint: str
-    """Its name and its `appProtocol`."""
+    """The port's name and its `appProtocol`."""
 
 
 class Front(NamedTuple):
@@ -44,7 +44,9 @@ class Front(NamedTuple):
 
     @property
     def passes_any_port(self) -> bool:
-        """Its name resolves to other hosts' own addresses, so its ports take no part in a call."""
+        """Whether the Service's name resolves straight to other hosts, so that its ports play no part in a
+        call.
+        """
         return self.is_an_alias or self.ip == "None" or not self.ports
 
 
@@ -86,7 +88,7 @@ def read_front(service: Object) -> Front:
 
 
 def pods_behind(evidence: Evidence, service: Object) -> Sequence[Object] | None:
-    """Those that have not finished. None if it has no selector, or if Pods cannot be listed."""
+    """The Service's unfinished Pods. None if it has no selector, or if Pods cannot be listed."""
     selection = _selection(evidence, service)
     return _unfinished(evidence, selection) if selection else None
 
@@ -124,7 +126,7 @@ def _one_of_each_owner(evidence: Evidence, selection: pods.Selection) -> Sequenc
 
 @remembered
 def workloads_behind(evidence: Evidence, service: Object) -> Sequence[Object]:
-    """Those whose Pods would be selected, if they had any."""
+    """The workloads whose Pod template matches the Service's selector."""
     wanted, found = [(name, str(value)) for name, value in front_of(evidence, service).selector.items()], []
     for kind in filter(None, (evidence.catalog.named(each.name, each.group) for each in _MAKERS if wanted)):
         index = evidence.index(kind, service.key, _by_template_labels)
@@ -144,7 +146,7 @@ def backends(evidence: Evidence, service: Object) -> Sequence[Template]:
 
 @remembered
 def is_out(evidence: Evidence, service: Object) -> bool:
-    """Whether it has no ready Pod."""
+    """Whether the Service has no ready Pod."""
     pods = pods_behind(evidence, service)
     if pods is None or ready_behind(evidence, service):
         return False
@@ -158,7 +160,7 @@ def is_out(evidence: Evidence, service: Object) -> bool:
 
 
 def is_vouched_for(obj: Object, evidence: Evidence) -> bool:
-    """If an operator calls the owner ready, a Service with no Pod, or a scale of zero, is meant."""
+    """Whether the owner is a ready custom resource. Then having no Pods, or zero replicas, is intended."""
     owners = evidence.owners(obj)[:1]
     return any(
         not is_built_in(each.key.kind) and evidence.health(each).health is Health.READY for each in owners
@@ -176,14 +178,14 @@ def container_ports(container: Json) -> Iterator[PodPort]:
 
 
 def reached(port: ServicePort, offered: Sequence[PodPort]) -> PodPort | None:
-    """The EndpointSlice controller takes a named port only if its protocol is the same too."""
+    """The Pod port that a Service port leads to. The EndpointSlice controller requires the same protocol."""
     alike = (each for each in offered if each.protocol == port.protocol)
     return next((each for each in alike if port.target in (each.number, each.name)), None)
 
 
 @remembered
 def listeners(evidence: Evidence, pod: Object) -> Sequence[Listener]:
-    """Where its logs say that it listens."""
+    """The ports on which the Pod's logs say that it listens."""
     found = {}
     for container in evidence.suspect(pod).containers if pod.key.kind.name == "Pod" else ():
         log = evidence.log(container) if container.status.state.running else None
@@ -198,6 +200,6 @@ def by_selector(service: Object) -> set[tuple[str, str]]:
 
 
 def _by_template_labels(workload: Object) -> Iterator[Hashable]:
-    """A Deployment speaks for its ReplicaSets. Some tools make them by themselves."""
+    """Index workloads by their template's labels. A ReplicaSet counts only if it has no owner."""
     if workload.key.kind in WORKLOADS or not owner_of(workload):
         yield from ((name, str(value)) for name, value in template_of(workload).labels.items())

@@ -44,7 +44,7 @@ class _Affinity(Shape, frozen=True):
 
 
 class _Spec(Shape, frozen=True):
-    """Of a claim or of a volume."""
+    """The spec of a claim or of a volume."""
 
     storage_class_name: str = ""
     access_modes: tuple[str, ...] = ()
@@ -97,7 +97,7 @@ class Volume(NamedTuple):
         )
 
     def is_kept_for(self, claim: Object) -> bool:
-        """An earlier claim of the same name had another uid."""
+        """Whether the volume is reserved for this claim, and not for an earlier one of the same name."""
         return self.names(claim.key) and (self.claim_ref or ClaimRef()).uid in ("", ownership(claim).uid)
 
 
@@ -138,7 +138,7 @@ def class_of(reader: Reader, claim: Claim) -> Object | None:
 
 
 def provisioner_of(storage_class: Object | None) -> str:
-    """Blank if its volumes are made by hand."""
+    """The class's provisioner, or an empty string if its volumes are made by hand."""
     name = text_at(storage_class.body(), "provisioner") if storage_class else ""
     return "" if name == _NO_PROVISIONER else name
 
@@ -159,7 +159,10 @@ def matches(reader: Reader, claim: Claim) -> Sequence[Match]:
 
 
 def _named(claim: Claim, volume: Volume) -> Match:
-    """The binder asks nothing more of a claim and a volume that name each other."""
+    """Match a claim with the volume that it names.
+
+    If they name each other, the binder checks nothing else.
+    """
     if volume.is_kept_for(claim.obj):
         return Match(volume, (), is_taken=False)
     return _match(claim.asks, volume, claim.obj, (SELECTOR,))
@@ -167,7 +170,7 @@ def _named(claim: Claim, volume: Volume) -> Match:
 
 @remembered
 def offered(reader: Reader, workspace: str, asks: Terms) -> list[Match]:
-    """To any claim with these terms: the free volumes, and those that would fit if they were."""
+    """The volumes for a claim with these terms: the free ones, and those that would fit if they were free."""
     found = (
         _match(asks, volume_of(reader, each)) for each in reader.list(VOLUME, Key(VOLUME, "", workspace))
     )
@@ -221,7 +224,10 @@ def _terms(obj: Object, spec: _Spec) -> Terms:
 
 
 def _zones(volume: Object) -> Iterator[NodeSelector]:
-    """Older volumes give their zones in labels. A Node with no label of a zone or region may use any."""
+    """Node selectors from an older volume's zone labels.
+
+    A Node with no zone or region label may use any volume.
+    """
     unzoned = NodeTerm(tuple(Requirement(name, "DoesNotExist") for name in _ZONE_LABELS))
     for label, newer in _ZONE_LABELS.items():
         if zones := volume.meta.labels.get(label):
@@ -236,7 +242,7 @@ class _Topology(Shape, frozen=True):
 
 
 def allowed_topologies(storage_class: Object) -> NodeSelector | None:
-    """Where a class may make volumes. None is anywhere."""
+    """Where a class may make volumes. None means anywhere."""
     try:
         allowed = msgspec.convert(storage_class.body().get("allowedTopologies"), tuple[_Topology, ...])
     except msgspec.ValidationError:

@@ -32,7 +32,10 @@ class Setting:
 
 
 def setting_at_fault(container: Container, evidence: Evidence, said: str) -> Setting | None:
-    """`said` is the deciding line. Of several changes, only one that it names is blamed."""
+    """The setting to blame for a crash.
+
+    Of several changes, only one that the deciding log line names is blamed.
+    """
     if misspelt := _misspelt(container, evidence, said):
         return misspelt
     every = chain(_in_the_template(container, evidence), _in_config_maps(container, evidence))
@@ -51,7 +54,7 @@ def _is_named(setting: Setting, said: str) -> bool:
 
 
 def _misspelt(container: Container, evidence: Evidence, said: str) -> Setting | None:
-    """The program asks for a variable that it lacks, and has one of nearly that name."""
+    """A variable whose name is nearly that of one which the program reports as missing."""
     paths = {
         text_at(each, "name"): path for path, each in mappings_at(container.spec, "env[]", container.path)
     }
@@ -64,7 +67,8 @@ def _misspelt(container: Container, evidence: Evidence, said: str) -> Setting | 
 
 
 def _is_its_sibling(given: str, wanted: str) -> bool:
-    """`DB_USER` and `DB_URL`, or `PEER_1` and `PEER_2`, are two settings, however much they share."""
+    """Whether the names are two different settings, as `DB_USER` and `DB_URL`, or `PEER_1` and `PEER_2`, are.
+    """
     ours, theirs = given.upper().split("_"), wanted.split("_")
     return re.findall(r"\d+", given) != re.findall(r"\d+", wanted) or (
         len(ours) == len(theirs)
@@ -137,7 +141,10 @@ def _change_of_key(held: Object, key: str, evidence: Evidence) -> Change:
 
 
 def _is_new_to_it(edited: datetime, container: Container, evidence: Evidence) -> bool:
-    """Pods that still serve with what they read before show that an edit of any age may be at fault."""
+    """Whether the edit is recent enough to blame.
+
+    An edit of any age counts if Pods from before it still serve.
+    """
     rollout = history.rollout_of(evidence, container.pod.obj)
     good = rollout.good.obj if rollout else None
     made = parse_time(good.meta.creation_timestamp) if good else None
@@ -147,7 +154,7 @@ def _is_new_to_it(edited: datetime, container: Container, evidence: Evidence) ->
 
 
 def _last_sound(container: Container) -> datetime | None:
-    """About when it began to crash: the back-off is five minutes at most."""
+    """Roughly when the container began to crash, given that the back-off is five minutes at most."""
     last, made = container.last_exit, parse_time(container.pod.obj.meta.creation_timestamp)
     if not (ended := parse_time(last.finished_at) if last else None):
         return made
@@ -156,7 +163,7 @@ def _last_sound(container: Container) -> datetime | None:
 
 
 def _config_maps(container: Container) -> dict[str, set[str] | None]:
-    """Each that it reads, with the keys. None stands for all of them."""
+    """The ConfigMaps that the container reads, each with the keys it uses. None means all keys."""
     keys: dict[str, set[str]] = {}
     for _, each in mappings_at(container.spec, "env[].valueFrom.configMapKeyRef"):
         keys.setdefault(text_at(each, "name"), set()).add(text_at(each, "key"))

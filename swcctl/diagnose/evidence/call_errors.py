@@ -18,7 +18,7 @@ class Error(Enum):
     UNRESOLVED = auto()
     REFUSED = auto()
     SERVER = auto()
-    """It answers that it has failed."""
+    """The server answers with an error."""
     UNANSWERED = auto()
 
 
@@ -118,7 +118,7 @@ _CLIENTS = {
 TELEMETRY = re.compile(
     r"(?i)\botel|otlp|opentelemetry|jaeger|zipkin|statsd|tracing|export\w* (?:span|trace|metric)"
 )
-"""A program works without these, and complains of them all the time."""
+"""Matches telemetry errors, which programs log all the time and work without."""
 _FRAME = re.compile(r"\s+(?:at |from |File \"|\.\.\. )")
 _GIVES_UP = re.compile(r"(?i)connect|reach|unavailable|g[ia]v\w+ up|retr(?:y|ies)|attempts|timed? ?out")
 _RECOVERED = re.compile(
@@ -134,14 +134,17 @@ _LATELY = timedelta(minutes=10)
 class Failure(NamedTuple):
     error: Error
     protocol: str
-    """Blank if the words do not tell."""
+    """Empty if the error does not show it."""
     addresses: Sequence[Address]
-    """All that look like one. A name that did not resolve is alone here."""
+    """Everything in the line that looks like an address, or only the name that did not resolve."""
     line: str
 
 
 def failures_in(lines: Sequence[str]) -> list[Failure]:
-    """The latest first, and the vague last. What came before a call that succeeded is over."""
+    """The failed calls in a log, latest first and vague ones last.
+
+    Failures before a successful call are ignored.
+    """
     said = [line for line in map(plain, lines) if not _FRAME.match(line)][-_LAST_LINES:]
     found: dict[Hashable, Failure] = {}
     for at in reversed(range(len(said))):
@@ -153,7 +156,10 @@ def failures_in(lines: Sequence[str]) -> list[Failure]:
 
 
 def last_report(lines: Sequence[str]) -> Sequence[str]:
-    """Those that tell why a program ended. A failure that it outlived is not why, unless it gave up."""
+    """The lines that explain why a program ended.
+
+    An earlier failure that it survived counts only if it gave up.
+    """
     last = deciding_line(lines)
     if not last or is_of_a_call(last):
         return lines
@@ -161,7 +167,8 @@ def last_report(lines: Sequence[str]) -> Sequence[str]:
 
 
 def still_so(lines: Sequence[str], now: datetime | None) -> Sequence[str]:
-    """Of a container that is ready: its lines of the last ten minutes that it repeats, or ends with."""
+    """A ready container's current complaints: lines of the last ten minutes that repeat, or that end the log.
+    """
     old = (at for at in reversed(range(len(lines))) if now and _is_old(lines[at], now))
     lines = lines[next(old, -1) + 1 :]
     gists = [_VARYING.sub("", plain(line)) for line in lines]

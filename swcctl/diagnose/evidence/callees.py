@@ -16,7 +16,9 @@ from swcctl.model.objects import Object
 
 
 def callee(evidence: Evidence, caller: Template, failure: Failure, calls: Sequence[Call]) -> Call | None:
-    """By its address, by a Service's name in it, by its protocol, or as the only call there is."""
+    """The call that failed: found by address, by a Service's name in the line, by protocol, or as the only
+    call.
+    """
     # MySQL's refusal of a login names the caller's own address.
     named = [
         _configured(evidence, caller, each, calls) for each in failure.addresses if each.host != caller.ip
@@ -37,7 +39,7 @@ def callee(evidence: Evidence, caller: Template, failure: Failure, calls: Sequen
 
 
 def servers_of(evidence: Evidence, beside: Key, protocol: str) -> Sequence[Object]:
-    """The Services there that have the protocol's usual port."""
+    """The Services in the namespace that have the protocol's usual port."""
     return evidence.lookup(SERVICE, beside, by_port, PORTS[protocol]) if protocol else ()
 
 
@@ -57,7 +59,7 @@ def _by_protocol(
 
 
 def _configured(evidence: Evidence, caller: Template, address: Address, calls: Sequence[Call]) -> Call:
-    """A log's address, with the setting that it comes from."""
+    """The call for an address from a log, with the setting that the address comes from."""
     call = call_to(evidence, caller, address)
     if address.is_ip and not address.is_local and not call.service:
         found = evidence.lookup(SERVICE, caller.obj.key, by_cluster_ip, address.host, everywhere=True)

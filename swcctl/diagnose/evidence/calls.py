@@ -38,17 +38,17 @@ _MOST = 200
 class Call(NamedTuple):
     address: Address
     key: Key | None = None
-    """Of the Service that the host names or would name. None for a host outside the cluster."""
+    """The key of the Service that the host names or would name. None for a host outside the cluster."""
     service: Object | None = None
     member: str = ""
     """The Pod of a headless Service."""
     setting: Setting | None = None
     port_setting: Setting | None = None
-    """Where the port stands apart from the host."""
+    """The setting that gives the port, if it is not the one that gives the host."""
 
     @property
     def is_by_name(self) -> bool:
-        """Whether it takes the cluster's DNS."""
+        """Whether the call needs the cluster's DNS."""
         return not self.address.is_ip and (self.service is not None or ".svc." in f"{self.address.host}.")
 
 
@@ -87,7 +87,7 @@ def call_to(evidence: Evidence, caller: Template, address: Address) -> Call:
 
 
 def port_of(evidence: Evidence, call: Call) -> ServicePort | None:
-    """The one that it comes in by."""
+    """The Service port that the call uses."""
     ports = front_of(evidence, call.service).ports if call.service else ()
     if call.address.port is None:
         return ports[0] if len(ports) == 1 else None
@@ -150,7 +150,10 @@ def _like_it(evidence: Evidence, caller: Template, call: Call, is_unknown: bool)
 
 
 def _lacks_it(evidence: Evidence, service: Key, home: str) -> bool:
-    """Any word may be a private domain, as in `grafana.lan`. It must be a namespace, or a slip for ours."""
+    """Whether the Service is absent from what is really a namespace, or a typo of the caller's.
+
+    The second label of a host may also be a private domain, as in `grafana.lan`.
+    """
     there = service.namespace
     return is_absent(evidence, service) and bool(
         sorted(there) == sorted(home)
@@ -162,12 +165,15 @@ def _lacks_it(evidence: Evidence, service: Key, home: str) -> bool:
 
 
 def is_absent(evidence: Evidence, service: Key) -> bool:
-    """Neither files that lack the Services there show that, nor a server that will not tell."""
+    """Whether the Service is known not to exist.
+
+    A dump without Services, or a refused read, does not show that.
+    """
     return evidence.read(service).result is Result.MISSING and evidence.knows(SERVICE, service)
 
 
 def _may_be_served_there(caller: Template, address: Address) -> bool:
-    """It is an address to listen on, or a sidecar or its Node may be a proxy for it."""
+    """Whether a local address may be valid: one to listen on, or one that a sidecar or the Node proxies."""
     lasting = [
         each
         for path, each in caller.containers()
@@ -178,7 +184,10 @@ def _may_be_served_there(caller: Template, address: Address) -> bool:
 
 
 def _longer_or_shorter(evidence: Evidence, key: Key, port: int | None) -> Sequence[Object]:
-    """As `redis` and `redis-master`. On a port that any server may have, that is too little to go by."""
+    """Services whose name extends or shortens this one, as with `redis` and `redis-master`.
+
+    They must have the same port, and it must not be a generic one.
+    """
     there = evidence.lookup(SERVICE, key, by_port, port) if port and port not in _ANYONES_PORTS else ()
     found = [
         each
@@ -246,7 +255,7 @@ def _readings(host: str, namespace: str) -> list[tuple[str, str, str]]:
 
 
 def _slips(evidence: Evidence, place: Key, name: str) -> Iterator[Key]:
-    """Numbered Services are no slips for each other."""
+    """The Services of which this name may be a typo. Names that differ only by a number do not count."""
     close = _names(evidence, place).closest(name, at_least=0.6) or ""
     is_swapped = sorted(close) == sorted(name)
     is_one_off = len(name) > 3 and SequenceMatcher(None, name, close).ratio() >= 1 - 1 / len(name)
@@ -264,7 +273,7 @@ def _names(evidence: Evidence, place: Key) -> Names:
 
 
 def place_of(key: Key) -> Key:
-    """For what is worked out once for all the objects of a kind in a namespace."""
+    """A nameless key for the kind and namespace, under which results are shared by all such objects."""
     return Key(key.kind, "", key.workspace, key.namespace)
 
 

@@ -22,7 +22,7 @@ class Ceiling(NamedTuple):
 
 
 def ceiling_of(container: Container, evidence: Evidence, resource: str, *, has_room: bool) -> Ceiling | None:
-    """The lowest. `has_room` is that Pods with the new limit run already, so that no quota is in the way."""
+    """The lowest ceiling. `has_room` skips quotas, for when Pods with the new limit already run."""
     found = [
         *_of_ranges(container, evidence, resource),
         *(() if has_room else _of_quotas(container, evidence, resource)),
@@ -47,7 +47,7 @@ def _of_ranges(container: Container, evidence: Evidence, resource: str) -> Itera
 
 
 def _of_quotas(container: Container, evidence: Evidence, resource: str) -> Iterator[Ceiling]:
-    """Each replica takes more. A rolling update also starts a new Pod before it stops an old one."""
+    """The ceilings that quotas set, allowing for every replica and for a rolling update's extra Pod."""
     if not (quotas := evidence.list(QUOTA, container.pod.key)):
         return
     workload, entries = evidence.source(container.pod.obj), {f"limits.{resource}": "limits"}
@@ -76,14 +76,14 @@ def _of_quotas(container: Container, evidence: Evidence, resource: str) -> Itera
 
 
 def _own_request(container: Container, evidence: Evidence, resource: str) -> int | None:
-    """As its author wrote it. Without one, the Pod's request follows its limit."""
+    """The request as written in the template. Without one, the Pod's request defaults to its limit."""
     return thousandths(
         evidence.change(container.pod.obj, f"{container.path}.resources.requests", resource).value
     )
 
 
 def _of_the_others(container: Container, side: str, resource: str) -> int:
-    """Those that run beside it."""
+    """The total request or limit of the containers that run alongside this one."""
     if container.standing.role is Role.INIT:
         return 0
     others = (each for each in container.pod.containers if each.name != container.name)

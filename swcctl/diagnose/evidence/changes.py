@@ -11,7 +11,7 @@ from swcctl.model.objects import REDACTED, Json, Object
 
 _STEP = re.compile(r"\[(\d+)\]|([^.\[\]]+)")
 _TEMPLATES: dict[str, Path] = {"Pod": ("spec", "template"), "Job": ("spec", "jobTemplate"), "ReplicaSet": ()}
-"""Where an owner keeps what it makes an object of each kind from."""
+"""For each kind, the path of its template in an owner."""
 
 
 def change_of(reader: Reader, obj: Object, path: Path, suggested: Any) -> Change:
@@ -26,7 +26,10 @@ def change_of(reader: Reader, obj: Object, path: Path, suggested: Any) -> Change
 
 
 def as_path(*parts: str | int) -> Path:
-    """The first part is a field such as `spec.containers[0]`. Any other is one step, and may hold dots."""
+    """Build a path. The first part is a field such as `spec.containers[0]`.
+
+    Any other is one step, and may hold dots.
+    """
     steps = (int(index) if index else name for index, name in _STEP.findall(str(parts[0])))
     return (*steps, *parts[1:])
 
@@ -41,9 +44,9 @@ def at(value: Any, path: Path) -> Any:
 
 
 def _shown(body: Json, path: Path, value: Any) -> Any:
-    """A variable's value is masked by the variable's name."""
+    """The value, masked for display. A variable's name decides whether its value is masked."""
     if isinstance(value, dict) and "exec" in value:
-        value = value | {"exec": REDACTED}  # `mysqladmin -pWORD` has no look by which to mask it.
+        value = value | {"exec": REDACTED}  # A password as in `mysqladmin -pWORD` cannot be recognized.
     if path[-2:] == ("exec", "command") and isinstance(value, list) and value[1:]:
         value = [value[0], REDACTED]
     name = at(body, (*path[:-1], "name")) if path[-1:] == ("value",) else path[-1] if path else ""

@@ -25,16 +25,16 @@ _MANY_RESTARTS = 5
 UNTOLD = ContainerDetail()
 """An exit of which nothing is known but that it happened."""
 _NOT_ITS_OWN_DOING = ("Unknown", "ContainerStatusUnknown")
-"""What a container gets when its Node is rebooted, or the runtime has lost it."""
+"""The exit reasons that a container gets when its Node is rebooted, or the runtime has lost it."""
 _NEVER_RAN = ("StartError", "ContainerCannotRun")
 ON_SIGTERM = (0, 2, 130, 137, 143)
-"""A Go program that is process 1 and has no handler exits with 2."""
+"""The usual exit codes after SIGTERM. A Go program that is process 1 and has no handler exits with 2."""
 _KILLED = re.compile(r"failed (liveness|startup) probe")
 _SLACK = timedelta(seconds=3)
 
 
 class Kill(NamedTuple):
-    """The kubelet restarts a container because a probe fails."""
+    """A restart by the kubelet because a probe failed."""
 
     probe: Probe
     event: Event | None
@@ -42,7 +42,7 @@ class Kill(NamedTuple):
 
 
 def crash_of(container: Container, evidence: Evidence) -> ContainerDetail | None:
-    """Its last exit, if it keeps ending, and not because a probe has it killed."""
+    """The container's last exit, if it keeps ending, and not because a probe has it killed."""
     ended = _recent_exit(container, evidence)
     if not ended or kill_of(container, evidence):
         return None
@@ -56,7 +56,10 @@ def crash_of(container: Container, evidence: Evidence) -> ContainerDetail | None
 
 
 def _is_too_soon_to_tell(container: Container, ended: ContainerDetail, evidence: Evidence) -> bool:
-    """It ended at once, and has only just started again. With no probe, it is ready for that moment."""
+    """Whether it exited at once and has only just restarted.
+
+    Without a probe, it looks ready at that moment.
+    """
     running = container.status.state.running
     began = parse_time(running.started_at) if running else None
     return bool(began and not ended.lasted(_A_MOMENT) and (now := evidence.now()) and now - began < _A_MOMENT)
@@ -64,7 +67,10 @@ def _is_too_soon_to_tell(container: Container, ended: ContainerDetail, evidence:
 
 @once_per_container
 def kill_of(container: Container, evidence: Evidence) -> Kill | None:
-    """The kubelet holds back Events that repeat, so the latest kill may have none of its own."""
+    """The probe kill that ended the last run, if any.
+
+    The kubelet throttles repeated Events, so the latest kill may have none.
+    """
     ended = last_exit_of(container, evidence) or (has_lost_its_last_exit(container, evidence) and UNTOLD)
     if not ended or ended.reason in ("OOMKilled", *_NEVER_RAN, *_NOT_ITS_OWN_DOING):
         return None
@@ -97,7 +103,7 @@ def never_passed(probe: Probe, container: Container) -> bool:
 
 
 def has_settled(container: Container, evidence: Evidence) -> bool:
-    """Its present run has far outlasted the one before. An init container has not done well until it ends."""
+    """Whether the present run has far outlasted the previous one. Never true of an init container."""
     if container.standing.role is Role.INIT:
         return False
     running, last = container.status.state.running, container.last_exit
@@ -108,7 +114,7 @@ def has_settled(container: Container, evidence: Evidence) -> bool:
 
 
 def container_events(container: Container, evidence: Evidence) -> list[Event]:
-    """With those that name no container."""
+    """The Pod's Events that are about this container, or that name no container."""
     return [each for each in evidence.events(container.pod.obj) if each.container in ("", container.name)]
 
 
@@ -143,7 +149,7 @@ def last_words(container: Container, evidence: Evidence) -> Clue | None:
 
 
 def dying_words(container: Container, evidence: Evidence) -> Clue | None:
-    """The same, only of a container that does start, and then ends by itself."""
+    """Like `last_words`, but only for a container that starts and then exits by itself."""
     ended = crash_of(container, evidence)
     if not ended or ended.reason == "OOMKilled" or start_error(container):
         return None

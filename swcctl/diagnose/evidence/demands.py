@@ -1,4 +1,4 @@
-"""What a Pod asks of a Node: room, ports, labels, and the company of other Pods."""
+"""What a Pod asks of a Node: room, ports, labels, and affinity to other Pods."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ ANY_ADDRESS = "0.0.0.0"
 
 
 class Requirement(Shape, frozen=True):
-    """Of a Node's labels or fields."""
+    """A selector requirement on a Node's labels or fields."""
 
     key: str = ""
     operator: str = "In"
@@ -145,7 +145,7 @@ class Demands(Shape, frozen=True):
     host_network: bool = False
 
     def requests(self) -> Counter[str]:
-        """In thousandths. It takes one of the Node's `pods` too."""
+        """The Pod's total requests, in thousandths, including one of the Node's `pods`."""
         asking = (self.resources, *(each.resources for each in (*self.containers, *self.init_containers)))
         names = {name for each in asking for name in each.requests} | self.overhead.keys()
         amounts = {
@@ -155,7 +155,10 @@ class Demands(Shape, frozen=True):
         return +Counter(amounts | {"pods": 1000})
 
     def shares(self, resource: str) -> list[Share]:
-        """Those of the moment at which it asks for most. An init container runs beside earlier sidecars."""
+        """The requests that make up the Pod's peak demand.
+
+        An init container runs alongside earlier sidecars.
+        """
 
         def share(resources: _Resources, *path: str | int) -> Share:
             amount = thousandths(resources.requests.get(resource)) or 0
@@ -187,7 +190,7 @@ class _Pod(Shape, frozen=True):
 
 
 def demands_of(pod: Object) -> Demands:
-    """Blank if a field has the wrong type."""
+    """The Pod's scheduling constraints. Empty if a field has the wrong type."""
     try:
         return pod.read(_Pod).spec
     except Undecodable:
@@ -200,7 +203,7 @@ class _Selector(Shape, frozen=True):
 
 
 def requirements_of(selector: Json | None) -> Sequence[Requirement]:
-    """Of a LabelSelector."""
+    """The requirements of a LabelSelector."""
     try:
         read = msgspec.convert(selector or {}, _Selector)
     except msgspec.ValidationError:

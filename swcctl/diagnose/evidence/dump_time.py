@@ -1,4 +1,4 @@
-"""About when a dump was taken. It does not say, but some of its objects are written every few seconds."""
+"""Estimates when a dump was taken, from objects that are rewritten every few seconds."""
 
 from collections.abc import Iterator
 from contextlib import suppress

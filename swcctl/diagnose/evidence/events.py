@@ -1,4 +1,4 @@
-"""An object's recent Events. They are a help and no more, so a refusal counts as none."""
+"""An object's recent Events. They are optional evidence, so a refused read counts as no Events."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ _REPEATS_THE_STATE = re.compile(
     r"Back-off (restarting|pulling) |Error: \w+$|0/\d+ nodes are available"
     r"|Unable to attach or mount volumes: .*timed out"
 )
-"""These come again and again, and say only what a Pod's status says, or once said."""
+"""Matches Events that recur, and say only what a Pod's status says, or once said."""
 _SET_UP = ("Pulling", "Pulled", "Started")
 _PUT_RIGHT_BY = {
     "FailedScheduling": ("Scheduled", *_SET_UP),
@@ -79,7 +79,7 @@ class Event(NamedTuple):
 
 @remembered
 def events_of(reader: Reader, obj: Object) -> list[Event]:
-    """Oldest first."""
+    """The object's Events, oldest first."""
     world, key = reader.engine.cache.world, obj.key
     if reader.in_bulk:
         return among(obj, reader.read(_query_for(key, world)).objects)
@@ -108,7 +108,7 @@ def status_words(suspect: Suspect) -> str:
 
 
 def telling_warning(events: Sequence[Event]) -> Event | None:
-    """The latest Warning that says why, and is not of a step that a Pod has since got past."""
+    """The latest Warning that gives a cause, unless the Pod has since got past that step."""
     reached = {each.reason: each.at for each in events}
     warnings = (
         each
@@ -128,7 +128,7 @@ def among(obj: Object, candidates: Iterable[Object]) -> list[Event]:
 
 
 def evictions_under(reader: Reader, owner: Object) -> list[Event]:
-    """Of its Pods, which may be gone. They are known by their names."""
+    """The eviction Events of the owner's Pods. They are matched by name, since the Pods may be gone."""
     key, found = owner.key, []
     for event in reader.lookup(CORE_EVENT, key, _by_evicted_family, key.name):
         read = event.read(_Event)
@@ -150,7 +150,7 @@ _BY_SUBJECT = Index("subject", _subject)
 
 
 def _query_for(key: Key, world: World) -> Query:
-    """For when the cache holds all Events."""
+    """The query for one object's Events, for when the cache holds all Events."""
     _, workspace, namespace, *_ = events_beside(key)
     subject = f"{key.kind.name}/{key.name}"
     return Query(CORE_EVENT, None if world.has_manifests else workspace, namespace, _BY_SUBJECT, subject)

@@ -17,25 +17,25 @@ from swcctl.runtime.engine import Engine
 
 
 class Evidence(Reader):
-    """It has `get`, `list`, `lookup`, `knows` and `health` from its base."""
+    """The reads that a check may make. `get`, `list`, `lookup`, `knows` and `health` are inherited."""
 
     def __init__(self, engine: Engine, *, reads_logs: bool = True, in_bulk: bool = False) -> None:
         super().__init__(engine, in_bulk=in_bulk)
         self.logs = Logs(engine.environment.logs if reads_logs else "none")
 
     def suspect(self, obj: Object) -> Suspect:
-        """Another object, to be asked about as the checked one is."""
+        """Wrap another object as a Suspect."""
         return Suspect(obj, self.health(obj))
 
     def links(self, suspect: Suspect) -> linking.Links:
         return linking.links_of(self, suspect)
 
     def resolve(self, suspect: Suspect, references: Sequence[Reference]) -> Sequence[Link]:
-        """For references that no field of the suspect holds, such as those in a message."""
+        """Resolve references that no field of the suspect holds, such as those in a message."""
         return linking.resolve(self, suspect, references).found
 
     def owners(self, obj: Object) -> Sequence[Object]:
-        """From its own owner upwards."""
+        """The object's chain of owners, nearest first."""
         return family.owners(self, obj)
 
     def source(self, obj: Object) -> Object:
@@ -50,7 +50,7 @@ class Evidence(Reader):
         return _leftovers(self, obj)
 
     def pods(self, beside: Key, selector: Json) -> Sequence[Object]:
-        """Those that a LabelSelector matches in that namespace."""
+        """The Pods that a LabelSelector matches in the namespace of `beside`."""
         return pods.selected(self, beside, selector).objects
 
     def selected(self, suspect: Suspect) -> Sequence[Object]:
@@ -62,19 +62,22 @@ class Evidence(Reader):
         return family.revisions(self, pod)
 
     def events(self, obj: Object) -> Sequence[events.Event]:
-        """Oldest first."""
+        """The object's Events, oldest first."""
         return events.events_of(self, obj)
 
     def words(self, suspect: Suspect) -> str:
-        """All that its status and its Warning Events say, one to a line. Nothing, if it is ready."""
+        """The messages of the suspect's status and Warning Events, one to a line. Empty if it is ready."""
         return events.words_of(self, suspect)
 
     def log(self, container: Container) -> Log | None:
-        """Of its latest run. Ask only on a suspicion or, for a sound one, if `reads_all_logs`."""
+        """The log of the latest run.
+
+        For a healthy container, ask only on a suspicion or if `reads_all_logs`.
+        """
         return self.logs.of(self, container, [False])
 
     def last_log(self, container: Container) -> Log | None:
-        """Of the run that ended last, or else of the other."""
+        """The log of the run that ended last, or else of the other run."""
         has_ended = container.status.state.terminated is not None
         return self.logs.of(self, container, [not has_ended, has_ended])
 
@@ -83,11 +86,14 @@ class Evidence(Reader):
         return self.logs.policy == "all"
 
     def now(self) -> datetime | None:
-        """For files, when they were taken, if anything in them tells."""
+        """The current time. For files it is when they were dumped, or None if that is unknown."""
         return self.fetched("now", self._now)
 
     def change(self, obj: Object, field: str, *steps: str | int, suggested: Any = None) -> Change:
-        """Of a field such as `spec.containers[0].image`. Give a last step that may hold dots apart."""
+        """A Change for a field such as `spec.containers[0].image`.
+
+        Pass a step that may hold dots separately.
+        """
         return changes.change_of(self, obj, changes.as_path(field, *steps), suggested)
 
     def forget(self) -> None:

@@ -33,7 +33,7 @@ class Failing:
     """The failure that explains most."""
     kill: Kill | None
     relayed: Clue | None = None
-    """What a mesh's agent met with, where it told the kubelet only 500."""
+    """The error that a mesh's agent logged, where it gave the kubelet only a 500."""
 
     @property
     def said(self) -> str:
@@ -49,7 +49,8 @@ class Failing:
 
     @property
     def is_of_the_mesh(self) -> bool:
-        """What the probe asked of the container is not known, or it did not get as far as the agent."""
+        """Whether the probe's original target is unknown, or the probe did not even reach the mesh's agent.
+        """
         is_refused = not self.relayed and self.finds_nobody and RELAYED in self.said
         return is_refused or self.probe.path.startswith(RELAYED)
 
@@ -57,9 +58,9 @@ class Failing:
 class Fault(NamedTuple):
     code: str
     words: str
-    """What follows `its liveness probe`."""
+    """The text that follows `its liveness probe` in the finding."""
     field: str
-    """Within the container."""
+    """The field's path within the container."""
     suggested: Any
     step: str
     clues: Sequence[Clue] = ()
@@ -84,7 +85,7 @@ def failing_probe(container: Container, evidence: Evidence) -> Failing | None:
         container.status.state.running and not container.status.ready,
     )
     if kill and has_settled(container, evidence):
-        # It got through in the end. That is luck if it took several tries, or the probe is hasty.
+        # The probe passed in the end. That was luck if it took several tries or allows very little time.
         is_luck = kill.event and (kill.event.times > 1 or kill.probe.is_hasty)
         kill = kill if is_luck and not is_unready else None
     if kill:
@@ -102,7 +103,10 @@ def failing_probe(container: Container, evidence: Evidence) -> Failing | None:
 
 
 def _met_by_the_agent(relay: Relay, event: Event, container: Container, evidence: Evidence) -> Clue | None:
-    """It passes a container's own 500 on in silence, and logs each request that got no answer."""
+    """The error behind a mesh agent's 500.
+
+    The agent logs requests that got no answer, but not a container's own 500.
+    """
     if relay.probe.handler == "tcpSocket":
         text = f"{relay.agent} relays the probe, and its 500 means that it failed to connect"
         return Clue("spec", container.pod.key, text)
@@ -122,7 +126,10 @@ def _recent(probe: Probe, container: Container, evidence: Evidence) -> list[Even
 
 
 def _telling(failures: list[Event], probe: Probe) -> Event | None:
-    """An answer says more than a refusal, which any container gives while it starts or stops."""
+    """The most informative failure.
+
+    An answer beats a refused connection, which is normal during a start or stop.
+    """
     enough = min(probe.number("failureThreshold"), 2)
     answers = [each for each in failures if not _NOTHING_LISTENS.search(each.message)]
     answers = [each for each in answers if each.times >= enough or each is failures[-1]]

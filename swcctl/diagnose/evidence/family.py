@@ -23,11 +23,11 @@ CONTROLLER_REVISION = built_in("ControllerRevision")
 _BY_OWNER = Index("owner", lambda obj: f"{owner.kind}/{owner.name}" if (owner := owner_of(obj)) else None)
 _CHILD_KINDS = "the kinds of each kind's children"
 _KEEPS_WITHOUT_WRITING = ("nodes", "namespaces", "clusters.cluster.x-k8s.io")
-"""Owners that an object is deleted with, but does not get its spec from."""
+"""Owners that control an object's lifetime, but do not write its spec."""
 
 
 def owners(reader: Reader, obj: Object) -> list[Object]:
-    """From its own owner upwards, as far as they can be read."""
+    """The object's chain of owners, nearest first, as far as they can be read."""
     chain = [obj]
     while len(chain) <= MOST_OWNERS and (owner := owner_of(chain[-1])):
         key = reader.catalog.key_of(chain[-1].key, owner_reference(owner))
@@ -38,7 +38,10 @@ def owners(reader: Reader, obj: Object) -> list[Object]:
 
 
 def _above_a_gap(reader: Reader, pod: Object, owner: Key) -> Object | None:
-    """A dump may leave out ReplicaSets. One is named after its Deployment and a hash that its Pods carry."""
+    """The Pod's Deployment, in a dump without ReplicaSets.
+
+    A ReplicaSet is named after its Deployment and a hash that its Pods carry.
+    """
     name = owner.name.removesuffix(f"-{pod.meta.labels.get('pod-template-hash')}")
     if owner.kind.resource != "replicasets.apps" or name == owner.name or reader.knows(owner.kind, owner):
         return None
@@ -53,7 +56,8 @@ def makers(reader: Reader, obj: Object) -> list[Object]:
 
 
 def know_everything(reader: Reader, objects: Iterable[Object]) -> None:
-    """These are all the objects there are, so children need be sought only among kinds that have some."""
+    """Note which kinds own which among all the objects, so that children are sought only among those kinds.
+    """
     kinds = reader.facts[_CHILD_KINDS] = defaultdict[str, dict[Kind, None]](dict)
     for obj in objects:
         if owner := owner_of(obj):
@@ -61,7 +65,7 @@ def know_everything(reader: Reader, objects: Iterable[Object]) -> None:
 
 
 def children(reader: Reader, obj: Object, kinds: Iterable[Kind] | None = None) -> Sequence[Read]:
-    """A list for each kind."""
+    """The object's children, as one Read for each kind."""
     if kinds is None:
         kind, known = obj.key.kind, reader.facts.get(_CHILD_KINDS)
         kinds = reader.catalog.child_kinds(kind) if known is None else known[kind.name]
@@ -82,7 +86,7 @@ def _children(reader: Reader, obj: Object, kinds: tuple[Kind, ...]) -> Sequence[
 
 
 def siblings(reader: Reader, obj: Object) -> Sequence[Object]:
-    """Those of its kind that have its owner, itself among them."""
+    """The objects of the same kind and owner, including this one."""
     if (owner := owner_of(obj)) is None:
         return (obj,)
     key = obj.key
@@ -91,7 +95,10 @@ def siblings(reader: Reader, obj: Object) -> Sequence[Object]:
 
 
 def _is_owned_by(obj: Object, parent: Object) -> bool:
-    """An earlier object of the same name had another uid. Manifests may give none."""
+    """Whether `parent` owns the object, and not an earlier parent of the same name.
+
+    Manifests may have no uid.
+    """
     owner = owner_of(obj)
     if not owner or split_api_version(owner.api_version)[0] != parent.key.kind.group:
         return False
@@ -106,7 +113,7 @@ class Revision(NamedTuple):
 
 
 class Revisions(NamedTuple):
-    """Around the one that made a Pod."""
+    """The revision that made a Pod, and those before and after it."""
 
     earlier: Sequence[Revision] = ()
     """The latest first."""
@@ -115,7 +122,10 @@ class Revisions(NamedTuple):
 
 
 def revisions(reader: Reader, pod: Object) -> Revisions:
-    """A ReplicaSet may stand for the Pods that it cannot make."""
+    """The revisions of a Pod's workload.
+
+    A ReplicaSet may be passed in place of a Pod that it cannot create.
+    """
     above = [pod] * (pod.key.kind.name == "ReplicaSet") + owners(reader, pod)
     if above[1:] and above[0].key.kind.name == "ReplicaSet":
         history, names = _history(reader, above[1].key, above[0].key.kind), {above[0].key.name}
@@ -131,14 +141,14 @@ def revisions(reader: Reader, pod: Object) -> Revisions:
 
 
 def history(reader: Reader, workload: Object) -> Sequence[Revision]:
-    """Of a Deployment, a StatefulSet or a DaemonSet, oldest first."""
+    """The revisions of a Deployment, a StatefulSet or a DaemonSet, oldest first."""
     is_a_deployment = workload.key.kind.name == "Deployment"
     return _history(reader, workload.key, built_in("ReplicaSet") if is_a_deployment else CONTROLLER_REVISION)
 
 
 @remembered
 def _history(reader: Reader, workload: Key, kind: Kind) -> list[Revision]:
-    """Oldest first."""
+    """The workload's revisions of this kind, oldest first."""
     obj, found = reader.get(workload), []
     for each in children(reader, obj, [kind])[0].objects if obj else ():
         body = each.body()

@@ -32,7 +32,7 @@ TAINT_OF_A_CONDITION = re.compile(r"node\.kubernetes\.io/(\w+-pressure|not-ready
 @dataclass(frozen=True, eq=False)
 class Obstacle:
     nodes: Nodes
-    """Those that it rules out."""
+    """The Nodes that this obstacle rules out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Cordoned(Obstacle):
 
 @dataclass(frozen=True, eq=False)
 class Unlabelled(Obstacle):
-    """By an entry of `nodeSelector`."""
+    """The Nodes lack a label of the Pod's `nodeSelector`."""
 
     wanted: Requirement
 
@@ -94,7 +94,7 @@ class Repelled(Obstacle):
     term: PodTerm
     company: Company
     is_theirs: bool
-    """The term is that of the other Pods."""
+    """Whether the term belongs to the other Pods, and not to the one being scheduled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ _ORDER = (Cordoned, Tainted, *_WHERE_IT_BELONGS, Full, PortTaken, Repelled, Skew
 
 
 class Group(NamedTuple):
-    """Nodes that have just these obstacles. The first is the one to name."""
+    """Nodes that have exactly these obstacles. The first obstacle is the one to report."""
 
     nodes: Nodes
     obstacles: tuple[Obstacle, ...]
@@ -159,7 +159,7 @@ class View(NamedTuple):
         return isinstance(obstacle, Unlabelled) and bool(self.fleet.called(obstacle.wanted))
 
     def _meant(self) -> Nodes:
-        """A Pod that selects some Nodes is not helped by the news that it would fit on others."""
+        """The Nodes that the Pod is meant for. It does not help to learn that it would fit on others."""
         fleet = self.fleet
         closed = ruled_out([each for each in self.obstacles if isinstance(each, Tainted | Cordoned)])
         workers = fleet.all & ~(fleet.control_plane & closed)
@@ -245,7 +245,7 @@ def _of_affinities(reader: Reader, fleet: Fleet, pod: Object, demands: Demands) 
     places = (Key(POD, "", key.workspace, name) for term in terms for name in term.namespaces)
     if all(reader.knows(POD, place) for place in places):
         companies = [neighbours.selected(reader, key, terms, term.topology_key) for term in terms]
-        # The first of some Pods that draw each other may go anywhere.
+        # The first Pod of a group with affinity to itself may go anywhere.
         is_first = not any(each.nodes for each in companies) and all(
             neighbours.selects(reader, key, term, pod) for term in terms
         )
@@ -294,6 +294,9 @@ def _rank(obstacle: Obstacle) -> int:
 
 
 def _only_excludes(obstacle: Obstacle) -> bool:
-    """`NotIn` is met by the control plane's Nodes too, which it does not ask for."""
+    """Whether the affinity has a negative requirement.
+
+    Control plane Nodes meet `NotIn` without being wanted.
+    """
     terms = obstacle.selector.node_selector_terms if isinstance(obstacle, Unaffine) else ()
     return any(each.is_negative for term in terms for each in (*term.match_expressions, *term.match_fields))

@@ -131,7 +131,7 @@ class Fleet:
         return nodes
 
     def _matching(self, term: NodeTerm) -> Nodes:
-        """An empty term matches no Node."""
+        """The Nodes that match the term. An empty term matches no Node."""
         requirements = (*term.match_expressions, *term.match_fields)
         nodes = self.all if requirements else 0
         for each in requirements:
@@ -147,7 +147,10 @@ class Fleet:
         )
 
     def _short_of(self, resource: str, amount: int) -> Nodes:
-        """Nothing is known of a Node that states no allocatable amounts."""
+        """The Nodes with less than this amount free.
+
+        A Node that states no allocatable amounts is left out.
+        """
         return together(host for host in self.hosts if host.allocatable and host.left[resource] < amount)
 
     def _holding(self, port: Port) -> Nodes:
@@ -164,7 +167,7 @@ class Fleet:
         return self.meeting(Requirement(NAME_FIELD, "In", wanted.values)) if is_a_name else 0
 
     def around(self, host: Host, label: str) -> Nodes:
-        """The Nodes that share its value of the label. None, if it lacks the label."""
+        """The Nodes in the host's topology domain for this label. Empty if the host lacks the label."""
         return self.domains[label][host.labels[label]] if label in host.labels else 0
 
 

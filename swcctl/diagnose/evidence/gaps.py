@@ -1,4 +1,7 @@
-"""Whether an object that a dump lacks is absent, or was only left out. What the cluster says comes first."""
+"""Whether an object that a dump lacks is absent, or was only left out.
+
+The cluster's own messages decide first.
+"""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +35,7 @@ _GOT_FURTHER = ("Scheduled", "Started", "SuccessfulCreate", "ProvisioningSucceed
 
 
 def may_be_left_out(reader: Reader, suspect: Suspect, key: Key) -> bool:
-    """For an object that the suspect names, and that was not found. Plain manifests are no dump."""
+    """Whether a missing object that the suspect names may only have been left out of a dump."""
     if not (reader.engine.environment.from_files and suspect.was_stored):
         return False
     if any(says_it_is_absent(line, key) for line in _present_words(reader, suspect)):
@@ -82,7 +85,9 @@ def _by_what_keda_stopped(event: Object) -> list[str]:
 
 
 def says_it_is_absent(line: str, key: Key) -> bool:
-    """A name may stand in an error about something else, such as an image, a key or another kind."""
+    """Whether the line says that this object is missing, and not an image, a key or another kind of that
+    name.
+    """
     if key.name not in line:
         return False
     name = rf"(?<![\w.-]){re.escape(key.name)}(?![\w-]|\.\w)"
@@ -100,7 +105,7 @@ def _present_words(reader: Reader, suspect: Suspect) -> list[str]:
 
 
 def _has_its_claims(pod: Object) -> bool:
-    """A claim outlives the Pods that run with it, and the scheduler asks for it before it tries a Node."""
+    """Whether the Pod's claims must exist: it has run with them, or the scheduler got past checking them."""
     objections = " ".join(scheduler_objections(pod))
     is_past_them = bool(objections) and not re.search("[Cc]laim|[Vv]olume", objections)
     return is_past_them or read_pod(pod).status.phase == "Running"

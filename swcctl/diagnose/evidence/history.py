@@ -28,13 +28,13 @@ _SET_FOR_EACH_REVISION = ("pod-template-hash", "rollouts-pod-template-hash", "cr
 
 
 class Difference(NamedTuple):
-    """None stands for a field that is not set."""
+    """A field that differs between two revisions. None means that it is not set."""
 
     path: Path
     before: Any
     after: Any
     name: str = ""
-    """That of the variable, or other item of a list, that it is part of."""
+    """The name of the variable, or other list item, that holds the field."""
 
     @property
     def words(self) -> str:
@@ -50,7 +50,7 @@ class Difference(NamedTuple):
         return f"changed {field}" + (f" from {before} to {after}" if before and after else "")
 
     def _shown(self, value: Any) -> str:
-        """Blank for what is long, or may be a credential."""
+        """The value for display. Empty if it is long or may be a credential."""
         if "exec" in self.path:
             return ""
         last = self.name if self.path[-1] == "value" else str(self.path[-1])
@@ -61,12 +61,12 @@ class Difference(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """From the last good revision to a Pod's own."""
+    """The change from the last good revision to a Pod's own."""
 
     good: Revision
     own: Revision
     differences: Sequence[Difference]
-    """Their paths are those of a Pod."""
+    """The changed fields, with paths as in a Pod."""
 
 
 class Edit(NamedTuple):
@@ -77,7 +77,10 @@ class Edit(NamedTuple):
     fields: Json
 
     def holds(self, path: Path) -> bool:
-        """As far as the first list, whose items managedFields names in its own way."""
+        """Whether the manager owns the path.
+
+        It is compared only up to the first list, whose items have other keys there.
+        """
         node: Any = self.fields
         for step in path:
             if isinstance(step, int):
@@ -88,7 +91,7 @@ class Edit(NamedTuple):
 
 
 def rollout_of(evidence: Evidence, made: Object) -> Rollout | None:
-    """For a Pod or a ReplicaSet of its workload's latest revision."""
+    """The rollout that made a Pod or ReplicaSet, if that is of its workload's latest revision."""
     earlier, own, later = evidence.revisions(made)
     if not own or not earlier or later:
         return None
@@ -100,7 +103,7 @@ def rollout_of(evidence: Evidence, made: Object) -> Rollout | None:
 
 
 def recent_rollout(evidence: Evidence, made: Object, since: datetime | None) -> Rollout | None:
-    """One that is stuck, or that came just before the fault."""
+    """The rollout that made the object, if it is stuck or came just before the fault."""
     if not (rollout := rollout_of(evidence, made)):
         return None
     began = parse_time(rollout.own.obj.meta.creation_timestamp)
@@ -124,7 +127,8 @@ def rollout_clue(evidence: Evidence, rollout: Rollout, differences: Sequence[Dif
     paths = [("spec", "template", *each.path) for each in differences]
     began = parse_time(rollout.own.obj.meta.creation_timestamp)
     writers = [each for each in edits_of(workload) if any(map(each.holds, paths))]
-    # A manager's time moves on with each later change of its own, so only one that agrees tells who it was.
+    # A manager's time is that of its latest change, so it identifies the author only if it matches the
+    # rollout's.
     who = next((each for each in writers if began and abs(each.at - began) <= timedelta(seconds=5)), None)
     told = [each.words for each in differences[:_MOST_TOLD]]
     more = f", and {len(differences) - _MOST_TOLD} more" if differences[_MOST_TOLD:] else ""
@@ -134,7 +138,7 @@ def rollout_clue(evidence: Evidence, rollout: Rollout, differences: Sequence[Dif
 
 
 def edits_of(obj: Object) -> list[Edit]:
-    """Those that people and their tools made after it was created, the latest first."""
+    """The edits that people and their tools made after the object was created, the latest first."""
     made = parse_time(obj.meta.creation_timestamp)
     edits = [
         Edit(str(entry.get("manager", "")), when, fields)
@@ -157,7 +161,10 @@ def as_applied(obj: Object, path: Path) -> Any:
 
 
 def edit_clue(evidence: Evidence, obj: Object, edit: Edit, path: Path, *, is_exact: bool) -> Clue:
-    """Unless `is_exact`, it is known only that the manager changed something, and holds this field."""
+    """Describe an edit.
+
+    Unless `is_exact`, it is known only that the manager changed something, and holds this field.
+    """
     before = as_applied(obj, path)
     if before is not None:
         what = Difference(path, before, at(obj.body(), path)).words
@@ -167,7 +174,7 @@ def edit_clue(evidence: Evidence, obj: Object, edit: Edit, path: Path, *, is_exa
 
 
 def is_just_before(moment: datetime, since: datetime | None, evidence: Evidence) -> bool:
-    """Or after: what began a fault's Events may have been another fault."""
+    """Whether the moment is just before `since`, or after it: the first Events may be of an earlier fault."""
     since = since or evidence.now()
     return since is not None and since - moment <= JUST_BEFORE
 
@@ -217,7 +224,7 @@ def _are_mappings(items: Any) -> bool:
 
 
 def _by_name(items: Any) -> dict[str, Json] | None:
-    """None unless each item has a name of its own."""
+    """The list's items by name, or None unless each has a unique name."""
     if items is not None and not _are_mappings(items):
         return None
     named = {each["name"]: each for each in items or () if isinstance(each.get("name"), str)}

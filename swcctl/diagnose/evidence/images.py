@@ -24,7 +24,7 @@ class Image(NamedTuple):
 
     @property
     def repository(self) -> str:
-        """As it is written, with any registry."""
+        """The repository as written, with any registry."""
         folder, slash, last = self.written.partition("@")[0].rpartition("/")
         return f"{folder}{slash}{last.partition(':')[0]}"
 
@@ -78,7 +78,7 @@ def _by_source(pod: Object) -> Iterator[tuple[str, str]]:
 
 
 def is_a_slip(one: str, other: str) -> bool:
-    """They differ by a letter or two, and not as `api-v1` and `api-v2` do."""
+    """Whether one name looks like a typo of the other. `api-v1` and `api-v2` do not."""
     if one == other or min(len(one), len(other)) < 5 or abs(len(one) - len(other)) > 2 or len(one) > 300:
         return False
     edits = [

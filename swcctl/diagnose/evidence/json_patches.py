@@ -13,7 +13,7 @@ APPEND = "-"
 
 
 class Write(NamedTuple):
-    """Its path has a parent that exists. None is absent."""
+    """One change of a value, at a path whose parent exists. A value of None means absent."""
 
     path: Path
     before: Any
@@ -36,7 +36,10 @@ def pointer(path: Path) -> str:
 
 
 def assign(body: Json, assignments: Iterable[Assignment]) -> list[Write]:
-    """Changes `body`. A write starts at the first absent step, so that its undo leaves nothing behind."""
+    """Apply the assignments to `body`, and return the writes.
+
+    A write starts at the first absent step, so that its undo leaves nothing behind.
+    """
     writes = []
     for path, value in assignments:
         if value is None and at(body, path) is None:

@@ -33,7 +33,11 @@ class Lapse(NamedTuple):
 
 
 def lapse_of(reader: Reader, lease: Object, now: datetime | None = None) -> Lapse | None:
-    """Without `now` it is judged by the Leases beside it, which even a slow dump has read at one moment."""
+    """How the Lease has lapsed, if it has.
+
+    Without `now`, it is compared with the other Leases of its namespace, which even a slow dump reads at one
+    moment.
+    """
     key, spec = lease.key, _spec(lease)
     if not (renewed := parse_time(spec.renew_time)):
         return None

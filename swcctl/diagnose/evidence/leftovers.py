@@ -16,9 +16,9 @@ from swcctl.model.verdicts import Health, Verdict
 Judge = Callable[[Object], Verdict]
 
 _RUNS = ("Job", "Run", "Request", "Order", "Backup", "Workflow", "Revision", "InstallPlan")
-"""How the names of kinds end of which an owner makes a new object for each attempt."""
+"""Suffixes of kinds whose owner creates a new object for each attempt."""
 _MAKERS_OF_RUNS = ("Cron", "Scheduled", "Scaled", "Recurring")
-"""How the names start of kinds that end alike, but make the runs, as CronJob does."""
+"""Prefixes of kinds that have such a suffix but create the runs, as CronJob does."""
 _REVISIONS = ("deployment.kubernetes.io/revision", "cert-manager.io/certificate-revision")
 _POD_HASH = "rollouts-pod-template-hash"
 _NAMES_A_SCHEDULE = re.compile("schedule|cron", re.IGNORECASE)
@@ -29,7 +29,8 @@ OLM = "operators.coreos.com"
 
 
 def is_idle(obj: Object, body: Json, verdict: Verdict) -> bool:
-    """Whether it has finished, is scaled to zero or is only a copy. What it names need not be there."""
+    """Whether the object has finished, is scaled to zero or is a copy, so that its references need not exist.
+    """
     kind = obj.key.kind
     if original_of(obj) or verdict.reason in ("Ignored", "Removed"):
         return True
@@ -43,7 +44,10 @@ def is_idle(obj: Object, body: Json, verdict: Verdict) -> bool:
 
 
 def original_of(obj: Object) -> Key | None:
-    """OLM copies an operator's ClusterServiceVersion into each namespace that the operator serves."""
+    """The original of a copied object.
+
+    OLM copies an operator's ClusterServiceVersion into each namespace that the operator serves.
+    """
     key = obj.key
     if (key.kind.name, key.kind.group) != ("ClusterServiceVersion", OLM):
         return None
@@ -79,7 +83,7 @@ def leftovers(owner: Object, children: Sequence[Object], judge: Judge) -> set[Ke
 
 
 def leftovers_of_schedules(objects: Iterable[Object], judge: Judge) -> set[Key]:
-    """Some schedules do not own their runs, so that these outlive them. A label then names the schedule."""
+    """Old runs of schedules that do not own their runs, but name themselves in a label."""
     runs = defaultdict[object, list[Object]](list)
     for obj in filter(is_a_run, objects):
         key = obj.key
@@ -90,7 +94,7 @@ def leftovers_of_schedules(objects: Iterable[Object], judge: Judge) -> set[Key]:
 
 
 def leftovers_without_owners(orphans: Iterable[Object], judge: Judge) -> set[Key]:
-    """Among Pods and runs that nothing controls, or whose controller a dump has left out."""
+    """The leftovers among Pods and runs that nothing controls, or whose controller a dump has left out."""
     gone, attempts = set[Key](), defaultdict[object, list[Object]](list)
     for obj in orphans:
         key, owner = obj.key, owner_of(obj)
@@ -109,7 +113,10 @@ def leftovers_without_owners(orphans: Iterable[Object], judge: Judge) -> set[Key
 
 
 def _attempt_at(obj: Object) -> object:
-    """An operator may number the Pods that it runs on each Node, as `installer-3-NODE`."""
+    """A key shared by attempts at one task.
+
+    An operator may number its Pods per Node, as `installer-3-NODE`.
+    """
     if (owner := owner_of(obj)) and owner.controller:
         return series_name(obj) if obj.key.kind == POD else owner.name
     node = read_pod(obj).spec.node_name if obj.key.kind == POD else ""
@@ -119,7 +126,7 @@ def _attempt_at(obj: Object) -> object:
 
 
 def _replaced(series: Iterable[list[Object]], judge: Judge) -> set[Key]:
-    """Until an attempt has ended, the one before it is the last word."""
+    """The attempts that a later one has replaced. An attempt replaces others only once it has ended."""
     gone = set[Key]()
     for attempts in series:
         ended = [each for each in attempts if judge(each).health is not Health.PROGRESSING]
@@ -128,7 +135,8 @@ def _replaced(series: Iterable[list[Object]], judge: Judge) -> set[Key]:
 
 
 def _is_of_a_past_rollout(child: Object, owner: Object, judge: Judge) -> bool:
-    """An Argo Rollout keeps the analyses of its earlier Pod templates, and of attempts that it got over."""
+    """Whether this is an Argo Rollout's analysis of an earlier Pod template, or of an attempt since retried.
+    """
     if owner.key.kind.name != "Rollout" or child.key.kind.name not in ("AnalysisRun", "Experiment"):
         return False
     hashes = {child.meta.labels.get(_POD_HASH, ""), text_at(owner.body(), "status.currentPodHash")} - {""}
@@ -137,7 +145,9 @@ def _is_of_a_past_rollout(child: Object, owner: Object, judge: Judge) -> bool:
 
 
 def _is_superseded(child: Object, owner: Object, judge: Judge) -> bool:
-    """An earlier revision with no ready Pod lingers until the next has one. Its images are not wanted now."""
+    """Whether this is a Deployment's old ReplicaSet with no ready Pod, which lingers until the new one has
+    one.
+    """
     if (owner.key.kind.name, child.key.kind.name) != ("Deployment", "ReplicaSet"):
         return False
     if not 0 < order_of_making(child)[0] < order_of_making(owner)[0] or judge(child).health is Health.READY:

@@ -37,7 +37,7 @@ class Links:
     """What `explain` and `graph` show of them."""
     notes: list[str] = field(default_factory=list)
     selection: pods.Selection | None = None
-    """Of its Pods. They are no links of their own, since many objects may select the same many."""
+    """The object's Pod selector. Its Pods are not links, since many objects may select the same large set."""
 
     def having(self, *roles: Role) -> list[Link]:
         return [link for link in self.found if link.role in roles]
@@ -111,7 +111,10 @@ def resolve(
 
 
 def _selector(suspect: Suspect, links: Links) -> Json | None:
-    """A workload's counts only in a dump that lacks the objects between it and its Pods."""
+    """The suspect's Pod selector.
+
+    A workload's counts only in a dump that lacks the objects between it and its Pods.
+    """
     kind, selector = suspect.key.kind, value_at(suspect.body, "spec.selector")
     if not isinstance(selector, dict):
         return None
@@ -125,7 +128,7 @@ def _selector(suspect: Suspect, links: Links) -> Json | None:
 
 
 def _add_labelled_by_flux(reader: Reader, suspect: Suspect, links: Links) -> None:
-    """A HelmRelease may have no inventory, but Flux labels all that it applies."""
+    """Link the objects that carry Flux's labels, since a HelmRelease may have no inventory."""
     key = suspect.key
     if key.kind.name not in ("HelmRelease", "Kustomization") or not applies_here(suspect.body):
         return

@@ -10,14 +10,14 @@ import msgspec
 
 LONGEST_QUOTE = 300
 _NEAR_THE_END = 60
-"""A failure further back than this many lines, frames aside, is not why the program ended."""
+"""A failure further from the end than this many lines, frames aside, is not why the program ended."""
 _ONE_REPORT = 12
-"""So many lines before the last error may still tell of the same failure."""
+"""This many lines before the last error may still belong to the same failure."""
 
 
 class _Weight(IntEnum):
     FRAME = -1
-    """It says nothing of its own."""
+    """A stack frame, or another line with no information of its own."""
     CALM = 0
     DOUBTFUL = 1
     ERROR = 2
@@ -49,7 +49,7 @@ _WEIGHTS = tuple(
         (_Weight.ERROR, _LEVEL % ("ERROR?|SEVERE|ERR", "error|err")),
     )
 )
-"""The level that a line gives itself. The first one counts, as its message may quote another."""
+"""Patterns for a line's log level. The first match counts, since the message may quote another level."""
 _BY_WORDS = tuple(
     (weight, re.compile(pattern))
     for weight, pattern in (
@@ -114,17 +114,17 @@ def deciding_line(lines: Sequence[str]) -> str:
 
 @lru_cache(maxsize=256)
 def _deciding_line(lines: tuple[str, ...]) -> str:
-    """The Pods of a group share one log."""
+    """Cached, since the Pods of a group share one log."""
     return quoted(_deciding(list(map(plain, lines))))
 
 
 def entries(log: str) -> str:
-    """The console logger of .NET gives the level on one line, and the message on the next."""
+    """The log with .NET's two-line entries, level and then message, joined into one line each."""
     return _DOTNETS_HEAD.sub(r"\1 ", log)
 
 
 def quoted(line: str) -> str:
-    """Without its time, so that it reads the same at each crash."""
+    """The line shortened and without its timestamp, so that it reads the same at each crash."""
     line = _JOINT.sub("", _TIME.sub("", line.strip()))
     return (
         line
@@ -154,7 +154,7 @@ def plain(line: str) -> str:
 
 
 def _in_one_line(value: Any) -> str:
-    """Of a stack trace, or of an error that holds its cause, the root."""
+    """The value as one line. For a stack trace or a nested error, that is the root cause."""
     while isinstance(value, dict):
         value = value.get("cause") or value.get("message") or value.get("errmsg") or ""
     first, *rest = str(value).strip().split("\n")
@@ -176,7 +176,7 @@ def _deciding(lines: Sequence[str]) -> str:
 
 
 def _pythons_root(lines: Sequence[_Line]) -> str:
-    """Python gives the root first. An error that quotes its cause says more than the cause does."""
+    """The root cause of a Python traceback, which comes first. An outer error that quotes it is preferred."""
     outer = root = lines[-1].text
     is_linked = False
     for weight, text in reversed(lines[:-1]):

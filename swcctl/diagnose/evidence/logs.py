@@ -30,7 +30,7 @@ MOST_LINES, LONGEST_LINE = 200, 2000
 LONGEST_READ, _PAUSE = 3.0, 0.5
 AT_ONCE = 16
 _LONGEST_IN_ALL = 4.0 * AT_ONCE
-"""Seconds, summed over the reads. Past this the rest are not tried."""
+"""The total seconds that log reads may take. After that, no more are tried."""
 _MOST_TRIED = 5
 """How many Pods of a group are looked for in files, which may hold the logs of any."""
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
@@ -71,9 +71,11 @@ class Logs:
         self._refusals: dict[str, Forbidden] = {}
 
     def of(self, reader: Reader, container: Container, runs: Sequence[bool]) -> Log | None:
-        """The first of these runs that has any lines. True is the previous run, and False the latest.
+        """The log of the first of these runs that has any lines.
 
-        A container may have started again since its status was read. So the latest run, if it tells of no
+        True is the previous run, and False the latest.
+
+        A container may have started again since its status was read. So the latest run, if it shows no
         failure, gives way to the previous one if that does.
         """
         if self.policy == "none" or _is_out_of_reach(reader, container):
@@ -112,13 +114,13 @@ class Logs:
         return None
 
     def _begin(self, reader: Reader, keys: Sequence[LogKey]) -> None:
-        """All at once, since each wait has every check of every Pod run again."""
+        """Start all the reads at once, since each wait reruns every check of every Pod."""
         for key in keys:
             with suppress(Pending, WorldError):
                 reader.fetched(key, partial(self._fetch, reader.engine.cache.world, key))
 
     def _group(self, reader: Reader, container: Container) -> Sequence[Object]:
-        """The Pods of its owner in which that container stands alike, by name."""
+        """The Pods of its owner in which that container is in the same state, sorted by name."""
         pod = container.pod.obj
         if container.pod.is_asked_about:
             return [pod]
@@ -139,7 +141,7 @@ class Logs:
         return group if not reader.engine.environment.from_files else [*group[: _MOST_TRIED - 1], pod]
 
     async def _anew(self, world: World, key: LogKey) -> Sequence[str]:
-        """The kubelet removes a run when the next one ends, and its status may name the old one a while."""
+        """Fetch the log, retrying while the status still names a run that the kubelet has removed."""
         with suppress(TimeoutError, WorldError):
             async with asyncio.timeout(LONGEST_READ):
                 while True:
@@ -171,7 +173,10 @@ class Logs:
 
 
 def as_lines(text: str) -> list[str]:
-    """Masked before they are cut, since half a credential is harder to recognise."""
+    """The log's last lines.
+
+    They are masked before they are cut, since half a credential is hard to recognise.
+    """
     tail = (_COLOUR_CODE.sub("", line[: 4 * LONGEST_LINE]) for line in text.split("\n")[-MOST_LINES - 1 :])
     parts = list[str]()
     for is_json, group in groupby(tail, lambda line: line.startswith('{"')):
@@ -182,7 +187,7 @@ def as_lines(text: str) -> list[str]:
 
 
 def _masked_json(line: str) -> str:
-    """Value by value, so that the line is still JSON afterwards."""
+    """Mask a JSON line value by value, so that it is still JSON afterwards."""
 
     def without_pins(record: dict[str, Any]) -> dict[str, Any]:
         return record | {
@@ -197,7 +202,10 @@ def _masked_json(line: str) -> str:
 
 
 def _likeness(standing: Standing) -> _Likeness:
-    """Pods with one fault are at different moments of its cycle, but their last exits agree."""
+    """A key that groups containers with the same fault.
+
+    Their states vary with the restart cycle, but their last exits agree.
+    """
     if last := standing.last_exit:
         return _Likeness(standing.status.name, (last.reason, last.exit_code))
     return _Likeness(standing.status.name, None, standing.stage is Stage.READY)
@@ -208,7 +216,7 @@ def _may_have_moved_on(reader: Reader, container: Container) -> bool:
 
 
 def _is_out_of_reach(reader: Reader, container: Container) -> bool:
-    """A request for a log on a Node that has stopped reporting would only hang."""
+    """Whether the Pod's Node has stopped reporting, so that a request for a log would hang."""
     key, name = container.pod.key, container.pod.pod.spec.node_name
     if reader.engine.environment.from_files or not name:
         return False

@@ -27,7 +27,10 @@ _JUST_NOW = timedelta(minutes=1)
 
 @once_per_container
 def last_exit_of(container: Container, evidence: Evidence) -> ContainerDetail | None:
-    """One that is lost is taken from another Pod of its owner, or else from the end of the present run."""
+    """The container's last exit.
+
+    If the status has lost it, it comes from a sibling Pod or from the end of the present run.
+    """
     if not has_lost_its_last_exit(container, evidence):
         return container.last_exit
     pod, environment = container.pod.obj, evidence.engine.environment
@@ -42,7 +45,7 @@ def last_exit_of(container: Container, evidence: Evidence) -> ContainerDetail | 
 
 
 def has_lost_its_last_exit(container: Container, evidence: Evidence) -> bool:
-    """It has only just been restarted, and its status does not say why."""
+    """Whether the container has just restarted, and its status has no `lastState`."""
     if container.last_exit or not container.status.restart_count:
         return False
     running = container.status.state.running
@@ -51,14 +54,14 @@ def has_lost_its_last_exit(container: Container, evidence: Evidence) -> bool:
 
 
 def is_about_to_run(container: Container) -> bool:
-    """One that is created, and not yet started, waits with no reason."""
+    """Whether the container is created but not yet started, which shows as waiting with no reason."""
     waiting = container.status.state.waiting
     return waiting is not None and not waiting.reason
 
 
 @remembered
 def _exits_beside(evidence: Evidence, pod: Object) -> dict[str, ContainerDetail]:
-    """The latest of each container, among the Pods of its owner."""
+    """Each container's latest exit among the Pods with the same owner."""
     others = (each for each in family.siblings(evidence, pod) if not each.deleting)
     exits = (pair for each in others for pair in _exits(each).items())
     latest = dict(sorted(exits, key=lambda pair: pair[1].finished_at))

@@ -1,4 +1,4 @@
-"""Exits that are no crash loop, though the container has many restarts. Each reboot of its Node adds one."""
+"""Exits that are not a crash loop despite a high restart count, such as those from Node reboots."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -19,7 +19,10 @@ _FIRST_BACK_OFF, _RESTARTS_PAST_IT = timedelta(seconds=15), 4
 
 
 def ended_with_its_node(container: Container, ended: ContainerDetail, evidence: Evidence) -> bool:
-    """Only containerd says so itself, by the reason Unknown."""
+    """Whether the container ended because its Node went down.
+
+    Only containerd reports that, as reason Unknown.
+    """
     running, pod = container.status.state.running, container.pod.obj
     began, at = running and parse_time(running.started_at), parse_time(ended.finished_at)
     if not (began and at) or ended.reason == "OOMKilled":
@@ -37,7 +40,7 @@ def ended_with_its_node(container: Container, ended: ContainerDetail, evidence: 
 
 
 def was_restarted_at_once(container: Container, ended: ContainerDetail) -> bool:
-    """Then its earlier restarts are history. In a loop of so many, the kubelet would have waited."""
+    """Whether the restart had no back-off, which shows that the earlier restarts are not part of a loop."""
     running = container.status.state.running
     began, at = running and parse_time(running.started_at), parse_time(ended.finished_at)
     if not (began and at) or container.stage is not Stage.READY or ended.reason == "OOMKilled":

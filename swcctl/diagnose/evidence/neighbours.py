@@ -1,4 +1,4 @@
-"""Where other Pods draw a Pod to, or keep it from: affinity, anti-affinity and topology spread."""
+"""How other Pods attract or repel a Pod: affinity, anti-affinity and topology spread."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -17,14 +17,14 @@ from swcctl.model.pods import POD
 
 
 class Company(NamedTuple):
-    """Some Pods, and the Nodes that count as beside them."""
+    """The Pods that a term selects, and the Nodes in their topology domains."""
 
     residents: Sequence[Resident]
     nodes: Nodes
 
 
 class Objector(NamedTuple):
-    """Like Pods, whose anti-affinity keeps others away."""
+    """Similar Pods whose anti-affinity keeps other Pods away."""
 
     term: PodTerm
     number: int
@@ -35,11 +35,11 @@ class Skew(NamedTuple):
     counts: dict[str, int]
     """The matching Pods in each domain that counts."""
     crowded: Nodes
-    """Those on which one more Pod would exceed `maxSkew`."""
+    """The Nodes on which one more Pod would exceed `maxSkew`."""
 
 
 def selected(reader: Reader, beside: Key, terms: Sequence[PodTerm], label: str) -> Company:
-    """The Pods that all the terms select, of a Pod in that namespace."""
+    """The Pods that all the terms select, for a Pod in the namespace of `beside`."""
     return _selected(reader, beside.workspace, beside.namespace, msgspec.json.encode(terms), label)
 
 
@@ -95,7 +95,7 @@ def objectors(reader: Reader, pod: Object) -> Iterator[Objector]:
 
 @remembered
 def _objectors(reader: Reader, workspace: str) -> dict[Hashable, list[Objector]]:
-    """By a label that a Pod must have to be kept away, or else under None."""
+    """Pods with anti-affinity, indexed by a label that their term requires, or else under None."""
     fleet, alike = fleet_of(reader, workspace), defaultdict[tuple[str, int, bytes], list[Resident]](list)
     for resident in fleet.residents.values():
         for number, term in enumerate(resident.demands.affinity.pod_anti_affinity.required):
@@ -111,7 +111,7 @@ def _objectors(reader: Reader, workspace: str) -> dict[Hashable, list[Objector]]
 
 
 def skew(reader: Reader, pod: Object, spread: Spread, counted: Nodes) -> Skew:
-    """`counted` are the Nodes whose domains the constraint compares."""
+    """The skew of a spread constraint. `counted` are the Nodes whose domains the constraint compares."""
     labels, selector = pod.meta.labels, spread.label_selector
     if selector is not None and (own := [name for name in spread.match_label_keys if name in labels]):
         wanted = [

@@ -37,7 +37,7 @@ class Block(NamedTuple):
     policy: Object
     direction: Direction
     peer: Peer
-    """The one that it does not admit."""
+    """The peer that the policy does not admit."""
     port: PodPort
     field: str
     """The list that lacks the peer, the port or a whole rule."""
@@ -59,7 +59,7 @@ def block_between(evidence: Evidence, caller: Template, server: Template, port: 
 def block_of(
     evidence: Evidence, pod: Template, direction: Direction, peer: Peer, port: PodPort
 ) -> Block | None:
-    """Policies add up: a Pod that any selects is reached by whatever one of them allows."""
+    """What blocks this traffic, if anything. Policies add up: any one that selects the Pod can allow it."""
     blocks = []
     for policy, spec in _isolating(evidence, pod, direction):
         fields = []

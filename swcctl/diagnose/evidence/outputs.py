@@ -1,4 +1,4 @@
-"""Tells the Secrets that an object writes, whose absence is no cause, from those that it reads."""
+"""Distinguishes the Secrets that an object writes, whose absence is no cause, from those that it reads."""
 
 import re
 
@@ -9,7 +9,7 @@ from swcctl.diagnose.rules.words import words_of
 
 _WRITTEN = frozenset(("destination", "export", "generated", "output", "outputs", "publish", "write"))
 _ASKS_FOR_ONE = ("Claim", "Request")
-"""How the names of kinds end whose answer is a Secret."""
+"""Suffixes of kinds that are fulfilled by creating a Secret."""
 _UNQUALIFIED = re.compile(r"spec\.secret(Ref|Name)")
 
 

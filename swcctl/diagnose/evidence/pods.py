@@ -53,7 +53,7 @@ def listed(reader: Reader, selection: Selection) -> Read:
 
 
 def narrowed(read: Read, objects: Sequence[Object], via: str, topic: Query | None = None) -> Read:
-    """A list, as if it had held only these."""
+    """A copy of a list's Read that holds only these objects."""
     result = Result.MISSING if read.objects and not objects else read.result
     return msgspec.structs.replace(
         read, topic=topic or read.topic, objects=tuple(objects), result=result, via=via
@@ -61,7 +61,7 @@ def narrowed(read: Read, objects: Sequence[Object], via: str, topic: Query | Non
 
 
 def _fewest(index: Mapping[Hashable, Sequence[Object]], selector: Json) -> Sequence[Object] | None:
-    """The Pods that meet the requirement which fewest do. None if no requirement asks for a label."""
+    """The Pods that meet the selector's narrowest requirement. None if no requirement asks for a label."""
     choices: list[list[Hashable]] = [[pair] for pair in _required_labels(selector).items()]
     for _, expression in mappings_at(selector, "matchExpressions[]"):
         name, values = text_at(expression, "key"), expression.get("values")
@@ -76,7 +76,7 @@ def _fewest(index: Mapping[Hashable, Sequence[Object]], selector: Json) -> Seque
 
 
 def by_labels(obj: Object) -> Iterator[Hashable]:
-    """Each label's name, and each with its value."""
+    """Index an object by each label's name, and by each name and value."""
     yield from obj.meta.labels
     yield from obj.meta.labels.items()
 
@@ -99,7 +99,7 @@ def _required_labels(selector: Json) -> dict[str, str]:
 
 
 def selects(selector: Json, labels: Mapping[str, Any]) -> bool:
-    """For a LabelSelector, with its `matchLabels` and `matchExpressions`."""
+    """Whether a LabelSelector matches these labels."""
     for _, expression in mappings_at(selector, "matchExpressions[]"):
         name, values = text_at(expression, "key"), expression.get("values")
         found = name in labels and (not values or (isinstance(values, list) and labels[name] in values))

@@ -30,11 +30,11 @@ class Listening(NamedTuple):
     line: str
     is_loopback: bool
     is_on_the_side: bool
-    """It is for metrics or debugging, and may open long before the main one."""
+    """Whether the port is for metrics or debugging. Such a port may open long before the main one."""
 
 
 def declared_ports(spec: Json) -> Iterator[tuple[str, int, Json]]:
-    """Each with the field of its number."""
+    """The container's declared ports, each as (field, number, entry)."""
     for path, port in mappings_at(spec, "ports[]"):
         if isinstance(number := port.get("containerPort"), int):
             yield f"{path}.containerPort", number, port
@@ -61,7 +61,7 @@ def settings_with_port(container: Container, port: int) -> Iterator[str]:
 
 @lru_cache(maxsize=256)
 def listening(lines: tuple[str, ...]) -> Sequence[Listening]:
-    """The Pods of a group share one log."""
+    """The ports on which a log says that its program listens. Cached, since similar Pods share one log."""
     found = []
     for line in map(quoted, map(plain, lines)):
         if (said := _LISTENS.search(line)) and not (_NOT_YET.search(line) or _OF_A_CLIENT.match(line)):

@@ -30,7 +30,7 @@ _STARTUP = {"periodSeconds": 10, "failureThreshold": 30}
 
 @once_per_container
 def probe_fault(container: Container, evidence: Evidence) -> Fault | None:
-    """The first that fits, so that a probe has one fault at most."""
+    """The fault of the container's failing probe. Only the first that fits is reported."""
     failing = failing_probe(container, evidence)
     if not failing or not failing.probe.handler or failing.is_of_the_mesh or failing.status_code >= 500:
         return None
@@ -49,7 +49,7 @@ def probe_fault(container: Container, evidence: Evidence) -> Fault | None:
 
 
 def is_excused(container: Container, failing: Failing, evidence: Evidence) -> bool:
-    """It may yet start, or is a proxy in front of a container that is down."""
+    """Whether the container may yet start, or is a proxy in front of a container that is down."""
     down = (Stage.CRASHING, Stage.PULLING, Stage.NOT_CREATED)
     others = (each for each in container.pod.standings if each.status.name != container.name)
     return not failing.kill and (has_time(evidence, container) or any(each.stage in down for each in others))
@@ -127,11 +127,13 @@ def _too_early(container: Container, failing: Failing, evidence: Evidence) -> Fa
 
 
 def _was_starting(container: Container, failing: Failing, evidence: Evidence) -> bool:
-    """And was not stuck on an error, or listening already."""
+    """Whether the container was still starting when it was killed: not stuck on an error, and not listening
+    yet.
+    """
     log, last = evidence.last_log(container), container.last_exit
     if not log:
         return failing.probe.allowance <= timedelta(minutes=1)
     heard = [each for each in listening(tuple(log.lines)) if each.port == failing.probe.port]
-    # One that ignores SIGTERM may get as far as listening before SIGKILL comes.
+    # A program that ignores SIGTERM may get as far as listening before SIGKILL comes.
     is_late = bool(last and last.exit_code == 137) and not any(each.is_loopback for each in heard)
     return (not heard or is_late) and not deciding_line(log.lines)

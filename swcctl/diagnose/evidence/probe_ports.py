@@ -79,7 +79,7 @@ def _probe_port(port: int | None) -> str:
 
 
 def _is_offered_elsewhere(container: Container, failing: Failing, evidence: Evidence) -> bool:
-    """Another container of the Pod has the port, or the probe is seen to reach it at times."""
+    """Whether another container of the Pod has the port, or the probe is seen to reach it at times."""
     asked, others = (
         failing.probe.port,
         (each for each in container.pod.containers if each.name != container.name),
@@ -97,7 +97,7 @@ def _is_offered_elsewhere(container: Container, failing: Failing, evidence: Evid
 
 
 def passed_once(container: Container, probe: Probe) -> bool:
-    """Its last run was far longer than the probe allows. The kubelet can be late, and so can a start."""
+    """Whether the last run lasted far longer than the probes allow, so that they must have passed."""
     allowed = sum(
         (each.allowance for each in probes_of(container.spec) if each.purpose != "readiness"), timedelta()
     )
@@ -113,7 +113,7 @@ def heard_listening(container: Container, failing: Failing, evidence: Evidence) 
 
 
 def service_ports(container: Container, evidence: Evidence) -> Iterator[tuple[int, ServicePort]]:
-    """The ports of the Services that select its Pod, each after its target's number."""
+    """The ports of the Services that select its Pod, as (target port number, Service port)."""
     pod = container.pod.obj
     for label in pod.meta.labels.items():
         for service in evidence.lookup(built_in("Service"), pod.key, _by_first_label, label):

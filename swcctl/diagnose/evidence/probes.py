@@ -34,12 +34,12 @@ class Probe(NamedTuple):
 
     @property
     def port(self) -> int | None:
-        """None for a command, and for a name that the container does not declare."""
+        """The port's number. None for an exec probe, and for a name that the container does not declare."""
         return port_number(self.written_port, self.container)
 
     @property
     def protocol(self) -> str:
-        """Blank for one that only connects, or runs a command."""
+        """`http`, `https` or `grpc`. Empty for a TCP or exec probe."""
         if self.handler == "httpGet":
             return "https" if value_at(self.spec, "httpGet.scheme") == "HTTPS" else "http"
         return "grpc" if self.handler == "grpc" else ""
@@ -60,7 +60,7 @@ class Probe(NamedTuple):
 
     @property
     def is_hasty(self) -> bool:
-        """Hardly any program can be sure to start so soon."""
+        """Whether the probe gives up sooner than most programs can be sure to start."""
         return self.allowance <= timedelta(seconds=10)
 
 
@@ -71,7 +71,7 @@ def probes_of(container: Json) -> Iterator[Probe]:
 
 
 def port_number(written: object, container: Json) -> int | None:
-    """The kubelet looks a name up among that one container's ports."""
+    """Resolve a port's name as the kubelet does, among that one container's ports."""
     for _, port in mappings_at(container, "ports[]") if isinstance(written, str) else ():
         if port.get("name") == written:
             written = port.get("containerPort")

@@ -1,4 +1,4 @@
-"""Reads for one question, which takes the world to be still for that long. Every read is kept."""
+"""Reads objects for one diagnosis, assuming that they do not change meanwhile. Every read is recorded."""
 
 import asyncio
 from collections import defaultdict
@@ -29,20 +29,23 @@ _ON_ITS_WAY: Any = object()
 
 
 class _NotYetFetched(Pending):
-    """Its argument is what it waits for. Until that has come, asking again is of no use."""
+    """A fetch is still running. The argument identifies it, so that the caller can wait for just that one."""
 
 
 class Reader:
     """Each method answers at once, or raises Pending. A read that was refused or failed finds nothing."""
 
     def __init__(self, engine: Engine, *, in_bulk: bool = False) -> None:
-        """With `in_bulk`, many objects will be asked about, so kinds are listed rather than searched."""
+        """Start with nothing read.
+
+        With `in_bulk`, many objects will be asked about, so kinds are listed rather than searched.
+        """
         self.engine, self.in_bulk = engine, in_bulk
         self.verdicts: dict[Key, Verdict] = {}
         self.unread: dict[Unread, None] = {}
         self.reads: dict[Key | Query, Read] = {}
         self.kept: dict[Key, Object] = {}
-        """What else an answer rests on, such as the part of a list that was looked up."""
+        """Other objects that an answer depends on, such as those that a lookup returned."""
         self.left_out: dict[tuple[Kind, str], None] = {}
         """The kinds that a dump was found to lack, each with a namespace."""
         self.facts: dict[Hashable, Any] = {}
@@ -58,20 +61,23 @@ class Reader:
         return next(iter(self.read(key).objects), None)
 
     def list(self, kind: Kind, beside: Key, *, everywhere: bool = False) -> Sequence[Object]:
-        """In the namespace of `beside`, by name. To do this for each of many objects, use `lookup`."""
+        """The objects in the namespace of `beside`, sorted by name.
+
+        To search for many suspects, use `lookup`.
+        """
         return self.read(_query(kind, beside, everywhere)).objects
 
     def lookup(
         self, kind: Kind, beside: Key, by: Terms, term: Hashable, *, everywhere: bool = False
     ) -> Sequence[Object]:
-        """Those of `list` for which `by` gives this term. `by` must be the same function every time."""
+        """The objects of `list` for which `by` gives this term. `by` must be the same function every time."""
         found: Sequence[Object] = self._index(_query(kind, beside, everywhere), by).get(term, ())
         if not self.in_bulk:
             self.keep(found)
         return found
 
     def index(self, kind: Kind, beside: Key, by: Terms, *, everywhere: bool = False) -> "dict[Hashable, Any]":
-        """All of what `lookup` searches, by term. A recording then holds the whole list."""
+        """The whole index that `lookup` searches. A recording then holds the whole list."""
         self.read(query := _query(kind, beside, everywhere))
         return self._index(query, by)
 
@@ -91,7 +97,10 @@ class Reader:
         self.kept.update((obj.key, obj) for obj in objects)
 
     def knows(self, kind: Kind, beside: Key) -> bool:
-        """Whether an object of the kind that is not found there does not exist. If not, `unread` says so."""
+        """Whether a missing object of this kind is known not to exist.
+
+        If not, the gap is noted in `unread`.
+        """
         namespace, world = beside.namespace if kind.namespaced else "", self.engine.cache.world
         collected = self.fetched(("collected", kind), partial(world.collected, kind))
         if collected is None or namespace in collected:
@@ -138,8 +147,11 @@ class Reader:
             await self.engine.cache.next_notification()
 
     def forget(self) -> None:
-        """Once the question is answered. Some answers refer back to the reader, and a search for such cycles
-        among those of a large cluster would hold up a dashboard for longer than this."""
+        """Drop all cached answers once the diagnosis is done.
+
+        Some refer back to the reader, and collecting such cycles for a large cluster would stall the
+        dashboard.
+        """
         for answers in (self.verdicts, self.reads, self.facts, self._fetched, self._indexes):
             answers.clear()
 
@@ -150,7 +162,7 @@ class Reader:
             self._fetched[what] = error
 
     async def _catalog(self) -> Catalog:
-        """A long-running command reads only the kinds that it watches."""
+        """The catalog of kinds. A long-running command reads only the kinds that it watches."""
         served: Iterable[Kind] = [kind for kind, _, _ in self.engine.cache.parts()]
         if self.engine.environment.one_shot:
             with suppress(WorldError):
@@ -179,7 +191,7 @@ def side_by_side(ask: Callable[[A], T], items: Iterable[A]) -> list[T]:
 
 
 async def settled_each(reader: Reader, ask: Callable[[A], T], items: Sequence[A]) -> list[T]:
-    """The same, for a caller that can wait. An item that has its answer is not asked again."""
+    """Like `side_by_side`, for a caller that can wait. An item that has its answer is not asked again."""
     answers: list[Any] = [None] * len(items)
     awaited: dict[int, Hashable] = {}
     due: Sequence[int] = range(len(items))

@@ -27,7 +27,10 @@ def refusal(evidence: Evidence, suspect: Suspect, pattern: re.Pattern[str]) -> R
 
 @remembered
 def _last_words(evidence: Evidence, suspect: Suspect) -> list[Clue]:
-    """An Event may be an hour old, so only the latest Warning counts, and only if nothing was made since."""
+    """The suspect's current error messages.
+
+    An Event may be an hour old, so only the latest Warning counts, and only if nothing was created since.
+    """
     key, conditions = suspect.key, stored_conditions(suspect.obj)
     if key.kind.name == "Deployment" and any(
         "ReplicaFailure" in stored_conditions(each) for each in evidence.children(suspect.obj)
@@ -49,7 +52,7 @@ def _lacks_pods(suspect: Suspect) -> bool:
 
 
 def containers_of(workload: Object) -> list[tuple[Path, Json]]:
-    """Those of its Pod template, each with its path."""
+    """The containers of the workload's Pod template, each with its path."""
     spec = value_at(workload.body(), "spec.template.spec")
     return [
         ((*TEMPLATE, field, number), container)

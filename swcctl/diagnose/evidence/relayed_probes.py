@@ -15,15 +15,15 @@ KEPT_IN = "ISTIO_KUBE_APP_PROBERS"
 
 class Relay(NamedTuple):
     agent: str
-    """The name of its container."""
+    """The name of the agent's container."""
     path: str
     """What the kubelet asks the agent for."""
     probe: Probe
-    """As its author wrote it."""
+    """The probe as it was before the rewrite."""
 
 
 def relays_of(container: Json, pod: Json) -> dict[str, Relay]:
-    """By the probe's field."""
+    """The container's rewritten probes, by the probe's field."""
     found = {}
     for probe in (each for each in probes_of(container) if each.path.startswith(RELAYED)):
         agent, kept = _kept(pod)

@@ -32,7 +32,10 @@ class OwnResolver(NamedTuple):
 
 
 def own_resolver(evidence: Evidence, caller: Template, host: str, *, has_failed: bool) -> OwnResolver | None:
-    """A nameserver that is not the cluster's may forward to it, so that alone takes a failure to show."""
+    """The caller's DNS settings, if they bypass the cluster's DNS.
+
+    Another nameserver may forward to the cluster's, so it counts only if a call has failed.
+    """
     spec = caller.spec
     policy = text_at(spec, "dnsPolicy") or "ClusterFirst"
     right = "ClusterFirstWithHostNet" if spec.get("hostNetwork") else "ClusterFirst"
@@ -65,7 +68,7 @@ def cluster_dns(evidence: Evidence, beside: Key) -> Object | None:
 
 
 def block_of_dns(evidence: Evidence, caller: Template) -> Block | None:
-    """The policy that keeps it from the cluster's DNS."""
+    """The policy that keeps the caller from the cluster's DNS."""
     if caller.spec.get("hostNetwork") or text_at(caller.spec, "dnsPolicy") in ("Default", "None"):
         return None
     if not has_policies(evidence, caller.obj.key):

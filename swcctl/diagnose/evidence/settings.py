@@ -21,7 +21,7 @@ _FLAG = re.compile(r"(--?[\w.-]+)(?:=(.*))?", re.DOTALL)
 
 
 class _SpecAndStatus(TypedDict, total=False):
-    """Half of a stored object is its metadata."""
+    """Skips the metadata, which is half of a stored object."""
 
     spec: Any
     status: Any
@@ -32,7 +32,7 @@ class Template(NamedTuple):
 
     obj: Object
     path: str
-    """Of `spec` in the object."""
+    """The path of the Pod spec in the object."""
     spec: Json
     labels: Json
     ip: str = ""
@@ -50,7 +50,7 @@ class Setting(NamedTuple):
     name: str
     """A variable, a flag or a ConfigMap's key. Blank for any other argument."""
     text: str
-    """With its references to variables filled in. It may hold a credential, so never show it."""
+    """The value, with references to variables filled in. It may hold a credential, so never show it."""
     holder: Object
     field: str
     entry: str = ""
@@ -65,7 +65,9 @@ class Setting(NamedTuple):
         return f"{self.name} of {self.holder.key}" if self.entry else self.name or "an argument"
 
     def change(self, evidence: Evidence, old: str = "", new: str = "") -> Change:
-        """It suggests `new` for `old`, unless the value is masked: a patch would then write the mask."""
+        """A Change that suggests `new` for `old`, unless the value is masked: a patch would then write the
+        mask.
+        """
         change = evidence.change(self.holder, self.field, *([self.entry] if self.entry else []))
         value = change.value
         if self.is_a_file or (isinstance(value, str) and "\n" in value.strip()):
@@ -84,7 +86,10 @@ def template_of(obj: Object, body: Json | None = None) -> Template:
 
 
 def settings_of(evidence: Evidence, template: Template, path: str, container: Json) -> list[Setting]:
-    """As the kubelet has it, a later variable replaces an earlier one, and may refer to it."""
+    """The container's settings.
+
+    As in the kubelet, a later variable replaces an earlier one and may refer to it.
+    """
     obj, variables, secrets = template.obj, dict[str, Setting](), []
 
     def filled(text: str) -> str:

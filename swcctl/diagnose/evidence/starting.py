@@ -1,4 +1,4 @@
-"""Whether a Pod is only starting. Where the time is not known, it is not taken to be."""
+"""Whether a Pod is only starting. If the current time is unknown, the answer is no."""
 
 from datetime import timedelta
 
@@ -13,15 +13,15 @@ from swcctl.model.verdicts import Health
 
 _TO_BE_SCHEDULED = timedelta(seconds=15)
 _TO_LISTEN = timedelta(minutes=1)
-"""Few people tune a readiness probe to the time of a start, since its failures then do no harm."""
+"""The least time allowed to start listening. Few people tune a readiness probe for start-up."""
 _FOR_A_STEP = timedelta(minutes=2)
-"""To mount volumes and make a sandbox, or for an init container to run."""
+"""The time allowed to mount volumes and make a sandbox, or for an init container to run."""
 _NO_OBSTACLE = ("FailedScheduling", "Unhealthy", "DNSConfigForming")
 
 
 @remembered
 def is_only_starting(evidence: Evidence, pod: Suspect) -> bool:
-    """Nothing has gone wrong with it, and each container is ready or still has time."""
+    """Whether nothing has gone wrong with the Pod, and each container is ready or still has time."""
     if pod.verdict.health is not Health.PROGRESSING or pod.obj.deleting:
         return False
     if not pod.pod.spec.node_name:
@@ -33,7 +33,7 @@ def is_only_starting(evidence: Evidence, pod: Suspect) -> bool:
 
 
 def has_time(evidence: Evidence, container: Container) -> bool:
-    """It runs and is not ready, but is within its probes' allowance. Blame nothing for that."""
+    """Whether the container runs and is not ready, but is still within the time that its probes allow."""
     running, last = container.status.state.running, container.last_exit
     if not running or container.stage not in (Stage.UNREADY, Stage.INITIALISING):
         return False
@@ -54,7 +54,10 @@ def has_time(evidence: Evidence, container: Container) -> bool:
 
 
 def is_within(evidence: Evidence, pod: Object, began: str, span: timedelta) -> bool:
-    """A dump that holds nothing later than `began`, and none of the Pod's Events, may be of any age."""
+    """Whether less than `span` has passed since `began`.
+
+    False for a dump with nothing later and none of the Pod's Events, which may be of any age.
+    """
     if not (at := parse_time(began)) or not (now := evidence.now()):
         return False
     return now - at <= span and (now > at or bool(evidence.events(pod)))

@@ -7,7 +7,7 @@ from swcctl.model.objects import Object
 
 
 def without_superseded(evidence: Evidence, pods: Sequence[Object]) -> Sequence[Object]:
-    """The same sequence, if all of them are superseded or none is."""
+    """The Pods that are not superseded. If all or none are, the same sequence is returned."""
     current = [each for each in pods if not _is_superseded(evidence, each)]
     return current if 0 < len(current) < len(pods) else pods
 

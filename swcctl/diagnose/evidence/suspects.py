@@ -32,7 +32,10 @@ class Suspect:
     obj: Object
     verdict: Verdict
     is_asked_about: bool = False
-    """A person has named it, so what is said of its owner is said of it too."""
+    """Whether the user named this object.
+
+    It then gets the findings that would otherwise go only to its owner.
+    """
     facts: dict[Hashable, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -41,7 +44,10 @@ class Suspect:
 
     @cached_property
     def body(self) -> Json:
-        """Any field may have any type, so read it with `value_at`, `text_at` and `mappings_at`."""
+        """The decoded object.
+
+        Any field may have any type, so read it with `value_at`, `text_at` and `mappings_at`.
+        """
         return self.obj.body()
 
     @cached_property
@@ -90,12 +96,12 @@ class Container:
 
     @property
     def path(self) -> str:
-        """Of its spec in the Pod, such as `spec.containers[0]`."""
+        """The path of the container's spec in the Pod, such as `spec.containers[0]`."""
         return self._in_the_spec[0]
 
     @cached_property
     def spec(self) -> Json:
-        """With its probes as they were before a mesh rewrote them."""
+        """The container's spec, with its probes as they were before a mesh rewrote them."""
         return self._in_the_spec[1] | {field: each.probe.spec for field, each in self.relays.items()}
 
     @cached_property
@@ -118,7 +124,7 @@ class Container:
 
 
 def remembered(function: Callable[Concatenate[R, P], T]) -> Callable[Concatenate[R, P], T]:
-    """For a function of the evidence and of hashable arguments: work it out once for each question.
+    """Cache a function of the evidence and of hashable arguments for one diagnosis.
 
     An Object counts as its key. What is worked out for a Suspect, given first, is forgotten with it.
     """
@@ -140,7 +146,7 @@ def remembered(function: Callable[Concatenate[R, P], T]) -> Callable[Concatenate
 
 
 def once_per_container(function: Callable[[Container, R], T]) -> Callable[[Container, R], T]:
-    """The same, for a question that several checks of one container ask."""
+    """Like `remembered`, for a function of one container that several checks call."""
 
     @wraps(function)
     def once(container: Container, evidence: R) -> T:
@@ -154,7 +160,7 @@ def once_per_container(function: Callable[[Container, R], T]) -> Callable[[Conta
 
 
 def read_pod(obj: Object) -> Pod:
-    """Blank if a field has the wrong type, which its health reports."""
+    """The typed view of a Pod. Empty if a field has the wrong type, which its health reports."""
     try:
         return obj.read(Pod)
     except Undecodable:
@@ -177,7 +183,7 @@ def has_finished(pod: Object) -> bool:
 
 
 def mentions(words: str, name: str) -> bool:
-    """Whether the name stands in the words as a whole."""
+    """Whether the text contains the whole name, and not as part of a longer one."""
     starts = (found.start() for found in re.finditer(re.escape(name), words)) if name in words else ()
     return any(
         not re.match(r"[\w.-]", words[max(at - 1, 0) : at])

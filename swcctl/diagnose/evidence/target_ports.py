@@ -42,7 +42,10 @@ class Mismatch(NamedTuple):
 
 @remembered
 def mismatches(evidence: Evidence, service: Object) -> Sequence[Mismatch]:
-    """Its ports that lead nowhere. A container need not declare a port, so a number takes more to show."""
+    """The Service's ports that lead nowhere.
+
+    A container need not declare its ports, so a number needs more proof.
+    """
     front, seen = front_of(evidence, service), []
     astray = list(front.ports)
     for backend in backends(evidence, service) if astray else ():
@@ -60,7 +63,10 @@ def mismatches(evidence: Evidence, service: Object) -> Sequence[Mismatch]:
 
 
 def after_a_refusal(evidence: Evidence, service: Object, port: ServicePort) -> Mismatch | None:
-    """Once a caller is refused by ready Pods, any sign that they listen elsewhere is enough."""
+    """The port's mismatch, given that ready Pods refused a caller.
+
+    Any sign that they listen elsewhere is enough.
+    """
     backend = next(iter(backends(evidence, service)), None)
     if backend is None or not isinstance(port.target, int):
         return None
@@ -125,13 +131,13 @@ def _of_target(evidence: Evidence, service: Object, port: ServicePort, backend: 
 
 
 def _own(evidence: Evidence, backend: Template) -> list[Json]:
-    """Its containers, less those that a webhook has added, as a mesh does its proxy."""
+    """The backend's containers, less those that a webhook has added, as a mesh does its proxy."""
     written = {text_at(each, "name") for _, each in template_of(evidence.source(backend.obj)).containers()}
     return [each for _, each in backend.containers() if not written or text_at(each, "name") in written]
 
 
 def _may_be_a_copy(evidence: Evidence, backend: Template, declared: PodPort, port: ServicePort) -> bool:
-    """A command listens where it likes, so the Service's own number beside one shows nothing by itself."""
+    """Whether the declared port may only have been copied from the Service, and so proves nothing."""
     if declared.number != port.number or declared.name or backend.obj.key.kind.name != "Pod":
         return False
     if PodPort(declared.number, is_declared=False) in ports_of(backend):
@@ -143,7 +149,7 @@ def _may_be_a_copy(evidence: Evidence, backend: Template, declared: PodPort, por
 
 
 def _taken_by_others(evidence: Evidence, service: Object, port: ServicePort, backend: Template) -> set[int]:
-    """The Pod's ports that other Services are there for. One with the same port is this one's twin."""
+    """The Pod's ports that other Services target. A Service with the same port as this one does not count."""
     offered, taken = ports_of(backend), set()
     for pair in backend.labels.items():
         for other in evidence.lookup(SERVICE, service.key, by_selector, (pair[0], str(pair[1]))):
@@ -158,7 +164,8 @@ def _taken_by_others(evidence: Evidence, service: Object, port: ServicePort, bac
 
 
 def _is_told_of(evidence: Evidence, backend: Template, number: int) -> bool:
-    """As by `--metrics-bind-address=:8443`. Another host's port does not count."""
+    """Whether a setting gives the container this port to listen on, as `--metrics-bind-address=:8443` does.
+    """
     own = re.compile(rf"(?:(?<![\w.:-])|(?<![\w.-]):|0\.0\.0\.0:|\]:){number}(?![\w.])")
     return any(
         own.search(setting.text)

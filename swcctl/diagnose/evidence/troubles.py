@@ -43,21 +43,21 @@ from swcctl.model.pods import POD
 from swcctl.model.verdicts import Health
 
 CALLS = "calls"
-"""How the link begins that a call makes in a chain."""
+"""The first word of a call's link in a chain of causes."""
 CALLERS = (POD, *WORKLOADS)
 _DNS_FAILS = re.compile(r"(?i)timeout|timed out|tempor|again|misbehaving|refused")
 
 
 class Obstacle(Enum):
     RESOLVER = auto()
-    """The caller's DNS settings."""
+    """The caller's DNS settings bypass the cluster's DNS."""
     NO_ANSWER = auto()
     """The name of a sound Service does not resolve, for no reason that can be seen."""
     NO_HOST = auto()
     NO_PORT = auto()
     POLICY = auto()
     OUTAGE = auto()
-    """What it calls, or the cluster's DNS, is broken itself."""
+    """The server, or the cluster's DNS, is broken itself."""
     TARGET = auto()
     """The Service leads to a port that its Pods do not listen on, which only the failure shows."""
     SERVER = auto()
@@ -75,7 +75,7 @@ class Trouble:
     clues: Sequence[Clue] = ()
     accounts: bool = False
     word: str | None = None
-    """As an Account's."""
+    """See `Account.word`."""
     obstacle: Obstacle = Obstacle.SERVER
     other: Object | None = None
     """What is broken, or the Service that was meant."""
@@ -95,7 +95,7 @@ class Trouble:
 
 @dataclass(frozen=True, slots=True)
 class FollowCall(Follow):
-    """What the caller's log says joins the evidence of whatever is found."""
+    """A Follow that adds the caller's log line to the evidence of whatever is found."""
 
     clues: Sequence[Clue] = ()
 
@@ -147,7 +147,7 @@ def _of_a_container(evidence: Evidence, container: Container) -> Sequence[Troubl
         found += filter(
             None, [_traced(evidence, replace(blank, call=call, failure=failure, clues=[clue]), calls)]
         )
-    # What the way to a server shows says more than the errors that follow from it.
+    # An obstacle on the network path explains more than the errors that result from it.
     if on_the_way := [each for each in found if each.obstacle is not Obstacle.SERVER]:
         return on_the_way
     if not is_unwell or any(each.call or (each.failure and each.failure.protocol) for each in found):
@@ -164,13 +164,15 @@ def _of_a_container(evidence: Evidence, container: Container) -> Sequence[Troubl
 
 @remembered
 def _told(evidence: Evidence, has_ended: bool, lines: tuple[str, ...]) -> tuple[list[Failure], str]:
-    """Its failed calls, and its deciding line. Like Pods share one log."""
+    """A log's failed calls and its deciding line. Cached, since similar Pods share one log."""
     failures = [each for each in failures_in(lines) if has_ended or not TELEMETRY.search(each.line)]
     return failures, deciding_line(lines)
 
 
 def _waits_in_silence(evidence: Evidence, container: Container) -> bool:
-    """It is an init container that does not end, or it answers its probe that it cannot serve."""
+    """Whether it seems to wait for something: an init container that does not end, or a probe answered with
+    an error.
+    """
     events = evidence.events(container.pod.obj) if container.stage is Stage.UNREADY else ()
     return container.stage is Stage.INITIALISING or any(
         each.reason == "Unhealthy" and re.search(r"statuscode: 5|NOT_SERVING", each.message)
@@ -261,7 +263,7 @@ def _is_its_own(evidence: Evidence, caller: Template, call: Call) -> bool:
 
 
 def _block(evidence: Evidence, caller: Template, call: Call, service: Object) -> Block | None:
-    """If no Pod of the Service can be reached."""
+    """The NetworkPolicy block, if it keeps the caller from every Pod of the Service."""
     if not (has_policies(evidence, caller.obj.key) or has_policies(evidence, service.key)):
         return None
     blocks, port = [], port_of(evidence, call)

@@ -29,7 +29,10 @@ def gaps_among(reader: Reader, obj: Object, reads: Sequence[Read], verdict: Verd
 
 
 def without_guesses(stored: Verdict, obj: Object, gaps: Collection[Key | Query]) -> Verdict:
-    """Any cause may rest on a list that came back empty, so then only those stand that the status gives."""
+    """The verdict without the causes that rest on gaps in the dump.
+
+    If a whole list is missing, only causes that the stored status gives are kept.
+    """
     said, lacks_a_list = _status_text(obj), any(isinstance(each, Query) for each in gaps)
     guesses = [
         each

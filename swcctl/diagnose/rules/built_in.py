@@ -1,4 +1,4 @@
-"""The built-in rules: one TOML file for each project, and a function where cases cannot say it."""
+"""The built-in rules: one TOML file for each project, and a function where TOML cases are not enough."""
 
 import tomllib
 from collections.abc import Callable
@@ -45,7 +45,7 @@ _FUNCTIONS: dict[str, Rule] = {
 
 @cache
 def built_in_rules(kind: Kind) -> tuple[Rule, ...]:
-    """In the order in which they are tried."""
+    """The kind's built-in rules, in the order in which they are tried."""
     function = _FUNCTIONS.get(qualified_name(kind))
     if function and "." not in kind.group:
         return (function,)

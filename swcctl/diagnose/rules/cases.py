@@ -10,7 +10,7 @@ from swcctl.model.verdicts import Health, Verdict
 
 
 def verdict_of_rule(rule: HealthRule, status: Status) -> Verdict | None:
-    """That of the first case that matches."""
+    """The verdict of the first case that matches."""
     for case in rule.cases:
         if found := _match(case, status):
             message = _message_from(case, status) or case.message or found.message
@@ -47,7 +47,10 @@ def _match(case: Case, status: Status) -> Verdict | None:
 
 
 def _in_full(condition: Condition, status: Status) -> Condition:
-    """A summary may copy the reason of another condition, and leave out what that one says of it."""
+    """The condition with its full message.
+
+    A summary condition may copy another's reason without the message.
+    """
     if condition.holds or not condition.reason:
         return condition
     same = (
@@ -81,7 +84,7 @@ def _value_matches(value: Any, wanted: Value | tuple[Value, ...]) -> bool:
 
 
 def _spelled(value: Any) -> str:
-    """So that `true` in a rule matches an annotation's "true", and 3 matches "3"."""
+    """The value as text, so that `true` in a rule matches an annotation's "true", and 3 matches "3"."""
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -100,6 +103,6 @@ def _of_value(case: Case, value: Any, status: Status) -> Verdict:
 
 
 def explained(fact: str, status: Status) -> str:
-    """The status's own sentence if it has one, since a bare phase tells no more than the reason does."""
+    """The status's own message if it has one, or else `fact`."""
     ready = status.condition("Ready")
     return status.message or (ready.message if ready and not ready.holds else "") or fact

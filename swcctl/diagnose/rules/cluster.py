@@ -1,4 +1,4 @@
-"""The other kinds whose health takes a comparison or a list, which a rule's cases cannot say."""
+"""Other kinds whose health needs a comparison or a list, which a TOML rule cannot express."""
 
 from contextlib import suppress
 
@@ -35,7 +35,7 @@ def namespace(status: Status) -> Verdict | None:
 
 
 def resource_quota(status: Status) -> Verdict | None:
-    """A quota that is used up does its job, so it is ready. What it refuses is not."""
+    """A quota that is used up is still ready. The fault shows on the objects that it refuses."""
     hard, used = mapping(status.fields.get("hard")), mapping(status.fields.get("used"))
     if not hard:
         return None
@@ -85,7 +85,7 @@ def disruption_budget(status: Status) -> Verdict | None:
 
 
 def machine_health_check(status: Status) -> Verdict | None:
-    """Cluster API's."""
+    """The health of a Cluster API MachineHealthCheck."""
     expected = whole_number(status.fields.get("expectedMachines"))
     healthy = whole_number(status.fields.get("currentHealthy")) or 0
     if paused := status.holding("Paused"):

@@ -1,4 +1,4 @@
-"""What a list of conditions says, by the polarity of their types and the words of their reasons."""
+"""Health from a list of conditions, judged by the polarity of their types and the words in their reasons."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from swcctl.diagnose.rules.status import Condition
 from swcctl.model.verdicts import Health, Verdict
 
 _SUMMARIES = ("Ready", "Available", "Healthy", "Succeeded", "Complete", "Completed")
-"""The types that speak for the whole object, the most telling first."""
+"""Condition types that summarize the whole object, in order of preference."""
 _ANSWERS = ("accepted", "admitted", "healthy", "succeeded", "valid", "validated")
 """When a type that ends in one of these is False, the answer is "no" rather than "not yet"."""
 _ESSENTIAL = (*_ANSWERS, "installed", "ready", "reconciled", "synced")
@@ -25,7 +25,10 @@ _ADVISORY = ("Info", "Warning")
 
 
 def current(conditions: Sequence[Condition], phase: str = "") -> list[Condition]:
-    """Some operators keep a log, in which each entry stays True. Only its last entry holds now."""
+    """The conditions that hold now.
+
+    Some operators keep a log whose entries all stay True, and only the last counts.
+    """
     runs = [type_ for type_, _ in groupby(each.type for each in conditions if each.type != "Warning")]
     if all(each.holds for each in conditions) and (len(runs) > len(set(runs)) or _led_to(phase, conditions)):
         return [conditions[-1]]
@@ -33,7 +36,7 @@ def current(conditions: Sequence[Condition], phase: str = "") -> list[Condition]
 
 
 def _led_to(phase: str, conditions: Sequence[Condition]) -> bool:
-    """Whether they are the phases that it went through: from one of work to the present one, the newest."""
+    """Whether the conditions are a history of phases that ends with the present one."""
     if not conditions or conditions[-1].type != phase:
         return False
     *earlier, last = conditions
@@ -48,7 +51,7 @@ def summary_of(conditions: Sequence[Condition]) -> Condition | None:
 
 
 def verdicts_of_conditions(conditions: Sequence[Condition], phase: str = "") -> Iterator[Verdict]:
-    """What each condition says, the summary first. Some say nothing."""
+    """A verdict for each condition that bears on health, the summary condition first."""
     summary = summary_of(conditions)
     works = summary.holds if summary else words.health_of_phase(phase) is Health.READY
     if words.is_pause(phase):
@@ -67,19 +70,19 @@ def verdicts_of_conditions(conditions: Sequence[Condition], phase: str = "") -> 
 
 
 def _follows_from_a_stop(condition: Condition) -> bool:
-    """What was stopped on purpose is not ready, and its Pods are missing."""
+    """Whether the condition is False only because the object was stopped on purpose."""
     is_off = condition.status == "False" and not words.is_pause(condition.reason)
     return is_off and words.is_mild(condition.reason) and not words.complains(condition.message)
 
 
 def _has_not_ended(summary: Condition, conditions: Sequence[Condition]) -> bool:
-    """Some operators write each outcome from the start, and all are False until one is so."""
+    """Whether the run is still going. Some operators set both Succeeded and Failed to False until it ends."""
     is_open = summary.type == "Succeeded" and not summary.holds and not words.trouble_in(summary.reason)
     return is_open and any((each.type, each.status) == ("Failed", "False") for each in conditions)
 
 
 def _only_casts_doubt(detail: Condition, summary: Condition | None) -> bool:
-    """Whether it is too little to call an object broken that says that it works."""
+    """Whether this condition is too weak to call an object broken whose summary says that it works."""
     if detail.status == "Unknown":
         return True
     if summary and 0 < detail.generation < summary.generation:
@@ -93,7 +96,7 @@ def _only_casts_doubt(detail: Condition, summary: Condition | None) -> bool:
         return True
     if words.complains(detail.message):
         return False
-    # What has not succeeded may not have run.
+    # `Succeeded=False` may only mean that it has not run yet.
     return all(map(words.is_mild, said)) if said else words.last_word(detail.type) == "succeeded"
 
 
@@ -124,7 +127,7 @@ def _of_detail(condition: Condition, summary: Condition | None) -> Health | None
         return None
     if _ended_badly(condition):
         return Health.FAILED
-    # `FailureDomainsReady` is good news, and `FailedToBecomeReady` is not.
+    # `FailureDomainsReady` is a positive type, and `FailedToBecomeReady` is not.
     good_news = (
         words.is_success(words.last_word(type_)) and "".join(words.words_of(type_)[:1]) not in _REGRETS
     )
@@ -142,13 +145,13 @@ def _of_detail(condition: Condition, summary: Condition | None) -> Health | None
         if condition.holds:
             return None if summary else Health.READY
         return _of_unmet(condition, vouched_for=vouched_for)
-    # Its polarity cannot be told, so only its reason speaks.
+    # The type's polarity is unknown, so judge by the reason alone.
     if not (trouble := words.trouble_in(condition.reason)):
         return None
     if condition.holds:
         return Health.UNKNOWN if trouble is Health.FAILED else None
     if not vouched_for and words.last_word(type_).endswith("able"):
-        return Health.UNKNOWN  # What cannot be upgraded or moved may work where it is.
+        return Health.UNKNOWN  # An object that cannot be upgraded or moved may still work.
     return None if vouched_for or condition.status != "False" else trouble
 
 
@@ -158,7 +161,7 @@ def _ended_badly(condition: Condition) -> bool:
 
 
 def _of_work(condition: Condition, *, vouched_for: bool) -> Health | None:
-    """For a type such as Progressing or Reconciling."""
+    """The health implied by a condition type such as Progressing or Reconciling."""
     if words.trouble_in(condition.reason) is Health.FAILED and not condition.holds:
         return Health.FAILED
     if words.is_pause(condition.reason):
@@ -169,7 +172,7 @@ def _of_work(condition: Condition, *, vouched_for: bool) -> Health | None:
 
 
 def _of_unmet(condition: Condition, *, vouched_for: bool) -> Health | None:
-    """For a good thing that is not so. It may be a feature that is turned off."""
+    """The health implied by a positive condition that is not True. It may only be a disabled feature."""
     if words.is_unused(condition.reason):
         return None
     if vouched_for and not words.trouble_in(condition.reason):

@@ -77,7 +77,10 @@ def _gravest(verdicts: Iterable[Verdict]) -> Verdict | None:
 
 
 def _beside_its_parts(ready: Verdict | None, status: Status) -> Verdict | None:
-    """How much a broken part matters is not known here, so it casts doubt on a ready object, and no more."""
+    """Combine the object's verdict with its parts'.
+
+    A broken part only casts doubt on a ready object, since its importance is unknown.
+    """
     part = _gravest(verdicts_of_parts(status))
     if ready is None:
         return part
@@ -102,7 +105,10 @@ def _asked_to_pause(status: Status) -> Verdict | None:
 
 
 def _phases(status: Status) -> list[tuple[str, str]]:
-    """Each phase with its path. A name such as `syncState` counts only where nothing plainer is said."""
+    """Each phase with its path.
+
+    A name such as `syncState` counts only where there is no usual phase field.
+    """
     found = _phases_under(status, PHASE_FIELDS)
     summary = summary_of(status.conditions)
     if found or (summary and summary.holds):
@@ -161,7 +167,7 @@ def _of_flags(status: Status) -> Iterator[Verdict]:
 
 
 def _of_counts(status: Status) -> Iterator[Verdict]:
-    """Replicas, counted as the built-in workloads count them."""
+    """Verdicts from replica counts, read as for the built-in workloads."""
 
     def first(*names: str) -> int | None:
         counts = (whole_number(status.fields.get(name)) for name in names)

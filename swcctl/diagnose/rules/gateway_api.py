@@ -37,7 +37,7 @@ def gateway(status: Status) -> Verdict | None:
 
 
 def verdict_of_attachments(status: Status) -> Verdict | None:
-    """A route by each of its parents, or a policy by each of its ancestors."""
+    """The verdict on a route from each of its parents, or on a policy from each of its ancestors."""
     generation = status.object.meta.generation
     verdicts = []
     for entry in mappings(status.fields.get("parents") or status.fields.get("ancestors")):

@@ -1,4 +1,4 @@
-"""What the parts of a status say: its components, members, tasks and the like.
+"""Health from the nested parts of a status: its components, members, tasks and the like.
 
 An object may call itself ready while one of them is not.
 """
@@ -22,14 +22,17 @@ _RULE = "convention: the parts of its status"
 _NOT_THE_PRESENT = {"conditions", "desired", "events", "history", "previous", "spec", "timestamps"}
 _ALARMS = ("degraded", "error", "failed", "faulted", "unhealthy")
 _SETTINGS = ("level", "limit", "policy", "severity", "threshold")
-"""How the names end of fields that repeat the spec, and report nothing."""
+"""Suffixes of status fields that only repeat the spec."""
 _FRACTION = re.compile(r"([0-9]{1,9})/([0-9]{1,9})")
 _DEEPEST = 2
 _MOST_PARTS = 200
 
 
 def verdicts_of_parts(status: Status) -> Iterator[Verdict]:
-    """A field speaks only against readiness. A part's conditions may speak for it too."""
+    """Verdicts on the parts.
+
+    A plain field can only show a fault, while conditions can also show readiness.
+    """
     for path, part in islice(_parts("status", status.fields, _DEEPEST), _MOST_PARTS):
         for name, value in part.items():
             if is_present(name) and (health := _of_field(name, value)):
@@ -49,7 +52,7 @@ def verdicts_of_parts(status: Status) -> Iterator[Verdict]:
 
 
 def emptiness(status: Status) -> Verdict | None:
-    """A status that only lists what the object acts on, and lists nothing."""
+    """The verdict on a status that holds only empty lists of the things that the object acts on."""
     rest = {n: v for n, v in status.fields.items() if n not in ("conditions", "observedGeneration")}
     if rest and all(value == [] and not words.is_complaint(name) for name, value in rest.items()):
         return Verdict(Health.UNKNOWN, "Empty", f"status.{next(iter(rest))} is empty", rule=_RULE)

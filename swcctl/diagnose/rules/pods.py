@@ -39,7 +39,9 @@ def pod(status: Status) -> Verdict | None:
 
 
 def scheduler_objections(pod: Object) -> frozenset[str]:
-    """Such as `Insufficient cpu`, without the counts of Nodes, which change from one attempt to the next."""
+    """The scheduler's reasons, such as `Insufficient cpu`, without the Node counts, which vary between
+    attempts.
+    """
     scheduled = stored_conditions(pod).get("PodScheduled")
     if not scheduled or scheduled.status != "False":
         return frozenset()
@@ -50,7 +52,7 @@ def scheduler_objections(pod: Object) -> frozenset[str]:
 
 
 def _failed(read: Pod, status: Status, worst: Verdict | None) -> Verdict:
-    """An eviction or a deadline is the cause of whatever its containers then did."""
+    """The verdict on a failed Pod. An eviction or a deadline takes precedence over its containers' exits."""
     if read.status.reason:
         return Verdict(
             Health.FAILED, read.status.reason, read.status.message or f"it is {read.status.reason}"
@@ -63,7 +65,7 @@ def _failed(read: Pod, status: Status, worst: Verdict | None) -> Verdict:
 
 
 def _running(read: Pod, status: Status) -> Verdict:
-    """No container is at fault."""
+    """The verdict on a running Pod in which no container is at fault."""
     containers, ready = read.status.container_statuses, status.condition("Ready")
     if ready and not ready.holds:
         if done := [each.name for each in containers if each.state.terminated]:
@@ -125,7 +127,7 @@ def _history(container: ContainerStatus) -> str:
 
 
 def _words(detail: ContainerDetail) -> str:
-    """A termination message may be the end of the container's log."""
+    """The state's message as a suffix. It is masked, since it may be the end of the container's log."""
     return f": {masked(tidied(detail.message))}" if detail.message else ""
 
 

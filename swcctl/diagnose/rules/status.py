@@ -1,4 +1,4 @@
-"""An object's spec and status, read without trust in their shape."""
+"""An object's spec and status, read so that a field of an unexpected type does no harm."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -101,7 +101,7 @@ def text(value: Any) -> str:
 
 
 def whole_number(value: Any) -> int | None:
-    """Some vendors write a count or a generation as a string."""
+    """The value as an integer. Some vendors write a count or a generation as a string."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 19:
         return int(value)
     return value if type(value) is int else None
@@ -129,7 +129,7 @@ def _conditions(written: Any) -> Iterator[Condition]:
 
 
 def _wrapped_conditions(fields: Json) -> list[Condition]:
-    """A Go struct that is embedded without `inline` puts them a level down, as in `conditionedStatus`."""
+    """Conditions nested one level down, as in `conditionedStatus`, where a Go struct lacks `inline`."""
     wrappers = [value for name, value in fields.items() if name.lower().endswith("status")]
     found = [conditions for each in wrappers if (conditions := conditions_in(mapping(each)))]
     return found[0] if len(found) == 1 else []

@@ -26,7 +26,7 @@ _NAMES_OF_PLAIN_DATA = ("Class", "Config", "Configuration", "Profile", "Report",
 
 
 def verdict_from_status(obj: Object, user_rules: Sequence[HealthRule] = ()) -> Verdict:
-    """Reads only `obj`, and gives a verdict whatever its shape."""
+    """The object's health. It reads no other object, and accepts a status of any shape."""
     if obj.origin and obj.origin.refusal:
         refused = reasons.of_error(obj, Undecodable(obj.key, obj.origin.refusal), [])
         causes = tuple(replace(cause, field="spec") for cause in refused.causes)
@@ -92,7 +92,10 @@ def _unless_stale(status: Status, verdict: Verdict) -> Verdict:
 
 
 def _being_deleted(obj: Object, verdict: Verdict) -> Verdict:
-    """A fault in the status may be what holds the deletion up, so it is kept. A Pod's never is."""
+    """The verdict on an object being deleted.
+
+    A fault in its status is kept, except a Pod's, since it may block the deletion.
+    """
     deleting = replace(reasons.deleting(obj), rule="convention: metadata.deletionTimestamp")
     both = f"{deleting.message}: {verdict.message}"
     if verdict.health in _BROKEN and obj.key.kind != POD:

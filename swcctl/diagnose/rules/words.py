@@ -13,7 +13,7 @@ _COUNT_OF_NONE = re.compile(
     r"(?<![\w./])0 [a-z]+|\b(?:failed )?[a-z]+ ?[:=] ?(?:0|none)(?![\w.])", re.IGNORECASE
 )
 _IDENTIFIER = re.compile(r"""(?<= )(?:"[^" ]+"|'[^' ]+'|[a-z\d-]+(?:[./@][a-z\d-]+)+\b)""")
-"""Within a sentence, what someone has called a host, a file or an object."""
+"""Matches the name of a host, a file or an object within a sentence."""
 _LONGEST_NAME = 200
 
 
@@ -30,7 +30,7 @@ _FAILURE = _set("""
     unhealthy unreachable unrecoverable unsuccessful unsupported violated violation violations
 """)
 _MISFIT = _set("incompatible mismatch unsupported")
-"""Words of failure that are also said of what works all the same."""
+"""Words of failure that may also describe something that still works."""
 _MENDED = re.compile(
     r"(?:conflict|error|failure|violation)s? (?:cleared|free|ignored|recovered|resolved)"
     r"|recover(?:ed|ing) from \w+"
@@ -83,7 +83,7 @@ _PHRASES = {
     "not used": "unused",
     "not in use": "unused",
     "scaled to zero": "stopped",
-    # The names of things, which say nothing of how they are
+    # Nouns, which imply nothing about health
     **{
         name: name.replace(" ", "")
         for name in (
@@ -112,25 +112,26 @@ def words_of(name: str) -> tuple[str, ...]:
 
 
 def _says(name: str, vocabulary: frozenset[str]) -> bool:
-    """`NoErrors` does not say error."""
+    """Whether the name has a word of the vocabulary that is not negated, as it is in `NoErrors`."""
     words = words_of(name)
     return any(word in vocabulary and _NEGATION.isdisjoint(words[:at]) for at, word in enumerate(words))
 
 
 def trouble_in(name: str) -> Health | None:
-    """Failed for a word of failure, and blocked for one that says that something else is lacking."""
+    """FAILED if the name has a word of failure, BLOCKED if it has a word for something missing, or else None.
+    """
     if _says(name, _FAILURE) and not _MENDED.fullmatch(" ".join(words_of(name))):
         return Health.FAILED
     return Health.BLOCKED if _says(name, _LACK) else None
 
 
 def is_mild(name: str) -> bool:
-    """Whether its only trouble is that something is lacking or does not fit."""
+    """Whether the name reports nothing worse than something missing or incompatible."""
     return not _says(name, _FAILURE - _MISFIT | {"blocked"})
 
 
 def is_an_ailment(type_: str) -> bool:
-    """It has no word of failure, and yet is good news when False."""
+    """Whether the condition type has negative polarity (False is healthy) without a word of failure."""
     return last_word(type_) in _AILMENTS and _says(type_, _AILMENTS)
 
 
@@ -139,7 +140,7 @@ def last_word(name: str) -> str:
 
 
 def is_reassuring(type_: str, reason: str) -> bool:
-    """For a condition that is True, and whose type has a word of trouble in it."""
+    """Whether a True condition is healthy although its type contains a word of failure."""
     *before, last = words_of(type_)
     if last in _VIRTUES:
         return _says(type_, _VIRTUES)
@@ -151,7 +152,7 @@ def is_reassuring(type_: str, reason: str) -> bool:
 
 
 def is_complaint(name: str) -> bool:
-    """Whether a list of this name is better empty."""
+    """Whether a list with this name holds problems or unfinished work."""
     return bool(trouble_in(name)) or is_work(name) or last_word(name) in ("issues", "problems", "warnings")
 
 
@@ -185,7 +186,7 @@ def complains(message: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def health_of_phase(phase: str) -> Health | None:
-    """None for a phase whose words say nothing."""
+    """The health that a phase implies, or None if its words are not recognized."""
     if trouble := trouble_in(phase):
         return trouble
     if last_word(phase) in ("disconnected", "unavailable"):

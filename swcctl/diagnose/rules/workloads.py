@@ -26,7 +26,7 @@ class _Spec(Shape, frozen=True):
 
 
 class _Counts(Shape, frozen=True):
-    """A server leaves out a count that is zero."""
+    """A workload's replica counts. The server omits a count that is zero."""
 
     replicas: int = 0
     ready_replicas: int = 0
@@ -90,7 +90,7 @@ def deployment(status: Status) -> Verdict | None:
 
 
 def replica_set(status: Status) -> Verdict | None:
-    """A ReplicationController too."""
+    """The health of a ReplicaSet or a ReplicationController."""
     read = status.object.read(_Workload)
     if not _has_counts(status):
         return None
@@ -178,7 +178,7 @@ def cron_job(status: Status) -> Verdict | None:
 
 
 def rollout(status: Status) -> Verdict | None:
-    """Argo's. Its phase sums it up, and one too old to have a phase is counted like a Deployment."""
+    """The health of an Argo Rollout: by its phase or, if it is too old to have one, by its replica counts."""
     phase, message = text(status.fields.get("phase")), status.message
     if invalid := status.holding("InvalidSpec"):
         return invalid.verdict(Health.FAILED)
@@ -204,7 +204,7 @@ def rollout(status: Status) -> Verdict | None:
 
 
 def suspended_workflow(status: Status) -> Verdict | None:
-    """Argo's. Its phase stays Running while a step suspends it."""
+    """Detect a suspended Argo Workflow, whose phase stays Running while a step suspends it."""
     nodes = mapping(status.fields.get("nodes")) if status.fields.get("phase") == "Running" else {}
     for node in map(mapping, nodes.values()):
         if (node.get("type"), node.get("phase")) == ("Suspend", "Running"):
@@ -214,7 +214,7 @@ def suspended_workflow(status: Status) -> Verdict | None:
 
 
 def pod_set(status: Status) -> Verdict | None:
-    """Strimzi's."""
+    """The health of a StrimziPodSet."""
     if error := status.holding("Error"):
         return error.verdict(Health.FAILED)
     wanted, ready = (whole_number(status.fields.get(name)) for name in ("pods", "readyPods"))
@@ -226,7 +226,7 @@ def _has_counts(status: Status) -> bool:
 
 
 def _by_replicas(read: _Workload) -> Verdict:
-    """A Pod that is ready counts as available only after `minReadySeconds`."""
+    """The verdict from replica counts. A ready Pod counts as available only after `minReadySeconds`."""
     by_ready = _by_count(read.status.ready_replicas, read.spec.replicas, "ready")
     if by_ready.health is Health.READY and read.spec.min_ready_seconds:
         return _by_count(read.status.available_replicas or 0, read.spec.replicas, "available")
