@@ -24,7 +24,7 @@ class Ref(Shape, frozen=True):
     """Workspace path of the referent. Blank means this object's own."""
 
     def resolved(self, own_workspace: str) -> "Ref":
-        """With blanks trimmed from kind and name, and the workspace filled in."""
+        """A copy with blanks trimmed from kind and name, and the workspace filled in."""
         return Ref(self.group, self.kind.strip(), self.name.strip(), self.workspace or own_workspace)
 
 

@@ -33,7 +33,7 @@ class Core(NamedTuple):
 
 
 class Component(NamedTuple):
-    """It has no key when it is known only from the network's status."""
+    """One component of an app. It has no key when it is known only from the network's status."""
 
     kind: str
     name: str
@@ -74,7 +74,7 @@ class App:
 
     @property
     def core_workspace(self) -> str:
-        """Blank if no core is expected."""
+        """The path of the core's workspace. Empty if no core is expected."""
         return f"root:dev:{self.reported.instance}" if self.reported and self.reported.instance else ""
 
     def report_field(self, name: str) -> str:

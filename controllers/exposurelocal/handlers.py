@@ -60,7 +60,7 @@ class HandlerObservation(Observation, frozen=True, forbid_unknown_fields=True):
     served_by: str = ""
     """What answers, in a few words. Blank if there is no such handler."""
     trouble: str = ""
-    """What is wrong with its upstream, such as `cannot be reached: Connection refused`."""
+    """What is wrong with the handler's upstream, such as `cannot be reached: Connection refused`."""
     checked: Literal["", "connection", "requests"] = ""
     """How much is known of its upstream. Only the process that serves it sees requests."""
 

@@ -56,7 +56,10 @@ _BY_SERVICE = Index("service", _service_name)
 
 
 def is_protected(exposure: Object, get: Callable[[Key], Object | None]) -> bool:
-    """Whether it or its Service asks for authentication. One that cannot be read counts as asking."""
+    """Whether the Exposure or its Service asks for authentication.
+
+    One that cannot be read counts as asking.
+    """
     try:
         own, name = exposure.read(_Exposure).spec, _service_name(exposure)
         referent = get(Key(SERVICE, name, exposure.key.workspace)) if name else None
@@ -96,7 +99,9 @@ class ProtectedPaths:
 
 
 def _loosely(path: str) -> str:
-    """As the laxest server reads it: in any case, without `;parameters`, and with a backslash for `/`."""
+    """The path as the laxest server reads it: in any case, without `;parameters`, and with a backslash for
+    `/`.
+    """
     if ";" in path or "\\" in path or "\0" in path:
         path = route_path(_PARAMETERS.sub("", path.replace("\\", "/")))
     return path.lower()
@@ -110,7 +115,9 @@ class ProtectionWatch:
         self._asked_for: dict[Key, str] = {}
         """The protected paths, but for those that only wait for the Services to be listed."""
         self._kept: dict[str, str] = {}
-        """The paths that only doubt keeps closed, each with the reason that was last logged."""
+        """The paths that stay closed only because the manifests are in doubt, each with the last logged
+        reason.
+        """
         self._recheck: asyncio.TimerHandle | None = None
 
     def __enter__(self) -> None:
@@ -140,7 +147,10 @@ class ProtectionWatch:
             self._examine(exposure)
 
     def _follow_every_workspace(self) -> None:
-        """The read widens the watch. Left until there is a route, it might come after a shard has gone."""
+        """Widen the watch to all workspaces now.
+
+        Left until there is a route, a shard might be gone by then.
+        """
         with suppress(Pending, WorldError):
             self._view.list(EXPOSURE, where=(BY_PATH, "/"))
 

@@ -13,9 +13,11 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 LONGEST_HEAD = 2**16
-"""Also the most that may come between two pieces of a body, or in its trailers."""
+"""The most bytes in a request's head, between two pieces of a body, or in its trailers."""
 CLIENT_TIMEOUT = 60.0
-"""For a whole head, for each piece of a body, for reading some of a response, and for a lingering close."""
+"""Seconds allowed for a whole head, for each piece of a body, for reading some of a response, and for a
+lingering close.
+"""
 
 
 class HttpProtocol(HttpToolsProtocol):
@@ -83,7 +85,7 @@ class HttpProtocol(HttpToolsProtocol):
             self.transport.close()
 
     def close_gently(self) -> None:
-        """Closing on a client that is still sending resets the connection, and it may lose the response."""
+        """Close, but linger if the client is still sending. A reset could make it lose the response."""
         if self._in_body:
             self._linger()
         else:
@@ -145,7 +147,7 @@ class HttpProtocol(HttpToolsProtocol):
 
 
 class _ClosingGently:
-    """The transport, as a response has it while its request's body is still arriving."""
+    """Wraps the transport for a response that is sent while the request's body is still arriving."""
 
     def __init__(self, protocol: HttpProtocol) -> None:
         self.write, self.is_closing = protocol.transport.write, protocol.transport.is_closing
@@ -153,7 +155,9 @@ class _ClosingGently:
 
 
 def _answer_as_http_1_0(cycle: RequestResponseCycle) -> None:
-    """It has no chunks and no 100 Continue. A body of unknown length ends when the connection does."""
+    """Frame the response for HTTP/1.0: no chunks, no 100 Continue, and a body of unknown length ends at
+    close.
+    """
     send, until_close = cycle.send, False
 
     async def send_unchunked(message: Any) -> None:

@@ -107,7 +107,7 @@ class Proxy:
 
     def _failed(self, problem: str, *, connected: bool = True) -> None:
         """Logs once for each outage, not for each request."""
-        if connected:  # The monitor's own probe finds a refused connection, and its end.
+        if connected:  # The monitor's own probe detects refused connections, and the recovery.
             self._monitor.failed(problem)
         if problem != self._last_problem:
             self._last_problem = problem
@@ -167,9 +167,9 @@ def _tls_context() -> ssl.SSLContext:
 
 
 class _KeepingEarlyAnswers(ResponseHandler):
-    """An upstream that refuses a body answers and closes, and so the next write fails.
+    """Reads an answer that is left in the socket when a write fails.
 
-    The event loop then gives the connection up unread, with the answer still in its socket.
+    An upstream that refuses a body answers and closes. The event loop would then drop the connection unread.
     """
 
     _tls: ssl.SSLObject | None = None

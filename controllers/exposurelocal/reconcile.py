@@ -105,7 +105,8 @@ def stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | Non
 
 
 def _of_ingress(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Verdict:
-    """Another controller's verdict, with what its message may lack: the address, or the Service at fault."""
+    """The ingress controller's verdict, with what its message may lack: the address, or the Service at fault.
+    """
     address = stored_address(obj)
     if verdict.health is Health.READY and address and str(address) not in verdict.message:
         verdict = replace(verdict, message=f"{verdict.message or 'it is served'}, at {address}")
@@ -196,10 +197,13 @@ def _upstream_of(ctx: Context[ExposureSettings], handler: str) -> str | None:
 
 
 def _stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | None:
-    """Another controller may give reasons that are not ours, or no condition. Then the phase decides."""
+    """The verdict in the stored status.
+
+    The phase decides if another controller wrote no condition, or an unknown reason.
+    """
     ready, phase = ctx.conditions(obj).get("Ready"), str(obj.status().get("phase") or "")
     health = _HEALTH_OF_PHASE.get(phase, Health.UNKNOWN)
-    # One that sets no condition leaves our NoIngress standing.
+    # A controller that sets no condition leaves our NoIngress standing.
     if ready is None or (phase, ready.reason) == ("Ready", "NoIngress"):
         return Verdict(health, phase, f"phase {phase}") if phase else None
     if ready.holds:

@@ -15,7 +15,7 @@ _SEGMENTS = re.compile(rb"(/|%2[fF])((?:(?!%2[fF])[^/])*+)").findall
 _DISGUISED_PARENT = re.compile(r"[/\\]\.\.[\\;/\x00-\x20]|\\\.\.$")
 
 is_plain = re.compile(rb"(?:/[\w~:@-][\w~:@.-]*+)*+/?").fullmatch
-"""Whether a raw path has nothing to decode or resolve, as most have not."""
+"""Whether a raw path has nothing to decode or resolve, as is usual."""
 
 
 class Route(msgspec.Struct, frozen=True, gc=False):

@@ -1,4 +1,4 @@
-"""Fields that are misspelt or misplaced, where passing over one would open a path.
+"""Detects misspelt or misplaced fields that would leave a path unprotected if they were ignored.
 
 A schema that keeps unknown fields stores them, so this holds on a cluster too.
 """
@@ -19,7 +19,9 @@ def _meant(name: str) -> str:
 
 
 def _fields(obj: Object) -> dict[str, Any]:
-    """By their dotted paths: those at the top, in the metadata, and in whatever was meant as the spec."""
+    """The object's fields by dotted path: those at the top, in the metadata, and in whatever was meant as the
+    spec.
+    """
     body = obj.body()
     return body | {
         f"{top}.{name}": value

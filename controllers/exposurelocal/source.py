@@ -48,7 +48,7 @@ class HandlerTable(Source[HandlerObservation]):
         self._tasks = Tasks()
         self._monitoring: dict[str, asyncio.Task[None]] = {}
         self._unprobed: set[str] = set()
-        """Handlers whose monitor has raised. No reconcile waits for their probe."""
+        """The handlers whose monitor has crashed. No reconcile waits for their probe."""
         self._loop = asyncio.get_running_loop()
         REGISTERED.subscribe(self._changed)
 

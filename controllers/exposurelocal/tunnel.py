@@ -24,7 +24,7 @@ from swcctl.controllers.exposurelocal.upstream import (
 
 LONGEST_MESSAGE = 16 * 2**20
 _CLOSE_TIMEOUT = 1
-# Its lines would read as swcctl's own, and hold the clients' headers.
+# The library's log lines would read as swcctl's own, and hold the clients' headers.
 _SILENT = logging.Logger(__name__, level=logging.CRITICAL)
 
 
@@ -43,7 +43,7 @@ async def tunnel(
     send: Send,
     answered: Callable[[int], None],
 ) -> None:
-    """`answered` is told the status of the upstream's handshake."""
+    """Proxy one WebSocket. `answered` is called with the status of the upstream's handshake."""
     await receive()  # websocket.connect
     try:
         connection = await _ConnectOnce(
@@ -107,7 +107,7 @@ async def _to_client(connection: ClientConnection, send: Send) -> None:
 
 
 def _sendable(code: int) -> int | None:
-    """1005 is how a close with no code is reported."""
+    """The close code to send. 1005 only reports a close with no code, and may not be sent."""
     return None if code == CloseCode.NO_STATUS_RCVD else code
 
 
@@ -117,5 +117,5 @@ def _passed_back(response: Response) -> Headers:
 
 
 def _beyond_handshake(headers: Headers) -> Headers:
-    """Each side has a handshake of its own."""
+    """The headers without those of the handshake, since each side has its own."""
     return [each for each in headers if not each[0].startswith((b"sec-websocket-", b"content-length"))]

@@ -61,7 +61,7 @@ class Exposure(Shape, frozen=True):
 
     @staticmethod
     def is_served_elsewhere(obj: Object, *, has_other_writer: bool) -> bool:
-        """Whether its status is the word of a controller that serves ingress."""
+        """Whether another controller, which serves ingress, wrote the Exposure's status."""
         if not is_ingress(obj):
             return False
         try:
@@ -94,7 +94,7 @@ class _WithMode(Shape, frozen=True):
 
 
 def is_ingress(exposure: Object) -> bool:
-    """It reads only the mode, since the other controller may understand fields that swcctl does not."""
+    """Whether the mode is ingress. Nothing else is read, since the other controller may have more fields."""
     try:
         return exposure.read(_WithMode).spec.mode == "ingress"
     except Undecodable:

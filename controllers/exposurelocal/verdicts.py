@@ -138,7 +138,7 @@ def current_warning(
 
 
 def with_warning(verdict: Verdict, key: Key, text: str, upstream: str | None) -> Verdict:
-    """`upstream` is the handler's url, if this process has its settings."""
+    """Add a warning to the verdict. `upstream` is the handler's url, if this process has its settings."""
     if not text:
         return verdict
     if text.startswith(_CLOSED):

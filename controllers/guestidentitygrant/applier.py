@@ -40,7 +40,10 @@ class Applier:
         self._revocations: WorkQueue[str] = WorkQueue()
         self._held_writes: set[str] = set()
         self._held_revocations: set[str] = set()
-        """Those that were not allowed when their turn came. `review` queues them again once they are."""
+        """The revocations that were not allowed when their turn came.
+
+        `review` queues them again once they are.
+        """
         self._attempted: set[str] = set()
         """Roles that are being written, or wait for a retry. Reading one does not queue it."""
         self._failures: Counter[str] = Counter()
@@ -49,7 +52,7 @@ class Applier:
         self.revoked = 0
         self._next_sweep = time.monotonic()
         self._held_since: float | None = time.monotonic()
-        """None once the wait has been logged."""
+        """When revocations were first held back. None once the wait has been logged."""
         self._blocked = ""
         self._tasks = Tasks()
         self._turn = asyncio.Lock()
@@ -138,7 +141,7 @@ class Applier:
             self._revocations.add(_SWEEP)
 
     def _needs_write(self, name: str) -> bool:
-        """A role that is seen to match is also cleared of its past failures."""
+        """Whether the role must be written. If it is seen to match, its past failures are cleared."""
         role, seen = self._desired.role(name), self._mirror.seen.get(name)
         if role and self._differs(role):
             return True
@@ -151,7 +154,10 @@ class Applier:
         return self._desired.unwanted(name) and not self._desired.only_adds
 
     def _differs(self, role: Role) -> bool:
-        """False too while it cannot be read: the mirror keeps trying, and says when it can."""
+        """Whether the server's role differs.
+
+        False while it cannot be read: the mirror retries and then notifies.
+        """
         seen = self._mirror.seen.get(role.name)
         if seen is None or seen.error:
             return False

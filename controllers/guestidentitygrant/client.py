@@ -26,7 +26,9 @@ def retry_delay(failures: int, server: Server) -> float:
 
 
 class Client:
-    """Every call raises BaoError. Each request ends within the server's `timeout` once it has its turn.
+    """An OpenBao client.
+
+    Every call raises BaoError. Each request ends within the server's `timeout` once it has its turn.
 
     A request is sent again only after a 429, or with a newer token after a 403. Neither was carried out.
     """
@@ -80,7 +82,7 @@ class Client:
         await self._call("DELETE", f"{_ROLES}/{name}", None, allowed)
 
     async def write_policy(self, name: str, text: str, allowed: Callable[[], bool]) -> None:
-        """A blank text deletes it."""
+        """Write the policy, or delete it if the text is empty."""
         method, body = ("PUT", {"policy": text}) if text else ("DELETE", None)
         await self._call(method, f"{_POLICIES}/{name}", body, allowed)
 

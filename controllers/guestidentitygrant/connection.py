@@ -32,7 +32,7 @@ class Request(NamedTuple):
 
 
 class Connection:
-    """It uses no proxy and follows no redirect, since either could send a token elsewhere."""
+    """A connection with no proxy and no redirects, since either could send a token elsewhere."""
 
     def __init__(self, server: Server) -> None:
         self.server = server
@@ -40,7 +40,10 @@ class Connection:
         """The error of the latest request that got no reply."""
         self._files = TlsFiles(server)
         self._pools: dict[ssl.SSLContext, httpx.AsyncHTTPTransport] = {}
-        """The last is the current one. The others are closed when their requests have ended."""
+        """The connection pools, with the current one last.
+
+        The others are closed when their requests have ended.
+        """
         self._in_flight: Counter[ssl.SSLContext] = Counter()
 
     async def send(self, request: Request, token: str = "") -> Reply:
@@ -93,7 +96,10 @@ class Connection:
 
     @asynccontextmanager
     async def _pool(self) -> AsyncIterator[httpx.AsyncHTTPTransport]:
-        """New certificates get a new pool, since an open connection goes on presenting the old one."""
+        """The current pool.
+
+        New certificates get a new one, since an open connection keeps presenting the old.
+        """
         context = await self._files.context()
         if context not in self._pools:
             self._pools[context] = httpx.AsyncHTTPTransport(verify=context)
@@ -122,7 +128,7 @@ def _pause_before_retry(response: httpx.Response, attempt: int) -> float:
 
 
 def _first_cause(error: BaseException) -> BaseException:
-    """The error that began it. Those wrapped around it vary, or say nothing."""
+    """The root cause of an error. The errors wrapped around it vary, or say nothing."""
     match error:
         case ssl.SSLError() | OSError(errno=int()):
             return error

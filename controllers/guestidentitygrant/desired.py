@@ -43,12 +43,15 @@ class DesiredRoles:
             self._roles.setdefault(after.name, {})[key] = after
 
     def role(self, name: str) -> Role | None:
-        """While a role passes from one grant to another, both want it. The later one counts."""
+        """The wanted role of this name.
+
+        While it passes from one grant to another, the later grant's counts.
+        """
         effects = reversed(self._roles.get(name, {}).values())
         return next((effect for effect in effects if isinstance(effect, Role)), None)
 
     def unwanted(self, name: str) -> bool:
-        """No grant has it, and none is waiting for it."""
+        """Whether no grant has the role or is waiting for it."""
         return name not in self._roles
 
     def left_alone(self) -> bool:
@@ -92,7 +95,7 @@ class DesiredRoles:
         return self._effects.complete(self._workspace)
 
     def abandoned(self, name: str) -> bool:
-        """Unwanted, and not named by any grant that has yet to be reconciled."""
+        """Whether the role is unwanted, and not named by any grant that has yet to be reconciled."""
         return self.unwanted(name) and self._effects.complete(self._workspace, (BY_ROLE, name))
 
     def may_prune(self) -> bool:
@@ -108,9 +111,9 @@ class Orphans:
     def __init__(self, mirror: Mirror, unwanted: Callable[[str], bool]) -> None:
         self._mirror, self._client, self._unwanted = mirror, mirror.client, unwanted
         self.roles: set[str] = set()
-        """Only roles that use the configured key count."""
+        """The orphaned roles. Only those that use the configured key count."""
         self.lines: set[str] = set()
-        """By their role's name, whatever its key, and whether or not it exists."""
+        """The orphaned policy lines, by role name, whatever the role's key and whether or not it exists."""
         self.error: BaoError | None = None
         """Why the search was not complete."""
 

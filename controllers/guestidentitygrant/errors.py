@@ -4,14 +4,20 @@ from swcctl.controllers.guestidentitygrant.roles import Trouble
 
 
 class BaoError(Exception):
-    """Its message holds no token, and is the same on every retry, so that a status can store it."""
+    """A failed request.
+
+    Its message holds no token and is the same on every retry, so a status can store it.
+    """
 
     def __init__(self, trouble: Trouble, message: str) -> None:
         super().__init__(message)
         self.trouble = trouble
 
     def again(self) -> "BaoError":
-        """For another request to raise. Raising this one again would grow its traceback without end."""
+        """A copy for another request to raise.
+
+        Raising this one again would grow its traceback without end.
+        """
         return BaoError(self.trouble, str(self))
 
 

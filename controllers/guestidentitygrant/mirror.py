@@ -26,7 +26,7 @@ class Mirror:
         """`notify` is called with the name of each role whose observation changes."""
         self.client, self.identities = Client(server), identities
         self.seen: dict[str, RoleObservation | None] = {}
-        """By role name, for each role that is followed. None until it has been read."""
+        """The observation of each followed role, by name. None until it has been read."""
         self.on_read: Callable[[str], None] = lambda name: None
         self.repair: Callable[[str], Awaitable[None]] | None = None
         """Tries to put a role right, before a refresh is answered."""
@@ -197,7 +197,10 @@ class ServerIdentities:
         self._servers = servers if len(servers) > 1 else ()
         self._on_change, self._one_shot = on_change, one_shot
         self._known: dict[str, tuple[str, str]] = {}
-        """By workspace. The last answer is kept during an outage, which so holds up no other server."""
+        """Each server's identity, by workspace.
+
+        The last answer is kept in an outage, so no other server is held up.
+        """
         self._errors: dict[str, BaoError] = {}
         self._crashes: dict[str, Exception] = {}
         self._clients = {server.workspace: Client(server) for server in self._servers}
@@ -256,7 +259,7 @@ class ServerIdentities:
             await asyncio.sleep(retry_delay(failures, server) if failures else server.resync)
 
     async def _ask(self, server: Server) -> bool:
-        """Whether it answered."""
+        """Ask the server for its identity. Returns whether it answered."""
         try:
             identity = await self._clients[server.workspace].identity()
         except BaoError as error:

@@ -82,7 +82,7 @@ def role_of(spec: Spec) -> Role:
 
 
 def policy_of(role_name: str) -> str:
-    """The entity, in lower case as the server keeps policy names."""
+    """The name of the role's policy: its entity, in lower case as the server stores it."""
     return role_name.rpartition("-")[0].lower()
 
 
@@ -118,7 +118,7 @@ def _lines(roles: Collection[str]) -> str:
 
 
 def _as_hcl(text: str) -> str:
-    """The server takes policies in JSON too."""
+    """The policy as HCL. The server also accepts policies in JSON."""
     try:
         paths = msgspec.json.decode(text, type=_JsonPolicy).path
     except msgspec.DecodeError:
@@ -153,7 +153,7 @@ class StoredRole(Shape, frozen=True, forbid_unknown_fields=True):
 
 
 class RoleObservation(Observation, frozen=True, forbid_unknown_fields=True):
-    """Its subject is `<workspace>/<role>`."""
+    """What was seen of one role. Its subject is `<workspace>/<role>`."""
 
     source: ClassVar[str] = "openbao"
     noun: ClassVar[str] = "OpenBaoRole"
@@ -169,7 +169,7 @@ class RoleObservation(Observation, frozen=True, forbid_unknown_fields=True):
     policy_roles: tuple[str, ...] = ()
     """The roles that the entity's policy has lines for."""
     other_rules: bool = False
-    """That policy has rules that no grant could give."""
+    """Whether that policy has rules that no grant could give."""
     left_alone: bool = False
     """This process writes nothing to the server, because another controller has one of the grants."""
     managed: str = ""

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class BaoSource(Source[RoleObservation]):
-    """A subject is `<workspace>/<role>`, and its hint is a Hint."""
+    """Observes roles. A subject is `<workspace>/<role>`, and its hint is a Hint."""
 
     def __init__(
         self, settings: GrantSettings, environment: Environment, notify: Callable[[str], None]

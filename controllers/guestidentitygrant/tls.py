@@ -30,7 +30,7 @@ class TlsFiles:
         """Why the files cannot be used as they are now."""
 
     async def context(self) -> ssl.SSLContext:
-        """From the files as they last were usable. It is the same object until they change."""
+        """The context from the last usable version of the files. It is the same object until they change."""
         self._reload()
         patience = time.monotonic() + REWRITE_SECONDS
         while not self._context and self._changed_just_now() and time.monotonic() < patience:
@@ -71,7 +71,10 @@ class TlsFiles:
 
 
 def _version(path: Path) -> object:
-    """It has a file's content, since two writes can fall within one tick of the modification time."""
+    """A value that changes with the file.
+
+    It includes the content, since two writes can share a modification time.
+    """
     try:
         if path.is_dir():
             return [(each, each.stat().st_mtime_ns) for each in _files(path)]

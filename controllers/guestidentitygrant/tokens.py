@@ -30,7 +30,10 @@ _OPEN_TO_LIVE_TOKENS = (
 
 
 class GivenToken:
-    """It is read for each request, so that a replaced file takes effect at once."""
+    """A token from a file or a variable.
+
+    It is read for each request, so a replaced file takes effect at once.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self._server = connection, connection.server
@@ -49,7 +52,10 @@ class GivenToken:
         """The token is not swcctl's to revoke."""
 
     async def _is_live(self, token: str, refusal: Reply) -> bool:
-        """Vault says when a token is invalid. OpenBao refuses an expired one just as it does a weak one."""
+        """Whether a refused token is still valid.
+
+        Vault says so, but OpenBao refuses expired and weak tokens the same way.
+        """
         if "invalid token" in refusal.complaint:
             return False
         for question in _OPEN_TO_LIVE_TOKENS:
@@ -84,7 +90,7 @@ class CertificateLogin:
         self._connection, self._server = connection, connection.server
         self._lease: _Lease | None = None
         self._previous: _Lease | None = None
-        """It is left to expire, since requests that carry it may still be on their way."""
+        """The previous token. It is left to expire, since requests that carry it may still be in flight."""
         self._turn = asyncio.Lock()
         self._failure: BaoError | None = None
         self._no_retry_until = -math.inf
@@ -128,7 +134,9 @@ class CertificateLogin:
             return lease.token
 
     async def _replace(self, refused: str) -> bool:
-        """Whether this call logged in again. The token may be revoked, or lack a new policy.
+        """Log in again after a refusal, and return whether this call did.
+
+        The token may be revoked, or lack a new policy.
 
         If the login fails the token is kept, since it may well serve for other requests.
         """
@@ -172,7 +180,7 @@ class CertificateLogin:
         return error
 
     async def _revoke(self, token: str) -> None:
-        """If this fails, the token still expires."""
+        """Revoke the token. If that fails, it still expires."""
         with suppress(BaoError, TimeoutError):
             async with asyncio.timeout(LOGOUT_SECONDS):
                 await self._connection.send(Request("POST", "auth/token/revoke-self"), token)

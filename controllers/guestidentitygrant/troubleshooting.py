@@ -206,7 +206,7 @@ def _advising(check: Check, advice: Advice) -> Check:
 
 
 def _lacking(needed: dict[str, tuple[str, ...]], held: list[list[str]]) -> dict[str, str]:
-    """In words, by path."""
+    """A description of the missing capabilities on each path."""
     return {
         pattern: f"{', '.join(lacking)} on {pattern}"
         for (pattern, wanted), has in zip(needed.items(), held, strict=True)

@@ -26,9 +26,9 @@ class WriteBatch:
         self.wanted: dict[str, Role] = {name: role for name in names if (role := desired.role(name))}
         self.errors: dict[str, BaoError] = {}
         self.withdrawn: set[str] = set()
-        """Those whose write was no longer allowed when its turn came."""
+        """The roles whose write was no longer allowed when its turn came."""
         self.removed: set[str] = set()
-        """Those whose role or line was removed."""
+        """The names whose role or policy line was removed."""
 
     async def run(self) -> None:
         with self._noting_errors(*self._names):

@@ -100,7 +100,7 @@ def _exposed(ctx: Context[RelaySettings], referent: Object) -> Endpoint:
 
 @lru_cache(maxsize=256)  # Many RelayStatuses name one relay.
 def clean_url(text: str) -> str:
-    """Without trailing slashes, or credentials, which would end up in statuses. Raises ValueError."""
+    """The URL without trailing slashes or credentials, which would end up in statuses. Raises ValueError."""
     if "?" in text or "#" in text:
         raise ValueError("it has a query or a fragment")
     if not text.isprintable() or " " in text:

@@ -11,7 +11,7 @@ from swcctl.sdk.core import Context, Forbidden, Index, Key, Object, Undecodable
 class Exposure(NamedTuple):
     key: Key
     url: str = ""
-    """Blank unless it is ready, at an address that can be reached from outside."""
+    """The Exposure's address. Empty unless it is ready, at an address that can be reached from outside."""
     field: str = ""
     local: bool = False
     """Its address is good only on the machine that serves it."""
@@ -24,7 +24,10 @@ def is_internal(url: str) -> bool:
 
 
 def exposures_of(ctx: Context[Any], target: Key) -> list[Exposure]:
-    """The best first. Other workspaces are searched only if the target's own has none that serves."""
+    """The target's Exposures, best first.
+
+    Other workspaces are searched only if the target's own has none that serves.
+    """
     found = _exposures_in(ctx, target, target.workspace)
     if not any(each.url for each in found):
         with suppress(Forbidden):
@@ -54,7 +57,7 @@ def _may_be_web(service: Object, target: Key) -> bool:
 
 
 def _read(exposure: Object) -> Exposure:
-    """One with a field of the wrong type does not serve, and does not stand in the way of the others."""
+    """Read an Exposure. One with a mistyped field counts as not serving, and does not affect the others."""
     body = Part.of(exposure)
     with suppress(Undecodable):
         if body.at("status.ready").read(bool, False) and not exposure.deleting:

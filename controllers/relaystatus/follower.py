@@ -21,7 +21,10 @@ _RESUME_GRACE = 5.0
 
 
 class Follower:
-    """Run `follow` or `sample`, and again if it raises. It calls `notify` for a prompt reconcile."""
+    """Observes one relay.
+
+    Run `follow` or `sample`, and again if it raises. It calls `notify` for a reconcile.
+    """
 
     def __init__(self, url: str, settings: RelaySettings, probe: Probe, notify: Callable[[], None]) -> None:
         self._url = url

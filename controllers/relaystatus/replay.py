@@ -42,7 +42,7 @@ class Replay:
         self._route, self._tasks, self._take = route, tasks, take
         self._requests: list[_Request] = []
         self._leader: _Request | None = None
-        """The one that brought the newest event."""
+        """The request that brought the newest event."""
         self._activity = asyncio.Event()
 
     async def begin(self, cursor: int) -> bool:
@@ -56,7 +56,7 @@ class Replay:
         return self.newest > 0
 
     async def is_beyond_head(self, cursor: int) -> bool:
-        """Whether the relay says so. indigo never does."""
+        """Whether the relay refuses the cursor as beyond its head. indigo never does."""
         request = await self._ask(cursor)
         await self._wait(REFUSAL, unless=lambda: request.ended)
         return request.refused
@@ -82,7 +82,7 @@ class Replay:
         return self.newest > last
 
     async def _wait(self, seconds: float, unless: Callable[[], bool] = lambda: False) -> None:
-        """Until nothing has happened for this long."""
+        """Wait until nothing has happened for this long, or `unless` is true."""
         while not unless():
             self._activity.clear()
             try:
@@ -94,7 +94,10 @@ class Replay:
                     return
 
     async def _ask(self, cursor: int, *, essential: bool = False) -> _Request:
-        """Returns once the relay has answered. Only an essential request's failure ends the replay."""
+        """Subscribe from a cursor, and return once the relay has answered.
+
+        Only an essential request's failure ends the replay.
+        """
         request = _Request(cursor)
         request.task = self._tasks.create_task(self._read(request, essential))
         self._requests.append(request)

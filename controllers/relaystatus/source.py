@@ -20,7 +20,10 @@ SAMPLES_AT_ONCE = 128
 
 
 class RelaySource(Source[RelayObservation]):
-    """A subject is an http(s) URL without a trailing slash, and a hint is its reader's stored cursor."""
+    """Observes relays.
+
+    A subject is an http(s) URL without a trailing slash, and a hint is its reader's stored cursor.
+    """
 
     def __init__(
         self, settings: RelaySettings, environment: Environment, notify: Callable[[str], None]

@@ -40,7 +40,10 @@ class Subscription:
                 return event
 
     async def next_within(self, seconds: float) -> Event | None:
-        """Only the wait for a frame is cut short. One that has come is read, however long that takes."""
+        """The next event, or None if no frame comes in time.
+
+        A frame that has come is read, however long that takes.
+        """
         clock = asyncio.get_running_loop().time
         deadline = clock() + seconds
         while clock() < deadline:
@@ -80,7 +83,7 @@ class _ConnectWithoutRedirects(connect):
 
 @asynccontextmanager
 async def subscribe(route: Route, cursor: int | None) -> AsyncIterator[Subscription]:
-    """With no cursor, it brings only live events."""
+    """Open a subscription. With no cursor, it brings only live events."""
     target = route.target
     scheme = "wss" if target.secure else "ws"
     query = "" if cursor is None else f"?cursor={cursor}"

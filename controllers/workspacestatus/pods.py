@@ -86,7 +86,7 @@ def pod_state(obj: Object) -> PodState:
 
 
 def leading_pod(pods: Iterable[Object]) -> Object:
-    """The one that speaks for them all: running, else not being deleted, else the newest."""
+    """The Pod that represents them all: a running one, else one not being deleted, else the newest."""
     by_name = sorted(pods, key=lambda pod: pod.key.name)
     return max(
         by_name,

@@ -47,7 +47,7 @@ REASONS = {
     "Stopped": (Health.SUSPENDED,),
     "NotRunning": (Health.FAILED,),
 }
-"""Any other reason is a Pod's, and `health_of_phase` judges it."""
+"""The health of each phase. Any other reason is a Pod's, and `health_of_phase` judges it."""
 RECHECK_SECONDS = 5
 _TEMPLATE_FIELD = "spec.template.name"
 _LABEL_FIELD = f"label {INSTANCE_LABEL}"
@@ -74,7 +74,10 @@ def stored_verdict(ctx: Context[Any], obj: Object) -> Verdict | None:
 
 
 def failed_status(ctx: Context[Any], obj: Object, verdict: Verdict) -> dict[str, Any]:
-    """There are no conditions, so the phase says it. Config and URLs are kept, as for a bad Template."""
+    """The status after a failure.
+
+    There are no conditions, so the phase gives the reason. Config and URLs are kept.
+    """
     stored = obj.status()
     return {name: stored[name] for name in ("config", "urls") if name in stored} | {"phase": verdict.reason}
 

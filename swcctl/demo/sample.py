@@ -47,7 +47,7 @@ class SampleWorld(MemoryWorld):
             self.apply(obj)
 
     async def logs(self, key: Key, container: str, *, previous: bool, lines: int) -> str:
-        """Made up, and refused where a kubelet would refuse."""
+        """Invented logs, refused where a kubelet would refuse."""
         pod = await self.get(key)
         statuses = pod.status().get("containerStatuses", ()) if pod else ()
         status: Json = next((each for each in statuses if each["name"] == container), {})
@@ -85,7 +85,7 @@ def _parsed(bodies: Iterable[Json]) -> list[Object]:
 
 
 def sample_settings(*, listens: bool) -> dict[str, object]:
-    """As a settings file would have them. A sample that listens takes a free port, so that it starts."""
+    """The sample's settings, in a settings file's form. With `listens`, a free port is chosen."""
     settings: dict[str, object] = {
         "handlers": [{"kind": "Pds", "name": "main", "app": "swcctl.demo.site:app"}]
     }

@@ -31,7 +31,7 @@ class App:
     selects: str = ""
     """The label that its Service selects, if it has one."""
     probed_port: int = 0
-    """That of its liveness probe, if it has one. It is why the app restarts."""
+    """The port of its liveness probe, if it has one. A wrong port is why the app restarts."""
 
 
 APPS = {
@@ -61,7 +61,7 @@ class Shop:
             yield from self.objects_of(app)
 
     def objects_of(self, app: App) -> Iterator[Json]:
-        """Without its fault, an app has its ConfigMap, and a rollout has finished."""
+        """The app's objects. Without its fault, an app has its ConfigMap, and a rollout has finished."""
         stuck = bool(app.fault and app.earlier)
         ready = app.replicas if stuck or not app.fault else 0
         new = f"{app.name}-{_digest(app.name, app.version)}"
@@ -189,7 +189,7 @@ class Shop:
 
 
 def log_of(container: str, now: datetime, *, crashes: bool) -> str:
-    """A sound container answers a probe every two seconds."""
+    """An invented log. A healthy container answers a probe every two seconds."""
     if crashes:
         return _CRASH if container == "checkout" else f'level=info msg="listening on :{_PORT}"\n'
     moments = (now - timedelta(seconds=ago + now.second % 2) for ago in range(80, -1, -2))

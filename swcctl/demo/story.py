@@ -35,7 +35,7 @@ async def playing(world: SampleWorld) -> AsyncIterator[None]:
 
 
 def scenes(world: SampleWorld) -> list[Callable[[], None]]:
-    """One round, which leaves the world as it found it."""
+    """The changes of one round of the demo, which leaves the world as it found it."""
 
     def heal_relay(healthy: bool) -> None:
         world.sick.healthy = healthy

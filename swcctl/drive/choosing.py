@@ -1,4 +1,4 @@
-"""Which remedy a finding has, and which changes are never made for anyone."""
+"""Chooses a finding's remedy, and refuses the changes that swcctl never makes."""
 
 import re
 from collections.abc import Iterator
@@ -88,7 +88,7 @@ def _rolling_back(workload: Object, evidence: Evidence) -> Remedy:
 
 
 def _security_of(tree: object, path: Path = ()) -> Iterator[tuple[Path, object]]:
-    """Each setting with its place, since it protects only the container or the volume that has it."""
+    """Each security setting with its path, since it protects only the container or volume that has it."""
     for number, item in enumerate(tree if isinstance(tree, list) else ()):
         yield from _security_of(item, (*path, at(item, ("mountPath",)) or at(item, ("name",)) or number))
     for name, item in tree.items() if isinstance(tree, dict) else ():

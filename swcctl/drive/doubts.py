@@ -1,4 +1,4 @@
-"""A fault may be certain while its remedy is a judgement. Then a person must confirm it."""
+"""Which remedies a person must confirm, because they are a judgement even if the fault is certain."""
 
 from swcctl.diagnose.evidence import family
 from swcctl.diagnose.evidence.changes import at
@@ -20,7 +20,7 @@ _BY_FIELD = {
 
 
 def doubt_about(remedy: Remedy, root: RootCause, evidence: Evidence) -> str:
-    """Blank if it is sure."""
+    """Why a person must confirm the remedy. Empty if nobody need."""
     finding, key, asked = root.finding, remedy.obj.key, root.chain[0].key
     if finding.certainty == "likely":
         return "the finding is only likely"

@@ -1,4 +1,4 @@
-"""From an object's trouble to the proposal that mends it."""
+"""Turns an object's fault into a proposed fix, and waits for the result."""
 
 from collections.abc import Hashable
 from functools import partial
@@ -14,7 +14,10 @@ from swcctl.model.pods import POD
 from swcctl.session.session import Session
 
 _LOOKS_AT_A_CONTAINER = 10
-"""With no readiness probe, one that will crash again is ready at first."""
+"""How many healthy checks in a row prove a container's fix.
+
+Without a readiness probe, it is ready until it crashes.
+"""
 
 
 class Fix(NamedTuple):
@@ -23,7 +26,7 @@ class Fix(NamedTuple):
 
 
 async def fix_for(session: Session, explanation: Explanation, fault: Hashable = None) -> Fix:
-    """For `fault`, or else the first of its faults that has a remedy. Raises the first Refusal."""
+    """The fix for `fault`, or else for the first fault that has a remedy. Raises the first Refusal."""
     evidence, refusals = explanation.examiner.evidence, []
     faults = faults_of(explanation)
     for root in [each for each in faults if each.fault == fault] or faults:

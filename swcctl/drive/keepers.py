@@ -1,4 +1,4 @@
-"""Whatever keeps an object as a source has it, and so would undo a change that is made in the cluster."""
+"""Finds what would revert a change made in the cluster: an owner, a GitOps tool or an autoscaler."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ _SCALERS = (("ScaledObject", "keda.sh"), ("HorizontalPodAutoscaler", "autoscalin
 
 
 def keeper_of(remedy: Remedy, evidence: Evidence) -> str:
-    """Who would undo it, and from which source. Blank if nobody would."""
+    """Who would revert the remedy, and from which source. Empty if nobody would."""
     obj = remedy.obj
     if not remedy.is_drift:
         return ""

@@ -19,7 +19,7 @@ from swcctl.model.verdicts import Health
 from swcctl.session.session import Session
 
 PAUSE = 1.0
-"""Between two looks, in seconds."""
+"""Seconds between two checks."""
 _LASTING = re.compile(
     r"image/(?:not-found|unauthorized|wrong-platform)|probe/wrong-.*|rollout/stuck-revision|job/held-by-sidecar"
     r"|container/(?:bad-command|security-context|permission-denied)|admission/(?:limit-range|pod-security)"
@@ -39,7 +39,7 @@ def faults_of(explanation: Explanation) -> list[RootCause]:
 
 
 async def lasting_faults(explanation: Explanation) -> list[RootCause]:
-    """Those that show for certain that waiting will not help."""
+    """The faults that show for certain that waiting will not help."""
     evidence = explanation.examiner.evidence
 
     def lasts(root: RootCause) -> bool:
@@ -63,21 +63,24 @@ async def lasting_faults(explanation: Explanation) -> list[RootCause]:
 
 
 async def explained(session: Session, key: Key) -> Explanation | None:
-    """As it is now. None if it is gone."""
+    """A fresh explanation of the object. None if it is gone."""
     async with session.afresh() as fresh:
         obj = await read_into(fresh, key)
         return await explain(fresh.engine, obj, trust_stored=True) if obj else None
 
 
 async def read_into(fresh: Session, key: Key) -> Object | None:
-    """A finding is completed from what the cache holds, so the object that is asked about must be there."""
+    """Get the object and cache it, since findings are completed from the cache."""
     if obj := await fresh.world.get(key):
         fresh.engine.cache.stores[key.kind].put(obj)
     return obj
 
 
 async def first_doomed(session: Session, waiting: Sequence[Key]) -> Key:
-    """Looks at each in turn, until one has a lasting fault. The caller drops those that get ready."""
+    """Poll the waiting objects until one has a lasting fault, and return it.
+
+    The caller removes those that get ready.
+    """
     while True:
         await asyncio.sleep(PAUSE)
         for key in [key for key in waiting if key.kind not in session.engine.status_writers]:
@@ -99,7 +102,10 @@ async def recovery(
     ends_it: Callable[[RootCause], bool],
     looks: int,
 ) -> Explanation:
-    """The last look, once that many in a row show all well, a lasting fault `ends_it`, or the time is up."""
+    """Poll until `looks` checks in a row are healthy, `ends_it` accepts a lasting fault, or time is up.
+
+    Returns the last explanation.
+    """
     latest, well = await _least_well(session, keys), 0
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
@@ -112,7 +118,7 @@ async def recovery(
 
 
 async def _least_well(session: Session, keys: Sequence[Key]) -> Explanation:
-    """The first that has not recovered, or else the first."""
+    """The explanation of the first object that has not recovered, or else of the first."""
     seen = []
     for key in keys:
         if (latest := await explained(session, key)) is None:
@@ -126,7 +132,7 @@ def has_recovered(explanation: Explanation) -> bool:
 
 
 def _has_a_late_login(pod: Object, evidence: Evidence) -> bool:
-    """A pull secret may be on its way, or have come while the kubelet backs off."""
+    """Whether a pull secret may yet be created, or was created during the kubelet's back-off."""
     names = (text_at(each, "name") for _, each in mappings_at(pod.body(), "spec.imagePullSecrets[]"))
     secrets = [evidence.get(Key(SECRET, name, pod.key.workspace, pod.key.namespace)) for name in names]
     return any(not each or each.meta.creation_timestamp > pod.meta.creation_timestamp for each in secrets)
@@ -139,7 +145,7 @@ def _restarts(pod: Object, container: str) -> int:
 
 
 def _may_be_waiting(root: RootCause) -> bool:
-    """Many programs exit until their database is up. Without a line of its log, that cannot be ruled out."""
+    """Whether a crash may only be a wait for a dependency, such as a database. Without a log line, it may."""
     finding = root.finding
     if finding.code != "container/crash":
         return False

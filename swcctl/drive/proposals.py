@@ -21,7 +21,8 @@ _MERGE_KEYS = {
     "volumeMounts": ("mountPath",),
     "ports": ("containerPort", "port"),
 }
-"""Of the lists in a Pod's and a Service's spec that a strategic merge patch does not replace."""
+"""The merge keys of the lists in a Pod's and a Service's spec that a strategic merge patch does not replace.
+"""
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,12 @@ class Proposal:
     after: Json | None
     """The object as the server would store it. None if it would be deleted."""
     keeper: str
-    """Who would undo it. Such a proposal is never applied."""
+    """Who would revert the change. If anyone would, the proposal is never applied."""
 
     @property
     def differences(self) -> list[Difference]:
         found = differences(self.remedy.obj.body(), self.after, _SET_BY_THE_SERVER) if self.after else []
-        # A credential is one also under a name that is misspelt.
+        # A value masked under its right name must also be masked under a misspelt one.
         hidden = [side for path, *sides in found for side in sides if _masked(path, side) == REDACTED]
         return [
             Difference(path, *(REDACTED if side in hidden else _masked(path, side) for side in sides))
@@ -44,7 +45,7 @@ class Proposal:
 
     @property
     def patch(self) -> Json | None:
-        """For kustomize, or for `kubectl patch --patch-file`."""
+        """The change as a patch for kustomize, or for `kubectl patch --patch-file`."""
         if self.after is None:
             return None
         key = self.remedy.obj.key
@@ -59,7 +60,7 @@ class Proposal:
 
 
 async def proposed(session: Session, evidence: Evidence, make: Callable[[], Remedy]) -> Proposal:
-    """Raises Refusal, also if the server would refuse it."""
+    """Build a remedy and try it in a dry run. Raises Refusal, also if the server would refuse it."""
     remedy = await evidence.settled(make)
     if keeper := await evidence.settled(lambda: keeper_of(remedy, evidence)):
         # Where GitOps rules, people often may not write at all, and still need the patch.
@@ -89,7 +90,7 @@ async def _write(session: Session, remedy: Remedy, *, dry_run: bool) -> Object |
 
 
 def _masked(path: str, value: Any) -> Any:
-    """A variable's value is masked by the variable's name."""
+    """The value, masked for display. A variable's name decides whether its value is masked."""
     holder, _, name = path.rpartition(".")
     return masked_tree(value, holder.rpartition("[")[2].rstrip("]") if name == "value" else name)
 

@@ -34,7 +34,7 @@ class Remedy:
     """What it does, as an imperative."""
     obj: Object
     assignments: Sequence[Assignment]
-    """With none, the object is deleted."""
+    """The fields to set. If there are none, the object is deleted."""
     undo: Advice
     doubt: str = ""
     """Why a person must confirm it, if one must."""
@@ -70,14 +70,16 @@ def scaling(obj: Object, replicas: int) -> Remedy:
 
 
 def restarting(workload: Object, now: datetime) -> Remedy:
-    """As `kubectl rollout restart` does."""
+    """Restart a workload, as `kubectl rollout restart` does."""
     _require_a_workload(workload)
     stamped = setting(workload, ((*TEMPLATE, *RESTARTED_AT), format_time(now)))
     return replace(stamped, text=f"Restart {workload.key}", is_drift=False)
 
 
 def rolling_back(workload: Object, evidence: Evidence) -> Remedy:
-    """To the latest earlier revision that still has a Pod that is available, or else to the one before."""
+    """Roll back to the latest earlier revision that still has a Pod that is available, or else to the one
+    before.
+    """
     _require_a_workload(workload)
     key, history = workload.key, family.history(evidence, workload)
     if len(history) < 2:
@@ -100,7 +102,7 @@ def rolling_back(workload: Object, evidence: Evidence) -> Remedy:
 
 
 def is_serving(revision: family.Revision, workload: Object, evidence: Evidence) -> bool:
-    """A ControllerRevision has no status, so its Pods are asked."""
+    """Whether the revision has an available Pod. A ControllerRevision has no status, so its Pods are read."""
     if revision.obj.key.kind.name == "ReplicaSet":
         return bool(value_at(revision.obj.status(), "availableReplicas"))
     pods = (each for each in evidence.children(workload) if each.key.kind == POD)

@@ -36,12 +36,12 @@ _BEFORE, _REASON = (*ANNOTATIONS, BEFORE_SUSPEND), (*ANNOTATIONS, SUSPEND_REASON
 T = TypeVar("T")
 Path = tuple[str, ...]
 Edits = dict[Path, Any]
-"""None removes."""
+"""New values by path. None removes the field."""
 
 
 class Outcome(NamedTuple):
     obj: Object
-    """As it was last seen."""
+    """The object as it was last seen."""
     words: str
     warning: str = ""
 
@@ -52,7 +52,7 @@ def require_cluster(flags: Flags, verb: str) -> None:
 
 
 async def reconcile(session: Session, obj: Object) -> Outcome:
-    """If the controller acknowledges requests, this waits for as long as that takes."""
+    """Request a reconcile. If the controller acknowledges requests, this waits for as long as that takes."""
     request = ways.request_for(session, obj)
     asked = await _retried(session, obj, partial(_ask, session, request))
     is_answered = partial(_is_answered, request, asked)
@@ -66,7 +66,7 @@ async def reconcile(session: Session, obj: Object) -> Outcome:
 
 
 def silence(session: Session, obj: Object) -> str:
-    """What to ask oneself when a request gets no answer."""
+    """A hint for the user when a request gets no answer."""
     if ways.request_for(session, obj) is ways.OUR_REQUEST:
         return "is `swcctl run` running, and does it select it?"
     return "the request stands, and its controller may be slow, failing as before, or not running"
@@ -136,7 +136,10 @@ def is_suspended(session: Session, obj: Object) -> bool:
 
 
 def _suspending(way: Suspension, obj: Object) -> list[Mark]:
-    """An absent field is a suspension only if it is known to have been there."""
+    """The marks that suspend the object now.
+
+    An absent field counts only if it is known to have been there.
+    """
     holds = at(obj.body(), way.path) == way.wanted and (
         not way.remove or BEFORE_SUSPEND in obj.meta.annotations
     )
@@ -144,7 +147,7 @@ def _suspending(way: Suspension, obj: Object) -> list[Mark]:
 
 
 def _restoring(way: Suspension, obj: Object) -> Edits:
-    """Whatever the record holds, only the rule's own field is taken from it."""
+    """The edits that resume the object. Only the rule's own field is restored from the saved record."""
     path, body = way.path, obj.body()
     if BEFORE_SUSPEND not in obj.meta.annotations:
         return {path: way.resumed}
@@ -158,7 +161,7 @@ def _restoring(way: Suspension, obj: Object) -> Edits:
 
 
 def _only(body: Any, path: Path) -> Any:
-    """The body, less all that is not on the way to the field."""
+    """The body, reduced to the one field at `path`."""
     if not (path and isinstance(body, dict)):
         return body
     return {path[0]: _only(body[path[0]], path[1:])} if path[0] in body else {}
@@ -170,7 +173,10 @@ def _parsed(obj: Object, annotation: str) -> Any:
 
 
 async def _undoing(session: Session, obj: Object, mark: Mark, *, if_unsure: bool) -> str:
-    """Who would set the field back. What applies a manifest leaves alone a field that the manifest lacks."""
+    """Who would revert the field.
+
+    A tool that applies a manifest leaves alone a field that the manifest lacks.
+    """
     body = obj.body()
     if (present := at(body, mark.path)) is None or is_from_a_template(obj):
         return ""
@@ -197,7 +203,7 @@ async def _ask(session: Session, request: Request, obj: Object) -> Object:
     now = format_time(utc_now())
     if request.annotation:
         path = (*ANNOTATIONS, request.annotation)
-        # One that is still waiting may ask for more, as Argo CD's hard refresh does.
+        # A request that is still pending may ask for more, as Argo CD's hard refresh does.
         if request.removed and at(obj.body(), path):
             return obj
         return await _patch(session, obj, {path: request.value or f"{now}/{secrets.token_hex(3)}"})
@@ -266,7 +272,7 @@ async def _until(session: Session, obj: Object, is_done: Callable[[Object], bool
 
 
 async def _retried(session: Session, obj: Object, write: Callable[[Object], Awaitable[T]]) -> T:
-    """The object's controller may be writing too, so after a conflict the write is worked out afresh."""
+    """Run `write`, and run it again on the latest object after a conflict."""
     for _ in range(_ATTEMPTS):
         with suppress(Conflict):
             return await write(obj)
@@ -275,7 +281,7 @@ async def _retried(session: Session, obj: Object, write: Callable[[Object], Awai
 
 
 async def _patch(session: Session, obj: Object, edits: Edits) -> Object:
-    """Under the object's uid and resourceVersion."""
+    """Merge-patch the object, with its uid and resourceVersion as preconditions."""
     patch: Json = {}
     for path, value in edits.items():
         reduce(lambda holder, name: holder.setdefault(name, {}), path[:-1], patch)[path[-1]] = value

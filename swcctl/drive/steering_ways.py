@@ -1,4 +1,4 @@
-"""Which way of asking an object's controller heeds. Where there is none, these raise InputError."""
+"""How to ask an object's controller to reconcile or suspend. These raise InputError if there is no way."""
 
 import json
 import tomllib
@@ -44,7 +44,7 @@ async def suspension_for(session: Session, obj: Object) -> Suspension:
 
 
 def likely_suspension(session: Session, obj: Object) -> Suspension:
-    """Whether or not the kind has the field."""
+    """How the object would be suspended, whether or not its kind has the field."""
     return next((rule.suspend for rule in _rules(session, obj) if rule.suspend), SPEC_SUSPEND)
 
 

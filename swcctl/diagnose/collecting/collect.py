@@ -1,4 +1,4 @@
-"""Collecting: a triage shows what must be saved beside the objects that were asked for."""
+"""Collects a cluster: the objects asked for, plus whatever a triage of them reads."""
 
 import asyncio
 import gzip
@@ -48,7 +48,7 @@ class Collected(NamedTuple):
 async def collect(
     engine: Engine, witness: Witness, scope: Scope, progress: Progress, home: str | None, notes: Sequence[str]
 ) -> Collected:
-    """The engine reads through the witness. `home` is as for `triage`."""
+    """Run a triage and save what it read. `engine` must read through `witness`. `home` is as for `triage`."""
     found = await triage(engine, scope, None, progress, home)
     is_a_cluster = not engine.environment.from_files
     now = engine.clock() if is_a_cluster else witness.taken_at or await newest_time(witness)
@@ -82,7 +82,7 @@ async def collect(
 async def _list_the_rest(
     witness: Witness, served: Sequence[Kind], namespace: str | None, home: str | None, progress: Progress
 ) -> None:
-    """What a triage does not judge, such as Events, and the whole of each list that it only searched."""
+    """List the kinds that a triage skips, such as Events, and all of each kind that it only searched."""
     turns = asyncio.Semaphore(AT_ONCE)
 
     async def read(selection: Selection) -> None:
@@ -108,7 +108,7 @@ async def _list_the_rest(
 
 
 async def _read_other_runs(witness: Witness, progress: Progress) -> None:
-    """A check may need one run of a container. A person wants both."""
+    """Fetch each container's other log. A check may need only one run, but a person wants both."""
     turns, came = (
         asyncio.Semaphore(AT_ONCE),
         [run for run, text in witness.logs_read.items() if text is not None],
@@ -135,7 +135,10 @@ def _read_in_part(found: Triage) -> Iterator[str]:
 
 
 def _words_of(found: Triage) -> Iterator[str]:
-    """A setting that a finding quotes must stay, or the finding could not be made again."""
+    """The words that the findings print.
+
+    They must not be redacted, or the findings could not be reproduced.
+    """
     for problem in (*found.causes, *found.warnings, *found.minor):
         for finding in (each.finding for each in (problem.root, *problem.root.group)):
             said = [finding.message, *(each.text for each in finding.evidence)]
@@ -162,7 +165,7 @@ async def _files_of_objects(witness: Witness, redaction: Redaction, progress: Pr
 async def _saved_kind(kind: Kind, witness: Witness, files: Iterable[str]) -> SavedKind:
     listed = {each.namespace or EVERYWHERE for each in witness.listed if each.kind == kind}
     if (collected := await witness.collected(kind)) is not None and EVERYWHERE not in collected:
-        # A dump of a dump holds no more than that did.
+        # A collection made from a dump is only as complete as that dump.
         places = {"", *(key.namespace for key in witness.objects)} if EVERYWHERE in listed else listed
         listed = {each or EVERYWHERE for each in places if each in collected}
     file = collection.objects_file(kind)

@@ -26,16 +26,19 @@ _ARGUMENTS = ("args", "command", "mountOptions")
 _OPEN_MAPS = ("parameters", "volumeAttributes", "options", "attributes", "attachmentMetadata")
 """In Kubernetes' own kinds, the fields beside variables and arguments that may hold anything."""
 _PROSE = (f"{GROUP}/", "autoscaling.alpha.kubernetes.io/")
-"""The annotations that are a status."""
+"""Prefixes of the annotations that hold status text."""
 _LONGEST_PLAIN_ANNOTATION = 200
 _MAY_BE_A_PASSWORD = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{7,256}")
-"""Whatever its name."""
+"""Matches a value that looks like a password, whatever its field is called."""
 _IS_NO_WORD = re.compile(r"(?!<redacted>)(?:(?=.*[^a-z]).{6,256}|.{12,256})")
-"""An ordinary word would be found all over a log."""
+"""Matches values that are distinctive enough to remove from logs. An ordinary word is not."""
 
 
 class Redaction:
-    """Give it Events last and logs after those, since they may repeat a password that an object held."""
+    """Redacts a collection.
+
+    Pass objects, then Events, then logs: the later ones may repeat an object's password.
+    """
 
     def __init__(self, keys: Collection[Key], printed: Iterable[str]) -> None:
         """`printed` has the words of the findings."""
@@ -71,7 +74,8 @@ class Redaction:
         return whole
 
     def of_log(self, text: str) -> str:
-        """A client's password may turn up in the log of a server in any namespace."""
+        """Redact a log with the passwords of all namespaces, since a client's may turn up in a server's log.
+        """
         safe = conceal(_without(text, chain.from_iterable(self._passwords.values())))
         return "".join(f"{line}\n" for line in as_lines(safe))
 
@@ -127,7 +131,10 @@ class Redaction:
         return {each: self._of_known_kind(item, each) for each, item in value.items()}
 
     def _of_any_kind(self, value: Any, recorded: Any, name: str = "", *, is_secret: bool = False) -> Any:
-        """`recorded` is the value as a recording has it. What that hides is treated as a setting."""
+        """Redact a value of an unknown kind.
+
+        `recorded` is the value as a recording would mask it, and whatever that hides is treated as a setting.
+        """
         if name == "metadata" and isinstance(value, dict):
             return self._metadata(value)
         if value == recorded:
@@ -147,7 +154,9 @@ class Redaction:
         return self._in_a_field(value, name, is_secret=is_secret)
 
     def _in_a_field(self, value: Any, name: str, *, is_secret: bool) -> Any:
-        """A field such as `existingSecret` or `key` may only refer to something."""
+        """Redact one field's value, unless a field such as `existingSecret` or `key` only refers to
+        something.
+        """
         if (
             isinstance(value, str)
             and "pass" not in name.lower()
@@ -159,7 +168,8 @@ class Redaction:
         return self._setting(value, name, is_secret=is_secret)
 
     def _status_of_any_kind(self, status: Any) -> Any:
-        """Health is read from any of its fields, but some operators copy the whole spec there."""
+        """Redact a status sparingly: health needs its fields, but some operators copy the whole spec there.
+        """
         if isinstance(status, dict):
             return {
                 name: self._of_any_kind(item, scrubbed(item, name), name)

@@ -69,5 +69,5 @@ class Settings:
         return _RUN.sub(REDACTED, WORD.sub(judged, text))
 
     def _is_public(self, word: str) -> bool:
-        """`db.shop` is made of two names."""
+        """Whether the word is safe to keep. A dotted name such as `db.shop` is, if each part is."""
         return word in self._public or self._public.issuperset(word.lower().split("."))

@@ -23,13 +23,13 @@ class Witness(World):
         )
         self.objects: dict[Key, Object] = {}
         self.listed = set[Selection]()
-        """Those of which every object is held."""
+        """The selections that were listed in full."""
         self.searched = set[Selection]()
-        """Where something was sought by name or label. Only a whole list can say that there was no more."""
+        """The selections that were only searched by name or label, and so may have more objects."""
         self.gaps: dict[str, None] = {}
         self.failures: dict[Selection | LogKey, WorldError] = {}
         self.logs_read: dict[LogKey, str | None] = {}
-        """None for one that was asked for and did not come."""
+        """The logs that were read. None for one that was asked for and did not come."""
 
     def can_hold(self, kind: Kind) -> bool:
         return self._base.can_hold(kind)

@@ -1,1 +1,1 @@
-"""Saving what an explanation read, and giving it again."""
+"""Saving what an explanation read, and replaying it."""

@@ -1,4 +1,4 @@
-"""Cuts from JSON every field that makes no difference to a question, by trying without it.
+"""Removes from JSON every field that does not affect the answer, by trying without it.
 
 So there is no list of the fields that diagnosis reads: a new rule or link keeps its own.
 """
@@ -12,7 +12,10 @@ from swcctl.model.objects import REDACTED, Json
 
 Path = tuple[Hashable, ...]
 WITHHELD = "<withheld>"
-"""For a child's text that its controller no longer states. `<redacted>` would pass for what it does state."""
+"""Replaces a child's text that its controller no longer states.
+
+`<redacted>` could match what it does state.
+"""
 _ANY_ITEM = None
 _IDENTITY = {
     ("apiVersion",),
@@ -58,7 +61,7 @@ class Group:
         return [Cut(self, path, REDACTED) for body in self.bodies.values() for path in self._texts(body, ())]
 
     def milder(self, cut: "Cut") -> "list[Cut]":
-        """What to try if this cut makes a difference."""
+        """The smaller cuts to try if this cut changes the answer."""
         if self.stated is not None:
             return [cut._replace(stand_in=WITHHELD)] if cut.stand_in == REDACTED else []
         if cut.stand_in:
@@ -98,7 +101,10 @@ class Group:
 
 
 def _step_to(item: Any) -> Hashable:
-    """A list's items go together, but one variable that matters must not keep the values of the others."""
+    """The path step for a list item.
+
+    Items share one step, except env variables, which are kept or cut by name.
+    """
     is_a_variable = isinstance(item, dict) and "value" in item and isinstance(item.get("name"), str)
     return (item["name"],) if is_a_variable else _ANY_ITEM
 
@@ -107,11 +113,14 @@ class Cut(NamedTuple):
     group: Group
     path: Path
     stand_in: str | None = None
-    """None takes the field out."""
+    """The text that replaces the value. None removes the field."""
 
 
 async def harmless(cuts: Sequence[Cut], is_the_same: Callable[[list[Cut]], Awaitable[bool]]) -> list[Cut]:
-    """As much of these cuts as can be made together. They are tried all at once, and then in halves."""
+    """The cuts that can be made together without changing the answer.
+
+    They are tried all at once, then in halves.
+    """
     made, untried = list[Cut](), [cuts]
     while untried:
         batch = untried.pop()

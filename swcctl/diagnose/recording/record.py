@@ -45,7 +45,7 @@ async def record(
     settings: Mapping[str, Any],
     shown: Callable[[Explanation], Json],
 ) -> list[Json]:
-    """`shown` gives all of an explanation that a replay must repeat."""
+    """The documents of a recording. `shown` gives the part of an explanation that a replay must reproduce."""
     own, environment, evidence = explanation.obj, engine.environment, explanation.examiner.evidence
     reads = [*(read for each in explanation.reconciles for read in each.reads), *evidence.reads.values()]
     absent = [r.topic for r in reads if isinstance(r.topic, Key) and r.result is Result.MISSING and r.served]
@@ -112,7 +112,7 @@ def _logs(evidence: Evidence) -> Iterator[SavedLog]:
 
 
 def _only_what_is_quoted(head: Recording, explanation: Explanation) -> Recording:
-    """A log holds more of other people's business than masking can find."""
+    """Keep only the log lines that findings quote, since masking cannot find all private data in a log."""
     roots = (*explanation.root_causes, *explanation.warnings)
     quotes = {clue.text for root in roots for clue in root.finding.evidence if clue.source == "log"}
 

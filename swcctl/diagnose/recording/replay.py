@@ -127,7 +127,7 @@ class _AllBut(frozenset[str]):
 
 
 class _AnyKey(Mapping[str, bytes]):
-    """The values of a Secret that was recorded from a cluster, which does not even tell its keys."""
+    """Stands in for the data of a Secret recorded from a cluster, where even its keys are unknown."""
 
     def __getitem__(self, name: str) -> bytes:
         return REDACTED.encode()

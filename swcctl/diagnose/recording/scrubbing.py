@@ -6,7 +6,7 @@ from typing import Any
 from swcctl.model.masking import masked, names_a_credential
 from swcctl.model.objects import REDACTED, Json
 
-# Each may hold anything, under any name.
+# Fields that may hold anything, under any name.
 _OPAQUE = re.compile(r"(?:^|[a-z](?=[A-Z])|[_-])(?i:arg[sv]|arguments|commands?|cmd|flags|env|envs|headers)$")
 _VARIABLES = re.compile(r"(?i)var(?:iable)?s$")
 _ANY_KEY = re.compile(r"(?<!topology)(?:Key|_KEY|[_.-]key)s?$")
@@ -21,9 +21,10 @@ _PATH = re.compile(r"(://[^/\s]*+/)\S++")
 
 
 def scrubbed(value: Any, name: str = "", *, bulk: bool = False, opaque: bool = False) -> Any:
-    """`name` is the field that holds `value`. With `bulk`, all of `data` goes, as a ConfigMap's must.
+    """The value with possible credentials masked.
 
-    With `opaque`, a field further up has said that all below it is secret, but for the names of objects.
+    `name` is the field that holds it. With `bulk`, all of `data` is masked, as a ConfigMap's must be. With
+    `opaque`, a parent field has marked everything below it as secret, except the names of objects.
     """
     value = emptied(value)
     if _NAMES_AN_OBJECT.fullmatch(name):
@@ -49,7 +50,9 @@ def scrubbed(value: Any, name: str = "", *, bulk: bool = False, opaque: bool = F
 
 
 def emptied(value: Any) -> Any:
-    """If it is a Secret within another object, or a file in a URL, as a MachineConfig has the pull secret."""
+    """Empty an embedded Secret, or a `data:` URL such as the one in which a MachineConfig holds the pull
+    secret.
+    """
     if isinstance(value, dict) and value.get("kind") == "Secret":
         return _with_only_keys(value, "data", "stringData")
     return REDACTED if isinstance(value, str) and _DATA_URL.match(value) else value
@@ -74,7 +77,7 @@ def _is_opaque(name: str, value: Any) -> bool:
 
 
 def _telling_name(name: str, holder: str) -> str:
-    """Blank where it says nothing of the value."""
+    """The name by which to judge whether the value is a credential. Empty if the name is no guide."""
     if holder == "annotations" and not names_a_credential(name):
         return "annotation"
     is_a_reference = name == "key" and holder.endswith("Ref")
@@ -96,7 +99,7 @@ def _scrubbed_text(text: str, name: str) -> str:
     if _SECRET_MANIFEST.search(text) or (is_a_file and name not in _PROSE_FIELDS):
         return REDACTED
     if name == "annotation" or "hook" in name.lower():
-        # To know a webhook's path is to be let in.
+        # A webhook URL's path is a credential.
         text = _PATH.sub(rf"\1{REDACTED}", text)
     # A URL that was valid stays so, and one that was not stays invalid.
     text = masked(_USERINFO.sub("", text))

@@ -29,21 +29,22 @@ Replay = Callable[[Sequence[Object]], Awaitable[Json]]
 
 _PLACEMENT = [("metadata", "annotations", name) for name in (PATH_ANNOTATION, APPLIED)]
 _WRITTEN_BY_SWCCTL = [("status", "conditions"), ("status", "external"), ("status", "once")]
-"""A Secret's value is kept out of these as they are written."""
+"""The status fields that swcctl writes. Secret values were already kept out of them then."""
 _HARMLESS_ON_A_SECRET = ("kcp.io/", "kubernetes.io/", f"{GROUP}/")
 
 
 async def recordable(
     objects: Sequence[Object], explanation: Explanation, engine: Engine, replay: Replay
 ) -> list[Json]:
-    """Their bodies, as they may be recorded."""
+    """The objects' bodies, as they may be recorded."""
     read = _read_by_controllers(objects, explanation, engine)
     topics = (each.topic for reconciled in explanation.reconciles for each in reconciled.reads)
     names = {topic.name for topic in topics if isinstance(topic, Key)}
     bodies = {obj.key: _without_credentials(obj, names, is_whole=obj.key in read) for obj in objects}
     for obj in (each.obj for each in explanation.reconciles):
         if obj.withheld:
-            # A controller of Secrets is told what to do in these. Only those that prove to matter stay.
+            # A controller of Secrets is configured by their annotations. Only those that affect the answer
+            # stay.
             told = concealed(scrubbed(dict(obj.withheld), "annotations"))
             bodies[obj.key]["metadata"]["annotations"] |= told
     groups = list(_groups(objects, bodies, read, explanation))
@@ -58,9 +59,10 @@ async def recordable(
 def _groups(
     objects: Sequence[Object], bodies: Mapping[Key, Json], read: Collection[Key], explanation: Explanation
 ) -> Iterator[Group]:
-    """What a controller wrote may hold a Secret's earlier value, which this process cannot recognise.
+    """The groups of objects to prune.
 
-    So of a child, and of the controller's own status fields, a text stays only if it is stated or needed now.
+    A controller's output may hold a Secret's earlier value, which this process cannot recognise. So in a
+    child, and in the controller's own status fields, a text stays only if it is stated or needed now.
     """
     controlled = {each.obj.key: each for each in explanation.reconciles}
     statements = [change.body for each in controlled.values() for change in each.children]
@@ -174,7 +176,7 @@ def _texts(tree: Any, field: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _with_names(left: Any, original: Any, names: Collection[str]) -> Any:
-    """A field such as `credentials` may only name an object, and the recording holds that name anyway."""
+    """Restore masked values that only name an object, since the recording holds that name anyway."""
     if isinstance(left, dict) and isinstance(original, dict):
         return {field: _with_names(item, original.get(field), names) for field, item in left.items()}
     if isinstance(left, list) and isinstance(original, list):
@@ -214,7 +216,7 @@ def _without_credentials(obj: Object, names: Collection[str], *, is_whole: bool)
 
 
 def _writers(entries: Any, kind: str) -> list[Json]:
-    """Of managedFields, only who holds which status field, condition, finalizer and key of a ConfigMap."""
+    """managedFields, reduced to who owns which status field, condition, finalizer and key of a ConfigMap."""
     kept = []
     for entry in entries if isinstance(entries, list) else ():
         match entry:

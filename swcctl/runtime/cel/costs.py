@@ -20,13 +20,13 @@ class _Value(NamedTuple):
     cost: int
     size: int = _UNKNOWN
     schema: Json | None = None
-    """Of the field that it is, if it is one."""
+    """The schema, if the value is a field."""
     element_size: int = _UNKNOWN
-    """For a list or a map that the rule makes."""
+    """The size of an element, for a list or a map that the rule builds."""
 
 
 def worst_cost(tree: Tree, schema: Json) -> int:
-    """Of one evaluation."""
+    """The worst-case cost of one evaluation."""
     return _Reckoner(tree, schema).value(tree.root, {}).cost
 
 
@@ -94,7 +94,7 @@ class _Reckoner:
 
 
 def _call(expr: Expr, overload: str, values: list[_Value]) -> _Value:
-    """Its own cost, beyond that of its operands."""
+    """A call's own cost, beyond that of its operands."""
     function, sizes = expr.call.function, [each.size for each in values]
     element = element_of(values[0].schema or {}) if values else None
     match function:
@@ -169,7 +169,7 @@ def _is_text(schema: Json | None) -> bool:
 
 
 def _is_sized(comparison: Expr) -> bool:
-    """Two addresses, quantities or versions are compared at once, though they have no known size."""
+    """Whether a comparison's cost depends on size. That of addresses, quantities or versions does not."""
     return operands(comparison)[0].call.function not in (
         "ip",
         "cidr",

@@ -99,7 +99,7 @@ _SCALARS = {
 
 
 def for_checking(schema: Json) -> Any:
-    """In it, `self` has the schema's type. The library takes an object's type as a protobuf message."""
+    """The CEL environment for type-checking, in which `self` has the schema's type as a protobuf message."""
     pool, needed = descriptor_pool.DescriptorPool(), (struct_pb2.DESCRIPTOR, timestamp_pb2.DESCRIPTOR)
     for each in needed:
         pool.AddSerializedFile(each.serialized_pb)
@@ -112,7 +112,7 @@ def for_checking(schema: Json) -> Any:
 
 
 def program(text: str) -> Any:
-    """Of a rule that has been checked. To it, an object is a map."""
+    """The runnable program of a rule that has been checked. It sees objects as maps."""
     return _for_running().compile(text, disable_check=True)
 
 
@@ -184,7 +184,7 @@ def _message(schema: Json, file: Any) -> str:
 
 
 def _held_as(schema: Json, file: Any) -> int | str:
-    """protobuf has no list of lists, so what the inner one holds goes unchecked."""
+    """The protobuf type for a nested value. protobuf has no list of lists, so inner elements go unchecked."""
     if element_of(schema):
         return ".google.protobuf.ListValue" if "items" in schema else ".google.protobuf.Struct"
     held: int | str = scalar[1] if (scalar := _scalar(schema)) else f".{_message(schema, file)}"

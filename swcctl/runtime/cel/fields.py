@@ -30,7 +30,7 @@ def element_of(schema: Json) -> Json | None:
 
 
 def is_visible(schema: Json) -> bool:
-    """A rule cannot see a value of any type, nor a list or a map of such."""
+    """Whether a rule can see the field. It cannot see an untyped value, or a list or a map of those."""
     element = element_of(schema)
     return is_visible(element) if element else "type" in schema or INT_OR_STRING in schema
 
@@ -41,7 +41,7 @@ def fields_of(schema: Json) -> dict[str, Json]:
 
 
 def fewest_bytes(schema: Json) -> int:
-    """Of its shortest value, as JSON."""
+    """The length of the schema's shortest value as JSON."""
     if schema.get("type") != "object":
         return _FEWEST_BYTES.get(schema.get("format", "")) or _FEWEST_BYTES.get(schema.get("type", ""), 1)
     required = {name: schema["properties"][name] for name in schema.get("required", ())}
@@ -51,7 +51,7 @@ def fewest_bytes(schema: Json) -> int:
 
 
 def largest_size(schema: Json) -> int:
-    """Where the schema sets no bound, it is what one request could hold."""
+    """The largest size of a value: the schema's bound, or else what one request could hold."""
     room = LARGEST_REQUEST - 2
     if "items" in schema:
         return int(schema.get("maxItems", room // (fewest_bytes(schema["items"]) + 1)))

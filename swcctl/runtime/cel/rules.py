@@ -1,4 +1,4 @@
-"""Whether a server would accept a rule, and whether a value keeps it."""
+"""Whether a server would accept a rule, and whether a value satisfies it."""
 
 import re
 from base64 import b64decode
@@ -24,7 +24,7 @@ _CONVERSIONS = ("bool", "double", "duration", "int", "timestamp", "uint")
 
 
 class BadRule(Exception):
-    """A server would refuse it."""
+    """A rule that an API server would refuse."""
 
 
 class Rule(NamedTuple):
@@ -82,7 +82,7 @@ def _compiled(text: str, encoded_schema: bytes) -> Rule:
 
 
 def _complaint(error: str, schema: Json) -> str:
-    """The first of the checker's."""
+    """The type checker's first error, reworded."""
     if unknown := re.search(r"undefined field '(\w+)'", error):
         return f"it can see no field {unknown[1]}{did_you_mean(unknown[1], _every_field(schema))}"
     words = re.sub(
@@ -105,7 +105,7 @@ def _failure(result: Any) -> str:
 
 
 def _bad_literals(tree: Tree, expr: Expr) -> Iterator[str]:
-    """Kubernetes checks these before it runs a rule."""
+    """Errors in literal arguments, which Kubernetes checks before it runs a rule."""
     function, given = expr.call.function, operands(expr)
     if function in ("matches", "find", "findAll") and (problem := pattern_problem(given[1].constant.text)):
         yield f"its pattern is not in Go's syntax: {problem}"

@@ -59,11 +59,11 @@ class Tree:
         self._types = {each.id: each.value for each in checked.types}
 
     def overloads(self, call: Expr) -> tuple[str, ...]:
-        """The ids of those that it may mean, such as `add_string`."""
+        """The ids of the overloads that the call may mean, such as `add_string`."""
         return self._overloads.get(call.id, ())
 
     def type_of(self, expr: Expr) -> bytes:
-        """Good only for comparing."""
+        """The expression's type, serialized. It is good only for comparing."""
         return bytes(self._types[expr.id].SerializeToString()) if expr.id in self._types else b""
 
     def has_fixed_size(self, expr: Expr) -> bool:
@@ -74,7 +74,7 @@ class Tree:
 
 
 def operands(call: Expr) -> list[Expr]:
-    """Its target, if it is a method, and its arguments."""
+    """A call's target, if it is a method, and its arguments."""
     return [*([call.call.target] if call.call.HasField("target") else []), *call.call.arguments]
 
 

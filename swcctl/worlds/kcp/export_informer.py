@@ -26,7 +26,7 @@ class Endpoint:
         self.url, self._shards = url, shards
         self._server, self._notify, self._timings = shards.server, notify, timings
         self.consumers: dict[str, Consumer] = {}
-        """By id."""
+        """The consumers by logical cluster id."""
         self._lookups: dict[str, asyncio.Task[None]] = {}
         self._looked_up: dict[str, str] = {}
         resources, read = shards.watching_endpoint(url), partial(read_consumer, url)
@@ -39,7 +39,7 @@ class Endpoint:
         return self._shards.name_at(self.url)
 
     def outage_filter(self) -> OutageFilter:
-        """A new one, for one watch."""
+        """A new OutageFilter for one watch."""
         return OutageFilter(self._shards, lambda: self.shard)
 
     def stop(self) -> None:
@@ -82,13 +82,13 @@ class ExportInformer(SharedInformer):
         warn: Callable[[str], None],
         bound_at: Callable[[str], str | None],
     ) -> None:
-        """`bound_at` gives the endpoint at which any export has a workspace."""
+        """`bound_at` gives the endpoint at which a workspace is bound to any export."""
         super().__init__()
         self.export, self._shards, self._bound_at = export, shards, bound_at
         self._following = ExitStack()
         self.endpoints: dict[str, Endpoint] = {}
         self.consumers: dict[str, Consumer] = {}
-        """By path."""
+        """The consumers by workspace path."""
         self._timings, self._warn = timings, warn
         self._proven = self._slice_seen = False
         self._lost = False
@@ -105,7 +105,7 @@ class ExportInformer(SharedInformer):
 
     @property
     def error(self) -> WorldError | None:
-        """Why the endpoints may not be those that there are."""
+        """Why the list of endpoints may be wrong."""
         if self._lost and not self.slice.error:
             return Unavailable(f"{self.export} has lost its APIExportEndpointSlice; see swcctl doctor")
         return self.slice.error or self._unmet
@@ -123,7 +123,10 @@ class ExportInformer(SharedInformer):
         return next((error for error in errors if isinstance(error, Forbidden)), None)
 
     def may_hold(self, endpoint: Endpoint, path: str) -> bool:
-        """False if the workspace is known to be on another shard, whether or not it binds this export."""
+        """Whether the workspace may be behind this endpoint.
+
+        False only if it is known to be on another shard.
+        """
         return may_share_a_shard(self._bound_at(path), endpoint.url)
 
     def _start(self) -> None:
@@ -152,7 +155,7 @@ class ExportInformer(SharedInformer):
         urls = set(map(shards.reachable, advertised & self._met))
         shards.advertised |= urls
         self._slice_seen = self._slice_seen or bool(self.slice.items)
-        # A slice that is made anew is empty at first, which the bindings that remain belie.
+        # A recreated slice is empty at first, although bindings remain.
         refilling = self._lost and not advertised and any(each.consumers for each in self.endpoints.values())
         self._lost = refilling or (self._slice_seen and not self.slice.items)
         if self._lost:

@@ -31,7 +31,10 @@ from swcctl.worlds.world import (
 )
 
 MOST_SINGLE_WATCHES = 8
-"""For one kind on one shard: this many workspaces of the scope, and as many again that are only read."""
+"""The most workspaces watched singly for one kind on one shard.
+
+The limit applies separately to those in the scope and to those that are only read.
+"""
 
 _SLICE = "endpoint slice"
 
@@ -78,7 +81,10 @@ class ExportWatch(PartedWatch):
         return parts
 
     def _needs_slice(self) -> bool:
-        """A replica goes on without it in an outage. If it has work on that shard, other parts say so."""
+        """Whether the watch depends on the endpoint slice.
+
+        A replica goes on without it in an outage, since its other parts report any shard that it needs.
+        """
         export, scope = self._export, self._coverage.scope
         is_replica = bool(scope.shards or scope.workspaces)
         return not (is_replica and export.listed and isinstance(export.error, ShardUnavailable))
@@ -104,7 +110,7 @@ class ExportWatch(PartedWatch):
         )
 
     def _placers_at(self, endpoint: Endpoint) -> tuple[dict[str, "_Placer"], dict[str, "_Placer"]]:
-        """Those that are wanted, and those that are superseded."""
+        """The placers for an endpoint: those that are wanted, and those that are superseded."""
         breadth, wanted = self._breadths[endpoint], dict[str, str]()
         if breadth is not _Breadth.EVERYTHING:
             covered = (each for each in endpoint.consumers.values() if self._coverage.has(each.path))
@@ -150,7 +156,7 @@ class ExportWatch(PartedWatch):
 
     def _start_parts(self) -> None:
         export, selection = self._export, for_all_consumers(self._selection)
-        # They stop before the wide list is asked for. Or they would get ahead of it, and it would undo that.
+        # Stop the narrow watches before the wide list starts, or the list could undo their newer events.
         for part in self._superseded.keys() & self._watches.keys():
             self._watches.pop(part).cancel()
         for placer in list(self._placers.values()):
@@ -211,7 +217,7 @@ class _Placer:
         self._keeps, self._selection, self._emit, self._update = keeps, selection, emit, update
         self._sift = endpoint.outage_filter()
         self._paths: dict[Key, str] = {}
-        """Kept for each object, since the end of its binding may be heard of before its own."""
+        """Each object's workspace path, kept because its binding's deletion may arrive before its own."""
         self._waiting: dict[Key, Object] = {}
         self._schemas = self._bound_schemas()
 
@@ -233,7 +239,7 @@ class _Placer:
         )
 
     def pathless(self) -> set[str]:
-        """Consumers that hold objects and could be any workspace."""
+        """The consumers that hold objects, and whose workspace path is not known yet."""
         return {key.workspace for key in self._waiting} & self.endpoint.consumers.keys()
 
     def may_keep(self, obj: Object) -> bool:

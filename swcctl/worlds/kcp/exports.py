@@ -19,7 +19,7 @@ from swcctl.worlds.world import Listing, Selection
 T = TypeVar("T")
 
 OUT_OF_SIGHT = (Forbidden, NotFound, NotServed)
-"""What asking after an export raises for someone who is not its provider, or who looks in the wrong place."""
+"""The errors from reading an export as someone other than its provider, or in the wrong workspace."""
 
 
 class _Endpoint(Shape, frozen=True):
@@ -66,7 +66,7 @@ class Consumer(NamedTuple):
     endpoint: str
     cluster: str
     path: str
-    """Blank while it is not known."""
+    """The workspace's path. Empty while it is not known."""
     takes_events: bool
     resources: frozenset[_Resource]
 
@@ -88,14 +88,17 @@ def read_consumer(endpoint: str, binding: Object) -> Consumer:
 
 
 def doubted(error: WorldError, kind: Kind, consumers: Iterable[Consumer]) -> WorldError:
-    """While kcp starts, an endpoint answers 404 for kinds that are bound. Their objects have not gone."""
+    """Turn a 404 for a bound kind into Unavailable. An endpoint answers so while kcp starts."""
     if isinstance(error, NotServed) and any(each.schema_for(kind) is not None for each in consumers):
         return Unavailable(f"{error} at present, though it is bound")
     return error
 
 
 def for_all_consumers(selection: Selection) -> Selection:
-    """What an endpoint can be asked. Given a namespace it refuses, and given a name it finds nothing."""
+    """The selection without namespace or name.
+
+    An endpoint refuses the first and finds nothing for the second.
+    """
     return Selection(selection.kind, labels=selection.labels)
 
 
@@ -114,9 +117,9 @@ class Export:
         self.known: dict[str, Consumer] = {}
         """The consumers as last seen, by path."""
         self.endpoints = SingleFlight(self._endpoints)
-        """None if there is no slice."""
+        """Fetches the export's endpoints, or None if there is no slice."""
         self.bindings = SingleFlight(self._bindings)
-        """None if there is no slice."""
+        """Fetches the export's bindings, or None if there is no slice."""
 
     def __str__(self) -> str:
         return f"APIExport {self.name} in {self.workspace}"
@@ -133,7 +136,7 @@ class Export:
             raise doubted(error, kind, [consumer]) from None
 
     async def listing(self, selection: Selection) -> Listing | None:
-        """From every consumer on a shard that answers. None if there is no slice."""
+        """List the objects of every consumer on a shard that answers. None if there is no slice."""
         bindings = await self.bindings()
         if bindings is None:
             return None

@@ -11,7 +11,7 @@ from swcctl.worlds.kubernetes.errors import Expired
 from swcctl.worlds.world import Alive, Broken, WatchEvent
 
 LONGEST_RESTART = 180.0
-"""How long after a shard was last found down its refusals are put down to its starting."""
+"""For how many seconds after a shard was last found down its refusals are blamed on its start-up."""
 
 
 class OutageFilter:
@@ -39,7 +39,10 @@ class OutageFilter:
         return Broken(outage(shard, event.error), event.part)
 
     def _may_be_starting(self, shard: str) -> bool:
-        """A shard refuses everything until it has read its roles. A watch that never ran goes by others."""
+        """Whether the shard may be starting, when it refuses everything until it has read its roles.
+
+        A watch that never ran uses the other watches' times.
+        """
         streamed_at = self._streamed_at or self._shards.streamed_at.get(shard, -math.inf)
         return self._shards.failed_at.get(shard, -math.inf) > max(streamed_at, monotonic() - LONGEST_RESTART)
 

@@ -1,4 +1,4 @@
-"""What both ways of watching a kind on kcp have: the workspaces that they cover, and their parts."""
+"""What both kinds of kcp watch share: the workspaces that they cover, and their parts."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -20,7 +20,7 @@ class Coverage:
 
     scope: Scope
     is_fixed: bool = False
-    """Reads do not widen it."""
+    """If true, reads do not widen the coverage."""
     read: set[str] = field(default_factory=set)
     read_everywhere: bool = False
 
@@ -32,7 +32,7 @@ class Coverage:
         return self.is_total or path in self.read or self.scope.has_workspace(path)
 
     def widen(self, path: str | None) -> bool:
-        """Whether that changed anything. None is every workspace."""
+        """Cover this workspace too, or all of them for None. Returns whether that changed anything."""
         if self.is_fixed or (self.is_total if path is None else self.has(path)):
             return False
         if path is None:

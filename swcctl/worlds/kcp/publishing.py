@@ -14,9 +14,9 @@ ROLE_LABEL, ROLE_VALUE = "app.kubernetes.io/component", "rbac"
 """Lets kubectl pick a role out from among the exports."""
 READ = ("get", "list", "watch")
 WRITE = ("update", "patch", "create")
-"""Statuses; finalizers and annotations; Events."""
+"""The verbs for writing statuses, finalizers and annotations, and Events."""
 ACCESS: Json = {"nonResourceURLs": ["/"], "verbs": ["access"]}
-"""Opens a workspace."""
+"""The rule that grants access to a workspace."""
 
 _EVENTS_CLAIM = {"group": "", "resource": "events", "verbs": ["create"]}
 """Lets a provider write Events beside a consumer's objects. It covers events.k8s.io too."""

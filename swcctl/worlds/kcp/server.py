@@ -25,7 +25,7 @@ LOGICAL_CLUSTER = Kind("core.kcp.io", "LogicalCluster", "logicalclusters")
 SHARD = Kind("core.kcp.io", "Shard", "shards")
 
 TENANCY_EXPORT = "tenancy.kcp.io"
-"""It is in `root`."""
+"""The export of the Workspace kind, which is in `root`."""
 
 OWNER_ANNOTATION = "experimental.tenancy.kcp.io/owner"
 """kcp sets it on a new Workspace, except for system:masters, whose Workspace never opens without it."""
@@ -55,16 +55,23 @@ class Server:
         return Resources(self.client, self.url(path), partial(parse_object, workspace=path))
 
     def consumer(self, endpoint: str, cluster: str, path: str) -> Resources:
-        """One workspace as its provider sees it. An endpoint takes only ids."""
+        """A client for one workspace through the APIExport's virtual endpoint, which takes only cluster ids.
+        """
         url = f"{endpoint}/clusters/{quote(cluster, safe=':')}"
         return Resources(self.client, url, partial(parse_object, workspace=path))
 
     def consumers(self, endpoint: str, cluster: str = EVERY_CLUSTER) -> Resources:
-        """The workspaces behind an endpoint. Keys hold an id for a workspace until they are `placed`."""
+        """A client for all workspaces behind an endpoint.
+
+        Keys hold an id for a workspace until they are `placed`.
+        """
         return Resources(self.client, f"{endpoint}/clusters/{quote(cluster, safe=':*')}", _parse_by_cluster)
 
     async def is_front_proxy(self) -> bool:
-        """Outside any workspace, a shard tells its version. A front proxy only says that it is alive."""
+        """Whether the server is a front proxy.
+
+        Outside a workspace, a shard serves its version and a proxy does not.
+        """
 
         async def get(path: str) -> None:
             url, silence = self.base + path, self.client.timeouts.probe
@@ -81,7 +88,7 @@ class Server:
         await self.client.request("GET", url, Action("discover", "API groups"))
 
     async def path_of(self, cluster: str) -> str | None:
-        """What a cluster says its path is, or None if it will not say."""
+        """A logical cluster's path, or None if it cannot be read."""
         if cluster == ROOT:
             return ROOT
         try:
@@ -96,7 +103,7 @@ def placed(obj: Object, path: str) -> Object:
 
 
 def in_workspace(path: str, error: WorldError) -> WorldError:
-    """The error of a request to one workspace, saying which. One that is absent serves no kind."""
+    """The error with the workspace's name added. An absent workspace counts as serving no kind."""
     if isinstance(error, Forbidden):
         return Forbidden(f"workspace {path}: {error}", error.verb)
     if isinstance(error, NotFound):

@@ -8,9 +8,9 @@ from swcctl.model.keys import is_workspace_path
 class KcpSettings(msgspec.Struct, frozen=True):
     export_workspace: str = "root:socialweb-provider"
     lease_workspace: str = ""
-    """By default the export workspace."""
+    """The workspace that holds the leader's Lease. By default it is the export workspace."""
     pods_on_kcp: bool = False
-    """Some workspaces serve Pods through a CRD or a binding. kcp has none of its own."""
+    """Whether some workspaces serve Pods through a CRD or a binding. kcp has none of its own."""
 
     def __post_init__(self) -> None:
         for role, path in {"export": self.export_workspace, "lease": self.home}.items():

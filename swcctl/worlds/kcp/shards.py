@@ -87,7 +87,7 @@ class Shards:
         self.failed_at: dict[str, float] = {}
         """When a watch last found each shard down, by the shard's name."""
         self.streamed_at: dict[str, float] = {}
-        """Likewise, when one last heard from it."""
+        """When a watch last heard from each shard."""
         self._tunnelled: Callable[[str], bool] | None = None
         self._down: dict[str, WorldError] = {}
         self._probes: dict[str, asyncio.Task[WorldError | None]] = {}
@@ -106,7 +106,10 @@ class Shards:
         return self._names[url]
 
     async def require_chosen(self) -> None:
-        """If root's shard is down, the check is put off, and `misspellings` has what comes of it."""
+        """Check that the chosen shards exist.
+
+        If root's shard is down, the check is put off and reports through `misspellings`.
+        """
         try:
             await self.learn_names()
         except ShardUnavailable:
@@ -124,7 +127,7 @@ class Shards:
         return f"--shard: no shard is called {name!r}{hint}"
 
     async def _learn_names(self) -> None:
-        """Names are a nicety, unless the user chose shards by them."""
+        """List the Shards for their names. A failure matters only if the user chose shards by name."""
         listing = partial(self.server.workspace(ROOT).list, Selection(SHARD))
         try:
             found = await self.ask_workspace(ROOT, ROOT_SHARD, listing)
@@ -144,7 +147,7 @@ class Shards:
             log.error("%s", complaint)
 
     def is_removed(self, url: str) -> bool:
-        """Ask this of an endpoint that is down. A slice goes on listing a shard that has been deleted."""
+        """Whether a down endpoint's Shard has been deleted. A slice goes on listing such a shard."""
         is_unregistered = bool(self.registered) and self.name_at(url) not in self.registered
         return is_unregistered and (url in self._known_as or url in self._orphans)
 
@@ -165,7 +168,10 @@ class Shards:
     # Addresses
 
     def reachable(self, url: str) -> str:
-        """A shard that advertises loopback, and is the kubeconfig's server, is reached as that is."""
+        """The URL at which to reach a shard.
+
+        If it advertises loopback and is the kubeconfig's server, use that address.
+        """
         parts, ours = urlsplit(url.rstrip("/")), urlsplit(self.server.base)
         if self._tunnelled and _is_on_loopback(url) and self._tunnelled(parts.netloc):
             parts = parts._replace(scheme=ours.scheme, netloc=ours.netloc)
@@ -201,7 +207,7 @@ class Shards:
             raise ShardUnavailable(name_for(path, shard), down) from None
 
     def watching_endpoint(self, url: str, cluster: str = EVERY_CLUSTER) -> Resources:
-        """For a watch, whose lists then give up on a silent shard within seconds."""
+        """A client for watching an endpoint, whose lists give up on a silent shard within seconds."""
 
         @asynccontextmanager
         async def guard(*_: object) -> AsyncIterator[None]:
@@ -230,7 +236,10 @@ class Shards:
         return _Place(shard or path, self.server.url(path), f"workspace {path}")
 
     async def _unless_down(self, place: _Place, request: Callable[[], Awaitable[T]]) -> T:
-        """Requests to a place that is down fail at once, or they would soon hold every worker."""
+        """Make the request, but fail at once if the place is down.
+
+        Otherwise such requests would hold every worker.
+        """
         if place.name in self._down and place.name not in self._probes:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._problem(place), _RECHECK)
@@ -247,7 +256,10 @@ class Shards:
 
     @asynccontextmanager
     async def _unless_silent(self, place: _Place) -> AsyncIterator[None]:
-        """It always tries, since a watch holds no worker, and may wait a minute before it tries again."""
+        """Time out a request if the place turns out to be down.
+
+        It is always tried, since a watch holds no worker.
+        """
         try:
             async with self._timeout_if_down(place):
                 yield
@@ -321,7 +333,7 @@ def outage(shard: str, error: WorldError) -> ShardUnavailable:
 
 
 class _Down(Exception):
-    """The caller names the shard."""
+    """A shard is down. The caller adds the shard's name."""
 
 
 def _is_on_loopback(url: str) -> bool:
@@ -329,5 +341,7 @@ def _is_on_loopback(url: str) -> bool:
 
 
 def _is_among(addresses: Collection[str], address: str) -> bool:
-    """By port, since a server may give loopback in one place and its own host's address in another."""
+    """Whether the address is one of these, by port alone: a server may give loopback in one place and its
+    host's address in another.
+    """
     return not addresses or address.rpartition(":")[2] in {each.rpartition(":")[2] for each in addresses}

@@ -1,4 +1,4 @@
-"""Many kinds need the same slice, bindings or tree. These ask for it, or watch it, once for all of them."""
+"""Shares one request or watch among all the kinds that need the same slice, bindings or workspace tree."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -32,7 +32,7 @@ class SingleFlight(Generic[T]):
 
 
 class Reflector(Generic[T]):
-    """What `read` makes of each object of one watch, from now until `stop`."""
+    """Keeps the result of `read` for each object of one watch, until `stop`."""
 
     def __init__(
         self,

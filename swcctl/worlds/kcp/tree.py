@@ -35,7 +35,7 @@ class _Workspace(Shape, frozen=True):
 class Walk(NamedTuple):
     paths: list[str]
     hidden: dict[str, WorldError]
-    """Why the children of some could not be listed."""
+    """Why the children of some workspaces could not be listed."""
 
 
 class _Child(NamedTuple):
@@ -44,7 +44,10 @@ class _Child(NamedTuple):
 
 
 def _child_to_enter(workspace: Object) -> _Child | None:
-    """None for a mount, which is another cluster, and for a workspace that is still being made."""
+    """The child workspace to descend into.
+
+    None for a mount, which is another cluster, or one still being made.
+    """
     read = workspace.read(_Workspace)
     if read.spec.mount is not None or read.status.phase in _UNOPENED:
         return None
@@ -53,16 +56,16 @@ def _child_to_enter(workspace: Object) -> _Child | None:
 
 class Tree:
     def __init__(self, shards: Shards, starts: Iterable[str]) -> None:
-        """A start is entered even if its parent cannot be listed."""
+        """`starts` are the workspaces to walk from. Each is entered even if its parent cannot be listed."""
         self.shards, self.server = shards, shards.server
         self.shard_of: dict[str, str | None] = {ROOT: ROOT_SHARD}
-        """By path, as the Workspaces last said."""
+        """Each workspace's shard by path, as last seen."""
         self.starts = list(dict.fromkeys(starts))
         self.walk = SingleFlight(self._walk)
         self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def listing(self, selection: Selection) -> Listing:
-        """From every workspace that can be found."""
+        """List the objects of every workspace that can be found."""
         paths, hidden = await self.walk()
         found, gaps = await self.each(paths, lambda path: self.server.workspace(path).list(selection))
         objects = [obj for snapshot in found.values() for obj in snapshot.objects if selection.has(obj)]
@@ -112,7 +115,7 @@ class Tree:
 
 class TreeInformer(SharedInformer):
     def __init__(self, tree: Tree, timings: Timings, *, descend: bool = True) -> None:
-        """Without `descend`, it is only the starts."""
+        """Without `descend`, only the starting workspaces are followed."""
         super().__init__()
         self._shards, self._starts, self._timings = tree.shards, tree.starts, timings
         self.shard_of = tree.shard_of
@@ -120,13 +123,13 @@ class TreeInformer(SharedInformer):
         self._descend = descend
         self._children: dict[str, Reflector[_Child | None]] = {}
         self.unsettled: dict[str, WorldError | None] = {}
-        """Those whose children are not being followed: why not, or None if it is too soon to say."""
+        """The workspaces whose children are not being followed: why not, or None if it is too soon to say."""
 
     def watching(self, path: str) -> Resources:
         return self._shards.watching_workspace(path, self.shard_of.get(path))
 
     def outage_filter(self, path: str) -> OutageFilter:
-        """A new one, for one watch."""
+        """A new OutageFilter for one watch."""
         return OutageFilter(self._shards, partial(self.shard_of.get, path))
 
     def _start(self) -> None:

@@ -27,7 +27,7 @@ async def follow(
     emit: Emit,
     timings: Timings,
 ) -> None:
-    """Until cancelled: through the export whenever this user can, and otherwise through the tree."""
+    """Watch until cancelled: through the export whenever this user can, and otherwise through the tree."""
     watch: PartedWatch | None = None
 
     def choose() -> None:

@@ -102,7 +102,9 @@ class KcpWorld(ClusterWorld):
         return None if workspace == self.server.named else self.server.url(workspace)
 
     async def kinds(self) -> Sequence[Kind]:
-        """Those of the exports, and of the workspaces where a walk starts, or of all if one is missing."""
+        """The kinds of the exports and the starting workspaces, or of all workspaces if a kind is missing
+        from those.
+        """
         exports = list(self._followed)
         self.undiscovered = {}
         (found, complete), slices = await asyncio.gather(
@@ -151,7 +153,7 @@ class KcpWorld(ClusterWorld):
         return await self._write(obj, lambda at: at.patch(obj, patch, manager))
 
     async def apply_child(self, key: Key, body: Json, manager: str, existing: Object | None) -> Object:
-        """Directly, since through an export an apply never removes a field."""
+        """Apply in the workspace itself, since through an export an apply never removes a field."""
         with naming(key.workspace):
             return await self._directly(key.workspace, lambda at: at.apply(key, body, manager, existing))
 
@@ -174,7 +176,7 @@ class KcpWorld(ClusterWorld):
             )
 
     async def home(self) -> Resources:
-        """Settings alone decide it, so that all replicas agree, whenever and however they start."""
+        """The workspace that holds the Lease. Only settings decide it, so that all replicas agree."""
         is_absent = False
         with suppress(ShardUnavailable):  # The election waits for it.
             is_absent = await self.lacks(self.lease_workspace)
@@ -206,11 +208,11 @@ class KcpWorld(ClusterWorld):
         return self.server.workspace(key.workspace)
 
     def _can_exist(self, path: str) -> bool:
-        """kcp would take a lone name for an id, and `*` for every workspace."""
+        """Whether the path is valid. kcp would take a lone name for an id, and `*` for every workspace."""
         return path in (ROOT, self._current) or (":" in path and is_workspace_path(path))
 
     async def _write(self, obj: Object, write: Callable[[Resources], Awaitable[T]]) -> T:
-        """By the export if it is known to have the workspace, and otherwise directly."""
+        """Write through the export if it is known to have the workspace, and otherwise directly."""
         path, export = obj.key.workspace, self.exports.get(obj.key.kind)
         consumer = export.known.get(path) if export else None
         with naming(path):
@@ -225,7 +227,10 @@ class KcpWorld(ClusterWorld):
                 raise
 
     async def _read(self, kind: Kind, path: str, read: Callable[[Resources], Awaitable[T]]) -> T:
-        """By the way that is known to be open; else directly, which takes one request; else by the export."""
+        """Read through the export if that is known to work.
+
+        Otherwise try directly (one request), then the export.
+        """
         export = self.exports.get(kind)
         with naming(path):
             if export and (consumer := export.known.get(path)):
@@ -245,7 +250,7 @@ class KcpWorld(ClusterWorld):
                 return await self._directly(path, read)
 
     async def _consumer(self, export: Export, path: str, refusal: WorldError) -> Consumer:
-        """Raises why the workspace is not among the export's, or else `refusal`."""
+        """The export's consumer at this path. Raises the reason if there is none, or else `refusal`."""
         bindings = None
         with suppress(*OUT_OF_SIGHT):
             bindings = await export.bindings()
@@ -269,7 +274,9 @@ class KcpWorld(ClusterWorld):
             raise ShardUnavailable(shard, error.problem) from None
 
     async def _look_up_shard(self, path: str) -> str | None:
-        """For a message. The Workspace names the shard, or else only one shard is down."""
+        """The workspace's shard, for an error message: from its Workspace, or else the only shard that is
+        down.
+        """
         if shard := await self._scheduled_on(path):
             return shard
         down = set[str]()
@@ -286,7 +293,7 @@ class KcpWorld(ClusterWorld):
         return None
 
     async def _locate_provider(self) -> None:
-        """For a message."""
+        """Find the provider's shard, for error messages."""
         if shard := await self._scheduled_on(self.export_workspace):
             for export in self._followed:
                 if export.workspace == self.export_workspace:
@@ -309,7 +316,7 @@ class KcpWorld(ClusterWorld):
         return Listing([obj for obj in objects if selection.has(obj)], frozenset([path]))
 
     def _qualified(self, listing: Listing, selection: Selection) -> Listing:
-        """A list with gaps says so. One that could only mislead is an error."""
+        """Add a note to a list with gaps. Raise if the gaps would make it misleading."""
         if not listing.gaps:
             return listing
         paths = sorted(listing.gaps)
@@ -348,7 +355,7 @@ class KcpWorld(ClusterWorld):
         return False
 
     def _warn(self, message: str, about: str = "") -> None:
-        """Once, however many kinds run into it."""
+        """Log a warning once, however many kinds run into it."""
         if (about or message) not in self._said:
             self._said.add(about or message)
             log.warning("%s", message)

@@ -1,4 +1,4 @@
-"""Reading a dump's files. One that is damaged is named, and costs only itself."""
+"""Reads a dump's files. A damaged file is reported, and the rest are still read."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -30,7 +30,7 @@ Take = Callable[[Origin, Json], Object | None]
 _OPENING = 256
 _MOST_ALIKE = 5
 _MOST_MISTAKES = 100
-"""After so many in one file, the rest of it is not worth the time."""
+"""After this many errors in one file, the rest of it is skipped."""
 
 
 @dataclass
@@ -40,11 +40,11 @@ class Bundle:
     logs: SavedLogs = field(default_factory=SavedLogs)
     taken_at: datetime | None = None
     collection: Collection | None = None
-    """If `swcctl collect` saved it."""
+    """The index, if `swcctl collect` saved the dump."""
     damaged: list[str] = field(default_factory=list)
     """A sentence for each file that could not be read, in whole or in part."""
     omitted: list[str] = field(default_factory=list)
-    """The same for what the collector says that it could not get, and for what is sound and was not read."""
+    """A sentence for each thing that the collector could not get, and each intact file that was not read."""
 
 
 class BundleReader:
@@ -59,7 +59,7 @@ class BundleReader:
         return self._finish()
 
     def of_members(self, members: Iterable[Member]) -> Bundle:
-        """Raises InputError if it is past a limit, or if damage has left no object."""
+        """Read a dump's files. Raises InputError if it exceeds a limit, or if damage has left no object."""
         try:
             for member in members:
                 self._names.add(member.name.rpartition("/")[2])
@@ -75,7 +75,7 @@ class BundleReader:
         bundle, notes = self._bundle, self._notes
         self._yaml.forget()
         notes.correct(bundle.coverage, {key.kind for key in bundle.objects})
-        # Of a gathering that takes minutes, its start. From a later time, what was saved first looks stale.
+        # Use the start of a long collection. Judged from a later time, what was saved first would look stale.
         bundle.taken_at = min(notes.times, default=None)
         bundle.omitted = list(dict.fromkeys([*bundle.omitted, *notes.errors]))
         if collection := bundle.collection:

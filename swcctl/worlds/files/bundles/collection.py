@@ -13,7 +13,7 @@ from swcctl.model.objects import Shape, field_problem
 FORMAT = 1
 TOP = "swcctl-collection"
 INDEX = "swcctl-collection.json"
-"""It is the archive's first member."""
+"""The name of the index, which is the archive's first member."""
 
 Result = Literal["forbidden", "unserved", "refused", "error"]
 _ERRORS: dict[Result, type[WorldError]] = {
@@ -40,7 +40,7 @@ class SavedKind(Shape, frozen=True):
 
 
 class Failure(Shape, frozen=True):
-    """A read of one object or, with no name, a list. With a container, it is of that Pod's log."""
+    """A failed read of one object or, with no name, of a list. With a container, it is of that Pod's log."""
 
     api_version: str
     kind: str
@@ -66,7 +66,7 @@ class Collection(Shape, frozen=True):
     collected_by: str = ""
     taken_at: str = ""
     namespace: str = ""
-    """If only one was asked for. Whatever else is there is what that depends on."""
+    """The namespace that was asked for, if only one was. Objects outside it are its dependencies."""
     kinds: tuple[SavedKind, ...] = ()
     failed_reads: tuple[Failure, ...] = ()
     undiscovered: dict[str, str] = {}
@@ -94,7 +94,10 @@ class _Version(Shape, frozen=True):
 
 
 def read_index(data: bytes, label: str) -> Collection:
-    """Raises InputError. Without it, a part of a kind might be taken for the whole."""
+    """Parse the index, or raise InputError.
+
+    Without an index, a partial list might be taken for a whole one.
+    """
     try:
         if (version := msgspec.json.decode(data, type=_Version).format) != FORMAT:
             raise InputError(f"{label}: this swcctl reads collections of format {FORMAT}, not {version}")
@@ -114,11 +117,11 @@ def objects_file(kind: Kind) -> str:
 
 
 def log_file(pod: Key, container: str, previous: bool) -> str:
-    """A container's name has no dot, so none can be taken for another's previous run."""
+    """The path of a log in the archive. A container's name has no dot, so `.previous` is unambiguous."""
     place = "/".join(map(_as_a_name, (pod.namespace, pod.name, container)))
     return f"logs/{place}{'.previous' if previous else ''}.log"
 
 
 def _as_a_name(text: str) -> str:
-    """What is collected from files may be called anything, and someone will unpack it."""
+    """Escape a name for use in a path, since objects from files may have any name."""
     return quote(text, safe="").replace("..", "%2E%2E")

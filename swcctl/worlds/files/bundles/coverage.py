@@ -18,7 +18,7 @@ _OF_THE_CLUSTER = re.compile(r"(?:^|/)k8s-[a-z]+-\d{8}-\d{6}\.yaml$")
 class Coverage:
     def __init__(self) -> None:
         self.whole = defaultdict[Kind, set[str]](set)
-        """The namespaces, with a blank one for a kind that has none."""
+        """For each kind, the namespaces that were listed in full. A cluster-scoped kind has the empty one."""
         self._spoilt = set[tuple[Kind, str]]()
         self._sound = set[str]()
 
@@ -27,7 +27,7 @@ class Coverage:
         return any(place in self.whole.get(kind, ()) for _, place in places) and not places & self._spoilt
 
     def note(self, path: str, listed: Iterable[Key], empty: Sequence[Kind], *, is_one_list: bool) -> None:
-        """The Lists of a file that was read whole. An object that stands alone may be one of many."""
+        """Note the Lists of a file that was read in full. A lone object proves nothing about the others."""
         self._sound.add(path)
         seen = defaultdict[Kind, set[str]](set)
         for key in listed:
@@ -48,12 +48,15 @@ class Coverage:
                 self.whole[kind].add(namespace)
 
     def spoil(self, path: str) -> None:
-        """Whatever else says that it was listed, what this file held has been lost."""
+        """Note a damaged file.
+
+        Its kind no longer counts as complete, whatever else says that it was listed.
+        """
         if kind := kind_in(path):
             self._spoilt.add((kind, (kind.namespaced and namespace_in(path, kind)) or EVERYWHERE))
 
     def take_as_stated(self, collection: Collection) -> None:
-        """A List in a collection may be a part of its kind. Its index says which are whole."""
+        """Take coverage from a collection's index, since a List there may hold only part of its kind."""
         sound = {"", *(path[path.rfind("objects/") :] for path in self._sound)}
         self._spoilt.clear()
         self.whole.clear()
@@ -67,7 +70,7 @@ class Coverage:
 
 
 class Collected(Container[str]):
-    """The namespaces that are given, and those in which any of some dumps has the whole of a kind."""
+    """The namespaces in which a kind is complete: those given, and those that any of the dumps covers."""
 
     def __init__(self, kind: Kind, given: Set[str], dumps: Sequence[Coverage]) -> None:
         self._kind, self._given, self._dumps = kind, given, dumps

@@ -42,7 +42,7 @@ _LAYOUTS = [
 class _Run(NamedTuple):
     namespace: str
     name: str
-    """`POD/CONTAINER`, or `POD-CONTAINER` where a file's name does not part them."""
+    """`POD/CONTAINER`, or `POD-CONTAINER` where a file's name does not separate them."""
     previous: bool
 
 
@@ -59,7 +59,7 @@ class Section(NamedTuple):
 
 
 def is_among_logs(path: str) -> bool:
-    """A container may print a List, and what `kubectl` printed may be saved as `dump.log`."""
+    """Whether the path is where dumps keep logs. Content cannot tell: a container may print a List."""
     return bool(_AMONG_LOGS.search(path))
 
 
@@ -76,7 +76,10 @@ def sections(data: bytes, *, previous: bool = False) -> Iterator[Section]:
 
 
 class SavedLogs:
-    """A log is read when it is asked for. A tar can only be read through, so its logs' tails are kept."""
+    """A dump's logs, read on demand.
+
+    A tar cannot be read at random, so its logs' tails are kept in memory.
+    """
 
     def __init__(self, members: Iterable[Member] = ()) -> None:
         self._tails: dict[_Run, tuple[Callable[[], bytes], bool]] = {}
@@ -87,7 +90,7 @@ class SavedLogs:
             self.add(member)
 
     def add(self, member: Member) -> bool:
-        """False if it is no container's log."""
+        """Register a file as a log. False if it is no container's log."""
         if not member.name.endswith((".log", ".txt")):
             return False
         if found := _IN_SECTIONS.search(member.name):
@@ -109,7 +112,10 @@ class SavedLogs:
         return False
 
     def take_from(self, data: bytes, *, previous: bool = False) -> tuple[bytes, str]:
-        """A stream without its logs, with every line in its place, and the log in which it breaks off."""
+        """Extract a stream's logs.
+
+        Returns the rest, with line numbers kept, and the name of any log that is cut short.
+        """
         rest, at, unfinished = list[bytes](), 0, ""
         for section in sections(data, previous=previous):
             run, whole, text = section
@@ -122,7 +128,10 @@ class SavedLogs:
         return b"".join([*rest, _FAREWELL.sub(b"", data[at:])]), unfinished
 
     def read(self, pod: Key, container: str, *, previous: bool, lines: int, has_namesake: bool) -> str | None:
-        """A path that names no namespace is believed unless the Pod has a namesake in another."""
+        """A container's log.
+
+        One whose path has no namespace is used unless another namespace has a Pod of that name.
+        """
         with suppress(*UNREADABLE):
             if member := self._in_sections.get(_Run(pod.namespace, pod.name, previous)):
                 self._add_file(member, previous)
@@ -152,5 +161,5 @@ def _tail(member: Member) -> bytes:
 
 
 def _from_a_line(text: bytes, most: int) -> bytes:
-    """Half a line may hold half a credential, which masking would not know."""
+    """The last `most` bytes, from the start of a line. Masking would not recognise half a credential."""
     return text if len(text) < most else text[-most:].partition(b"\n")[2]

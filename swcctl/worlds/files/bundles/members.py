@@ -24,7 +24,7 @@ MAX_RATIO, ANY_RATIO_BYTES = 250, 64 * 2**20
 """How many times its own size an archive may unpack to, once that is more than these bytes."""
 _LONGEST_HEADER = 2**16
 _SAMPLE = 2000
-"""So many members of a tar tell about how many it has."""
+"""How many members of a tar are enough to estimate its total."""
 _EXTENSIONS = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK)
 SUFFIXES = (".tar", ".tgz", ".txz", ".tbz2", ".gz", ".xz", ".bz2", ".zst", ".zip")
 
@@ -38,7 +38,7 @@ class Member(NamedTuple):
     size: int
     open: Callable[[], IO[bytes]]
     is_fleeting: bool = False
-    """It cannot be opened once the next has been asked for."""
+    """Whether it can be opened only until the next member is asked for."""
 
 
 def in_folder(source: Input) -> Iterator[Member]:
@@ -63,7 +63,10 @@ def _open_lost_link() -> IO[bytes]:
 
 
 def in_archive(file: IO[bytes], source: Input, label: str) -> Iterator[Member] | None:
-    """None if it is no archive. Going through it raises InputError at a limit, or UNREADABLE."""
+    """The archive's members, or None if it is no archive.
+
+    Iterating raises InputError at a limit, or UNREADABLE.
+    """
     budget = _Budget(label, file.seek(0, os.SEEK_END))
     file.seek(0)
     try:
@@ -77,7 +80,7 @@ def in_archive(file: IO[bytes], source: Input, label: str) -> Iterator[Member] |
 
 
 def _is_passed_over(name: str, source: Input) -> bool:
-    """macOS adds a hidden file beside each that it packs."""
+    """Whether to skip a file: one that is excluded, or hidden, like those that macOS adds to an archive."""
     path = Path(name)
     is_left_out = bool(source.exclude) and any(
         is_excluded(each, source) for each in (path, *path.parents[:-1])
@@ -91,11 +94,12 @@ class _Budget:
         self._packed, self._most = packed, max(ANY_RATIO_BYTES, MAX_RATIO * packed)
 
     def may_run_out(self, position: int) -> bool:
-        """Of members, if the rest of the archive is like what comes before this position in it."""
+        """Whether the archive would exceed the member limit, if the rest is like the part before `position`.
+        """
         return self._members >= _SAMPLE and 2 * self._members * self._packed > MAX_MEMBERS * position
 
     def spend(self, size: int, members: int = 1) -> None:
-        """Before a member is unpacked."""
+        """Charge a member to the budget before it is unpacked."""
         self._members, self._bytes = self._members + members, self._bytes + max(size, 0)
         if self._members > MAX_MEMBERS:
             problem = f"has more than {MAX_MEMBERS:,} members"
@@ -127,9 +131,10 @@ class _Header(tarfile.TarInfo):
 
 
 def _count_ahead(archive: tarfile.TarFile, budget: _Budget) -> None:
-    """A tar has no table of contents, and tarfile takes seconds to parse as many headers as are allowed.
+    """Count a tar's members quickly, to refuse one with too many.
 
-    This reads only their sizes and types. It stops at anything odd, which is tarfile's to judge.
+    tarfile takes seconds to parse that many headers. This reads only their sizes and types, and stops at
+    anything odd, which is left to tarfile.
     """
     file, offset = archive.fileobj, archive.offset
     with suppress(ValueError, *UNREADABLE):
@@ -175,7 +180,10 @@ def _in_tar(archive: tarfile.TarFile, packed: IO[bytes], budget: _Budget) -> Ite
 def _as_linked(
     archive: tarfile.TarFile, header: tarfile.TarInfo, names: list[str], budget: _Budget
 ) -> Iterator[Member]:
-    """Of a file too large to hold only the end is of use, as a log's."""
+    """A member for each link to this file.
+
+    Of a file that is too large, only the end is kept, as for a log.
+    """
     file: Any = archive.extractfile(header)
     file.seek(max(header.size - MAX_FILE_BYTES, 0))
     data = file.read()

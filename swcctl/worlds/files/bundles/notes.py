@@ -33,13 +33,16 @@ class Notes:
     times: list[datetime] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     are_files_left_out: bool = False
-    """Then what a tool says that it saved may not be here."""
+    """Whether files were excluded, so that what a tool says it saved may not be here."""
     _listed: list[tuple[Kind, str]] = field(default_factory=list)
     _is_filtered: bool = False
     _is_must_gather: bool = False
 
     def reader_of(self, path: str) -> Callable[[bytes, str], None] | None:
-        """If the file is such a note. The reader raises ValueError for one that is damaged."""
+        """The parser for this file, if it is a tool's note.
+
+        The parser raises ValueError for a damaged one.
+        """
         parts = PurePosixPath(path).parts
         if "cluster-resources" in parts and path.endswith("-errors.json"):
             return self._errors_of_troubleshoot
@@ -67,7 +70,7 @@ class Notes:
             self.errors.append(f"{label}: {masked(errors[0])[:_LONGEST_ERROR]}{more}")
 
     def _queries_of_sonobuoy(self, data: bytes, label: str) -> None:
-        """It writes no file for a List that is empty."""
+        """Read which lists sonobuoy made, since it writes no file for an empty one."""
         queries = msgspec.json.decode(data, type=list[_Query])
         # `Nodes` is also its name for asking each kubelet, so a failure under either spelling counts.
         failed = {(each.queryobj.lower(), each.namespace) for each in queries if each.error is not None}
@@ -83,7 +86,7 @@ class Notes:
                 self._is_filtered = bool(selector)
 
     def _log_of_sonobuoy(self, data: bytes, label: str) -> None:
-        """It lists the objects last, after tests that take hours."""
+        """Take the time from the end of sonobuoy's log. It lists the objects last, after hours of tests."""
         last = re.findall(rb'"time":"([^"]+)"', data)[-1:]
         self.times += filter(None, (parse_time(each.decode()) for each in last))
 

@@ -26,7 +26,7 @@ _MAPS = (
     "Selector",
     "matchLabels",
 )
-"""Their keys are the user's."""
+"""The fields that are maps with the user's own keys, which must not be renamed."""
 _UNSET_AT_ZERO = ("HealthCheckNodePort", "HostPort", "NodePort")
 _OF_THE_POD = ("hostIPC", "hostNetwork", "hostPID", "shareProcessNamespace")
 """The API has these in a Pod's spec, and the internal type in its security context."""
@@ -37,7 +37,10 @@ def is_internal_list(value: Json) -> bool:
 
 
 def in_api_form(item: Any) -> Any:
-    """Of an item or a template. Only its metadata has the API's own names, which start in lower case."""
+    """Convert an item or a template to the API's form.
+
+    Only its metadata has the API's own names, which start in lower case.
+    """
     if not isinstance(item, dict):
         return item
     metadata = {name: value for name, value in item.items() if name[:1].islower()}

@@ -24,12 +24,14 @@ _GROUP_FOLDER = re.compile(r"/((?:[a-z0-9-]+\.)+[a-z]+)/(?:v\d\w*/)?[^/]+$")
 
 
 def kind_called(name: str) -> Kind | None:
-    """One of Kubernetes' own, however it is spelt: `Pods`, `pvcs` or `storage-classes`."""
+    """The built-in kind of this name, however it is spelt: `Pods`, `pvcs` or `storage-classes`."""
     return _BY_NAME.get("".join(_WORD.findall(name.lower())))
 
 
 def kind_in(path: str, *, plural: bool = False) -> Kind | None:
-    """From the file's name or its folder's, or else from some words of the name, as in `k8s-pods-1`."""
+    """The kind that a path names: by the file's or folder's name, or by words in the name, as in
+    `k8s-pods-1`.
+    """
     if folder := _BY_KIND.search(path):
         return kind_called(folder[1])
     file = PurePosixPath(path)
@@ -37,7 +39,11 @@ def kind_in(path: str, *, plural: bool = False) -> Kind | None:
 
 
 def kind_of_empty_list(path: str) -> Kind | None:
-    """It proves an absence, so `sealed-secrets` or another group's `nodes` must not be taken for ours."""
+    """The kind of an empty List.
+
+    The match is strict, since it proves an absence: `sealed-secrets` or another group's `nodes` must not pass
+    for a built-in kind.
+    """
     file = PurePosixPath(path)
     if folder := _BY_KIND.search(path):
         return kind_called(folder[1])
@@ -50,7 +56,7 @@ def kind_of_empty_list(path: str) -> Kind | None:
 
 
 def kind_of_object(path: str, name: str, namespace: str) -> Kind | None:
-    """For one that stands alone. In `pod/jobs/web-service.json`, only `pod` is not the object's own."""
+    """The kind of a lone object, from its path. In `pod/jobs/web-service.json`, only `pod` names a kind."""
     file = PurePosixPath(path)
     if file.stem != name:
         return kind_in(path)
@@ -63,7 +69,10 @@ def is_for_objects(path: str) -> bool:
 
 
 def _among(name: str, plural: bool) -> Kind | None:
-    """A singular counts only at the end: `web-deployment` is one, and `pod-check` need not be."""
+    """The kind that some words of the name spell.
+
+    A singular counts only at the end, as in `web-deployment`.
+    """
     words = [word for word in _WORD.findall(name.lower()) if not word.isdigit()][-_MOST_WORDS:]
     for end in range(len(words), 0, -1):
         table = _BY_WORD if end == len(words) and not plural else _BY_PLURAL
@@ -74,7 +83,7 @@ def _among(name: str, plural: bool) -> Kind | None:
 
 
 def namespace_in(path: str, kind: Kind) -> str | None:
-    """That of a List which has no item to tell it. None if the path does not say."""
+    """The namespace of an empty List, from its path. None if the path does not show it."""
     file = PurePosixPath(path)
     if _BY_KIND.search(path):
         return file.stem

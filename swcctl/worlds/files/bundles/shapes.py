@@ -52,7 +52,7 @@ def may_hold_objects(data: bytes) -> bool:
 
 
 def objects_in(data: bytes, label: str, reader: BlockReader) -> Iterator[Found | NoneOf | InputError]:
-    """An error costs the document, or the item of a List, that it is in."""
+    """The objects in a file. An error loses only the document, or the List item, that it is in."""
     data = tidied(data)
     if _OF_RANCHER.search(label):
         data = _EMPTIED.sub(b'""', data)
@@ -73,7 +73,7 @@ def objects_in(data: bytes, label: str, reader: BlockReader) -> Iterator[Found |
 def _within(
     value: Any, origin: Origin, of_list: Json | None, field: str
 ) -> Iterator[Found | NoneOf | InputError]:
-    """`field` is the one that holds the value, in a document that is no object itself."""
+    """The objects nested in a value. `field` holds the value, in a document that is no object itself."""
     if isinstance(value, list):
         yield from _in_list({}, value, origin, field)
     elif not isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Telling a dump, where a damaged file costs only itself, from manifests, where any mistake is an error."""
+"""Distinguishes a dump, whose damaged files are skipped, from manifests, where any mistake is an error."""
 
 import re
 from contextlib import suppress
@@ -24,18 +24,21 @@ _PREAMBLE = re.compile(rb"(?:(?:#.*|.*\bkubectl .*|\r?)\n){1,8}(?=\{\r?\n)")
 
 
 def without_preamble(data: bytes) -> bytes:
-    """People put a comment, or the command, before the JSON that it printed. Every line keeps its place."""
+    """The data without a comment or a command that was pasted before the JSON. Line numbers are kept."""
     found = _PREAMBLE.match(data, 0, _LONGEST_PREAMBLE)
     return b"\n" * found[0].count(b"\n") + data[found.end() :] if found else data
 
 
 def opens_a_list(head: bytes) -> bool:
-    """For a file whose name does not say that it is YAML or JSON."""
+    """Whether the content starts like a List, for a file whose name does not show YAML or JSON."""
     return bool(_OPENS_A_LIST.match(without_preamble(as_utf8(head)).lstrip()))
 
 
 def is_dump_file(data: bytes) -> bool:
-    """A stream with logs, or a file out of a bundle. What `kubectl get` prints is read as manifests are."""
+    """Whether this is a stream with logs, or a file out of a bundle.
+
+    What `kubectl get` prints is read as manifests are.
+    """
     data = as_utf8(data)
     head, tail = without_preamble(data[:_HEAD]), data[-_HEAD:]
     if opens_a_list(head) and b"\n" + START in data:
