@@ -13,8 +13,8 @@ from contextlib import suppress
 from typing import Any
 
 from swcctl.controllers.exposurelocal.routes import route_path
-from swcctl.controllers.exposurelocal.slips import intended_path, refuse_stray_auth
 from swcctl.controllers.exposurelocal.types import EXPOSURE, SERVICE, ExposureAuth, ServiceAuth
+from swcctl.controllers.exposurelocal.typos import intended_path, refuse_stray_auth
 from swcctl.sdk.core import Index, Key, Kind, Object, Pending, Shape, Undecodable, View, WorldError
 
 log = logging.getLogger(__name__)
@@ -80,9 +80,9 @@ class ProtectedPaths:
 
     def set(self, holder: Hashable, path: str | None) -> None:
         if before := self.by_holder.pop(holder, None):
-            alike = self._by_loose_path[_loosely(before)]
-            del alike[holder]
-            if not alike:
+            similar = self._by_loose_path[_loosely(before)]
+            del similar[holder]
+            if not similar:
                 del self._by_loose_path[_loosely(before)]
         if path:
             self.by_holder[holder] = self._by_loose_path.setdefault(_loosely(path), {})[holder] = path

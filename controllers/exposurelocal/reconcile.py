@@ -11,7 +11,6 @@ from swcctl.controllers.exposurelocal.handlers import HandlerObservation, handle
 from swcctl.controllers.exposurelocal.protection import BY_PATH, is_protected
 from swcctl.controllers.exposurelocal.routes import Route, route_path, url_path
 from swcctl.controllers.exposurelocal.settings import ExposureSettings
-from swcctl.controllers.exposurelocal.slips import refuse_stray_auth
 from swcctl.controllers.exposurelocal.types import (
     EXPOSURE,
     SERVICE,
@@ -22,6 +21,7 @@ from swcctl.controllers.exposurelocal.types import (
     is_ingress,
     stored_address,
 )
+from swcctl.controllers.exposurelocal.typos import refuse_stray_auth
 from swcctl.controllers.exposurelocal.verdicts import REASONS as REASONS
 from swcctl.controllers.socialweb import Ref
 from swcctl.model.times import parse_time
@@ -105,7 +105,8 @@ def stored_verdict(ctx: Context[ExposureSettings], obj: Object) -> Verdict | Non
 
 
 def _of_ingress(ctx: Context[ExposureSettings], obj: Object, verdict: Verdict) -> Verdict:
-    """The ingress controller's verdict, with what its message may lack: the address, or the Service at fault.
+    """The ingress controller's verdict, with what its message may lack: the address, or the
+    Service at fault.
     """
     address = stored_address(obj)
     if verdict.health is Health.READY and address and str(address) not in verdict.message:
@@ -234,7 +235,7 @@ def _rivals(ctx: Context[Any], exposure: Object, path: str) -> tuple[tuple[Objec
     try:
         return _exposures_at(ctx, path, "spec.path", whole=True), ()
     except WorldError as gap:
-        if not verdicts.says_served(ctx.conditions(exposure).get("Ready"), exposure.meta.generation):
+        if not verdicts.reports_served(ctx.conditions(exposure).get("Ready"), exposure.meta.generation):
             raise
         note = f"It stays served, though Exposures that may hold or protect its paths are unknown: {gap}"
         return _exposures_at(ctx, path, "spec.path"), (note,)

@@ -113,7 +113,7 @@ def _fault(reason: str, *causes: Cause, lacks: str = "") -> Verdict:
     return Verdict(REASONS[reason][0], reason, message, causes, lacks=lacks)
 
 
-def says_served(ready: Condition | None, generation: int) -> bool:
+def reports_served(ready: Condition | None, generation: int) -> bool:
     """Whether a stored condition says that this generation has a route, and that the route is open."""
     if not (ready and ready.holds and ready.observed_generation == generation):
         return False

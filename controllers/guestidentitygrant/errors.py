@@ -1,6 +1,6 @@
 """How a request to OpenBao ends, if not with an answer."""
 
-from swcctl.controllers.guestidentitygrant.roles import Trouble
+from swcctl.controllers.guestidentitygrant.roles import ErrorKind
 
 
 class BaoError(Exception):
@@ -9,7 +9,7 @@ class BaoError(Exception):
     Its message holds no token and is the same on every retry, so a status can store it.
     """
 
-    def __init__(self, trouble: Trouble, message: str) -> None:
+    def __init__(self, trouble: ErrorKind, message: str) -> None:
         super().__init__(message)
         self.trouble = trouble
 

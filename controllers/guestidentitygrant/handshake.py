@@ -13,12 +13,12 @@ ALERT_SECONDS = 3.0
 
 async def diagnose(server: Server, files: TlsFiles, cause: BaseException) -> BaoError | None:
     """The error to report in place of `cause`, if a certificate is at fault."""
-    refusal = _refusal(server, cause) or _refusal(server, await _shake_hands(server, await files.context()))
+    refusal = _refusal(server, cause) or _refusal(server, await _handshake(server, await files.context()))
     # If newer files could not be loaded, that is what has to be mended.
     return files.problem.again() if refusal and files.problem else refusal
 
 
-async def _shake_hands(server: Server, context: ssl.SSLContext) -> Exception | None:
+async def _handshake(server: Server, context: ssl.SSLContext) -> Exception | None:
     """Connect and only listen.
 
     In TLS 1.3 a request is sent before the server has judged the client's certificate. A server that refuses

@@ -7,12 +7,12 @@ import httpx
 import msgspec
 
 from swcctl.controllers.guestidentitygrant.errors import BaoError
-from swcctl.controllers.guestidentitygrant.roles import Trouble
+from swcctl.controllers.guestidentitygrant.roles import ErrorKind
 from swcctl.controllers.guestidentitygrant.settings import Server
 from swcctl.model.objects import without_nulls
 
 LONGEST_COMPLAINT = 300
-_TROUBLES: dict[int, Trouble] = {403: "denied", 429: "limited"}
+_ERROR_KINDS: dict[int, ErrorKind] = {403: "denied", 429: "limited"}
 
 
 class Auth(msgspec.Struct):
@@ -75,4 +75,4 @@ class Reply:
         if not said:
             return BaoError("unreachable", f"{address} answers with HTTP {code}, and not as OpenBao does")
         message = f"{address} refuses {self._method} {self._path} with HTTP {code}: {said}"
-        return BaoError(_TROUBLES.get(code, "refused"), message)
+        return BaoError(_ERROR_KINDS.get(code, "refused"), message)

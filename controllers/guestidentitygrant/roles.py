@@ -27,7 +27,7 @@ _PIECE = re.compile(
     re.DOTALL,
 )
 
-Trouble = Literal[
+ErrorKind = Literal[
     "unreachable",
     "unverified",  # swcctl does not trust the server's certificate.
     "certificate",  # The client certificate is absent, unusable or not trusted.
@@ -43,7 +43,7 @@ Trouble = Literal[
     "shared",
     "crashed",
 ]
-_FORBIDDING: tuple[Trouble, ...] = ("certificate", "token", "login", "no-login", "denied")
+_FORBIDDING: tuple[ErrorKind, ...] = ("certificate", "token", "login", "no-login", "denied")
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +162,7 @@ class RoleObservation(Observation, frozen=True, forbid_unknown_fields=True):
     """Why the server could not be read. When set, nothing else is known but `trouble`."""
     write_error: str = ""
     """Why this process's last attempt to write the role failed."""
-    trouble: Trouble = "unreachable"
+    trouble: ErrorKind = "unreachable"
     """The kind of failure that `error` or `write_error` is."""
     key: StoredKey | None = None
     role: StoredRole | None = None

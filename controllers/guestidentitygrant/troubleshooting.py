@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from swcctl.controllers.guestidentitygrant.errors import BaoError
 from swcctl.controllers.guestidentitygrant.management import GRANT_RIGHTS, LEAVE_IT, wait_for_block
-from swcctl.controllers.guestidentitygrant.roles import Trouble
+from swcctl.controllers.guestidentitygrant.roles import ErrorKind
 from swcctl.controllers.guestidentitygrant.settings import GrantSettings, Server
 from swcctl.sdk.core import Advice, Check, View
 
@@ -29,7 +29,7 @@ _WITHOUT_COMMAND = {
     "refused": Advice("The message gives the server's reason, and its log may say more"),
 }
 _ADDRESS = r"(?P<address>https?://\S+?)"
-_STORED_MESSAGES: dict[str, Trouble] = {
+_STORED_MESSAGES: dict[str, ErrorKind] = {
     rf"{_ADDRESS} is sealed$": "sealed",
     rf"{_ADDRESS} refuses the token in (?P<file>.+)": "token",
     rf"there is no token for {_ADDRESS} in (?P<file>.+)": "token",
@@ -77,7 +77,7 @@ def least_policy(server: Server) -> str:
     )
 
 
-def remedy(server: Server, trouble: Trouble) -> Advice:
+def remedy(server: Server, trouble: ErrorKind) -> Advice:
     at, within = _flags(server), _flags(server, server.namespace_in_use)
     roles = f"auth/{server.login_mount}/certs"
     match trouble:
@@ -141,7 +141,7 @@ def stored_remedy(message: str, configured: Server | None) -> Advice | None:
     return None
 
 
-def _remedy_from(parts: dict[str, str], trouble: Trouble) -> Advice | None:
+def _remedy_from(parts: dict[str, str], trouble: ErrorKind) -> Advice | None:
     if trouble in _WITHOUT_COMMAND:
         return _WITHOUT_COMMAND[trouble]
     token = f"Where the controller runs, put a new token in {parts.get('file')}"

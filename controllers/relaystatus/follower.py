@@ -42,7 +42,7 @@ class Follower:
         self._resuming = self._graced = False
         self._reachable = asyncio.Event()
         self._check_now = asyncio.Event()
-        self._stream_news = asyncio.Event()
+        self._stream_updated = asyncio.Event()
 
     def expect(self, stored_cursor: int) -> None:
         """Note the cursor in an object's status. It matters only until the first event is seen."""
@@ -64,7 +64,7 @@ class Follower:
         """Report the crash in place of what was seen, until the next health check."""
         self._error, self._route, self._down = str(failure), None, True
         self._reachable.clear()
-        self._stream_news.clear()
+        self._stream_updated.clear()
         self._stream.current = False
         self._answered, self._announced = self._requests, "crashed"
         self._notify()
@@ -106,7 +106,7 @@ class Follower:
         try:
             async with asyncio.timeout_at(deadline), asyncio.TaskGroup() as tasks:
                 following = tasks.create_task(self._stream.follow(route))
-                await self._stream_news.wait()
+                await self._stream_updated.wait()
                 following.cancel()
         except TimeoutError:
             self._stream.error = "the newest event was not reached in time"
@@ -153,7 +153,7 @@ class Follower:
 
     def _stream_changed(self) -> None:
         if self._sampled:
-            self._stream_news.set()
+            self._stream_updated.set()
         else:
             self._announce()
 

@@ -60,8 +60,8 @@ class SimulatedRelay:
             self._backlog.append(
                 self._frame({"seq": self.seq, "time": time, "did": "did:web:sample.example"})
             )
-        for news in self._subscribers:
-            news.set()
+        for wake_up in self._subscribers:
+            wake_up.set()
 
     def _frame(self, body: dict[str, Any]) -> bytes | str:
         return encode_frame({"op": 1, "t": "#identity"}, body)
@@ -114,10 +114,10 @@ class SimulatedRelay:
         await connection.close(CloseCode.POLICY_VIOLATION)
 
     async def _send_after(self, connection: ServerConnection, sent: int) -> None:
-        news = asyncio.Event()
-        self._subscribers.add(news)
+        wake_up = asyncio.Event()
+        self._subscribers.add(wake_up)
         closed = asyncio.create_task(connection.wait_closed())
-        closed.add_done_callback(lambda _: news.set())
+        closed.add_done_callback(lambda _: wake_up.set())
         try:
             while not closed.done():
                 behind = self.seq - sent
@@ -128,8 +128,8 @@ class SimulatedRelay:
                     sent += 1
                     await connection.send(self._backlog[-behind])
                 else:
-                    news.clear()
-                    await news.wait()
+                    wake_up.clear()
+                    await wake_up.wait()
         finally:
-            self._subscribers.discard(news)
+            self._subscribers.discard(wake_up)
             closed.cancel()

@@ -43,7 +43,7 @@ def scenes(world: SampleWorld) -> list[Callable[[], None]]:
     def mend(name: str) -> None:
         world.redeploy(APPS[name], replace(APPS[name], fault=""))
 
-    def spoil(name: str) -> None:
+    def break_app(name: str) -> None:
         world.redeploy(replace(APPS[name], fault=""), APPS[name])
 
     crashed = {"ready": False, "phase": "Failed", "message": "out of memory while matching bids"}
@@ -54,11 +54,11 @@ def scenes(world: SampleWorld) -> list[Callable[[], None]]:
         partial(mend, "mailer"),
         partial(world.restore, "bidder/bidder"),
         partial(world.amend, "pod/nightly-editor-0", _PULLED),
-        partial(spoil, "mailer"),
+        partial(break_app, "mailer"),
         partial(heal_relay, False),
         partial(mend, "web"),
         partial(world.restore, "plc/directory"),
-        partial(spoil, "web"),
+        partial(break_app, "web"),
         partial(world.restore, "pod/nightly-editor-0"),
     ]
 

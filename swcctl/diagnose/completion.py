@@ -69,7 +69,7 @@ def _completed(root: RootCause, evidence: Evidence) -> RootCause:
         evidence=[each._replace(text=masked(each.text)) for each in clues],
         since=since,
     )
-    return replace(root, finding=finding, event=event, says=masked(root.says))
+    return replace(root, finding=finding, event=event, own_message=masked(root.own_message))
 
 
 def _explaining(finding: Finding, events: Sequence[Event]) -> Event | None:

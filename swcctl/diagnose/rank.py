@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from swcctl.diagnose.completion import completed
 from swcctl.diagnose.evidence.backends import SERVICE
+from swcctl.diagnose.evidence.call_faults import CALLS
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.evidence.troubles import CALLS
 from swcctl.diagnose.links.link import value_at
 from swcctl.diagnose.roots import RootCause, merged
 from swcctl.model.keys import Key
@@ -120,7 +120,7 @@ def _urgency(problem: Problem, now: datetime | None, evidence: Evidence) -> _Urg
     since, workloads = root.finding.since, [key for key in keys if _is_a_workload(key)]
     age = sum(now - since > each for each in _AGES) if now and since else 0
     has_callers = any(key.kind.name in _CALLED_THROUGH for key in keys) or any(
-        hop.via.startswith(CALLS) for each in root.and_alike() for hop in each.chain
+        hop.via.startswith(CALLS) for each in root.with_group() for hop in each.chain
     )
     is_in_reach = has_callers or len(workloads) > 1 or any(key.kind.name == "Service" for key in keys)
     # What has been down for months, and has no caller, is missed by nobody.
@@ -133,7 +133,7 @@ def _urgency(problem: Problem, now: datetime | None, evidence: Evidence) -> _Urg
 def _is_an_outage(root: RootCause, keys: Sequence[Key], has_callers: bool, evidence: Evidence) -> bool:
     finding, workloads = root.finding, [key for key in keys if _is_a_workload(key)]
     # A Pod that is ready only between two restarts serves no more than it does at any other moment.
-    flapping = len(root.alike) + 1 if _is_between_restarts(root) else 0
+    flapping = len(root.similar) + 1 if _is_between_restarts(root) else 0
     if any(_ready_pods(key, evidence) <= flapping for key in workloads):
         return True
     if _cuts_off_calls(root):
@@ -151,13 +151,13 @@ def _outranks(warning: RootCause, own: _Urgency, cause: _Urgency) -> bool:
         or not (_cuts_off_calls(warning) or _is_between_restarts(warning))
     ):
         return False
-    is_felt = not own.has_no_known_caller or warning.finding.since is not None
-    return (is_felt and cause.is_no_outage) or (cause.age > own.age and (is_felt or cause.is_no_outage))
+    has_impact = not own.has_no_known_caller or warning.finding.since is not None
+    return (has_impact and cause.is_no_outage) or (cause.age > own.age and (has_impact or cause.is_no_outage))
 
 
 def _cuts_off_calls(root: RootCause) -> bool:
     """A call that fails in the new Pods of a rollout leaves the old ones serving."""
-    return root.key.kind == SERVICE or (root.finding.code.startswith("call/") and not root.is_unwell)
+    return root.key.kind == SERVICE or (root.finding.code.startswith("call/") and not root.is_unhealthy)
 
 
 def _is_between_restarts(root: RootCause) -> bool:

@@ -27,7 +27,7 @@ class RootCause:
     finding: Finding
     fault: Hashable
     """Two root causes with the same fault are one."""
-    says: str = ""
+    own_message: str = ""
     """The blamed object's own message, where the finding's is that of whoever blames it."""
     group: tuple["RootCause", ...] = ()
     """Those that it stands for. Many share one group, so that merging them takes linear time."""
@@ -49,7 +49,7 @@ class RootCause:
         last = self.chain[-1]
         if last.state is not State.PRESENT:
             return _REASONS[last.state][0]
-        return last.verdict.health if self.is_unwell and last.verdict else Health.BLOCKED
+        return last.verdict.health if self.is_unhealthy and last.verdict else Health.BLOCKED
 
     @property
     def reason(self) -> str:
@@ -60,13 +60,13 @@ class RootCause:
         return self.finding.reason or next(unready, "Warning")
 
     @property
-    def is_unwell(self) -> bool:
+    def is_unhealthy(self) -> bool:
         """Whether the object's own health shows the fault."""
         verdict = self.chain[-1].verdict
         return verdict is not None and verdict.health is not Health.READY and not self.finding.reason
 
     @property
-    def alike(self) -> list[Key]:
+    def similar(self) -> list[Key]:
         """The other objects that have the same fault."""
         keys = (
             dict.fromkeys(each.key for each in self._members())
@@ -75,14 +75,14 @@ class RootCause:
         )
         return [key for key in keys if key != self.key]
 
-    def as_heard(self, clues: Sequence[Clue]) -> "RootCause":
+    def with_caller_evidence(self, clues: Sequence[Clue]) -> "RootCause":
         """With what a caller says of it, which shows how the fault reaches that caller."""
         verdict = self.chain[-1].verdict
-        own = [Clue("status", self.key, verdict.message)] if verdict and self.is_unwell else []
+        own = [Clue("status", self.key, verdict.message)] if verdict and self.is_unhealthy else []
         evidence = [*(self.finding.evidence or own), *clues][:_MOST_CLUES]
         return replace(self, finding=replace(self.finding, evidence=evidence))
 
-    def and_alike(self) -> Iterator["RootCause"]:
+    def with_group(self) -> Iterator["RootCause"]:
         """Itself, and all that it stands for."""
         yield self
         yield from self._members()
@@ -102,7 +102,9 @@ def merged(roots: Iterable[RootCause]) -> list[RootCause]:
     for root in roots:
         by_fault.setdefault(root.fault, []).append(root)
     return [
-        replace(min(group, key=lambda root: (SEVERITY[root.health], not root.says)), group=tuple(group))
+        replace(
+            min(group, key=lambda root: (SEVERITY[root.health], not root.own_message)), group=tuple(group)
+        )
         if group[1:]
         else group[0]
         for group in by_fault.values()

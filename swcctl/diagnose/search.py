@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import described
+from swcctl.diagnose.evidence.call_faults import CALLS, FollowCall
 from swcctl.diagnose.evidence.suspects import BROKEN
-from swcctl.diagnose.evidence.troubles import CALLS, FollowCall
 from swcctl.diagnose.examine import Examined, Examiner, Lead
 from swcctl.diagnose.findings import Finding, Follow, Hop, State
 from swcctl.diagnose.links.references import owner_of
@@ -118,7 +118,7 @@ class Search:
         if isinstance(said, Follow):
             found = await self._follow(said)
             if isinstance(said, FollowCall) and said.clues:
-                found = [root.as_heard(said.clues) for root in found]
+                found = [root.with_caller_evidence(said.clues) for root in found]
             return [replace(root, chain=(own, *said.through, *root.chain)) for root in found]
         chain = (
             (own,)
@@ -201,7 +201,7 @@ def _fault(finding: Finding, examined: Object) -> Hashable:
 
 def _in_the_words_of(blame: Finding, root: RootCause) -> RootCause:
     finding = replace(root.finding, message=blame.message, steps=(*root.finding.steps, *blame.steps))
-    return replace(root, finding=finding, says=root.message)
+    return replace(root, finding=finding, own_message=root.message)
 
 
 def _too_deep(key: Key, via: str) -> RootCause:

@@ -3,7 +3,7 @@
 from swcctl.diagnose.evidence import family
 from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.evidence.images import is_a_slip
+from swcctl.diagnose.evidence.images import is_a_typo
 from swcctl.diagnose.roots import RootCause
 from swcctl.drive.remedies import WORKLOADS, Remedy, is_serving
 
@@ -31,7 +31,7 @@ def doubt_about(remedy: Remedy, root: RootCause, evidence: Evidence) -> str:
     if finding.change.is_a_guess:
         return "that value is a guess, which nothing in the cluster gives"
     field, suggested = finding.change.path[-1], finding.change.suggested
-    if root.near_miss and not is_a_slip(root.key.name, root.near_miss.key.name):
+    if root.near_miss and not is_a_typo(root.key.name, root.near_miss.key.name):
         return f"{root.near_miss.key} has only a like name, and may be meant for something else"
     if field == "replicas" and suggested < finding.change.value:
         return "fewer Pods would serve"

@@ -54,7 +54,7 @@ async def lasting_faults(explanation: Explanation) -> list[RootCause]:
         if is_on_its_way_out and finding.code != "rollout/stuck-revision":
             return False
         if pod and finding.code == "image/unauthorized":
-            return not _has_a_late_login(pod, evidence)
+            return not _pull_secret_may_be_late(pod, evidence)
         if pod and _LASTING_IF_REPEATED.fullmatch(finding.code):
             return _restarts(pod, finding.container) >= _RESTARTS and not _may_be_waiting(root)
         return bool(_LASTING.fullmatch(finding.code))
@@ -76,7 +76,7 @@ async def read_into(fresh: Session, key: Key) -> Object | None:
     return obj
 
 
-async def first_doomed(session: Session, waiting: Sequence[Key]) -> Key:
+async def first_with_a_lasting_fault(session: Session, waiting: Sequence[Key]) -> Key:
     """Poll the waiting objects until one has a lasting fault, and return it.
 
     The caller removes those that get ready.
@@ -131,7 +131,7 @@ def has_recovered(explanation: Explanation) -> bool:
     return explanation.verdict.health is Health.READY and not explanation.warnings
 
 
-def _has_a_late_login(pod: Object, evidence: Evidence) -> bool:
+def _pull_secret_may_be_late(pod: Object, evidence: Evidence) -> bool:
     """Whether a pull secret may yet be created, or was created during the kubelet's back-off."""
     names = (text_at(each, "name") for _, each in mappings_at(pod.body(), "spec.imagePullSecrets[]"))
     secrets = [evidence.get(Key(SECRET, name, pod.key.workspace, pod.key.namespace)) for name in names]

@@ -9,7 +9,7 @@ from swcctl.diagnose.listing import Unread
 from swcctl.diagnose.triage import Triage
 from swcctl.diagnose.wording import counted
 from swcctl.render.explanation import draw_chain, draw_headline
-from swcctl.render.findings import Said, draw_steps, draw_unread
+from swcctl.render.findings import Printed, draw_steps, draw_unread
 from swcctl.render.triage import draw_problem, draw_summary
 from swcctl.session.command_lines import CommandLines
 
@@ -27,7 +27,7 @@ def triage_brief(triage: Triage, command_lines: CommandLines) -> str:
 def explanation_brief(explanation: Explanation, command_lines: CommandLines) -> str:
     roots = [*explanation.root_causes, *explanation.warnings]
     findings = (
-        [*draw_chain([root], Said(), explanation.at), *draw_steps(root.finding.steps, command_lines)]
+        [*draw_chain([root], Printed(), explanation.at), *draw_steps(root.finding.steps, command_lines)]
         for root in roots
     )
     hint = "Explain an object further down."

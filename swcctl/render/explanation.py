@@ -15,7 +15,7 @@ from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
 from swcctl.model.times import format_age
 from swcctl.model.verdicts import Health, Verdict
-from swcctl.render.findings import Said, draw_steps, draw_tags, draw_unread, draw_words
+from swcctl.render.findings import Printed, draw_steps, draw_tags, draw_unread, draw_words
 from swcctl.render.status_diff import draw_calls, draw_children, draw_differences
 from swcctl.render.terminal import badge, text
 from swcctl.runtime.children import BY_PATCH
@@ -35,11 +35,15 @@ _MOST_ROOTS = 3
 
 
 def draw_explanation(explanation: Explanation, command_lines: CommandLines) -> Text:
-    said = Said()
-    return Text("\n").join([draw_answer(explanation, command_lines, said), *draw_evidence(explanation, said)])
+    printed = Printed()
+    return Text("\n").join(
+        [draw_answer(explanation, command_lines, printed), *draw_evidence(explanation, printed)]
+    )
 
 
-def draw_evidence(explanation: Explanation, said: Said, *, asked_sources: bool = True) -> Iterator[Text]:
+def draw_evidence(
+    explanation: Explanation, printed: Printed, *, asked_sources: bool = True
+) -> Iterator[Text]:
     """A reconcile that asked no source cannot say what the status should be."""
     verdict, reconciled, key = explanation.verdict, explanation.reconciled, explanation.obj.key
     # Only the server's answer shows a refusal, so this process would see none.
@@ -48,7 +52,7 @@ def draw_evidence(explanation: Explanation, said: Said, *, asked_sources: bool =
     evidence = {
         "What swcctl would say from here": _verdict(second) if second else (),
         "Conditions": _conditions(explanation) if verdict.health is Health.UNKNOWN and not reconciled else (),
-        "Events": _events(explanation, said),
+        "Events": _events(explanation, printed),
         "Where it comes from": _provenance(explanation),
         "Reads": _reads(explanation.reads, key),
         "Not read": draw_unread(explanation.unread),
@@ -66,13 +70,13 @@ def draw_evidence(explanation: Explanation, said: Said, *, asked_sources: bool =
     return draw_sections(evidence)
 
 
-def draw_answer(explanation: Explanation, command_lines: CommandLines, said: Said) -> Text:
+def draw_answer(explanation: Explanation, command_lines: CommandLines, printed: Printed) -> Text:
     """The verdict, its root causes and warnings, and what to do."""
     roots, warnings = explanation.root_causes, explanation.warnings
-    said.is_news(explanation.verdict.message)
+    printed.add_if_new(explanation.verdict.message)
     sections = {
-        "Root causes" if roots[1:] else "Root cause": draw_chain(roots, said, explanation.at),
-        "Warnings" if warnings[1:] else "Warning": draw_chain(warnings, said, explanation.at),
+        "Root causes" if roots[1:] else "Root cause": draw_chain(roots, printed, explanation.at),
+        "Warnings" if warnings[1:] else "Warning": draw_chain(warnings, printed, explanation.at),
         "Next": draw_steps(advice_of([*roots[:_MOST_ROOTS], *warnings[:_MOST_ROOTS]]), command_lines),
     }
     return Text("\n").join([*draw_headline(explanation), *draw_sections(sections)])
@@ -81,7 +85,7 @@ def draw_answer(explanation: Explanation, command_lines: CommandLines, said: Sai
 def draw_cause(explanation: Explanation, root: RootCause) -> Iterator[Text]:
     """The verdict, and one of its root causes."""
     yield from draw_headline(explanation)
-    yield from draw_sections({"Cause": draw_chain([root], Said(), explanation.at)})
+    yield from draw_sections({"Cause": draw_chain([root], Printed(), explanation.at)})
 
 
 def draw_sections(sections: Mapping[str, Iterable[Text]]) -> Iterator[Text]:
@@ -110,18 +114,18 @@ def _verdict(verdict: Verdict) -> Iterator[Text]:
     yield text(badge(verdict.health), "  ", (verdict.reason, "bold"), "  ", verdict.message)
 
 
-def draw_chain(roots: list[RootCause], said: Said, now: datetime) -> Iterator[Text]:
+def draw_chain(roots: list[RootCause], printed: Printed, now: datetime) -> Iterator[Text]:
     for root in roots[:_MOST_ROOTS]:
         first, *below = root.chain
-        field, alike = root.finding.field, len(root.alike)
+        field, similar = root.finding.field, len(root.similar)
         yield text(str(first.key), (f"  {field}" if field and not below else "", "cyan"))
         for depth, (before, hop) in enumerate(pairwise(root.chain)):
             arrow = (f"{hop.via} → ", "cyan") if hop.via else ""
-            more = f" and {alike} more like it" if alike and hop is below[-1] else ""
+            more = f" and {similar} more like it" if similar and hop is below[-1] else ""
             name = (relative_name(hop.key, before.key), "bold")
             yield text("   " * depth, "└─ ", arrow, name, more, _state(hop))
         # Two root causes may well have the same words.
-        its_words = list(draw_words(root, said if root is roots[0] else Said()))
+        its_words = list(draw_words(root, printed if root is roots[0] else Printed()))
         yield from (text("   " * (len(below) or 1), line) for line in (draw_tags(root, now), *its_words))
     if roots[_MOST_ROOTS:]:
         yield text(f"and {len(roots) - _MOST_ROOTS} more, which -o json lists")
@@ -156,13 +160,13 @@ def _provenance(explanation: Explanation) -> Iterator[Text]:
         yield text(f"Deployed by {explanation.deployed_by}, which may undo a change made by hand")
 
 
-def _events(explanation: Explanation, said: Said) -> Iterator[Text]:
+def _events(explanation: Explanation, printed: Printed) -> Iterator[Text]:
     own = explanation.obj.key
     for event in explanation.events:
         age = format_age((explanation.at - event.at).total_seconds())
         about = "" if event.about == own else f"{event.about}: "
         times = f" (x{event.times})" if event.times > 1 else ""
-        words = event.message if said.is_news(event.message) else ("as above", "dim")
+        words = event.message if printed.add_if_new(event.message) else ("as above", "dim")
         style = "yellow" if event.type == "Warning" else ""
         yield text(f"{age + ' ago':10}", about, (event.reason, style), times, "  ", words)
 

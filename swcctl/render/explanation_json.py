@@ -91,7 +91,7 @@ def root_cause_json(root: RootCause, command_lines: CommandLines) -> Json:
         "code": finding.code,
         "certainty": finding.certainty,
         "message": finding.message,
-        "count": 1 + len(root.alike),
+        "count": 1 + len(root.similar),
         "state": root.chain[-1].state.value,
         **_present(
             {
@@ -99,7 +99,7 @@ def root_cause_json(root: RootCause, command_lines: CommandLines) -> Json:
                 "change": finding.change and _change(finding.change),
                 "container": finding.container,
                 "field": finding.field,
-                "says": root.says,
+                "says": root.own_message,
                 "event": root.event and _event(root.event),
                 "nearMiss": root.near_miss and key_json(root.near_miss.key),
             }

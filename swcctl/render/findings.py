@@ -17,13 +17,13 @@ from swcctl.session.command_lines import CommandLines
 _MOST_NAMED = 4
 
 
-class Said:
+class Printed:
     """What has been printed so far, so that an error which a status and an Event both give stands once."""
 
     def __init__(self, *texts: str) -> None:
         self._texts = list(texts)
 
-    def is_news(self, words: str) -> bool:
+    def add_if_new(self, words: str) -> bool:
         """If so, it counts as said from now on."""
         if any(gist(words) in each for each in self._texts):
             return False
@@ -38,19 +38,19 @@ def draw_tags(root: RootCause, now: datetime | None) -> Text:
     return text((finding.code, "cyan"), (" (likely)" if finding.certainty == "likely" else "", "yellow"), age)
 
 
-def draw_words(root: RootCause, said: Said) -> Iterator[Text]:
+def draw_words(root: RootCause, printed: Printed) -> Iterator[Text]:
     """The sentence, the field and the evidence, less what has been said."""
     finding, change = root.finding, root.finding.change
-    if said.is_news(finding.message):
+    if printed.add_if_new(finding.message):
         yield text(finding.message)
-    if root.says and said.is_news(root.says):
-        yield text((f"{root.key} says: ", "dim"), root.says)
+    if root.own_message and printed.add_if_new(root.own_message):
+        yield text((f"{root.key} says: ", "dim"), root.own_message)
     if change:
         value = f"{change.field} is {change.spelled_value}"
-        said.is_news(value)
+        printed.add_if_new(value)
         yield text(("change  ", "dim"), f"{change.key}: ", value)
     for clue in finding.evidence:
-        if said.is_news(clue.text):
+        if printed.add_if_new(clue.text):
             is_anothers = clue.about != root.key and clue.about.name not in clue.text
             yield text((f"{clue.source:8}", "dim"), f"{clue.about}: " if is_anothers else "", clue.text)
 

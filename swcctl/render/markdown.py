@@ -12,7 +12,7 @@ from swcctl.diagnose.explain import Explanation
 from swcctl.diagnose.roots import RootCause
 from swcctl.diagnose.triage import Triage
 from swcctl.render.explanation import draw_evidence
-from swcctl.render.findings import Said, draw_tags, draw_unread, draw_words
+from swcctl.render.findings import Printed, draw_tags, draw_unread, draw_words
 from swcctl.render.inert import inert
 from swcctl.render.terminal import text
 from swcctl.render.triage import MOST_SHOWN, draw_reach, draw_summary
@@ -26,7 +26,7 @@ def triage_markdown(triage: Triage, command_lines: CommandLines, where: str) -> 
         yield from [f"## {title}"] if problems else ()
         for problem in problems[:MOST_SHOWN]:
             root = problem.root
-            lines = [draw_tags(root, triage.at), *draw_words(root, Said()), *draw_reach(problem)]
+            lines = [draw_tags(root, triage.at), *draw_words(root, Printed()), *draw_reach(problem)]
             yield from _finding(root, lines, command_lines)
         yield from [f"And {len(problems) - MOST_SHOWN} more."] if problems[MOST_SHOWN:] else ()
     if triage.unread:
@@ -34,17 +34,17 @@ def triage_markdown(triage: Triage, command_lines: CommandLines, where: str) -> 
 
 
 def explanation_markdown(explanation: Explanation, command_lines: CommandLines) -> Iterator[str]:
-    verdict, said = explanation.verdict, Said()
+    verdict, printed = explanation.verdict, Printed()
     yield f"# {_code(explanation.obj.key.in_full)} is {verdict.health}"
     yield _block("text", map(text, [f"{verdict.reason}: {verdict.message}", *explanation.notes]))
     for title, roots in (("Root causes", explanation.root_causes), ("Warnings", explanation.warnings)):
         yield from [f"## {title}"] if roots else ()
         for root in roots[:MOST_SHOWN]:
             chain = [text(" → ".join(str(hop.key) for hop in root.chain))] if root.chain[1:] else []
-            lines = [*chain, draw_tags(root, explanation.at), *draw_words(root, Said())]
+            lines = [*chain, draw_tags(root, explanation.at), *draw_words(root, Printed())]
             yield from _finding(root, lines, command_lines)
         yield from [f"And {len(roots) - MOST_SHOWN} more."] if roots[MOST_SHOWN:] else ()
-    if evidence := list(draw_evidence(explanation, said))[1:]:
+    if evidence := list(draw_evidence(explanation, printed))[1:]:
         yield from ("## What was read", _block("text", evidence))
 
 
@@ -57,7 +57,7 @@ def print_markdown(paragraphs: Iterable[str]) -> None:
 
 
 def _finding(root: RootCause, lines: list[Text], command_lines: CommandLines) -> Iterator[str]:
-    more = f" and {len(root.alike)} more like it" if root.alike else ""
+    more = f" and {len(root.similar)} more like it" if root.similar else ""
     yield from (f"### {_code(root.key.in_full)}{more}", _block("text", lines))
     steps = map(command_lines.step, root.finding.steps)
     yield _block("sh", (text(line) for step in steps for line in (f"# {step.text}", step.command) if line))

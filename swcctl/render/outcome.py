@@ -59,7 +59,7 @@ def details(problem: Problem, command_lines: CommandLines) -> Iterator[tuple[str
     yield "what", _message(report)
     for root in roots:
         link = root.chain[-1]
-        words = root.says or (link.state.value if link.state is not State.PRESENT else root.message)
+        words = root.own_message or (link.state.value if link.state is not State.PRESENT else root.message)
         if root.key != report.key and words != report.verdict.message:
             yield "why", f"{root.chain[1].via} → {relative_name(root.key, report.key)}: {words}"
     for step in map(command_lines.step, advice_of(roots)[:_MOST_ROOTS]):

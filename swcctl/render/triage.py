@@ -18,7 +18,7 @@ from swcctl.model.pods import POD
 from swcctl.model.verdicts import Health
 from swcctl.render.explanation import relative_name
 from swcctl.render.explanation_json import key_json, root_cause_json, unread_json
-from swcctl.render.findings import Said, draw_steps, draw_tags, draw_unread, draw_words, some_of
+from swcctl.render.findings import Printed, draw_steps, draw_tags, draw_unread, draw_words, some_of
 from swcctl.render.marks import tally
 from swcctl.render.terminal import badge, text
 from swcctl.session.command_lines import CommandLines
@@ -84,23 +84,23 @@ def draw_summary(triage: Triage) -> Text:
 
 
 def draw_problem(problem: Problem, command_lines: CommandLines, now: datetime | None) -> Text:
-    root, alike = problem.root, problem.root.alike
-    more = f" and {len(alike)} more like it" if alike else ""
+    root, similar = problem.root, problem.root.similar
+    more = f" and {len(similar)} more like it" if similar else ""
     place = f" in {root.key.place}" if root.key.place else ""
     head = text(draw_mark(root), "  ", (str(root.key), "bold"), more, place, "  ", (root.reason, "bold"))
-    lines = [draw_tags(root, now), *draw_words(root, Said()), *draw_reach(problem)]
+    lines = [draw_tags(root, now), *draw_words(root, Printed()), *draw_reach(problem)]
     lines += draw_steps(root.finding.steps[:_MOST_STEPS], command_lines)
     return Text("\n").join([head, *(text("  ", line) for line in lines)])
 
 
 def draw_reach(problem: Problem) -> Iterator[Text]:
     """The other objects that have the fault, and those that suffer by it."""
-    root, alike = problem.root, problem.root.alike
+    root, similar = problem.root, problem.root.similar
     # The Pods of one workload need no naming, since the workload is named.
-    if apart := [key for key in alike if key.kind != POD or key.place != root.key.place]:
+    if apart := [key for key in similar if key.kind != POD or key.place != root.key.place]:
         names = (relative_name(key, root.key) for key in apart)
         yield text(("Like it ", "dim"), some_of(names, len(apart)))
-    themselves = {root.key, *alike}
+    themselves = {root.key, *similar}
     for label, keys in (("Affects", problem.affected), ("Also needed by", problem.needed_by)):
         if others := [key for key in keys if key not in themselves]:
             yield text((f"{label} ", "dim"), _some_names(others, root.key))
@@ -121,7 +121,7 @@ def draw_mark(root: RootCause) -> Text:
     state = root.chain[-1].state
     if state is not State.PRESENT:
         return text((f"∅ {state}", "bold red"))
-    return badge(root.health) if root.is_unwell else text(("! at fault", "bold yellow"))
+    return badge(root.health) if root.is_unhealthy else text(("! at fault", "bold yellow"))
 
 
 def _only_suspended(triage: Triage) -> list[Key]:

@@ -16,7 +16,7 @@ from swcctl.model.verdicts import Check
 from swcctl.model.workspaces import WORKSPACE, workspace_key
 from swcctl.runtime.rbac import Need, kind_needs, refusals, some, username
 from swcctl.worlds.kcp import publishing
-from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Bindings, Export
+from swcctl.worlds.kcp.exports import EXPORT_UNREADABLE, Bindings, Export
 from swcctl.worlds.kcp.server import APIS, EXPORT, OWNER_ANNOTATION, SLICE, TENANCY_EXPORT
 from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.kubernetes.errors import NotFound
@@ -47,7 +47,7 @@ async def kcp_refusals(
     for export, kinds in by_export(world, [*owned, *read]).items():
         written = [kind for kind in kinds if kind in owned]
         refused = ["it does not exist"]
-        with suppress(*OUT_OF_SIGHT):
+        with suppress(*EXPORT_UNREADABLE):
             refused = await export_refusals(export, written=bool(written))
         if not refused:
             continue
@@ -70,7 +70,7 @@ async def _allowed_in_any(world: KcpWorld, paths: list[str], needs: list[Need]) 
     outage = None
     for path in paths:
         try:
-            with suppress(*OUT_OF_SIGHT):
+            with suppress(*EXPORT_UNREADABLE):
                 if not await world.tree.ask(path, partial(refusals, world.server.workspace(path), needs)):
                     return True
         except ShardUnavailable as error:

@@ -20,7 +20,7 @@ from swcctl.runtime.schemas import KEEP_UNKNOWN, schema_of
 from swcctl.runtime.spellings import spellings_of
 from swcctl.session.command_lines import CommandLines
 from swcctl.session.session import Session
-from swcctl.worlds.kcp.exports import OUT_OF_SIGHT
+from swcctl.worlds.kcp.exports import EXPORT_UNREADABLE
 from swcctl.worlds.kcp.world import KcpWorld
 from swcctl.worlds.kubernetes.errors import Action, NotFound
 from swcctl.worlds.kubernetes.resources import Resources
@@ -108,7 +108,7 @@ async def _served_schemas(session: Session, kind: Kind) -> list[_Served]:
         schema = await _schema_at(await world.home(), kind)
         return [_Served(schema)] if schema else []
     if export := world.exports.get(kind):
-        with suppress(*OUT_OF_SIGHT):
+        with suppress(*EXPORT_UNREADABLE):
             if bindings := await export.bindings():
                 consumers = bindings.consumers
                 # An export has one schema for all its consumers.
@@ -116,7 +116,7 @@ async def _served_schemas(session: Session, kind: Kind) -> list[_Served]:
                 return [_Served(schema)] if schema else []
     paths = filter(session.scope.has_workspace, (await world.tree.walk()).paths)
     found, errors = await world.tree.each(paths, lambda path: _schema_at(world.server.workspace(path), kind))
-    faults = [error for error in errors.values() if not isinstance(error, OUT_OF_SIGHT)]
+    faults = [error for error in errors.values() if not isinstance(error, EXPORT_UNREADABLE)]
     if faults and not any(found.values()):
         raise faults[0]
     return [_Served(schema, path) for path, schema in found.items() if schema]

@@ -16,7 +16,7 @@ from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.render.documents import as_yaml
 from swcctl.render.explanation import draw_answer, draw_evidence, draw_sections
-from swcctl.render.findings import Said
+from swcctl.render.findings import Printed
 from swcctl.render.listing import age
 from swcctl.render.terminal import badge, text
 from swcctl.runtime.reads import Topic
@@ -90,8 +90,8 @@ class Detail(FollowingPane):
         stored = draw_sections(
             {"Conditions": self._conditions(obj, explanation.at), "Recent changes": self._changes(key)}
         )
-        answer = draw_answer(explanation, command_lines, said := Said())
-        evidence = draw_evidence(explanation, said, asked_sources=asked)
+        answer = draw_answer(explanation, command_lines, printed := Printed())
+        evidence = draw_evidence(explanation, printed, asked_sources=asked)
         self._show(
             Text("\n").join([answer, *stored, *evidence]),
             (root.key for root in (*explanation.root_causes, *explanation.warnings) if root.key != key),

@@ -254,7 +254,7 @@ def _cells(row: Row, now: datetime | None) -> list[Text]:
         ]
     root = row.problem.root
     mark = text(("! warning", "bold yellow")) if row.is_warning else draw_mark(root)
-    name = text((str(root.key), "bold"), f" +{len(alike)}" if (alike := root.alike) else "")
+    name = text((str(root.key), "bold"), f" +{len(similar)}" if (similar := root.similar) else "")
     affected = text(str(len(row.problem.affected)))
     return [
         mark,
@@ -263,5 +263,5 @@ def _cells(row: Row, now: datetime | None) -> list[Text]:
         text(root.finding.code),
         text(format_age((now - since).total_seconds()) if now and (since := root.finding.since) else ""),
         affected,
-        text(root.says or root.message),
+        text(root.own_message or root.message),
     ]

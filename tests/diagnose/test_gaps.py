@@ -2,7 +2,7 @@
 
 import pytest
 
-from swcctl.diagnose.evidence.gaps import says_it_is_absent
+from swcctl.diagnose.evidence.gaps import reports_absence
 from tests.support.bodies import key_of, save
 from tests.support.clusters import (
     A_MINUTE_AGO,
@@ -33,7 +33,7 @@ def absent(answer):
 
 
 @pytest.mark.parametrize(
-    ("line", "says_so"),
+    ("line", "is_reported"),
     [
         ('MountVolume.SetUp failed for volume "v" : secret "tls" not found', True),
         ("Unable to retrieve some image pull secrets (a, tls); attempting to pull may not succeed", True),
@@ -48,8 +48,8 @@ def absent(answer):
         ('Failed to pull image "example.test/tls/app:1": not found', False),
     ],
 )
-def test_the_words_must_be_of_that_object(line, says_so):
-    assert says_it_is_absent(line, key_of(obj("v1", "Secret", "tls"))) is says_so
+def test_the_words_must_be_of_that_object(line, is_reported):
+    assert reports_absence(line, key_of(obj("v1", "Secret", "tls"))) is is_reported
 
 
 def test_a_warning_that_the_pod_got_past_says_nothing(ask):

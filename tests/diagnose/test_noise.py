@@ -141,11 +141,11 @@ def test_a_managed_control_plane_has_no_pods_to_select(found, selector, namespac
 
 
 @pytest.mark.parametrize(
-    ("selected", "is_a_slip"),
+    ("selected", "is_a_typo"),
     [("pf-backend", False), ("pp-bakend", True), ("ppp-backend", True), ("ppbackend", True)],
 )
-def test_another_app_is_not_suggested_for_a_word_that_they_share(cli, tmp_path, selected, is_a_slip):
+def test_another_app_is_not_suggested_for_a_word_that_they_share(cli, tmp_path, selected, is_a_typo):
     path = save(tmp_path / "a.yaml", service("front", {"app": selected}), *deployment("pp-backend", RUNNING))
     shown = cli("triage", "-f", path).out
     assert "selects no Pod" in shown
-    assert ("Did you mean app=pp-backend" in shown) is is_a_slip
+    assert ("Did you mean app=pp-backend" in shown) is is_a_typo

@@ -14,7 +14,7 @@ from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.fleet import NODE
 from swcctl.model.objects import NAMESPACE, parse_object
 from swcctl.model.pods import POD
-from tests.diagnose.checks.company import APART, PORT, spread, wanting
+from tests.diagnose.checks.other_pods import APART, PORT, spread, wanting
 from tests.diagnose.checks.scheduling import HOST, REQUIRED, TEAM, ZONE, affine, asking
 from tests.diagnose.test_on_a_control_plane import body, paste, workload
 from tests.support.clusters import app, mounting
@@ -34,12 +34,12 @@ NODES = {
 FILTERS = {
     "unschedulable": fit.Cordoned,
     "taint": fit.Tainted,
-    "Pod's node affinity": fit.Unlabelled | fit.Unaffine,
+    "Pod's node affinity": fit.Unlabelled | fit.NodeAffinityUnmet,
     "free ports": fit.PortTaken,
     "Insufficient|Too many": fit.Full,
     "Volume's node affinity|volume zone": fit.FarFromVolume,
     "topology spread": fit.Skewed,
-    "pod affinity": fit.Lonely,
+    "pod affinity": fit.NoAffinePods,
     "anti-affinity": fit.Repelled,
 }
 """The scheduler's words, in its order."""

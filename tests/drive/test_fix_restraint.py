@@ -150,7 +150,7 @@ async def test_a_restart_alone_is_no_sure_remedy_for_a_refused_login(tmp_path):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("company: fewer domains than it wants", "spread less"),
+        ("other_pods: fewer domains than it wants", "spread less"),
         ("images: a pull secret that other Pods have", "made for other Pods"),
         ("mounts: two replicas", "fewer Pods"),
     ],

@@ -17,7 +17,7 @@ from swcctl.model.errors import InputError
 from swcctl.model.objects import REDACTED
 from swcctl.render.documents import print_yaml
 from swcctl.render.explanation import draw_answer, draw_cause, draw_sections
-from swcctl.render.findings import Said, draw_steps
+from swcctl.render.findings import Printed, draw_steps
 from swcctl.render.inert import inert
 from swcctl.render.logs import log_as_tool
 from swcctl.render.proposal import draw_kept, draw_proposal, draw_question
@@ -102,7 +102,7 @@ async def _fix(session: Session, explanation: Explanation, choices: _Choices) ->
     try:
         fix = await fixing.fix_for(session, explanation)
     except Refusal:
-        show(draw_answer(explanation, command_lines, Said()), text())
+        show(draw_answer(explanation, command_lines, Printed()), text())
         raise
     proposal = fix.proposal
     show(*draw_cause(explanation, fix.root), *draw_sections({"Remedy": draw_proposal(proposal)}), text())
@@ -148,4 +148,4 @@ def _outcome(latest: Explanation, command_lines: CommandLines) -> Text:
     if has_recovered(latest):
         return text((f"✓ {name} has recovered.", "bold green"))
     head = text((f"{name} has not recovered. This is how it stands:", "bold red"))
-    return Text("\n").join([head, text(), draw_answer(latest, command_lines, Said())])
+    return Text("\n").join([head, text(), draw_answer(latest, command_lines, Printed())])

@@ -8,12 +8,12 @@ from typer import Argument, Option
 from swcctl.cli.exit_codes import Exit
 from swcctl.diagnose.explain import explain
 from swcctl.diagnose.tracking import HealthTable
-from swcctl.drive.outcomes import first_doomed
+from swcctl.drive.outcomes import first_with_a_lasting_fault
 from swcctl.model.errors import Forbidden, InputError, ShardUnavailable, Unavailable, WorldError
 from swcctl.model.keys import Key
 from swcctl.model.verdicts import Health
 from swcctl.render.explanation import draw_answer
-from swcctl.render.findings import Said
+from swcctl.render.findings import Printed
 from swcctl.render.inert import inert
 from swcctl.render.logs import log_as_tool
 from swcctl.render.terminal import show
@@ -111,7 +111,7 @@ async def _follow(session: Session, waiting: list[Key], *, once: bool) -> list[K
     """Until none is left waiting, or some have failed. Returns those."""
     health_table = _health_table(session, frozenset(waiting))
     async with following(session, health_table):
-        doomed = asyncio.create_task(first_doomed(session, waiting))
+        doomed = asyncio.create_task(first_with_a_lasting_fault(session, waiting))
         try:
             while not (failed := _sift(health_table, waiting)) and waiting:
                 if once and health_table.complete:
@@ -155,6 +155,6 @@ async def _print_causes(session: Session, keys: list[Key]) -> None:
                     draw_answer(
                         await explain(fresh.engine, obj, trust_stored=not session.flags.overlay),
                         CommandLines(fresh),
-                        Said(),
+                        Printed(),
                     )
                 )

@@ -4,10 +4,10 @@ from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, When, check
 from swcctl.diagnose.evidence.backends import front_of, ready_behind
 from swcctl.diagnose.evidence.call_errors import Error
+from swcctl.diagnose.evidence.call_faults import CALLERS, CallFault, FollowCall, Obstacle, call_faults
 from swcctl.diagnose.evidence.calls import Call
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.suspects import Suspect
-from swcctl.diagnose.evidence.troubles import CALLERS, FollowCall, Obstacle, Trouble, troubles
 from swcctl.diagnose.findings import Change, Clue, Finding, Hop
 from swcctl.model.pods import POD
 from swcctl.model.verdicts import Advice
@@ -15,7 +15,7 @@ from swcctl.model.verdicts import Advice
 
 @check(on=CALLERS, when=When.RUNNING)
 def what_it_calls_is_broken(caller: Suspect, evidence: Evidence) -> Leads:
-    for each in troubles(evidence, caller, Obstacle.OUTAGE):
+    for each in call_faults(evidence, caller, Obstacle.OUTAGE):
         if each.other:
             yield FollowCall(
                 [each.other], each.via, container=each.container, accounts=each.accounts, clues=each.clues
@@ -25,7 +25,7 @@ def what_it_calls_is_broken(caller: Suspect, evidence: Evidence) -> Leads:
 @check(on=POD, when=When.RUNNING)
 def what_it_calls_passes_on_an_error(pod: Suspect, evidence: Evidence) -> Leads:
     # A server stays ready through an outage of its database, unless its probe asks that too.
-    for each in troubles(evidence, pod, Obstacle.SERVER):
+    for each in call_faults(evidence, pod, Obstacle.SERVER):
         service = (
             each.call.service if each.call and each.failure and each.failure.error is Error.SERVER else None
         )
@@ -45,7 +45,7 @@ def what_it_calls_passes_on_an_error(pod: Suspect, evidence: Evidence) -> Leads:
 @check("call/wrong-address", on=CALLERS, when=When.RUNNING)
 def its_service_lacks_the_port(caller: Suspect, evidence: Evidence) -> Leads:
     """A variable, an argument or a ConfigMap names a port that the Service does not have."""
-    for each in troubles(evidence, caller, Obstacle.NO_PORT):
+    for each in call_faults(evidence, caller, Obstacle.NO_PORT):
         if not ((call := each.call) and call.service):
             continue
         address, ports = call.address, front_of(evidence, call.service).ports
@@ -72,7 +72,7 @@ def no_service_has_the_name(caller: Suspect, evidence: Evidence) -> Leads:
     """It names a host that no Service has. Such an address is often optional, so it counts only if the log
     shows the call to fail, if the setting named a Service until the last rollout, or if a Service that it
     does not call has that port and nearly that name."""
-    for each in troubles(evidence, caller, Obstacle.NO_HOST):
+    for each in call_faults(evidence, caller, Obstacle.NO_HOST):
         if not (call := each.call):
             continue
         host, meant = call.address.host, each.other and each.other.key
@@ -105,15 +105,15 @@ def no_service_has_the_name(caller: Suspect, evidence: Evidence) -> Leads:
         )
 
 
-def _calls(trouble: Trouble, call: Call) -> str:
+def _calls(call_fault: CallFault, call: Call) -> str:
     source = " and ".join(str(each) for each in (call.setting, call.port_setting) if each)
-    return f"container {trouble.container} calls {call.address}" + (f", from {source}" if source else "")
+    return f"container {call_fault.container} calls {call.address}" + (f", from {source}" if source else "")
 
 
 def _wrong_address(
-    trouble: Trouble, message: str, text: str, change: Change | None, evidence: Evidence
+    call_fault: CallFault, message: str, text: str, change: Change | None, evidence: Evidence
 ) -> Finding:
-    obj, call = trouble.caller.obj, trouble.call
+    obj, call = call_fault.caller.obj, call_fault.call
     services = call.key if call and call.key else obj.key
     advice: list[Advice] = [steps.mend(text, change, evidence)] if change else []
     said = [Clue("spec", change.key, f"{change.field} is {change.spelled_value}")] if change else []
@@ -122,15 +122,15 @@ def _wrong_address(
         message,
         [*advice, steps.kubectl("See the Services and their ports", services, "get", "services")],
         change=change,
-        evidence=trouble.clues or said,
-        certainty="certain" if trouble.clues else "likely",
+        evidence=call_fault.clues or said,
+        certainty="certain" if call_fault.clues else "likely",
         field=change.field if change else "",
-        reason=trouble.reason("WrongAddress"),
-        container=trouble.container,
-        accounts=trouble.accounts,
+        reason=call_fault.reason("WrongAddress"),
+        container=call_fault.container,
+        accounts=call_fault.accounts,
         same_as=(change.key if change else evidence.source(obj).key, call and str(call.address)),
     )
 
 
 def _is_cut_off(server: Suspect, evidence: Evidence) -> bool:
-    return any(troubles(evidence, server, each) for each in Obstacle if each is not Obstacle.SERVER)
+    return any(call_faults(evidence, server, each) for each in Obstacle if each is not Obstacle.SERVER)

@@ -9,7 +9,14 @@ from swcctl.diagnose.evidence import pods
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.leftovers import order_of_making
 from swcctl.diagnose.evidence.superseded import without_superseded
-from swcctl.diagnose.evidence.suspects import NOT_READY, UNWELL, Suspect, has_finished, mentions, remembered
+from swcctl.diagnose.evidence.suspects import (
+    NOT_READY,
+    UNHEALTHY,
+    Suspect,
+    has_finished,
+    mentions,
+    remembered,
+)
 from swcctl.diagnose.findings import Follow
 from swcctl.diagnose.links.link import CHILD_FIELD, Role
 from swcctl.diagnose.links.references import may_have_links
@@ -29,17 +36,17 @@ _WAITS_FOR_WHAT_IT_APPLIED = re.compile(
 
 
 @check(when=When.RUNNING)
-def its_children_are_unwell(suspect: Suspect, evidence: Evidence) -> Leads:
+def its_children_are_unhealthy(suspect: Suspect, evidence: Evidence) -> Leads:
     kind = suspect.key.kind
     if kind == POD or not may_have_links(kind):
         return
-    unwell = _unwell(_present(suspect, evidence), kind, evidence)
+    unhealthy = _unhealthy(_present(suspect, evidence), kind, evidence)
     if kind.name == "Deployment":
         # A rollout waits for its newest ReplicaSet, whatever state the old ones are in.
         newest = max(evidence.children(suspect.obj), key=order_of_making, default=None)
-        unwell = [each for each in unwell if each is newest] or unwell
-    if unwell:
-        yield Follow(unwell, CHILD_FIELD, accounts=not suspect.is_ready)
+        unhealthy = [each for each in unhealthy if each is newest] or unhealthy
+    if unhealthy:
+        yield Follow(unhealthy, CHILD_FIELD, accounts=not suspect.is_ready)
 
 
 @check(on=_WORKLOADS, when=When.RUNNING, weight=Weight.HINT)
@@ -51,10 +58,10 @@ def its_pods_are_ready_for_now(workload: Suspect, evidence: Evidence) -> Leads:
 
 
 @check()
-def its_pods_are_unwell(suspect: Suspect, evidence: Evidence) -> Leads:
+def its_pods_are_unhealthy(suspect: Suspect, evidence: Evidence) -> Leads:
     # For a budget, and for a workload in a dump that lacks the objects between it and its Pods.
     if selection := evidence.links(suspect).selection:
-        yield Follow(_unwell_among(evidence, selection, suspect.key.kind), "spec.selector")
+        yield Follow(_unhealthy_among(evidence, selection, suspect.key.kind), "spec.selector")
 
 
 @check("reference/absent", when=When.RUNNING)
@@ -72,7 +79,7 @@ def what_it_applied_is_broken(suspect: Suspect, evidence: Evidence) -> Leads:
         named = [
             each for each in broken if mentions(words, each.key.name) and mentions(words, each.key.kind.name)
         ]
-        present = [each for each in broken if healths.get(each.key) in UNWELL]
+        present = [each for each in broken if healths.get(each.key) in UNHEALTHY]
         broken = named or present or (broken if "missing" in words.lower() else [])
     for link in broken:
         yield from fault_of(link, suspect, evidence, accounts=not suspect.is_ready)
@@ -84,13 +91,13 @@ def _present(suspect: Suspect, evidence: Evidence) -> list[Object]:
 
 
 @remembered
-def _unwell_among(evidence: Evidence, selection: pods.Selection, selecting: Kind) -> Sequence[Object]:
-    unwell = _unwell(pods.listed(evidence, selection).objects, selecting, evidence)
-    return without_superseded(evidence, unwell)
+def _unhealthy_among(evidence: Evidence, selection: pods.Selection, selecting: Kind) -> Sequence[Object]:
+    unhealthy = _unhealthy(pods.listed(evidence, selection).objects, selecting, evidence)
+    return without_superseded(evidence, unhealthy)
 
 
-def _unwell(objects: Sequence[Object], owner: Kind, evidence: Evidence) -> list[Object]:
-    unwell = [each for each in objects if evidence.health(each).health in UNWELL]
+def _unhealthy(objects: Sequence[Object], owner: Kind, evidence: Evidence) -> list[Object]:
+    unhealthy = [each for each in objects if evidence.health(each).health in UNHEALTHY]
     if owner.name == "Job":
-        return unwell
-    return [each for each in unwell if each.key.kind != POD or not has_finished(each)] or unwell
+        return unhealthy
+    return [each for each in unhealthy if each.key.kind != POD or not has_finished(each)] or unhealthy

@@ -10,7 +10,7 @@ from swcctl.diagnose.containers import Stage
 from swcctl.diagnose.evidence.blamed_setting import setting_at_fault
 from swcctl.diagnose.evidence.ceilings import ceiling_of
 from swcctl.diagnose.evidence.crashes import (
-    UNTOLD,
+    UNKNOWN_EXIT,
     container_events,
     crash_of,
     exit_clue,
@@ -62,13 +62,13 @@ def it_crashes(container: Container, evidence: Evidence) -> Leads:
     log. `change` names a setting that had just changed, or that is misspelt. A container that is ready
     between two crashes counts too."""
     ended = crash_of(container, evidence)
-    if not ended or (ended is not UNTOLD and not ended.exit_code and ended.reason != "OOMKilled"):
+    if not ended or (ended is not UNKNOWN_EXIT and not ended.exit_code and ended.reason != "OOMKilled"):
         return
     pod, error = container.pod, start_error(container)
     clue = error or last_words(container, evidence)
     signal = f", for {_SIGNALS[ended.exit_code]}" if ended.exit_code in _SIGNALS else ""
     verb = "keeps exiting" if container.status.restart_count else "exited"
-    how = f" with code {ended.exit_code}{signal}" if ended is not UNTOLD else ""
+    how = f" with code {ended.exit_code}{signal}" if ended is not UNKNOWN_EXIT else ""
     message = f"{container.who} " + ("cannot start" if error else f"{verb}{how}")
     text = "Read the rest of its log" if clue else "Read what the container printed before it ended"
     advice = [] if error else [read_last_log(text, container)]
@@ -90,10 +90,10 @@ def it_crashes(container: Container, evidence: Evidence) -> Leads:
 
 
 @check("container/exits", on=CONTAINER, when=When.RUNNING, weight=Weight.SYMPTOM)
-def it_ends_with_nought(container: Container, evidence: Evidence) -> Leads:
+def it_exits_with_zero(container: Container, evidence: Evidence) -> Leads:
     """A container ends with 0 where it should keep running, and no probe has it killed."""
     ended = crash_of(container, evidence)
-    if not ended or ended is UNTOLD or ended.exit_code or ended.reason == "OOMKilled":
+    if not ended or ended is UNKNOWN_EXIT or ended.exit_code or ended.reason == "OOMKilled":
         return
     field = next((each for each in ("command", "args") if earlier_value(evidence, container, each)), "")
     earlier = earlier_value(evidence, container, field) if field else None
@@ -125,7 +125,7 @@ def it_runs_out_of_memory(container: Container, evidence: Evidence) -> Leads:
     is_tiny, said = bool(size and size < _TINY), _starved_at_the_start(container, evidence)
     if said and (is_tiny or _TOO_LITTLE_TO_START.search(said.text)):
         fault, clue, is_said = "has too little memory to start", said, _TOO_LITTLE_TO_START.search(said.text)
-    elif ended and (ended.reason == "OOMKilled" or (size and _is_killed_by_no_one(container, evidence))):
+    elif ended and (ended.reason == "OOMKilled" or (size and _has_unexplained_sigkill(container, evidence))):
         fault, clue, is_said = "is killed for lack of memory", exit_clue(container), None
     else:
         return
@@ -161,7 +161,7 @@ def _starved_at_the_start(container: Container, evidence: Evidence) -> Clue | No
     return next((clue for pattern in patterns for clue in clues if pattern.search(clue.text)), None)
 
 
-def _is_killed_by_no_one(container: Container, evidence: Evidence) -> bool:
+def _has_unexplained_sigkill(container: Container, evidence: Evidence) -> bool:
     """Whether it got a SIGKILL that nothing explains. A runtime can miss the kernel's OOM notice."""
     ended, pod = crash_of(container, evidence), container.pod
     if not ended or (ended.exit_code, ended.reason) != (137, "Error") or pod.pod.status.phase == "Failed":
@@ -176,8 +176,8 @@ def _more_memory(container: Container, limit: str, evidence: Evidence) -> tuple[
     earlier = earlier_value(evidence, container, _LIMIT)
     is_as_before = (thousandths(earlier) or 0) > size
     # `512m` is half a byte, and `512` hardly more.
-    slip = re.fullmatch(r"(\d{2,4})m?", limit)
-    given = str(earlier) if is_as_before else slip and f"{slip[1]}Mi"
+    typo = re.fullmatch(r"(\d{2,4})m?", limit)
+    given = str(earlier) if is_as_before else typo and f"{typo[1]}Mi"
     larger, rollout = given or _doubled(limit), rollout_of(evidence, pod)
     runs = bool(is_as_before and rollout and value_at(rollout.good.obj.status(), "availableReplicas"))
     text, ceiling = (

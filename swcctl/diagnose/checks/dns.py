@@ -2,10 +2,10 @@
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, When, check
+from swcctl.diagnose.evidence.call_faults import CALLERS, Obstacle, call_faults
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.resolvers import cluster_dns
 from swcctl.diagnose.evidence.suspects import Suspect
-from swcctl.diagnose.evidence.troubles import CALLERS, Obstacle, troubles
 from swcctl.diagnose.findings import Finding
 from swcctl.model.pods import POD
 
@@ -15,7 +15,7 @@ def it_asks_another_resolver(caller: Suspect, evidence: Evidence) -> Leads:
     """The Pod calls a Service by name, and its `dnsPolicy`, `dnsConfig` or `hostNetwork` sends the question
     elsewhere than to the cluster's DNS."""
     found = sorted(
-        troubles(evidence, caller, Obstacle.RESOLVER), key=lambda each: (not each.accounts, not each.clues)
+        call_faults(evidence, caller, Obstacle.RESOLVER), key=lambda each: (not each.accounts, not each.clues)
     )
     # A client of the API server is given its address too, so there only an error shows that the name is used.
     found = [
@@ -47,7 +47,7 @@ def it_asks_another_resolver(caller: Suspect, evidence: Evidence) -> Leads:
 def a_name_that_exists_does_not_resolve(pod: Suspect, evidence: Evidence) -> Leads:
     """Or its log says that the name of a sound Service does not resolve. If the cluster's DNS Pods are down,
     they are the cause instead."""
-    for each in troubles(evidence, pod, Obstacle.NO_ANSWER)[:1]:
+    for each in call_faults(evidence, pod, Obstacle.NO_ANSWER)[:1]:
         if not (call := each.call):
             continue
         dns = cluster_dns(evidence, pod.key)

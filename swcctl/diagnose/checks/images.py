@@ -220,7 +220,7 @@ def _is_misspelt(container: Container, evidence: Evidence) -> bool:
     """
     image, earlier = _image(container), earlier_value(evidence, container, "image")
     meant = earlier if isinstance(earlier, str) else image_meant(evidence, container.pod.key, image.written)
-    return bool(meant and image.is_a_slip_for(Image(meant)))
+    return bool(meant and image.is_a_typo_of(Image(meant)))
 
 
 def _of_the_image(

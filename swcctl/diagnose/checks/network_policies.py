@@ -4,10 +4,10 @@ from typing import Any
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, When, check
+from swcctl.diagnose.evidence.call_faults import CALLERS, CALLS, Obstacle, call_faults
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.network_policies import NAME_LABEL, PEERS, Block, plugin_has_policies
 from swcctl.diagnose.evidence.suspects import Suspect
-from swcctl.diagnose.evidence.troubles import CALLERS, CALLS, Obstacle, troubles
 from swcctl.diagnose.findings import Change, Clue, Finding
 from swcctl.model.objects import Json
 
@@ -28,7 +28,7 @@ def a_policy_shuts_it_out(caller: Suspect, evidence: Evidence) -> Leads:
     or to the cluster's DNS. `change` suggests the peer, the port or the rule that would allow just that call.
     Not every network plugin enforces policies, so it is `likely` until a log shows the call to fail.
     Beside policies of Cilium's or Calico's own, which may allow it, it takes such a log."""
-    for each in troubles(evidence, caller, Obstacle.POLICY):
+    for each in call_faults(evidence, caller, Obstacle.POLICY):
         if not (block := each.block):
             continue
         if not each.clues and plugin_has_policies(evidence, block.policy.key):

@@ -14,7 +14,7 @@ from swcctl.diagnose.spelling import closest
 from swcctl.diagnose.wording import listed
 from swcctl.model.verdicts import Advice
 
-_ALIKE_BY_DESIGN = re.compile(r"kubernetes\.io/(?:arch|zone|region|instance-type)$")
+_SIMILAR_BY_DESIGN = re.compile(r"kubernetes\.io/(?:arch|zone|region|instance-type)$")
 """Labels whose values differ by a letter, as `arm64` and `amd64` do."""
 
 
@@ -47,7 +47,7 @@ def unlabelled(scene: Scene, obstacle: fit.Unlabelled) -> Account:
     return Account("scheduling/node-selector", message, [step, *_relabel(scene, wanted)], change)
 
 
-def unaffine(scene: Scene, obstacle: fit.Unaffine) -> Account:
+def unaffine(scene: Scene, obstacle: fit.NodeAffinityUnmet) -> Account:
     required: Path = ("spec", "affinity", "nodeAffinity", REQUIRED)
     drop = scene.patch("If it can run on any Node, drop the affinity", (required, None))
     if not (unmet := _unmet(scene, obstacle.selector)):
@@ -89,11 +89,16 @@ def far_from_volume(scene: Scene, obstacle: fit.FarFromVolume) -> Account:
 def _selecting_path(obstacle: fit.Obstacle) -> Path | None:
     if isinstance(obstacle, fit.Unlabelled):
         return "spec", "nodeSelector", obstacle.wanted.key
-    return ("spec", "affinity", "nodeAffinity", REQUIRED) if isinstance(obstacle, fit.Unaffine) else None
+    return (
+        ("spec", "affinity", "nodeAffinity", REQUIRED)
+        if isinstance(obstacle, fit.NodeAffinityUnmet)
+        else None
+    )
 
 
 def _unmet(scene: Scene, selector: NodeSelector) -> tuple[Path, Requirement, bool] | None:
-    """The first unmet requirement of the closest term, with its path and whether it is the term's only one.
+    """The first unmet requirement of the closest term, with its path and whether it is the
+    term's only one.
     """
     found = []
     for number, term in enumerate(selector.node_selector_terms):
@@ -146,7 +151,7 @@ def _near_miss(evidence: Evidence, fleet: Fleet, wanted: Requirement, nodes: Nod
         Requirement(wanted.key, "In", (each,))
         for value in wanted.values
         if wanted.operator == "In" and (each := closest(value, values))
-        if not _ALIKE_BY_DESIGN.search(wanted.key) or sorted(each.lower()) == sorted(value.lower())
+        if not _SIMILAR_BY_DESIGN.search(wanted.key) or sorted(each.lower()) == sorted(value.lower())
     ]
     if key := closest(wanted.key, [name for name, domains in fleet.domains.items() if domains]):
         guesses.append(Requirement(key, wanted.operator, wanted.values))

@@ -13,7 +13,7 @@ from swcctl.diagnose.evidence.fleet import NODE
 from swcctl.diagnose.evidence.leases import LEASE, lapse_of
 from swcctl.diagnose.evidence.pods import by_node
 from swcctl.diagnose.evidence.starting import is_within
-from swcctl.diagnose.evidence.suspects import BROKEN, UNWELL, Suspect, has_finished, remembered
+from swcctl.diagnose.evidence.suspects import BROKEN, UNHEALTHY, Suspect, has_finished, remembered
 from swcctl.diagnose.findings import Clue, Finding, Follow
 from swcctl.diagnose.links.link import mappings_at, text_at, value_at
 from swcctl.diagnose.links.references import is_from_a_template
@@ -197,7 +197,7 @@ def its_node_is_down(pod: Suspect, evidence: Evidence) -> Leads:
     name = pod.pod.spec.node_name
     if not (name and (node := evidence.get(Key(NODE, name, pod.key.workspace)))):
         return
-    if evidence.health(node).health not in UNWELL or _is_joining(evidence, node):
+    if evidence.health(node).health not in UNHEALTHY or _is_joining(evidence, node):
         return
     if (
         _lack_of_network(node)
@@ -216,7 +216,8 @@ def its_node_is_down(pod: Suspect, evidence: Evidence) -> Leads:
 
 @remembered
 def _is_joining(evidence: Evidence, node: Object) -> bool:
-    """Whether the Node is new, and has been unready from the start for a reason that is normal while joining.
+    """Whether the Node is new, and has been unready from the start for a reason that is
+    normal while joining.
     """
     ready, made = _readiness(node), parse_time(node.meta.creation_timestamp)
     lacks = _lack_of_network(node) or (

@@ -6,7 +6,7 @@ from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, Weight, When, check
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.leftovers import OLM, order_of_making, original_of
-from swcctl.diagnose.evidence.suspects import BROKEN, UNWELL, Suspect
+from swcctl.diagnose.evidence.suspects import BROKEN, UNHEALTHY, Suspect
 from swcctl.diagnose.findings import Finding, Follow
 from swcctl.diagnose.links.link import mappings_at, text_at, value_at
 from swcctl.model.keys import Key
@@ -25,7 +25,7 @@ def it_is_a_copy(version: Suspect, evidence: Evidence) -> Leads:
     if not (key := original_of(version.obj)):
         return
     original = evidence.get(key)
-    if original and evidence.health(original).health in UNWELL:
+    if original and evidence.health(original).health in UNHEALTHY:
         yield Follow([original], "copy of")
         return
     step = steps.kubectl("See what the original says", key, "describe", steps.target(key))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from swcctl.diagnose.check import Leads, check
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.reader import side_by_side
-from swcctl.diagnose.evidence.suspects import UNWELL, Suspect
+from swcctl.diagnose.evidence.suspects import UNHEALTHY, Suspect
 from swcctl.diagnose.findings import Follow
 from swcctl.diagnose.links.link import mappings_at, text_at
 from swcctl.model.keys import Key
@@ -20,12 +20,12 @@ _OPERATED = ("operator.openshift.io", "machineconfiguration.openshift.io")
 
 
 @check(on=CLUSTER_VERSION)
-def its_operators_are_unwell(version: Suspect, evidence: Evidence) -> Leads:
-    yield Follow(_unwell(evidence.list(CLUSTER_OPERATOR, version.key), evidence), "cluster operators")
+def its_operators_are_unhealthy(version: Suspect, evidence: Evidence) -> Leads:
+    yield Follow(_unhealthy(evidence.list(CLUSTER_OPERATOR, version.key), evidence), "cluster operators")
 
 
 @check()
-def what_it_operates_is_unwell(operator: Suspect, evidence: Evidence) -> Leads:
+def what_it_operates_is_unhealthy(operator: Suspect, evidence: Evidence) -> Leads:
     own = operator.key
     if own.kind != CLUSTER_OPERATOR and not own.kind.group.endswith("operator.openshift.io"):
         return
@@ -39,10 +39,10 @@ def what_it_operates_is_unwell(operator: Suspect, evidence: Evidence) -> Leads:
             key = Key(kind, text_at(each, "name"), own.workspace, text_at(each, "namespace"))
             everywhere = evidence.list(kind, key, everywhere=not key.namespace)
             related += [obj for obj in everywhere if key.name in ("", obj.key.name)]
-    yield Follow(_unwell(related, evidence), field)
+    yield Follow(_unhealthy(related, evidence), field)
 
 
-def _unwell(objects: Iterable[Object], evidence: Evidence) -> list[Object]:
+def _unhealthy(objects: Iterable[Object], evidence: Evidence) -> list[Object]:
     objects = list(objects)
     verdicts = side_by_side(evidence.health, objects)
-    return [obj for obj, verdict in zip(objects, verdicts, strict=True) if verdict.health in UNWELL]
+    return [obj for obj, verdict in zip(objects, verdicts, strict=True) if verdict.health in UNHEALTHY]

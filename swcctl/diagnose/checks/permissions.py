@@ -110,7 +110,8 @@ def _report(container: Container, evidence: Evidence, said: str, pattern: re.Pat
 
 
 def _mount_of(container: Container, path: str) -> tuple[str, Json, str, Json] | None:
-    """The mount that holds the path, or else the only data mount, as (field, mount, volume's field, volume).
+    """The mount that holds the path, or else the only data mount, as (field, mount,
+    volume's field, volume).
     """
     volumes = {
         text_at(each, "name"): (at_, each) for at_, each in mappings_at(container.pod.body, "spec.volumes[]")

@@ -13,7 +13,7 @@ from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.failing_probes import Failing, Fault, failing_probe
 from swcctl.diagnose.evidence.log_lines import deciding_line
 from swcctl.diagnose.evidence.probe_faults import TOO_SLOW, is_excused, probe_fault
-from swcctl.diagnose.evidence.probe_ports import heard_listening
+from swcctl.diagnose.evidence.probe_ports import logged_listeners
 from swcctl.diagnose.evidence.probes import Probe, probes_of
 from swcctl.diagnose.evidence.suspects import Container
 from swcctl.diagnose.findings import Clue, Finding
@@ -53,12 +53,12 @@ def it_fails(container: Container, evidence: Evidence) -> Leads:
         return
     if container.stage is Stage.READY and container.status.restart_count < 2:
         return
-    probe, heard = failing.probe, heard_listening(container, failing, evidence)
+    probe, logged_ports = failing.probe, logged_listeners(container, failing, evidence)
     log = evidence.last_log(container) if failing.kill else evidence.log(container)
     clues = [Clue("log", log.pod, line)] if log and (line := deciding_line(log.lines)) else []
     previous = bool(failing.kill) and container.status.state.terminated is None
     advice = [steps.read_log("Read its log, to see why the probe fails", container, previous=previous)]
-    on_its_port = [each for each in heard if each.port == probe.port]
+    on_its_port = [each for each in logged_ports if each.port == probe.port]
     words = f"gets the status {failing.status_code}" if failing.status_code else "fails"
     if log and failing.finds_nobody and on_its_port and all(each.is_loopback for each in on_its_port):
         words = f"cannot reach port {probe.port}, on which it listens at the loopback address only"

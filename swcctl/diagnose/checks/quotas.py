@@ -11,13 +11,13 @@ from swcctl.diagnose.check import Leads, Weight, When, check
 from swcctl.diagnose.checks.patches import patch
 from swcctl.diagnose.evidence import binder
 from swcctl.diagnose.evidence.backends import SERVICE, by_selector
+from swcctl.diagnose.evidence.call_faults import CALLERS, CallFault, Obstacle, call_faults
 from swcctl.diagnose.evidence.calls import place_of
 from swcctl.diagnose.evidence.ceilings import QUOTA
 from swcctl.diagnose.evidence.changes import at
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.refusals import Refusal, containers_of, refusal
 from swcctl.diagnose.evidence.suspects import Suspect, mentions, remembered
-from swcctl.diagnose.evidence.troubles import CALLERS, Obstacle, Trouble, troubles
 from swcctl.diagnose.findings import Assignment, Clue, Finding, State, state_of
 from swcctl.diagnose.links.link import Role, mappings_at, text_at, value_at
 from swcctl.diagnose.rules.pods import scheduler_objections
@@ -183,7 +183,7 @@ def a_quota_has_kept_out_its_claim(pod: Suspect, evidence: Evidence) -> Leads:
     for link in evidence.links(pod).having(Role.NEEDED) if scheduler_objections(pod.obj) else ():
         if link.is_absent and link.key.kind == binder.CLAIM:
             entry = _no_room(evidence, place_of(link.key))
-            if entry and not _is_a_slip(link.key, evidence):
+            if entry and not _is_a_typo(link.key, evidence):
                 yield _kept_out(
                     entry,
                     f"{link.key}, which {evidence.source(pod.obj).key} mounts, does not exist",
@@ -193,7 +193,7 @@ def a_quota_has_kept_out_its_claim(pod: Suspect, evidence: Evidence) -> Leads:
 
 @check("admission/quota", on=CALLERS, when=When.RUNNING, weight=Weight.OUTSIDE)
 def a_quota_has_kept_out_what_it_calls(caller: Suspect, evidence: Evidence) -> Leads:
-    for each in troubles(evidence, caller, Obstacle.NO_HOST):
+    for each in call_faults(evidence, caller, Obstacle.NO_HOST):
         if (entry := kept_out_by(each, evidence)) and each.call:
             absence = f"{each.call.key}, which {evidence.source(caller.obj).key} calls, does not exist"
             finding = _kept_out(entry, absence, evidence)
@@ -205,9 +205,9 @@ def a_quota_has_kept_out_what_it_calls(caller: Suspect, evidence: Evidence) -> L
             )
 
 
-def kept_out_by(trouble: Trouble, evidence: Evidence) -> _Entry | None:
+def kept_out_by(call_fault: CallFault, evidence: Evidence) -> _Entry | None:
     """The full quota entry that probably blocked the creation of the Service that a failed call needs."""
-    key = trouble.call and trouble.call.key
+    key = call_fault.call and call_fault.call.key
     entry = _no_room(evidence, place_of(key)) if key else None
     return (
         entry
@@ -234,7 +234,8 @@ def a_quota_has_kept_out_a_service(quota: Suspect, evidence: Evidence) -> Leads:
 
 @remembered
 def _unserved(evidence: Evidence, beside: Key) -> list[Key]:
-    """Workloads with a port and no Service, if others name them or most workloads in the namespace have one.
+    """Workloads with a port and no Service, if others name them or most workloads in the
+    namespace have one.
     """
     workloads = {each.key: each for kind in _WORKLOADS for each in evidence.list(kind, beside)}
     containers = {key: [each for _, each in containers_of(workload)] for key, workload in workloads.items()}
@@ -270,7 +271,7 @@ def _pairs(labels: object) -> set[tuple[str, str]]:
     return {(name, str(value)) for name, value in labels.items()} if isinstance(labels, dict) else set()
 
 
-def _is_a_slip(absent: Key, evidence: Evidence) -> bool:
+def _is_a_typo(absent: Key, evidence: Evidence) -> bool:
     """Whether the name looks like a typo of an existing one. Names that differ only by an ordinal do not."""
     stem = absent.name.rstrip("0123456789")
     names = [each.key.name for each in evidence.list(absent.kind, absent)]

@@ -23,7 +23,7 @@ _AS_IN_THE_TEMPLATE = ("image", "command", "args")
 """Defaults and webhooks make a Pod differ in other fields from the very template that it was made from."""
 
 
-class _Bearing(NamedTuple):
+class _RelevantFields(NamedTuple):
     """The template fields that are relevant to a fault."""
 
     of_the_pod: tuple[str, ...]
@@ -32,15 +32,15 @@ class _Bearing(NamedTuple):
     """The reason of a Warning without which the Pod may only be starting."""
 
 
-_ON_PLACING = _Bearing(
+_ON_PLACING = _RelevantFields(
     ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "volumes"), ("resources",)
 )
-_BEARINGS = {
-    Stage.PULLING: _Bearing(("imagePullSecrets", "serviceAccountName"), ("image", "imagePullPolicy")),
-    Stage.NOT_CREATED: _Bearing(("securityContext",), (*_SETTINGS, "volumeMounts")),
-    Stage.WAITING: _Bearing(("volumes",), (), "FailedMount"),
-    Stage.UNREADY: _Bearing((), (*_PROBES, *_SETTINGS), "Unhealthy"),
-    Stage.CRASHING: _Bearing(
+_RELEVANT_FIELDS = {
+    Stage.PULLING: _RelevantFields(("imagePullSecrets", "serviceAccountName"), ("image", "imagePullPolicy")),
+    Stage.NOT_CREATED: _RelevantFields(("securityContext",), (*_SETTINGS, "volumeMounts")),
+    Stage.WAITING: _RelevantFields(("volumes",), (), "FailedMount"),
+    Stage.UNREADY: _RelevantFields((), (*_PROBES, *_SETTINGS), "Unhealthy"),
+    Stage.CRASHING: _RelevantFields(
         ("securityContext", "volumes", "serviceAccountName"),
         (*_SETTINGS, *_PROBES, "resources", "volumeMounts"),
     ),
@@ -106,7 +106,9 @@ def _mended(pod: Suspect, workload: Object, evidence: Evidence) -> Iterator[str]
     own, new = evidence.revisions(pod.obj).own, value_at(_body(evidence, workload), "spec.template.spec")
     old = value_at(own.template if own else pod.body, "spec")
     warned = {"", *(each.reason for each in evidence.events(pod.obj) if each.type == "Warning")}
-    faults = [(each.name, _BEARINGS[each.stage]) for each in pod.containers if each.stage in _BEARINGS]
+    faults = [
+        (each.name, _RELEVANT_FIELDS[each.stage]) for each in pod.containers if each.stage in _RELEVANT_FIELDS
+    ]
     if scheduler_objections(pod.obj):
         faults = [(name, _ON_PLACING) for name in _containers(old)]
     for name, bearing in faults:

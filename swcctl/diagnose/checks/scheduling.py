@@ -11,7 +11,7 @@ from typing import Any
 
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, Weight, check
-from swcctl.diagnose.checks import company, node_labels, obstacles, room
+from swcctl.diagnose.checks import node_labels, obstacles, other_pods, room
 from swcctl.diagnose.checks.obstacles import Account, Scene, named
 from swcctl.diagnose.checks.patches import change_at
 from swcctl.diagnose.evidence import fit
@@ -31,13 +31,13 @@ _ACCOUNTS: dict[type, Callable[[Scene, Any], Account]] = {
     fit.Cordoned: obstacles.cordoned,
     fit.Tainted: obstacles.tainted,
     fit.Unlabelled: node_labels.unlabelled,
-    fit.Unaffine: node_labels.unaffine,
+    fit.NodeAffinityUnmet: node_labels.unaffine,
     fit.FarFromVolume: node_labels.far_from_volume,
     fit.Full: room.full,
-    fit.PortTaken: company.port_taken,
-    fit.Lonely: company.lonely,
-    fit.Repelled: company.repelled,
-    fit.Skewed: company.skewed,
+    fit.PortTaken: other_pods.port_taken,
+    fit.NoAffinePods: other_pods.no_affine_pods,
+    fit.Repelled: other_pods.repelled,
+    fit.Skewed: other_pods.skewed,
 }
 _TAINTS = "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints[*].key"
 _PODS = ("get", "pods", "--all-namespaces", "-o", "wide")
@@ -149,7 +149,7 @@ def its_kubelet_had_no_room(pod: Suspect, evidence: Evidence) -> Leads:
 
 
 @check(on=POD)
-def unwell_nodes_keep_it_off(pod: Suspect, evidence: Evidence) -> Leads:
+def unhealthy_nodes_keep_it_off(pod: Suspect, evidence: Evidence) -> Leads:
     if isinstance(found := _answer(evidence, pod), Follow):
         yield found
 
@@ -190,8 +190,8 @@ def _answer(evidence: Evidence, pod: Suspect) -> Finding | Follow | None:
         return _by_its_message(pod, objections, fleet, evidence)
     nodes, (first, *others) = view.nearest()
     is_of_a_condition = isinstance(first, fit.Tainted) and first.is_of_a_condition
-    if is_of_a_condition and (unwell := _unwell(evidence, fleet, nodes)):
-        return Follow(unwell, "spec.tolerations")
+    if is_of_a_condition and (unhealthy := _unhealthy(evidence, fleet, nodes)):
+        return Follow(unhealthy, "spec.tolerations")
     account = _ACCOUNTS[type(first)](Scene(pod.obj, view, nodes, evidence), first)
     also = dict.fromkeys(_in_short(each) for each in others if _in_short(each) != _in_short(first))
     message = account.message + (f"; also in its way: {', '.join(also)}" if also else "")
@@ -224,7 +224,7 @@ def _room_is_coming(pod: Suspect, evidence: Evidence) -> str:
 
 
 @remembered
-def _unwell(evidence: Evidence, fleet: Fleet, nodes: Nodes) -> Sequence[Object]:
+def _unhealthy(evidence: Evidence, fleet: Fleet, nodes: Nodes) -> Sequence[Object]:
     return [host.node for host in fleet.each(nodes) if evidence.health(host.node).health in BROKEN]
 
 
@@ -255,7 +255,7 @@ def _in_short(obstacle: fit.Obstacle) -> str:
             return "too many Pods" if resource == "pods" else f"too little {resource}"
         case fit.PortTaken(port=port):
             return f"a Pod with host port {port.host_port}"
-        case fit.Lonely(term=term):
+        case fit.NoAffinePods(term=term):
             return f"no Pod with {spelled(term.label_selector)}"
         case fit.Repelled(term=term):
             return f"an anti-affinity to {spelled(term.label_selector)}"
@@ -276,9 +276,9 @@ def _by_its_message(
         return None
     name, (_, text, *argv) = list(_FILTERS.items())[position(said)]
     if name == "taint" and (
-        unwell := _unwell(evidence, fleet, _tainted_as_unwell(fleet, " ".join(objections)))
+        unhealthy := _unhealthy(evidence, fleet, _tainted_as_unhealthy(fleet, " ".join(objections)))
     ):
-        return Follow(unwell, "spec.tolerations")
+        return Follow(unhealthy, "spec.tolerations")
     demands = demands_of(pod.obj)
     if name == "node-selector" and demands.affinity.node_affinity.required:
         name = "node-affinity"
@@ -296,7 +296,7 @@ def _by_its_message(
     )
 
 
-def _tainted_as_unwell(fleet: Fleet, said: str) -> Nodes:
+def _tainted_as_unhealthy(fleet: Fleet, said: str) -> Nodes:
     # A newer scheduler does not say which taints it met.
     met = (taint for taint in fleet.tainted if taint.key in said or "taint(s)" in said)
     return fit.ruled_out(

@@ -9,13 +9,13 @@ from swcctl.diagnose.check import Leads, When, check
 from swcctl.diagnose.evidence import backends
 from swcctl.diagnose.evidence.addresses import PORTS
 from swcctl.diagnose.evidence.call_errors import Error, Failure, failures_in, protocol_of
+from swcctl.diagnose.evidence.call_faults import CallFault, Obstacle, call_faults
 from swcctl.diagnose.evidence.callees import servers_of
 from swcctl.diagnose.evidence.calls import Call, port_of
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.history import JUST_BEFORE
 from swcctl.diagnose.evidence.settings import Setting, holds_a_login, settings_of, template_of
 from swcctl.diagnose.evidence.suspects import Container, Suspect, remembered
-from swcctl.diagnose.evidence.troubles import Obstacle, Trouble, troubles
 from swcctl.diagnose.findings import Clue, Finding, Hop
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.keys import Key
@@ -143,17 +143,17 @@ def _on_its_loopback(evidence: Evidence, call: Call, server: Object) -> list[bac
     return [each for each in backends.listeners(evidence, server) if each.is_local and each.port == target]
 
 
-def _answers(evidence: Evidence, pod: Suspect, error: Error) -> list[tuple[Trouble, Failure]]:
-    found = troubles(evidence, pod, Obstacle.SERVER)
+def _answers(evidence: Evidence, pod: Suspect, error: Error) -> list[tuple[CallFault, Failure]]:
+    found = call_faults(evidence, pod, Obstacle.SERVER)
     return [(each, each.failure) for each in found if each.failure and each.failure.error is error]
 
 
-def _container(pod: Suspect, trouble: Trouble) -> Container:
-    return next(each for each in pod.containers if each.name == trouble.container)
+def _container(pod: Suspect, call_fault: CallFault) -> Container:
+    return next(each for each in pod.containers if each.name == call_fault.container)
 
 
-def _server(trouble: Trouble, failure: Failure) -> str:
-    return str(trouble.call.address) if trouble.call else f"its {_NAMES[failure.protocol]} server"
+def _server(call_fault: CallFault, failure: Failure) -> str:
+    return str(call_fault.call.address) if call_fault.call else f"its {_NAMES[failure.protocol]} server"
 
 
 def _serves(container: Container, protocol: str) -> bool:
@@ -161,11 +161,11 @@ def _serves(container: Container, protocol: str) -> bool:
     return bool(protocol) and PORTS[protocol] in ports
 
 
-def _is_explained_otherwise(trouble: Trouble, container: Container, evidence: Evidence) -> bool:
+def _is_explained_otherwise(call_fault: CallFault, container: Container, evidence: Evidence) -> bool:
     """Whether the server is another container of the same Pod, or has come up since the call failed."""
-    call, ended = trouble.call, container.last_exit
+    call, ended = call_fault.call, container.last_exit
     if call and call.address.is_local:
-        is_its_own = any(each.number == call.address.port for each in backends.ports_of(trouble.caller))
+        is_its_own = any(each.number == call.address.port for each in backends.ports_of(call_fault.caller))
         return is_its_own or any(
             each.name != container.name and each.status.state.terminated is None
             for each in container.pod.containers
@@ -178,7 +178,7 @@ def _is_explained_otherwise(trouble: Trouble, container: Container, evidence: Ev
 
 
 def _likeliest(
-    trouble: Trouble,
+    call_fault: CallFault,
     failure: Failure,
     sort: re.Pattern[str],
     *,
@@ -186,7 +186,7 @@ def _likeliest(
     also: Setting | None = None,
 ) -> Setting | None:
     """The setting matching `sort` that is named after the server or its protocol, or the only one."""
-    call = trouble.call
+    call = call_fault.call
     stem = re.split(r"[_.-]", call.setting.name.strip("-"))[0].lower() if call and call.setting else ""
 
     def fit(each: Setting) -> tuple[bool, ...]:
@@ -202,7 +202,7 @@ def _likeliest(
 
     candidates = [
         each
-        for each in trouble.settings
+        for each in call_fault.settings
         if (
             each.secret
             and (not each.name or sort.search(each.name) or re.search("(?i)ur[li]|dsn", each.name))
@@ -227,24 +227,24 @@ def _steps(text: str, source: Setting | None, container: Container, evidence: Ev
 
 
 def _turned_away(
-    trouble: Trouble,
+    call_fault: CallFault,
     message: str,
     source: Setting | None,
     advice: list[Advice],
     clues: Sequence[Clue],
     evidence: Evidence,
 ) -> Finding:
-    is_a_login = trouble.failure and trouble.failure.error is Error.LOGIN
+    is_a_login = call_fault.failure and call_fault.failure.error is Error.LOGIN
     return Finding(
-        trouble.caller.obj.key,
+        call_fault.caller.obj.key,
         message,
         advice,
         change=source and source.change(evidence),
         evidence=clues,
         certainty="certain" if is_a_login else "likely",
-        reason=trouble.reason("LoginRefused" if is_a_login else "ConnectionRefused"),
-        container=trouble.container,
-        accounts=trouble.accounts,
+        reason=call_fault.reason("LoginRefused" if is_a_login else "ConnectionRefused"),
+        container=call_fault.container,
+        accounts=call_fault.accounts,
     )
 
 

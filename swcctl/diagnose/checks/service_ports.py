@@ -5,10 +5,10 @@ from dataclasses import replace
 from swcctl.diagnose import steps
 from swcctl.diagnose.check import Leads, When, check
 from swcctl.diagnose.evidence.backends import SERVICE, PodPort, ports_of
+from swcctl.diagnose.evidence.call_faults import Obstacle, call_faults
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.suspects import Suspect
 from swcctl.diagnose.evidence.target_ports import Mismatch, mismatches
-from swcctl.diagnose.evidence.troubles import Obstacle, troubles
 from swcctl.diagnose.findings import Clue, Finding
 from swcctl.model.objects import Object
 from swcctl.model.pods import POD
@@ -26,7 +26,7 @@ def no_pod_has_the_port(service: Suspect, evidence: Evidence) -> Leads:
 
 @check("service/wrong-port", on=POD, when=When.RUNNING)
 def a_caller_is_refused_at_the_port(pod: Suspect, evidence: Evidence) -> Leads:
-    for each in troubles(evidence, pod, Obstacle.TARGET):
+    for each in call_faults(evidence, pod, Obstacle.TARGET):
         if each.call and each.call.service and each.mismatch:
             found = _wrong_port(each.call.service, each.mismatch, evidence)
             clues = [*found.evidence, *each.clues]
@@ -67,7 +67,7 @@ def _wrong_port(service: Object, mismatch: Mismatch, evidence: Evidence) -> Find
         f"{service.key} sends port {port.number} to targetPort {port.target}, {theirs}",
         [steps.mend(f"Send to {suggested}" if meant else "Name one of the Pods' ports", change, evidence)],
         change=change,
-        evidence=[_its_ports(mismatch), *mismatch.heard],
+        evidence=[_its_ports(mismatch), *mismatch.logged_ports],
         certainty="certain" if is_named else "likely",
         field=f"{port.path}.targetPort",
         reason="TargetPortNotFound",
@@ -79,7 +79,7 @@ def _theirs(mismatch: Mismatch, meant: PodPort) -> str:
     """Describe the Pods' port. Only a log or a passing probe shows that a Pod really listens there."""
     if isinstance(mismatch.port.target, str):
         return f"call theirs {meant.name}" if meant.name else f"give port {meant.number} no name"
-    return f"{'declare' if meant.is_declared and not mismatch.heard else 'listen on'} {meant.number}"
+    return f"{'declare' if meant.is_declared and not mismatch.logged_ports else 'listen on'} {meant.number}"
 
 
 def _its_ports(mismatch: Mismatch) -> Clue:

@@ -194,22 +194,22 @@ def _meant(service: Key, labels: Json, evidence: Evidence) -> tuple[Json, Object
     """The selector that was probably meant, and a Pod of the one workload that it selects."""
     place = Key(POD, "", service.workspace, service.namespace)
     wanted = {name: str(value) for name, value in labels.items()}
-    slips = [_values(evidence, place, name).closest(wanted[name], at_least=_CLOSE_ENOUGH) for name in wanted]
-    slips = [
+    typos = [_values(evidence, place, name).closest(wanted[name], at_least=_CLOSE_ENOUGH) for name in wanted]
+    typos = [
         each
-        for each, value in zip(slips, wanted.values(), strict=True)
-        if each and not (are_numbered(each, value) or _are_namesakes(each, value))
+        for each, value in zip(typos, wanted.values(), strict=True)
+        if each and not (are_numbered(each, value) or _only_share_a_word(each, value))
     ]
-    for value in filter(None, dict.fromkeys([service.name, *wanted.values(), *slips])):
+    for value in filter(None, dict.fromkeys([service.name, *wanted.values(), *typos])):
         for pod in evidence.lookup(POD, place, _by_label_value, value)[:1]:
-            fixed = _fitted(wanted, pod.meta.labels, service.name, slips)
+            fixed = _fitted(wanted, pod.meta.labels, service.name, typos)
             pods = evidence.pods(place, {"matchLabels": fixed}) if fixed else ()
             if pods and _are_of_one_workload(pods[:_MOST_COMPARED], evidence):
                 return fixed, pod
     return None
 
 
-def _are_namesakes(one: str, other: str) -> bool:
+def _only_share_a_word(one: str, other: str) -> bool:
     """Whether two names are similar only through a shared word, as `pay-backend` and `tax-backend` are."""
     ours, theirs = one.split("-"), other.split("-")
     own = "".join(word for word in ours if word not in theirs)
@@ -226,14 +226,14 @@ def _is_for_kubernetes_itself(service: Suspect, labels: Json) -> bool:
     return is_kubernetes and service.key.namespace == "kube-system"
 
 
-def _fitted(wanted: Json, theirs: dict[str, str], service: str, slips: Sequence[str | None]) -> Json:
+def _fitted(wanted: Json, theirs: dict[str, str], service: str, typos: Sequence[str | None]) -> Json:
     """The selector corrected to match a Pod's labels.
 
     Empty if a label has an unrelated value, as `role=primary` has while there is only a replica.
     """
     fixed = {}
     for name, value in wanted.items():
-        if name in theirs and theirs[name] in (value, service, *slips):
+        if name in theirs and theirs[name] in (value, service, *typos):
             fixed[name] = theirs[name]
         elif name in theirs:
             return {}

@@ -32,7 +32,7 @@ _CONTROLLERS = {
 
 
 @check("status/reported", when=When.ALWAYS & ~When.READY, weight=Weight.FALLBACK)
-def it_says_so_itself(suspect: Suspect, evidence: Evidence) -> Leads:
+def its_status_reports_a_fault(suspect: Suspect, evidence: Evidence) -> Leads:
     """Any other object that says what is wrong with it, in its own words."""
     key, verdict = suspect.key, suspect.verdict
     for cause in verdict.causes:

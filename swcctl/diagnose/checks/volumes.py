@@ -47,9 +47,9 @@ def no_volume_fits(suspect: Suspect, evidence: Evidence) -> Leads:
         if not claim.asks.storage_class or claim.asks.selector:
             yield _none_is_free(suspect, claim, evidence)
         return
-    volume, (field, *_) = found[0].volume, found[0].misfits
+    volume, (field, *_) = found[0].volume, found[0].mismatches
     which = "which it names" if claim.volume_name else "the nearest that is free"
-    asked = " and ".join(_asked(claim.asks, each) for each in found[0].misfits)
+    asked = " and ".join(_asked(claim.asks, each) for each in found[0].mismatches)
     value = _suggested(claim.asks, volume, field)
     clues = [
         Clue("spec", each.volume.obj.key, f"{each.volume.obj.key} {_state(each, claim)}")
@@ -126,11 +126,11 @@ def _offers(evidence: Evidence, suspect: Suspect) -> Sequence[Match] | None:
         return (
             found
             if found
-            and binder.CLASS not in found[0].misfits
+            and binder.CLASS not in found[0].mismatches
             and PROVISIONER not in suspect.obj.meta.annotations
             else None
         )
-    if found and binder.CLASS in found[0].misfits and found[0].misfits[1:]:
+    if found and binder.CLASS in found[0].mismatches and found[0].mismatches[1:]:
         return []
     said_so = any(each.reason == "FailedBinding" for each in evidence.events(suspect.obj))
     return found if found or said_so or _sees_volumes(evidence, suspect.key) else None
@@ -188,7 +188,7 @@ def _offered(volume: Volume, field: str, asks: Terms) -> str:
 def _state(match: Match, claim: Claim) -> str:
     volume, holder = match.volume, match.volume.claim_ref
     if not match.is_taken:
-        return f"has {' and '.join(_offered(volume, each, claim.asks) for each in match.misfits)}"
+        return f"has {' and '.join(_offered(volume, each, claim.asks) for each in match.mismatches)}"
     if volume.obj.deleting or not holder:
         return "is being deleted" if volume.obj.deleting else f"is {volume.phase or 'not Available'}"
     whose = (

@@ -74,7 +74,8 @@ class Redaction:
         return whole
 
     def of_log(self, text: str) -> str:
-        """Redact a log with the passwords of all namespaces, since a client's may turn up in a server's log.
+        """Redact a log with the passwords of all namespaces, since a client's may turn up
+        in a server's log.
         """
         safe = conceal(_without(text, chain.from_iterable(self._passwords.values())))
         return "".join(f"{line}\n" for line in as_lines(safe))
@@ -168,7 +169,8 @@ class Redaction:
         return self._setting(value, name, is_secret=is_secret)
 
     def _status_of_any_kind(self, status: Any) -> Any:
-        """Redact a status sparingly: health needs its fields, but some operators copy the whole spec there.
+        """Redact a status sparingly: health needs its fields, but some operators copy the
+        whole spec there.
         """
         if isinstance(status, dict):
             return {

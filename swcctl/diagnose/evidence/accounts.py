@@ -24,7 +24,7 @@ class Account(NamedTuple):
     """The reason to give a Finding. None for a sound container, where it depends on what is found."""
 
     @property
-    def is_unwell(self) -> bool:
+    def is_unhealthy(self) -> bool:
         return self.word is not None
 
 

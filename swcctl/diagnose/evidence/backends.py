@@ -179,8 +179,8 @@ def container_ports(container: Json) -> Iterator[PodPort]:
 
 def reached(port: ServicePort, offered: Sequence[PodPort]) -> PodPort | None:
     """The Pod port that a Service port leads to. The EndpointSlice controller requires the same protocol."""
-    alike = (each for each in offered if each.protocol == port.protocol)
-    return next((each for each in alike if port.target in (each.number, each.name)), None)
+    similar = (each for each in offered if each.protocol == port.protocol)
+    return next((each for each in similar if port.target in (each.number, each.name)), None)
 
 
 @remembered

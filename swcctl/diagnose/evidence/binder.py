@@ -110,13 +110,13 @@ class Claim(NamedTuple):
 
 class Match(NamedTuple):
     volume: Volume
-    misfits: tuple[str, ...]
+    mismatches: tuple[str, ...]
     """The claim's fields that the volume does not satisfy."""
     is_taken: bool
 
     @property
     def fits(self) -> bool:
-        return not (self.misfits or self.is_taken)
+        return not (self.mismatches or self.is_taken)
 
 
 @remembered
@@ -175,13 +175,13 @@ def offered(reader: Reader, workspace: str, asks: Terms) -> list[Match]:
         _match(asks, volume_of(reader, each)) for each in reader.list(VOLUME, Key(VOLUME, "", workspace))
     )
     return sorted(
-        (each for each in found if not (each.is_taken and each.misfits)),
+        (each for each in found if not (each.is_taken and each.mismatches)),
         key=lambda each: (
-            CLASS in each.misfits,
-            SELECTOR in each.misfits,
+            CLASS in each.mismatches,
+            SELECTOR in each.mismatches,
             each.is_taken,
             each.volume.phase == "Bound",
-            len(each.misfits),
+            len(each.mismatches),
             abs(each.volume.offers.size - asks.size),
         ),
     )
@@ -198,8 +198,8 @@ def _match(asks: Terms, volume: Volume, claim: Object | None = None, waived: Seq
         ATTRIBUTES: offers.attributes == asks.attributes,
     }
     is_kept = claim is not None and volume.is_kept_for(claim) and not volume.obj.deleting
-    misfits = tuple(field for field, holds in satisfied.items() if not holds and field not in waived)
-    return Match(volume, misfits, not (volume.is_free or is_kept))
+    mismatches = tuple(field for field, holds in satisfied.items() if not holds and field not in waived)
+    return Match(volume, mismatches, not (volume.is_free or is_kept))
 
 
 def _by_claim(volume: Object) -> list[tuple[str, str]]:

@@ -67,7 +67,8 @@ def _misspelt(container: Container, evidence: Evidence, said: str) -> Setting | 
 
 
 def _is_its_sibling(given: str, wanted: str) -> bool:
-    """Whether the names are two different settings, as `DB_USER` and `DB_URL`, or `PEER_1` and `PEER_2`, are.
+    """Whether the names are two different settings, as `DB_USER` and `DB_URL`, or `PEER_1`
+    and `PEER_2`, are.
     """
     ours, theirs = given.upper().split("_"), wanted.split("_")
     return re.findall(r"\d+", given) != re.findall(r"\d+", wanted) or (

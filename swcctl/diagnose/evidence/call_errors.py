@@ -167,7 +167,8 @@ def last_report(lines: Sequence[str]) -> Sequence[str]:
 
 
 def still_so(lines: Sequence[str], now: datetime | None) -> Sequence[str]:
-    """A ready container's current complaints: lines of the last ten minutes that repeat, or that end the log.
+    """A ready container's current complaints: lines of the last ten minutes that repeat, or
+    that end the log.
     """
     old = (at for at in reversed(range(len(lines))) if now and _is_old(lines[at], now))
     lines = lines[next(old, -1) + 1 :]

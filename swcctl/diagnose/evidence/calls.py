@@ -30,7 +30,7 @@ _MAY_HOLD_ONE = re.compile(r":[/\d]|[= ]")
 _PUBLIC_DOMAINS = ("com", "org", "net", "io", "gov", "edu", "co", "ai", "cn", "de", "uk", "internal", "local")
 _SWITCHES = ("true", "false", "yes", "no", "on", "off", "none", "null", "enabled", "disabled")
 _NAMESPACE = built_in("Namespace")
-_A_SLIP = 0.85
+_TYPO_RATIO = 0.85
 _ANYONES_PORTS = (80, 443, 8080)
 _MOST = 200
 
@@ -137,7 +137,7 @@ def _like_it(evidence: Evidence, caller: Template, call: Call, is_unknown: bool)
             yield from _alone_on_its_port(evidence, own, call) if address.is_local else ()
     elif call.key:
         yield from evidence.lookup(SERVICE, own, _by_letters, _letters(call.key.name))
-        yield from filter(None, map(evidence.get, _slips(evidence, place_of(call.key), call.key.name)))
+        yield from filter(None, map(evidence.get, _typos(evidence, place_of(call.key), call.key.name)))
         yield from of_its_setting
         yield from _longer_or_shorter(evidence, call.key, address.port)
         yield from _alone_on_its_port(evidence, call.key, call)
@@ -157,7 +157,7 @@ def _lacks_it(evidence: Evidence, service: Key, home: str) -> bool:
     there = service.namespace
     return is_absent(evidence, service) and bool(
         sorted(there) == sorted(home)
-        or SequenceMatcher(None, there, home).ratio() >= _A_SLIP
+        or SequenceMatcher(None, there, home).ratio() >= _TYPO_RATIO
         or there == "default"
         or evidence.get(Key(_NAMESPACE, there, service.workspace))
         or evidence.list(SERVICE, service)
@@ -254,12 +254,12 @@ def _readings(host: str, namespace: str) -> list[tuple[str, str, str]]:
     return []
 
 
-def _slips(evidence: Evidence, place: Key, name: str) -> Iterator[Key]:
+def _typos(evidence: Evidence, place: Key, name: str) -> Iterator[Key]:
     """The Services of which this name may be a typo. Names that differ only by a number do not count."""
     close = _names(evidence, place).closest(name, at_least=0.6) or ""
     is_swapped = sorted(close) == sorted(name)
     is_one_off = len(name) > 3 and SequenceMatcher(None, name, close).ratio() >= 1 - 1 / len(name)
-    is_close = is_swapped or is_one_off or SequenceMatcher(None, name, close).ratio() >= _A_SLIP
+    is_close = is_swapped or is_one_off or SequenceMatcher(None, name, close).ratio() >= _TYPO_RATIO
     if close and is_close and not are_numbered(close, name):
         yield Key(SERVICE, close, place.workspace, place.namespace)
     # As `api-svc` for `api`.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from swcctl.diagnose.containers import STABLE_RUN, Role, Stage
 from swcctl.diagnose.evidence.events import Event
 from swcctl.diagnose.evidence.evidence import Evidence
+from swcctl.diagnose.evidence.isolated_exits import ended_with_its_node, was_restarted_at_once
 from swcctl.diagnose.evidence.log_lines import deciding_line, quoted
 from swcctl.diagnose.evidence.logs import as_lines
 from swcctl.diagnose.evidence.lost_exits import LATELY, has_lost_its_last_exit, is_about_to_run, last_exit_of
-from swcctl.diagnose.evidence.mishaps import ended_with_its_node, was_restarted_at_once
 from swcctl.diagnose.evidence.probes import Probe, probes_of
 from swcctl.diagnose.evidence.suspects import Container, once_per_container
 from swcctl.diagnose.findings import Clue
@@ -22,7 +22,7 @@ from swcctl.model.times import parse_time
 
 _A_MOMENT = timedelta(seconds=20)
 _MANY_RESTARTS = 5
-UNTOLD = ContainerDetail()
+UNKNOWN_EXIT = ContainerDetail()
 """An exit of which nothing is known but that it happened."""
 _NOT_ITS_OWN_DOING = ("Unknown", "ContainerStatusUnknown")
 """The exit reasons that a container gets when its Node is rebooted, or the runtime has lost it."""
@@ -51,8 +51,8 @@ def crash_of(container: Container, evidence: Evidence) -> ContainerDetail | None
     if was_restarted_at_once(container, ended) and not _is_too_soon_to_tell(container, ended, evidence):
         return None
     is_back = container.stage is Stage.READY and ended.reason != "OOMKilled"
-    is_a_mishap = container.status.restart_count < 2 and not _is_too_soon_to_tell(container, ended, evidence)
-    return None if is_back and is_a_mishap else ended
+    is_isolated = container.status.restart_count < 2 and not _is_too_soon_to_tell(container, ended, evidence)
+    return None if is_back and is_isolated else ended
 
 
 def _is_too_soon_to_tell(container: Container, ended: ContainerDetail, evidence: Evidence) -> bool:
@@ -71,10 +71,16 @@ def kill_of(container: Container, evidence: Evidence) -> Kill | None:
 
     The kubelet throttles repeated Events, so the latest kill may have none.
     """
-    ended = last_exit_of(container, evidence) or (has_lost_its_last_exit(container, evidence) and UNTOLD)
+    ended = last_exit_of(container, evidence) or (
+        has_lost_its_last_exit(container, evidence) and UNKNOWN_EXIT
+    )
     if not ended or ended.reason in ("OOMKilled", *_NEVER_RAN, *_NOT_ITS_OWN_DOING):
         return None
-    if container.stage is not Stage.CRASHING and ended is not UNTOLD and not _is_recent(ended, evidence):
+    if (
+        container.stage is not Stage.CRASHING
+        and ended is not UNKNOWN_EXIT
+        and not _is_recent(ended, evidence)
+    ):
         return None
     killers = {each.purpose: each for each in probes_of(container.spec) if each.purpose != "readiness"}
     events, began = container_events(container, evidence), parse_time(ended.started_at)
@@ -168,10 +174,10 @@ def exit_clue(container: Container) -> Clue:
 def _recent_exit(container: Container, evidence: Evidence) -> ContainerDetail | None:
     ended, stage = last_exit_of(container, evidence), container.stage
     if stage is Stage.CRASHING:
-        return None if has_settled(container, evidence) else ended or UNTOLD
+        return None if has_settled(container, evidence) else ended or UNKNOWN_EXIT
     if not ended:
         return (
-            UNTOLD
+            UNKNOWN_EXIT
             if has_lost_its_last_exit(container, evidence) and _backs_off(container, evidence)
             else None
         )

@@ -49,7 +49,8 @@ class Failing:
 
     @property
     def is_of_the_mesh(self) -> bool:
-        """Whether the probe's original target is unknown, or the probe did not even reach the mesh's agent.
+        """Whether the probe's original target is unknown, or the probe did not even reach
+        the mesh's agent.
         """
         is_refused = not self.relayed and self.finds_nobody and RELAYED in self.said
         return is_refused or self.probe.path.startswith(RELAYED)

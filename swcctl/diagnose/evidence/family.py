@@ -56,7 +56,8 @@ def makers(reader: Reader, obj: Object) -> list[Object]:
 
 
 def know_everything(reader: Reader, objects: Iterable[Object]) -> None:
-    """Note which kinds own which among all the objects, so that children are sought only among those kinds.
+    """Note which kinds own which among all the objects, so that children are sought only
+    among those kinds.
     """
     kinds = reader.facts[_CHILD_KINDS] = defaultdict[str, dict[Kind, None]](dict)
     for obj in objects:

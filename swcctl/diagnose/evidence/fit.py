@@ -17,7 +17,7 @@ from swcctl.diagnose.evidence.demands import (
     demands_of,
 )
 from swcctl.diagnose.evidence.fleet import CORDON, Fleet, Nodes, fleet_of
-from swcctl.diagnose.evidence.neighbours import Company, Skew
+from swcctl.diagnose.evidence.neighbours import SelectedPods, Skew
 from swcctl.diagnose.evidence.pods import by_claim
 from swcctl.diagnose.evidence.reader import Reader, side_by_side
 from swcctl.diagnose.evidence.suspects import remembered
@@ -57,7 +57,7 @@ class Unlabelled(Obstacle):
 
 
 @dataclass(frozen=True, eq=False)
-class Unaffine(Obstacle):
+class NodeAffinityUnmet(Obstacle):
     selector: NodeSelector
 
 
@@ -82,17 +82,17 @@ class PortTaken(Obstacle):
 
 
 @dataclass(frozen=True, eq=False)
-class Lonely(Obstacle):
+class NoAffinePods(Obstacle):
     number: int
     term: PodTerm
-    company: Company
+    peers: SelectedPods
 
 
 @dataclass(frozen=True, eq=False)
 class Repelled(Obstacle):
     number: int
     term: PodTerm
-    company: Company
+    peers: SelectedPods
     is_theirs: bool
     """Whether the term belongs to the other Pods, and not to the one being scheduled."""
 
@@ -105,7 +105,7 @@ class Skewed(Obstacle):
     counted: Nodes
 
 
-_WHERE_IT_BELONGS = (Unlabelled, Unaffine, FarFromVolume, Lonely)
+_WHERE_IT_BELONGS = (Unlabelled, NodeAffinityUnmet, FarFromVolume, NoAffinePods)
 _ORDER = (Cordoned, Tainted, *_WHERE_IT_BELONGS, Full, PortTaken, Repelled, Skewed)
 
 
@@ -152,8 +152,10 @@ class View(NamedTuple):
 
         nodes, found = min(self.groups(self._meant()), key=effort)
         # The taints of a Node that the Pod was never meant for are beside the point.
-        astray = [each for each in found if isinstance(each, _WHERE_IT_BELONGS) and not self._names(each)]
-        return Group(nodes, tuple(dict.fromkeys([*astray, *found])))
+        misdirected = [
+            each for each in found if isinstance(each, _WHERE_IT_BELONGS) and not self._names(each)
+        ]
+        return Group(nodes, tuple(dict.fromkeys([*misdirected, *found])))
 
     def _names(self, obstacle: Obstacle) -> bool:
         return isinstance(obstacle, Unlabelled) and bool(self.fleet.called(obstacle.wanted))
@@ -198,7 +200,7 @@ def _of_labels(fleet: Fleet, demands: Demands) -> Iterator[Obstacle]:
         wanted = Requirement(name, "In", (value,))
         yield Unlabelled(fleet.all & ~fleet.meeting(wanted), wanted)
     if selector := demands.affinity.node_affinity.required:
-        yield Unaffine(fleet.all & ~fleet.selected_by(selector), selector)
+        yield NodeAffinityUnmet(fleet.all & ~fleet.selected_by(selector), selector)
 
 
 def _of_taints(fleet: Fleet, demands: Demands) -> Iterator[Obstacle]:
@@ -244,19 +246,19 @@ def _of_affinities(reader: Reader, fleet: Fleet, pod: Object, demands: Demands) 
     key, terms = pod.key, demands.affinity.pod_affinity.required
     places = (Key(POD, "", key.workspace, name) for term in terms for name in term.namespaces)
     if all(reader.knows(POD, place) for place in places):
-        companies = [neighbours.selected(reader, key, terms, term.topology_key) for term in terms]
+        peers_by_term = [neighbours.selected(reader, key, terms, term.topology_key) for term in terms]
         # The first Pod of a group with affinity to itself may go anywhere.
-        is_first = not any(each.nodes for each in companies) and all(
+        is_first = not any(each.nodes for each in peers_by_term) and all(
             neighbours.selects(reader, key, term, pod) for term in terms
         )
-        for number, (term, company) in enumerate(zip(terms, companies, strict=True)):
-            near = fleet.meeting(Requirement(term.topology_key, "Exists")) if is_first else company.nodes
-            yield Lonely(fleet.all & ~near, number, term, company)
+        for number, (term, peers) in enumerate(zip(terms, peers_by_term, strict=True)):
+            near = fleet.meeting(Requirement(term.topology_key, "Exists")) if is_first else peers.nodes
+            yield NoAffinePods(fleet.all & ~near, number, term, peers)
     for number, term in enumerate(demands.affinity.pod_anti_affinity.required):
-        company = neighbours.selected(reader, key, [term], term.topology_key)
-        yield Repelled(company.nodes, number, term, company, is_theirs=False)
-    for each in neighbours.objectors(reader, pod):
-        yield Repelled(each.company.nodes, each.number, each.term, each.company, is_theirs=True)
+        peers = neighbours.selected(reader, key, [term], term.topology_key)
+        yield Repelled(peers.nodes, number, term, peers, is_theirs=False)
+    for each in neighbours.repellers(reader, pod):
+        yield Repelled(each.peers.nodes, each.number, each.term, each.peers, is_theirs=True)
 
 
 def _of_spread(
@@ -289,8 +291,8 @@ def ruled_out(obstacles: Sequence[Obstacle]) -> Nodes:
 
 
 def _rank(obstacle: Obstacle) -> int:
-    is_unwell = isinstance(obstacle, Tainted) and obstacle.is_of_a_condition
-    return -1 if is_unwell else _ORDER.index(type(obstacle))
+    is_unhealthy = isinstance(obstacle, Tainted) and obstacle.is_of_a_condition
+    return -1 if is_unhealthy else _ORDER.index(type(obstacle))
 
 
 def _only_excludes(obstacle: Obstacle) -> bool:
@@ -298,5 +300,5 @@ def _only_excludes(obstacle: Obstacle) -> bool:
 
     Control plane Nodes meet `NotIn` without being wanted.
     """
-    terms = obstacle.selector.node_selector_terms if isinstance(obstacle, Unaffine) else ()
+    terms = obstacle.selector.node_selector_terms if isinstance(obstacle, NodeAffinityUnmet) else ()
     return any(each.is_negative for term in terms for each in (*term.match_expressions, *term.match_fields))

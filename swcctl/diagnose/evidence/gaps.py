@@ -38,7 +38,7 @@ def may_be_left_out(reader: Reader, suspect: Suspect, key: Key) -> bool:
     """Whether a missing object that the suspect names may only have been left out of a dump."""
     if not (reader.engine.environment.from_files and suspect.was_stored):
         return False
-    if any(says_it_is_absent(line, key) for line in _present_words(reader, suspect)):
+    if any(reports_absence(line, key) for line in _present_words(reader, suspect)):
         return False
     if not reader.knows(key.kind, key):
         return True
@@ -84,7 +84,7 @@ def _by_what_keda_stopped(event: Object) -> list[str]:
     return text_at(body, "message").split() if body.get("reason") == "KEDAScaleTargetDeactivated" else []
 
 
-def says_it_is_absent(line: str, key: Key) -> bool:
+def reports_absence(line: str, key: Key) -> bool:
     """Whether the line says that this object is missing, and not an image, a key or another kind of that
     name.
     """

@@ -32,8 +32,8 @@ class Image(NamedTuple):
     def folder(self) -> str:
         return self.repository.rpartition("/")[0]
 
-    def is_a_slip_for(self, other: "Image") -> bool:
-        return self.registry == other.registry and is_a_slip(self.repository, other.repository)
+    def is_a_typo_of(self, other: "Image") -> bool:
+        return self.registry == other.registry and is_a_typo(self.repository, other.repository)
 
 
 def image_meant(evidence: Evidence, beside: Key, written: str) -> str | None:
@@ -52,7 +52,7 @@ def _image_meant(evidence: Evidence, place: Key, written: str) -> str | None:
     known = sorted({each for pod in pods[:50] for each in _pulled(pod)})
     for part in ("written", "repository", "folder"):
         own, theirs = getattr(image, part), [getattr(each, part) for each in known]
-        if own not in theirs and (near := next((each for each in theirs if is_a_slip(own, each)), None)):
+        if own not in theirs and (near := next((each for each in theirs if is_a_typo(own, each)), None)):
             return written.replace(own, near, 1)
     return None
 
@@ -77,7 +77,7 @@ def _by_source(pod: Object) -> Iterator[tuple[str, str]]:
             yield "with a secret", image.registry
 
 
-def is_a_slip(one: str, other: str) -> bool:
+def is_a_typo(one: str, other: str) -> bool:
     """Whether one name looks like a typo of the other. `api-v1` and `api-v2` do not."""
     if one == other or min(len(one), len(other)) < 5 or abs(len(one) - len(other)) > 2 or len(one) > 300:
         return False

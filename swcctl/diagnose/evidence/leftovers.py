@@ -29,7 +29,8 @@ OLM = "operators.coreos.com"
 
 
 def is_idle(obj: Object, body: Json, verdict: Verdict) -> bool:
-    """Whether the object has finished, is scaled to zero or is a copy, so that its references need not exist.
+    """Whether the object has finished, is scaled to zero or is a copy, so that its
+    references need not exist.
     """
     kind = obj.key.kind
     if original_of(obj) or verdict.reason in ("Ignored", "Removed"):
@@ -135,7 +136,8 @@ def _replaced(series: Iterable[list[Object]], judge: Judge) -> set[Key]:
 
 
 def _is_of_a_past_rollout(child: Object, owner: Object, judge: Judge) -> bool:
-    """Whether this is an Argo Rollout's analysis of an earlier Pod template, or of an attempt since retried.
+    """Whether this is an Argo Rollout's analysis of an earlier Pod template, or of an
+    attempt since retried.
     """
     if owner.key.kind.name != "Rollout" or child.key.kind.name not in ("AnalysisRun", "Experiment"):
         return False

@@ -52,7 +52,7 @@ class Log(NamedTuple):
     lines: Sequence[str]
 
 
-class _Likeness(NamedTuple):
+class _GroupKey(NamedTuple):
     container: str
     exit: tuple[str, int] | None
     is_ready: bool = False
@@ -66,7 +66,7 @@ class Logs:
     def __init__(self, policy: LogPolicy) -> None:
         self.policy = policy
         self.read: dict[LogKey, Sequence[str] | WorldError] = {}
-        self._groups: dict[Hashable, dict[_Likeness, list[Object]]] = {}
+        self._groups: dict[Hashable, dict[_GroupKey, list[Object]]] = {}
         self._turns, self._spent = asyncio.Semaphore(AT_ONCE), 0.0
         self._refusals: dict[str, Forbidden] = {}
 
@@ -126,13 +126,13 @@ class Logs:
             return [pod]
         owner = (pod.key.workspace, pod.key.namespace, owner_of(pod) or pod.key)
         if owner not in self._groups:
-            groups: dict[_Likeness, list[Object]] = {}
+            groups: dict[_GroupKey, list[Object]] = {}
             for sibling in family.siblings(reader, pod):
                 for standing in standings(read_pod(sibling)) if not sibling.deleting else ():
-                    groups.setdefault(_likeness(standing), []).append(sibling)
+                    groups.setdefault(_group_key(standing), []).append(sibling)
             self._groups[owner] = groups
         groups = self._groups[owner]
-        group = groups.get(_likeness(container.standing), [pod])
+        group = groups.get(_group_key(container.standing), [pod])
         if (
             container.status.restart_count and not container.last_exit
         ):  # The kubelet has lost it for a moment.
@@ -201,14 +201,14 @@ def _masked_json(line: str) -> str:
     return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
 
 
-def _likeness(standing: Standing) -> _Likeness:
+def _group_key(standing: Standing) -> _GroupKey:
     """A key that groups containers with the same fault.
 
     Their states vary with the restart cycle, but their last exits agree.
     """
     if last := standing.last_exit:
-        return _Likeness(standing.status.name, (last.reason, last.exit_code))
-    return _Likeness(standing.status.name, None, standing.stage is Stage.READY)
+        return _GroupKey(standing.status.name, (last.reason, last.exit_code))
+    return _GroupKey(standing.status.name, None, standing.stage is Stage.READY)
 
 
 def _may_have_moved_on(reader: Reader, container: Container) -> bool:

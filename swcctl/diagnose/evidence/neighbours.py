@@ -16,19 +16,19 @@ from swcctl.model.objects import NAMESPACE, Json, Object
 from swcctl.model.pods import POD
 
 
-class Company(NamedTuple):
+class SelectedPods(NamedTuple):
     """The Pods that a term selects, and the Nodes in their topology domains."""
 
     residents: Sequence[Resident]
     nodes: Nodes
 
 
-class Objector(NamedTuple):
+class Repeller(NamedTuple):
     """Similar Pods whose anti-affinity keeps other Pods away."""
 
     term: PodTerm
     number: int
-    company: Company
+    peers: SelectedPods
 
 
 class Skew(NamedTuple):
@@ -38,13 +38,13 @@ class Skew(NamedTuple):
     """The Nodes on which one more Pod would exceed `maxSkew`."""
 
 
-def selected(reader: Reader, beside: Key, terms: Sequence[PodTerm], label: str) -> Company:
+def selected(reader: Reader, beside: Key, terms: Sequence[PodTerm], label: str) -> SelectedPods:
     """The Pods that all the terms select, for a Pod in the namespace of `beside`."""
     return _selected(reader, beside.workspace, beside.namespace, msgspec.json.encode(terms), label)
 
 
 @remembered
-def _selected(reader: Reader, workspace: str, namespace: str, terms: bytes, label: str) -> Company:
+def _selected(reader: Reader, workspace: str, namespace: str, terms: bytes, label: str) -> SelectedPods:
     fleet, (first, *others) = fleet_of(reader, workspace), msgspec.json.decode(terms, type=list[PodTerm])
     own = Key(POD, "", workspace, namespace)
     places = [Key(POD, "", workspace, name) for name in namespaces(reader, own, first)]
@@ -55,7 +55,7 @@ def _selected(reader: Reader, workspace: str, namespace: str, terms: bytes, labe
         for each in some
         if all(selects(reader, own, term, each.pod) for term in others)
     ]
-    return _company(fleet, residents, label)
+    return _with_domains(fleet, residents, label)
 
 
 def selects(reader: Reader, beside: Key, term: PodTerm, pod: Object) -> bool:
@@ -85,26 +85,26 @@ def _labelled(reader: Reader, workspace: str, encoded: bytes) -> list[str]:
     )
 
 
-def objectors(reader: Reader, pod: Object) -> Iterator[Objector]:
-    index = _objectors(reader, pod.key.workspace)
+def repellers(reader: Reader, pod: Object) -> Iterator[Repeller]:
+    index = _repellers(reader, pod.key.workspace)
     for label in (None, *pod.meta.labels.items()):
         for each in index.get(label, ()):
-            if selects(reader, each.company.residents[0].pod.key, each.term, pod):
+            if selects(reader, each.peers.residents[0].pod.key, each.term, pod):
                 yield each
 
 
 @remembered
-def _objectors(reader: Reader, workspace: str) -> dict[Hashable, list[Objector]]:
+def _repellers(reader: Reader, workspace: str) -> dict[Hashable, list[Repeller]]:
     """Pods with anti-affinity, indexed by a label that their term requires, or else under None."""
-    fleet, alike = fleet_of(reader, workspace), defaultdict[tuple[str, int, bytes], list[Resident]](list)
+    fleet, similar = fleet_of(reader, workspace), defaultdict[tuple[str, int, bytes], list[Resident]](list)
     for resident in fleet.residents.values():
         for number, term in enumerate(resident.demands.affinity.pod_anti_affinity.required):
-            alike[resident.pod.key.namespace, number, msgspec.json.encode(term)].append(resident)
-    index = defaultdict[Hashable, list[Objector]](list)
-    for (_, number, _), residents in alike.items():
+            similar[resident.pod.key.namespace, number, msgspec.json.encode(term)].append(resident)
+    index = defaultdict[Hashable, list[Repeller]](list)
+    for (_, number, _), residents in similar.items():
         term = residents[0].demands.affinity.pod_anti_affinity.required[number]
         needed = next((each for each in requirements_of(term.label_selector) if each.operator == "In"), None)
-        objector = Objector(term, number, _company(fleet, residents, term.topology_key))
+        objector = Repeller(term, number, _with_domains(fleet, residents, term.topology_key))
         for label in [(needed.key, value) for value in needed.values] if needed else [None]:
             index[label].append(objector)
     return index
@@ -155,5 +155,5 @@ def _residents(reader: Reader, place: Key, selector: Json | None) -> list[Reside
     return [placed[pod.key] for pod in found if pod.key in placed]
 
 
-def _company(fleet: Fleet, residents: Sequence[Resident], label: str) -> Company:
-    return Company(residents, sum({fleet.around(each.host, label) for each in residents}))
+def _with_domains(fleet: Fleet, residents: Sequence[Resident], label: str) -> SelectedPods:
+    return SelectedPods(residents, sum({fleet.around(each.host, label) for each in residents}))

@@ -133,7 +133,7 @@ def _was_starting(container: Container, failing: Failing, evidence: Evidence) ->
     log, last = evidence.last_log(container), container.last_exit
     if not log:
         return failing.probe.allowance <= timedelta(minutes=1)
-    heard = [each for each in listening(tuple(log.lines)) if each.port == failing.probe.port]
+    logged_ports = [each for each in listening(tuple(log.lines)) if each.port == failing.probe.port]
     # A program that ignores SIGTERM may get as far as listening before SIGKILL comes.
-    is_late = bool(last and last.exit_code == 137) and not any(each.is_loopback for each in heard)
-    return (not heard or is_late) and not deciding_line(log.lines)
+    is_late = bool(last and last.exit_code == 137) and not any(each.is_loopback for each in logged_ports)
+    return (not logged_ports or is_late) and not deciding_line(log.lines)

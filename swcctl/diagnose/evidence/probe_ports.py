@@ -35,19 +35,23 @@ def wrong_port(container: Container, failing: Failing, evidence: Evidence) -> Fa
         words = f"asks the port named {probe.written_port}, which the container does not declare"
         return Fault("wrong-port", words, field, meant, _probe_port(meant), (), is_certain=True)
     if failing.status_code == 404:
-        alike = [each for each in peers if each.path == probe.path and passes(each, container, evidence)]
-        words = f"asks port {asked} for {probe.path}, which is served on {alike[0].port}" if alike else ""
-        return Fault("wrong-port", words, field, alike[0].port, _probe_port(alike[0].port)) if alike else None
+        similar = [each for each in peers if each.path == probe.path and passes(each, container, evidence)]
+        words = f"asks port {asked} for {probe.path}, which is served on {similar[0].port}" if similar else ""
+        return (
+            Fault("wrong-port", words, field, similar[0].port, _probe_port(similar[0].port))
+            if similar
+            else None
+        )
     if (failing.event and not failing.finds_nobody) or _is_offered_elsewhere(container, failing, evidence):
         return None
     is_meant = asked in declared or any(settings_with_port(container, asked))
     if is_meant and (not failing.event or has_time(evidence, container)) and not failing.kill:
         return None
-    heard = heard_listening(container, failing, evidence)
-    if any(each.port == asked for each in heard):
+    logged_ports = logged_listeners(container, failing, evidence)
+    if any(each.port == asked for each in logged_ports):
         return None
     passing = [each.port for each in peers if passes(each, container, evidence)]
-    main = [each for each in heard if not each.is_on_the_side and not each.is_loopback]
+    main = [each for each in logged_ports if not each.is_on_the_side and not each.is_loopback]
     if is_meant:
         # A program may open the ports that it declares one after another.
         main = [each for each in main if each.port not in declared or each.port in passing]
@@ -107,7 +111,7 @@ def passed_once(container: Container, probe: Probe) -> bool:
     )
 
 
-def heard_listening(container: Container, failing: Failing, evidence: Evidence) -> Sequence[Listening]:
+def logged_listeners(container: Container, failing: Failing, evidence: Evidence) -> Sequence[Listening]:
     log = evidence.last_log(container) if failing.kill else evidence.log(container)
     return listening(tuple(log.lines)) if log else []
 

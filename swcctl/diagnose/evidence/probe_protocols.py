@@ -8,7 +8,7 @@ from swcctl.diagnose.evidence.history import earlier_value
 from swcctl.diagnose.evidence.ports import (
     declared_ports,
 )
-from swcctl.diagnose.evidence.probe_ports import heard_listening, service_ports
+from swcctl.diagnose.evidence.probe_ports import logged_listeners, service_ports
 from swcctl.diagnose.evidence.probes import Probe, probes_of
 from swcctl.diagnose.evidence.suspects import Container
 from swcctl.diagnose.links.link import text_at, value_at
@@ -41,7 +41,7 @@ def wrong_protocol(container: Container, failing: Failing, evidence: Evidence) -
     is_unheard = probe.handler == "grpc" and failing.finds_nobody
     if not (is_unheard or (is_http and (_HANGS_UP.search(said) or _NO_TLS.search(said)))):
         return None
-    spoken, peer = _spoken(container, probe, evidence)
+    spoken, peer = _protocol_of_port(container, probe, evidence)
     if is_http and spoken == "grpc":
         return _another_handler(probe, "grpc", "speaks gRPC", is_certain=bool(peer))
     if is_http and _NO_TLS.search(said):
@@ -56,7 +56,7 @@ def wrong_protocol(container: Container, failing: Failing, evidence: Evidence) -
         )
     # A gRPC probe says the same of a port that is closed as of one that speaks HTTP/1.
     is_open = (peer and passes(peer, container, evidence)) or any(
-        each.port == probe.port for each in heard_listening(container, failing, evidence)
+        each.port == probe.port for each in logged_listeners(container, failing, evidence)
     )
     if spoken in ("http", "https", "tcp") and is_open and not probe.is_hasty:
         fault = _another_handler(probe, "tcpSocket", "does not speak it", is_certain=False)
@@ -66,7 +66,7 @@ def wrong_protocol(container: Container, failing: Failing, evidence: Evidence) -
     return None
 
 
-def _spoken(container: Container, probe: Probe, evidence: Evidence) -> tuple[str, Probe | None]:
+def _protocol_of_port(container: Container, probe: Probe, evidence: Evidence) -> tuple[str, Probe | None]:
     """What the probe's port speaks, going by another probe of it, or else by how it is named."""
     before = earlier_value(evidence, container, probe.field)
     peers = [*probes_of(container.spec), *probes_of({**container.spec, probe.field: before})]

@@ -21,8 +21,8 @@ R = TypeVar("R", bound=Reader)
 P = ParamSpec("P")
 
 BROKEN = (Health.FAILED, Health.BLOCKED)
-UNWELL = (*BROKEN, Health.PROGRESSING)
-NOT_READY = (*UNWELL, Health.SUSPENDED)
+UNHEALTHY = (*BROKEN, Health.PROGRESSING)
+NOT_READY = (*UNHEALTHY, Health.SUSPENDED)
 """An object of unknown health is never blamed."""
 _UNASKED: Any = object()
 

@@ -37,7 +37,7 @@ class Mismatch(NamedTuple):
     backend: Template
     meant: PodPort | None
     is_of_protocol: bool = False
-    heard: Sequence[Clue] = ()
+    logged_ports: Sequence[Clue] = ()
 
 
 @remembered
@@ -47,17 +47,17 @@ def mismatches(evidence: Evidence, service: Object) -> Sequence[Mismatch]:
     A container need not declare its ports, so a number needs more proof.
     """
     front, seen = front_of(evidence, service), []
-    astray = list(front.ports)
-    for backend in backends(evidence, service) if astray else ():
+    misdirected = list(front.ports)
+    for backend in backends(evidence, service) if misdirected else ():
         seen.append(backend)
         offered = ports_of(backend)
-        if not (astray := [port for port in astray if not reached(port, offered)]):
+        if not (misdirected := [port for port in misdirected if not reached(port, offered)]):
             return ()
     if not seen or is_vouched_for(service, evidence):
         return ()
     found = (
         _of_protocol(service, port, front, seen[0]) or _of_target(evidence, service, port, seen[0])
-        for port in astray
+        for port in misdirected
     )
     return [each for each in found if each]
 
@@ -70,14 +70,18 @@ def after_a_refusal(evidence: Evidence, service: Object, port: ServicePort) -> M
     backend = next(iter(backends(evidence, service)), None)
     if backend is None or not isinstance(port.target, int):
         return None
-    offered, heard = ports_of(backend), listeners(evidence, backend.obj)
-    if any(each.port == port.target for each in heard) or any(
-        each.number == port.target and not (each.is_declared and heard) for each in offered
+    offered, logged_ports = ports_of(backend), listeners(evidence, backend.obj)
+    if any(each.port == port.target for each in logged_ports) or any(
+        each.number == port.target and not (each.is_declared and logged_ports) for each in offered
     ):
         return None
-    known = [PodPort(each.port, is_declared=False) for each in heard]
+    known = [PodPort(each.port, is_declared=False) for each in logged_ports]
     known = known or _main([one for each in _own(evidence, backend) for one in container_ports(each)])
-    return Mismatch(port, backend, _only(known), heard=[each.clue for each in heard[:1]]) if known else None
+    return (
+        Mismatch(port, backend, _only(known), logged_ports=[each.clue for each in logged_ports[:1]])
+        if known
+        else None
+    )
 
 
 def _of_protocol(service: Object, port: ServicePort, front: Front, backend: Template) -> Mismatch | None:
@@ -108,8 +112,8 @@ def _of_target(evidence: Evidence, service: Object, port: ServicePort, backend: 
     spare = [each for each in own if each.number not in taken and each.protocol == port.protocol]
     if isinstance(port.target, str):
         main, is_main = _main(spare), not _ON_THE_SIDE.search(f"{port.hint} {port.target}")
-        alike = [each for each in spare if each.is_declared and (each in main) == is_main]
-        return Mismatch(port, backend, _only([each for each in alike if each.name] or alike))
+        similar = [each for each in spare if each.is_declared and (each in main) == is_main]
+        return Mismatch(port, backend, _only([each for each in similar if each.name] or similar))
     # A port for metrics is often served and not declared, and nobody's call hangs on it.
     is_on_the_side = _ON_THE_SIDE.search(port.hint) or service.key.name.endswith("metrics")
     if is_on_the_side or front.ip == "None" or any(each.number == port.target for each in offered):
@@ -119,15 +123,15 @@ def _of_target(evidence: Evidence, service: Object, port: ServicePort, backend: 
     if not likely and all_tell and not taken:
         others = _taken_by_others(evidence, service, port, backend)
         likely = [each for each in _main(spare) if each.is_declared and each.number not in others]
-    if not likely or _is_told_of(evidence, backend, port.target):
+    if not likely or _is_set_to_listen_on(evidence, backend, port.target):
         return None
     if all(_may_be_a_copy(evidence, backend, each, port) for each in likely):
         return None
-    heard = listeners(evidence, backend.obj)
-    if any(each.port == port.target for each in heard):
+    logged_ports = listeners(evidence, backend.obj)
+    if any(each.port == port.target for each in logged_ports):
         return None
-    clues = [each.clue for each in heard if any(each.port == other.number for other in likely)]
-    return Mismatch(port, backend, _only(likely), heard=clues[:1])
+    clues = [each.clue for each in logged_ports if any(each.port == other.number for other in likely)]
+    return Mismatch(port, backend, _only(likely), logged_ports=clues[:1])
 
 
 def _own(evidence: Evidence, backend: Template) -> list[Json]:
@@ -143,7 +147,7 @@ def _may_be_a_copy(evidence: Evidence, backend: Template, declared: PodPort, por
     if PodPort(declared.number, is_declared=False) in ports_of(backend):
         return False
     commanded = [each for each in evidence.suspect(backend.obj).containers if each.spec.get("command")]
-    return not _is_told_of(evidence, backend, declared.number) and any(
+    return not _is_set_to_listen_on(evidence, backend, declared.number) and any(
         declared in container_ports(each.spec) and evidence.log(each) is None for each in commanded
     )
 
@@ -163,8 +167,9 @@ def _taken_by_others(evidence: Evidence, service: Object, port: ServicePort, bac
     return taken
 
 
-def _is_told_of(evidence: Evidence, backend: Template, number: int) -> bool:
-    """Whether a setting gives the container this port to listen on, as `--metrics-bind-address=:8443` does.
+def _is_set_to_listen_on(evidence: Evidence, backend: Template, number: int) -> bool:
+    """Whether a setting gives the container this port to listen on, as
+    `--metrics-bind-address=:8443` does.
     """
     own = re.compile(rf"(?:(?<![\w.:-])|(?<![\w.-]):|0\.0\.0\.0:|\]:){number}(?![\w.])")
     return any(

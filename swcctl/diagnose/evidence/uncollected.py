@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from swcctl.diagnose.evidence.gaps import says_it_is_absent
+from swcctl.diagnose.evidence.gaps import reports_absence
 from swcctl.diagnose.evidence.reader import Reader
 from swcctl.diagnose.health import was_dumped
 from swcctl.model.keys import Key
@@ -53,7 +53,7 @@ def _is_vouched_for(key: Key, obj: Object, verdict: Verdict) -> bool:
     said = _status_text(obj)
     gives_the_reason = verdict.reason.endswith(("Missing", "NotFound")) and f'"{verdict.reason}"' in said
     blames = (each for each in verdict.causes if each.key == key)
-    return says_it_is_absent(said, key) or any(gives_the_reason or each.message in said for each in blames)
+    return reports_absence(said, key) or any(gives_the_reason or each.message in said for each in blames)
 
 
 def _status_text(obj: Object) -> str:

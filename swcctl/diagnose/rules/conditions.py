@@ -16,7 +16,7 @@ _ANSWERS = ("accepted", "admitted", "healthy", "succeeded", "valid", "validated"
 _ESSENTIAL = (*_ANSWERS, "installed", "ready", "reconciled", "synced")
 """A type that ends in one of these counts when False, even beside a summary that is True."""
 _OFFERS = ("UpdateAvailable", "UpdatesAvailable", "UpgradeAvailable", "VersionAvailable")
-_REGRETS = ("cannot", "error", "errors", "failed", "invalid", "missing", "unable")
+_ERROR_WORDS = ("cannot", "error", "errors", "failed", "invalid", "missing", "unable")
 _ENDINGS = ("complete", "completed", "done", "finished")
 """A type that ends in one of these says that a run is over. Its reason says how it went."""
 _OUTCOME = re.compile("Completed?|Succeeded")
@@ -123,15 +123,15 @@ def _of_detail(condition: Condition, summary: Condition | None) -> Health | None
     type_, vouched_for = condition.type, summary is not None and summary.holds
     if condition.severity in _ADVISORY and vouched_for:
         return None
-    if type_.endswith(_OFFERS) or (condition.status == "False" and words.is_an_ailment(type_)):
+    if type_.endswith(_OFFERS) or (condition.status == "False" and words.is_negative_type(type_)):
         return None
     if _ended_badly(condition):
         return Health.FAILED
     # `FailureDomainsReady` is a positive type, and `FailedToBecomeReady` is not.
-    good_news = (
-        words.is_success(words.last_word(type_)) and "".join(words.words_of(type_)[:1]) not in _REGRETS
+    is_positive = (
+        words.is_success(words.last_word(type_)) and "".join(words.words_of(type_)[:1]) not in _ERROR_WORDS
     )
-    if not good_news and (trouble := words.trouble_in(type_)):
+    if not is_positive and (trouble := words.trouble_in(type_)):
         return trouble if condition.holds and not words.is_reassuring(type_, condition.reason) else None
     if vouched_for and words.last_word(type_) == "disabled":
         return None  # A feature is turned off, and the whole works without it.
@@ -141,7 +141,7 @@ def _of_detail(condition: Condition, summary: Condition | None) -> Health | None
         return _of_good_when_true(condition._replace(status="False")) if condition.holds else None
     if words.is_work(words.last_word(type_)):
         return _of_work(condition, vouched_for=vouched_for)
-    if good_news or words.is_success(type_):
+    if is_positive or words.is_success(type_):
         if condition.holds:
             return None if summary else Health.READY
         return _of_unmet(condition, vouched_for=vouched_for)

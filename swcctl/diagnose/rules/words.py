@@ -29,7 +29,7 @@ _FAILURE = _set("""
     refused rejected revoked stalled stuck terminal timedout timeout unable unauthenticated unauthorized
     unhealthy unreachable unrecoverable unsuccessful unsupported violated violation violations
 """)
-_MISFIT = _set("incompatible mismatch unsupported")
+_INCOMPATIBLE = _set("incompatible mismatch unsupported")
 """Words of failure that may also describe something that still works."""
 _MENDED = re.compile(
     r"(?:conflict|error|failure|violation)s? (?:cleared|free|ignored|recovered|resolved)"
@@ -59,8 +59,8 @@ _SHORTFALL = _set("disconnected incomplete notready outofsync partial partially 
 _UNUSED = _set("applicable configured disabled enabled idle needed requested required skipped unused")
 _UNWANTED = _set("anonymous insecure plaintext public unencrypted")
 _KEPT_OUT = _set("blocked denied forbidden refused rejected")
-_VIRTUES = _set("free protected supported tolerant tolerated upgradable upgradeable")
-_AILMENTS = _set("drift drifted pressure")
+_POSITIVE_TYPES = _set("free protected supported tolerant tolerated upgradable upgradeable")
+_NEGATIVE_TYPES = _set("drift drifted pressure")
 _NEGATION = _set("no non not without")
 _PHRASES = {
     "back off": "backoff",
@@ -101,38 +101,39 @@ _COMPLAINT = re.compile(
 )
 
 
-def _without_asides(said: str) -> str:
+def _without_remarks(said: str) -> str:
     return _COUNT_OF_NONE.sub("", _IDENTIFIER.sub("", said))
 
 
 @lru_cache(maxsize=4096)
 def words_of(name: str) -> tuple[str, ...]:
-    spaced = " ".join(_WORD.findall(_without_asides(name[:_LONGEST_NAME]))).lower()
+    spaced = " ".join(_WORD.findall(_without_remarks(name[:_LONGEST_NAME]))).lower()
     return tuple(_PHRASE.sub(lambda found: _PHRASES[found[0]], spaced).split())
 
 
-def _says(name: str, vocabulary: frozenset[str]) -> bool:
+def _has_word(name: str, vocabulary: frozenset[str]) -> bool:
     """Whether the name has a word of the vocabulary that is not negated, as it is in `NoErrors`."""
     words = words_of(name)
     return any(word in vocabulary and _NEGATION.isdisjoint(words[:at]) for at, word in enumerate(words))
 
 
 def trouble_in(name: str) -> Health | None:
-    """FAILED if the name has a word of failure, BLOCKED if it has a word for something missing, or else None.
+    """FAILED if the name has a word of failure, BLOCKED if it has a word for something
+    missing, or else None.
     """
-    if _says(name, _FAILURE) and not _MENDED.fullmatch(" ".join(words_of(name))):
+    if _has_word(name, _FAILURE) and not _MENDED.fullmatch(" ".join(words_of(name))):
         return Health.FAILED
-    return Health.BLOCKED if _says(name, _LACK) else None
+    return Health.BLOCKED if _has_word(name, _LACK) else None
 
 
 def is_mild(name: str) -> bool:
     """Whether the name reports nothing worse than something missing or incompatible."""
-    return not _says(name, _FAILURE - _MISFIT | {"blocked"})
+    return not _has_word(name, _FAILURE - _INCOMPATIBLE | {"blocked"})
 
 
-def is_an_ailment(type_: str) -> bool:
+def is_negative_type(type_: str) -> bool:
     """Whether the condition type has negative polarity (False is healthy) without a word of failure."""
-    return last_word(type_) in _AILMENTS and _says(type_, _AILMENTS)
+    return last_word(type_) in _NEGATIVE_TYPES and _has_word(type_, _NEGATIVE_TYPES)
 
 
 def last_word(name: str) -> str:
@@ -142,8 +143,8 @@ def last_word(name: str) -> str:
 def is_reassuring(type_: str, reason: str) -> bool:
     """Whether a True condition is healthy although its type contains a word of failure."""
     *before, last = words_of(type_)
-    if last in _VIRTUES:
-        return _says(type_, _VIRTUES)
+    if last in _POSITIVE_TYPES:
+        return _has_word(type_, _POSITIVE_TYPES)
     if last in _KEPT_OUT and not _UNWANTED.isdisjoint(before):
         return not trouble_in(reason) or last_word(reason) == last
     # `SyncFailed` is a failure whatever its reason, which may be left from the last success.
@@ -162,22 +163,22 @@ def is_unused(reason: str) -> bool:
 
 
 def is_pause(name: str) -> bool:
-    return _says(name, _PAUSE)
+    return _has_word(name, _PAUSE)
 
 
 def is_work(name: str) -> bool:
-    return _says(name, _WORK)
+    return _has_word(name, _WORK)
 
 
 def is_success(name: str) -> bool:
-    return _says(name, _SUCCESS) and not is_shortfall(name) and not trouble_in(name)
+    return _has_word(name, _SUCCESS) and not is_shortfall(name) and not trouble_in(name)
 
 
 def is_shortfall(name: str) -> bool:
     """Whether it says that a good state is not reached, as `NotReady` does, without saying why."""
     words = words_of(name)
-    negated = not _SUCCESS.isdisjoint(words) and not _says(name, _SUCCESS)
-    return negated or _says(name, _SHORTFALL)
+    negated = not _SUCCESS.isdisjoint(words) and not _has_word(name, _SUCCESS)
+    return negated or _has_word(name, _SHORTFALL)
 
 
 def complains(message: str) -> bool:
@@ -201,7 +202,7 @@ def health_of_phase(phase: str) -> Health | None:
     if not {"unknown", "warn", "warning", "yellow"}.isdisjoint(words):
         return Health.UNKNOWN
     # Any other verb in -ing names what is being done.
-    doing = any(word.endswith("ing") for word in words) or _says(phase, _EARLY)
+    doing = any(word.endswith("ing") for word in words) or _has_word(phase, _EARLY)
     return Health.PROGRESSING if doing else None
 
 

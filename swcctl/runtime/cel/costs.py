@@ -27,7 +27,7 @@ class _Value(NamedTuple):
 
 def worst_cost(tree: Tree, schema: Json) -> int:
     """The worst-case cost of one evaluation."""
-    return _Reckoner(tree, schema).value(tree.root, {}).cost
+    return _CostEstimator(tree, schema).value(tree.root, {}).cost
 
 
 def _scan(size: int, times: float = 1) -> int:
@@ -39,7 +39,7 @@ def _field(cost: int, schema: Json | None) -> _Value:
     return _Value(cost, largest_size(schema), schema) if schema else _Value(cost)
 
 
-class _Reckoner:
+class _CostEstimator:
     def __init__(self, tree: Tree, schema: Json) -> None:
         self._tree, self._schema = tree, schema
 

@@ -21,8 +21,8 @@ from swcctl.model.objects import Object, Origin
 from swcctl.worlds.files import helm, kustomize
 from swcctl.worlds.files.bundles import members
 from swcctl.worlds.files.bundles.bundle import Bundle, BundleReader
+from swcctl.worlds.files.bundles.detection import is_dump_file, is_dump_folder
 from swcctl.worlds.files.bundles.logs import SavedLogs
-from swcctl.worlds.files.bundles.telling import is_dump_file, is_dump_folder
 from swcctl.worlds.files.documents import each_document
 from swcctl.worlds.files.dumps import is_edited_by_hand, later_copy, was_printed
 from swcctl.worlds.files.emptiness import is_blank, is_empty_list, no_object_in

@@ -8,7 +8,7 @@ from functools import partial
 
 from swcctl.model.errors import Forbidden, NotServed, Unavailable, WorldError
 from swcctl.model.tasks import supervise
-from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export, advertised_endpoints, read_consumer
+from swcctl.worlds.kcp.exports import EXPORT_UNREADABLE, Consumer, Export, advertised_endpoints, read_consumer
 from swcctl.worlds.kcp.outages import OutageFilter
 from swcctl.worlds.kcp.server import BINDING
 from swcctl.worlds.kcp.shards import ShardInformer, Shards, may_share_a_shard, name_for
@@ -115,7 +115,7 @@ class ExportInformer(SharedInformer):
         """Why this user cannot follow the export. Once it has been followed, a refusal is only a fault."""
         if self._proven:
             return None
-        if isinstance(self.slice.error, OUT_OF_SIGHT):
+        if isinstance(self.slice.error, EXPORT_UNREADABLE):
             return self.slice.error
         if self.slice.listed and not self._slice_seen:
             return NotServed(f"{self.export} is missing, or has no endpoint slice")

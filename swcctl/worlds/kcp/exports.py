@@ -18,7 +18,7 @@ from swcctl.worlds.world import Listing, Selection
 
 T = TypeVar("T")
 
-OUT_OF_SIGHT = (Forbidden, NotFound, NotServed)
+EXPORT_UNREADABLE = (Forbidden, NotFound, NotServed)
 """The errors from reading an export as someone other than its provider, or in the wrong workspace."""
 
 
@@ -192,7 +192,7 @@ class Export:
                 errors[url] = error
 
         await asyncio.gather(*map(answer, endpoints))
-        refusals = [error for error in errors.values() if isinstance(error, OUT_OF_SIGHT)]
+        refusals = [error for error in errors.values() if isinstance(error, EXPORT_UNREADABLE)]
         if refusals and not answers:
             raise refusals[0]
         await asyncio.gather(*map(self.shards.look_into, errors))

@@ -55,7 +55,8 @@ class Server:
         return Resources(self.client, self.url(path), partial(parse_object, workspace=path))
 
     def consumer(self, endpoint: str, cluster: str, path: str) -> Resources:
-        """A client for one workspace through the APIExport's virtual endpoint, which takes only cluster ids.
+        """A client for one workspace through the APIExport's virtual endpoint, which takes
+        only cluster ids.
         """
         url = f"{endpoint}/clusters/{quote(cluster, safe=':')}"
         return Resources(self.client, url, partial(parse_object, workspace=path))

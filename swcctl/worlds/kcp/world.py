@@ -19,7 +19,7 @@ from swcctl.model.objects import Json, Object
 from swcctl.model.selectors import DESCENDANTS, Scope
 from swcctl.model.workspaces import WORKSPACE, workspace_key
 from swcctl.worlds.kcp.export_informer import ExportInformer
-from swcctl.worlds.kcp.exports import OUT_OF_SIGHT, Consumer, Export
+from swcctl.worlds.kcp.exports import EXPORT_UNREADABLE, Consumer, Export
 from swcctl.worlds.kcp.parts import Coverage
 from swcctl.worlds.kcp.server import (
     CLUSTER_ANNOTATION,
@@ -128,7 +128,7 @@ class KcpWorld(ClusterWorld):
         if selection.workspace is not None:
             return await self._list_in(selection.workspace, selection)
         if export := self.exports.get(selection.kind):
-            with suppress(*OUT_OF_SIGHT):
+            with suppress(*EXPORT_UNREADABLE):
                 if listing := await export.listing(selection):
                     return self._qualified(listing, selection)
         listing = await self.tree.listing(selection)
@@ -252,7 +252,7 @@ class KcpWorld(ClusterWorld):
     async def _consumer(self, export: Export, path: str, refusal: WorldError) -> Consumer:
         """The export's consumer at this path. Raises the reason if there is none, or else `refusal`."""
         bindings = None
-        with suppress(*OUT_OF_SIGHT):
+        with suppress(*EXPORT_UNREADABLE):
             bindings = await export.bindings()
         if bindings is None:
             raise refusal
@@ -350,7 +350,7 @@ class KcpWorld(ClusterWorld):
         return {kind for each in found.values() for kind in each.kinds}, not errors
 
     async def _has_slice(self, export: Export) -> bool:
-        with suppress(*OUT_OF_SIGHT):
+        with suppress(*EXPORT_UNREADABLE):
             return await export.endpoints() is not None
         return False
 

@@ -15,12 +15,12 @@ from swcctl.model.times import parse_time
 from swcctl.worlds.files.block_yaml import BlockReader
 from swcctl.worlds.files.bundles.collection import INDEX, Collection, read_index
 from swcctl.worlds.files.bundles.coverage import Coverage
+from swcctl.worlds.files.bundles.detection import opens_a_list, without_preamble
 from swcctl.worlds.files.bundles.logs import START, SavedLogs, is_among_logs
 from swcctl.worlds.files.bundles.members import SUFFIXES, UNREADABLE, Member
 from swcctl.worlds.files.bundles.notes import Notes
 from swcctl.worlds.files.bundles.paths import is_for_objects
 from swcctl.worlds.files.bundles.shapes import Found, NoneOf, OfNoKind, may_hold_objects, objects_in
-from swcctl.worlds.files.bundles.telling import opens_a_list, without_preamble
 from swcctl.worlds.files.dumps import later_copy
 from swcctl.worlds.files.inputs import MAX_FILE_BYTES, MAX_OBJECTS, is_manifest_name
 from swcctl.worlds.files.yaml_dialect import as_utf8
@@ -28,7 +28,7 @@ from swcctl.worlds.files.yaml_dialect import as_utf8
 Take = Callable[[Origin, Json], Object | None]
 """Makes an object of a body. Raises InputError."""
 _OPENING = 256
-_MOST_ALIKE = 5
+_MOST_NAMED = 5
 _MOST_MISTAKES = 100
 """After this many errors in one file, the rest of it is skipped."""
 
@@ -165,7 +165,7 @@ class BundleReader:
 
     def _lose(self, path: str, problem: str) -> None:
         self._bundle.damaged.append(problem)
-        self._bundle.coverage.spoil(path)
+        self._bundle.coverage.note_damage(path)
 
 
 def _abridged(problems: Iterable[str]) -> Iterator[str]:
@@ -174,9 +174,9 @@ def _abridged(problems: Iterable[str]) -> Iterator[str]:
     for problem in problems:
         place, colon, reason = problem.partition(": ")
         places[colon + reason].append(place)
-    for reason, alike in places.items():
-        named = alike[:_MOST_ALIKE]
-        if more := len(alike) - len(named):
+    for reason, similar in places.items():
+        named = similar[:_MOST_NAMED]
+        if more := len(similar) - len(named):
             named[-1] += f" and {more:,} more"
         yield from (place + reason for place in named)
 

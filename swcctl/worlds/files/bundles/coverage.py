@@ -19,12 +19,12 @@ class Coverage:
     def __init__(self) -> None:
         self.whole = defaultdict[Kind, set[str]](set)
         """For each kind, the namespaces that were listed in full. A cluster-scoped kind has the empty one."""
-        self._spoilt = set[tuple[Kind, str]]()
+        self._damaged = set[tuple[Kind, str]]()
         self._sound = set[str]()
 
     def has(self, kind: Kind, namespace: str) -> bool:
         places = {(kind, namespace), (kind, EVERYWHERE)}
-        return any(place in self.whole.get(kind, ()) for _, place in places) and not places & self._spoilt
+        return any(place in self.whole.get(kind, ()) for _, place in places) and not places & self._damaged
 
     def note(self, path: str, listed: Iterable[Key], empty: Sequence[Kind], *, is_one_list: bool) -> None:
         """Note the Lists of a file that was read in full. A lone object proves nothing about the others."""
@@ -47,18 +47,18 @@ class Coverage:
             elif namespace := namespace_in(path, kind):
                 self.whole[kind].add(namespace)
 
-    def spoil(self, path: str) -> None:
+    def note_damage(self, path: str) -> None:
         """Note a damaged file.
 
         Its kind no longer counts as complete, whatever else says that it was listed.
         """
         if kind := kind_in(path):
-            self._spoilt.add((kind, (kind.namespaced and namespace_in(path, kind)) or EVERYWHERE))
+            self._damaged.add((kind, (kind.namespaced and namespace_in(path, kind)) or EVERYWHERE))
 
     def take_as_stated(self, collection: Collection) -> None:
         """Take coverage from a collection's index, since a List there may hold only part of its kind."""
         sound = {"", *(path[path.rfind("objects/") :] for path in self._sound)}
-        self._spoilt.clear()
+        self._damaged.clear()
         self.whole.clear()
         self.whole.update(
             (each.as_kind(), set(each.listed)) for each in collection.kinds if each.file in sound

@@ -137,8 +137,8 @@ class SavedLogs:
                 self._add_file(member, previous)
             own = _Run(pod.namespace, f"{pod.name}/{container}", previous)
             names = () if has_namesake else (own.name, f"{pod.name}-{container}")
-            alike = (run for run in list(self._tails) if run.name in names and run.previous == previous)
-            if run := own if own in self._tails else next(alike, None):
+            similar = (run for run in list(self._tails) if run.name in names and run.previous == previous)
+            if run := own if own in self._tails else next(similar, None):
                 read, has_timestamps = self._tails[run]
                 text = "".join(re.findall(r".*\n|.+", read().decode("utf-8-sig", "replace"))[-lines:])
                 return _TIMESTAMP.sub("", text) if has_timestamps else text

@@ -94,7 +94,8 @@ class _Budget:
         self._packed, self._most = packed, max(ANY_RATIO_BYTES, MAX_RATIO * packed)
 
     def may_run_out(self, position: int) -> bool:
-        """Whether the archive would exceed the member limit, if the rest is like the part before `position`.
+        """Whether the archive would exceed the member limit, if the rest is like the part
+        before `position`.
         """
         return self._members >= _SAMPLE and 2 * self._members * self._packed > MAX_MEMBERS * position
 

@@ -30,9 +30,11 @@ def wanting(sort, *args):
 
 
 def softened(sort, *args, of="deployment/web"):
-    wish = [{"weight": 100, "podAffinityTerm": term(*args)}]
+    preferred = [{"weight": 100, "podAffinityTerm": term(*args)}]
     return patch(
-        ("add", f"affinity/{sort}/{PREFERRED}", wish), ("remove", f"affinity/{sort}/{REQUIRED}/0"), of=of
+        ("add", f"affinity/{sort}/{PREFERRED}", preferred),
+        ("remove", f"affinity/{sort}/{REQUIRED}/0"),
+        of=of,
     )
 
 

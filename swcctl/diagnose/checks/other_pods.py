@@ -38,28 +38,31 @@ def port_taken(scene: Scene, obstacle: fit.PortTaken) -> Account:
     return Account("scheduling/host-port", message, [*_make_way(scene, holders), step], scene.change(path))
 
 
-def lonely(scene: Scene, obstacle: fit.Lonely) -> Account:
-    term, residents = obstacle.term, obstacle.company.residents
+def no_affine_pods(scene: Scene, obstacle: fit.NoAffinePods) -> Account:
+    term, residents = obstacle.term, obstacle.peers.residents
     path: Path = ("spec", "affinity", "podAffinity", REQUIRED, obstacle.number)
-    wish = f"its affinity needs a Pod with {spelled(term.label_selector)} in the same {term.topology_key}"
+    requirement = (
+        f"its affinity needs a Pod with {spelled(term.label_selector)} in the same {term.topology_key}"
+    )
     soften = _soften(scene, scene.pod, path)
     if not scene.fleet.domains[term.topology_key]:
-        return _no_such_label(scene, _AFFINITY, wish, path, term.topology_key, soften)
+        return _no_such_label(scene, _AFFINITY, requirement, path, term.topology_key, soften)
     if residents:
-        message = f"{wish}, and it cannot run beside {_placed(residents)}"
+        message = f"{requirement}, and it cannot run beside {_placed(residents)}"
         return Account(_AFFINITY, message, [soften], scene.change(path))
     names = neighbours.namespaces(scene.evidence, scene.pod.key, term)
-    message = f"{wish}, and none runs in namespace {listed(names, len(names)) or 'that it selects'}"
-    if not (slip := _slip(scene, obstacle)):
+    message = f"{requirement}, and none runs in namespace {listed(names, len(names)) or 'that it selects'}"
+    if not (typo := _typo(scene, obstacle)):
         return Account(_AFFINITY, message, [soften], scene.change(path))
-    change = scene.change((*path, "labelSelector", *slip[0]), slip[1])
+    change = scene.change((*path, "labelSelector", *typo[0]), typo[1])
     return Account(
-        _AFFINITY, message, [steps.mend(f"Did you mean {slip[1]}?", change, scene.evidence), soften], change
+        _AFFINITY, message, [steps.mend(f"Did you mean {typo[1]}?", change, scene.evidence), soften], change
     )
 
 
-def _slip(scene: Scene, obstacle: fit.Lonely) -> tuple[Path, str] | None:
-    """A likely typo in the selector: the path of a value that no Pod has, and a similar value that one has.
+def _typo(scene: Scene, obstacle: fit.NoAffinePods) -> tuple[Path, str] | None:
+    """A likely typo in the selector: the path of a value that no Pod has, and a similar
+    value that one has.
     """
     index, selector = scene.evidence.index(POD, scene.pod.key, by_labels), obstacle.term.label_selector
     requirements, plain = requirements_of(selector), len(value_at(selector, "matchLabels") or ())
@@ -79,7 +82,7 @@ def _slip(scene: Scene, obstacle: fit.Lonely) -> tuple[Path, str] | None:
 def repelled(scene: Scene, obstacle: fit.Repelled) -> Account:
     term, label = obstacle.term, obstacle.term.topology_key
     residents = [
-        each for each in obstacle.company.residents if scene.fleet.around(each.host, label) & scene.nodes
+        each for each in obstacle.peers.residents if scene.fleet.around(each.host, label) & scene.nodes
     ]
     path: Path = ("spec", "affinity", "podAntiAffinity", REQUIRED, obstacle.number)
     holder, selector = residents[0].pod if obstacle.is_theirs else scene.pod, spelled(term.label_selector)
@@ -104,13 +107,13 @@ def skewed(scene: Scene, obstacle: fit.Skewed) -> Account:
         ((*path, "whenUnsatisfiable"), "ScheduleAnyway"),
         ((*path, "minDomains"), None),
     )
-    wish = f"it must spread Pods with {spelled(spread.label_selector)} over {label}"
+    requirement = f"it must spread Pods with {spelled(spread.label_selector)} over {label}"
     if not scene.nodes & fleet.meeting(Requirement(label, "Exists")):
-        return _no_such_label(scene, _SPREAD, wish, path, label, soften)
+        return _no_such_label(scene, _SPREAD, requirement, path, label, soften)
     ordered = sorted(counts, key=lambda value: (counts[value], value))
     ordered = list(dict.fromkeys([*ordered[:1], *reversed(ordered)]))
     tally = listed((f"{counts[value]} in {value}" for value in ordered), len(counts))
-    message = f"{wish} with a maxSkew of {spread.max_skew}, and there are {tally}"
+    message = f"{requirement} with a maxSkew of {spread.max_skew}, and there are {tally}"
     if len(counts) < spread.min_domains:
         change = scene.change((*path, "minDomains"), len(counts))
         step = steps.mend("Ask for no more domains than there are", change, scene.evidence)
@@ -129,11 +132,15 @@ def skewed(scene: Scene, obstacle: fit.Skewed) -> Account:
     return Account(_SPREAD, message, [soften], scene.change((*path, "whenUnsatisfiable"), "ScheduleAnyway"))
 
 
-def _no_such_label(scene: Scene, code: str, wish: str, path: Path, label: str, soften: Advice) -> Account:
+def _no_such_label(
+    scene: Scene, code: str, requirement: str, path: Path, label: str, soften: Advice
+) -> Account:
     meant = closest(label, sorted(scene.first.labels))
     change = scene.change((*path, "topologyKey"), meant)
     advice = [steps.mend(f"Did you mean {meant}?", change, scene.evidence)] if meant else []
-    return Account(code, f"{wish}, and no Node that it could use has that label", [*advice, soften], change)
+    return Account(
+        code, f"{requirement}, and no Node that it could use has that label", [*advice, soften], change
+    )
 
 
 def _soften(scene: Scene, pod: Object, path: Path) -> Advice:

@@ -65,7 +65,7 @@ class Obstacle(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Trouble:
+class CallFault:
     caller: Template
     container: str
     settings: Sequence[Setting]
@@ -100,27 +100,27 @@ class FollowCall(Follow):
     clues: Sequence[Clue] = ()
 
 
-def troubles(evidence: Evidence, suspect: Suspect, obstacle: Obstacle) -> Sequence[Trouble]:
+def call_faults(evidence: Evidence, suspect: Suspect, obstacle: Obstacle) -> Sequence[CallFault]:
     is_quiet = suspect.is_ready and suspect.key.kind == POD and not evidence.reads_all_logs
     if is_quiet and not any(each.last_exit or each.status.restart_count for each in suspect.standings):
         return ()
-    return [each for each in _troubles(evidence, suspect) if each.obstacle is obstacle]
+    return [each for each in _call_faults(evidence, suspect) if each.obstacle is obstacle]
 
 
 @remembered
-def _troubles(evidence: Evidence, suspect: Suspect) -> Sequence[Trouble]:
+def _call_faults(evidence: Evidence, suspect: Suspect) -> Sequence[CallFault]:
     if suspect.key.kind == POD:
         return [each for container in suspect.containers for each in _of_a_container(evidence, container)]
     caller = template_of(suspect.obj, suspect.body)
     return [
-        trouble
+        call_fault
         for path, spec in (caller.containers() if value_at(suspect.body, "spec.replicas") != 0 else ())
         for settings in [settings_of(evidence, caller, path, spec)]
-        for trouble in _foreseen(evidence, Trouble(caller, text_at(spec, "name"), settings, None))
+        for call_fault in _foreseen(evidence, CallFault(caller, text_at(spec, "name"), settings, None))
     ]
 
 
-def _foreseen(evidence: Evidence, blank: Trouble) -> Iterator[Trouble]:
+def _foreseen(evidence: Evidence, blank: CallFault) -> Iterator[CallFault]:
     calls = calls_in(evidence, blank.caller, blank.settings)
     for call in calls:
         # A client of the API server goes by the variables that the kubelet sets, whatever its default is.
@@ -130,18 +130,18 @@ def _foreseen(evidence: Evidence, blank: Trouble) -> Iterator[Trouble]:
             yield from [found] if found and found.obstacle is not Obstacle.SERVER else []
 
 
-def _of_a_container(evidence: Evidence, container: Container) -> Sequence[Trouble]:
+def _of_a_container(evidence: Evidence, container: Container) -> Sequence[CallFault]:
     if not (account := account_of(container, evidence)):
         return ()
-    pod, is_unwell, source = container.pod, account.is_unwell, account.source
-    failures, last_words = _told(evidence, account.has_crashed, account.lines)
-    if not (failures or is_unwell):
+    pod, is_unhealthy, source = container.pod, account.is_unhealthy, account.source
+    failures, last_words = _failures_and_last_line(evidence, account.has_crashed, account.lines)
+    if not (failures or is_unhealthy):
         return ()
     caller = template_of(pod.obj, pod.body)
     settings = settings_of(evidence, caller, container.path, container.spec)
-    blank = Trouble(caller, container.name, settings, None, accounts=account.accounts, word=account.word)
+    blank = CallFault(caller, container.name, settings, None, accounts=account.accounts, word=account.word)
     files = files_of(evidence, caller, container.spec) if failures else []
-    calls, found = calls_in(evidence, caller, [*settings, *files]), list[Trouble]()
+    calls, found = calls_in(evidence, caller, [*settings, *files]), list[CallFault]()
     for failure in failures:
         call, clue = callee(evidence, caller, failure, calls), Clue("log", source, failure.line)
         found += filter(
@@ -150,7 +150,7 @@ def _of_a_container(evidence: Evidence, container: Container) -> Sequence[Troubl
     # An obstacle on the network path explains more than the errors that result from it.
     if on_the_way := [each for each in found if each.obstacle is not Obstacle.SERVER]:
         return on_the_way
-    if not is_unwell or any(each.call or (each.failure and each.failure.protocol) for each in found):
+    if not is_unhealthy or any(each.call or (each.failure and each.failure.protocol) for each in found):
         return found[:1]
     # The log names no server. Its settings do, and count if a call is what it seems to be waiting for.
     is_waiting = bool(found) or (not last_words and _waits_in_silence(evidence, container))
@@ -163,7 +163,9 @@ def _of_a_container(evidence: Evidence, container: Container) -> Sequence[Troubl
 
 
 @remembered
-def _told(evidence: Evidence, has_ended: bool, lines: tuple[str, ...]) -> tuple[list[Failure], str]:
+def _failures_and_last_line(
+    evidence: Evidence, has_ended: bool, lines: tuple[str, ...]
+) -> tuple[list[Failure], str]:
     """A log's failed calls and its deciding line. Cached, since similar Pods share one log."""
     failures = [each for each in failures_in(lines) if has_ended or not TELEMETRY.search(each.line)]
     return failures, deciding_line(lines)
@@ -180,42 +182,42 @@ def _waits_in_silence(evidence: Evidence, container: Container) -> bool:
     )
 
 
-def _traced(evidence: Evidence, trouble: Trouble, calls: Sequence[Call]) -> Trouble | None:
-    call, error = trouble.call, trouble.failure and trouble.failure.error
+def _traced(evidence: Evidence, call_fault: CallFault, calls: Sequence[Call]) -> CallFault | None:
+    call, error = call_fault.call, call_fault.failure and call_fault.failure.error
     if error in (Error.LOGIN, Error.OVERLOADED):
-        return trouble
-    if found := _at_the_resolver(evidence, trouble):
+        return call_fault
+    if found := _at_the_resolver(evidence, call_fault):
         return found
     if call is None:
-        return trouble
+        return call_fault
     if call.service is None:
-        return _with_no_service(evidence, trouble, call, calls)
+        return _with_no_service(evidence, call_fault, call, calls)
     service, port, front = call.service, port_of(evidence, call), front_of(evidence, call.service)
     if call.address.port and not port and not front.passes_any_port:
-        return replace(trouble, obstacle=Obstacle.NO_PORT)
+        return replace(call_fault, obstacle=Obstacle.NO_PORT)
     member = (
         evidence.get(Key(POD, call.member, service.key.workspace, service.key.namespace))
         if call.member
         else None
     )
-    is_a_peer = _is_its_own(evidence, trouble.caller, call)
+    is_a_peer = _is_its_own(evidence, call_fault.caller, call)
     if member and not is_a_peer and evidence.health(member).health is not Health.READY:
-        return replace(trouble, obstacle=Obstacle.OUTAGE, other=member)
+        return replace(call_fault, obstacle=Obstacle.OUTAGE, other=member)
     if backends.is_out(evidence, service) or any(each.port == port for each in mismatches(evidence, service)):
-        return None if is_a_peer else replace(trouble, obstacle=Obstacle.OUTAGE, other=service)
+        return None if is_a_peer else replace(call_fault, obstacle=Obstacle.OUTAGE, other=service)
     if error is Error.UNRESOLVED:
         is_sound = not (call.member or front.is_an_alias)
-        return replace(trouble, obstacle=Obstacle.NO_ANSWER) if is_sound else None
-    if error is not Error.SERVER and (block := _block(evidence, trouble.caller, call, service)):
-        return replace(trouble, obstacle=Obstacle.POLICY, block=block)
+        return replace(call_fault, obstacle=Obstacle.NO_ANSWER) if is_sound else None
+    if error is not Error.SERVER and (block := _block(evidence, call_fault.caller, call, service)):
+        return replace(call_fault, obstacle=Obstacle.POLICY, block=block)
     if error is Error.REFUSED and port and not front.passes_any_port:
         mismatch = after_a_refusal(evidence, service, port)
-        return replace(trouble, obstacle=Obstacle.TARGET, mismatch=mismatch) if mismatch else trouble
-    return trouble
+        return replace(call_fault, obstacle=Obstacle.TARGET, mismatch=mismatch) if mismatch else call_fault
+    return call_fault
 
 
-def _at_the_resolver(evidence: Evidence, trouble: Trouble) -> Trouble | None:
-    caller, call, failure = trouble.caller, trouble.call, trouble.failure
+def _at_the_resolver(evidence: Evidence, call_fault: CallFault) -> CallFault | None:
+    caller, call, failure = call_fault.caller, call_fault.call, call_fault.failure
     has_failed = failure is not None and failure.error is Error.UNRESOLVED
     # A client that gives up before its resolver does reports only a timeout.
     may_have = failure is None or (
@@ -227,33 +229,33 @@ def _at_the_resolver(evidence: Evidence, trouble: Trouble) -> Trouble | None:
     if not is_outside or text_at(caller.spec, "dnsPolicy") == "None":
         host = call.address.host if call and not is_outside else ".svc."
         if resolver := resolvers.own_resolver(evidence, caller, host, has_failed=has_failed):
-            return replace(trouble, obstacle=Obstacle.RESOLVER, resolver=resolver)
+            return replace(call_fault, obstacle=Obstacle.RESOLVER, resolver=resolver)
     if block := resolvers.block_of_dns(evidence, caller):
-        return replace(trouble, obstacle=Obstacle.POLICY, block=block, call=None)
+        return replace(call_fault, obstacle=Obstacle.POLICY, block=block, call=None)
     dns = resolvers.cluster_dns(evidence, caller.obj.key) if failure else None
     if (
         dns
         and backends.is_out(evidence, dns)
         and text_at(caller.spec, "dnsPolicy") not in ("Default", "None")
     ):
-        return replace(trouble, obstacle=Obstacle.OUTAGE, other=dns)
+        return replace(call_fault, obstacle=Obstacle.OUTAGE, other=dns)
     return None
 
 
 def _with_no_service(
-    evidence: Evidence, trouble: Trouble, call: Call, calls: Sequence[Call]
-) -> Trouble | None:
-    failure, key = trouble.failure, call.key
+    evidence: Evidence, call_fault: CallFault, call: Call, calls: Sequence[Call]
+) -> CallFault | None:
+    failure, key = call_fault.failure, call.key
     is_unknown = failure and failure.error is Error.UNRESOLVED and not _DNS_FAILS.search(failure.line)
-    meant = called_before(evidence, trouble.caller, call) or meant_by(
-        evidence, trouble.caller, call, calls, is_unknown=bool(is_unknown)
+    meant = called_before(evidence, call_fault.caller, call) or meant_by(
+        evidence, call_fault.caller, call, calls, is_unknown=bool(is_unknown)
     )
     if not (meant or (is_unknown and (key or call.setting)) or (failure and key and call.setting)):
-        return trouble
+        return call_fault
     meant = meant or (namesake(evidence, key) if key else None)
     if key and not (is_unknown and meant) and not is_absent(evidence, key):
         return None
-    return replace(trouble, obstacle=Obstacle.NO_HOST, other=meant)
+    return replace(call_fault, obstacle=Obstacle.NO_HOST, other=meant)
 
 
 def _is_its_own(evidence: Evidence, caller: Template, call: Call) -> bool:

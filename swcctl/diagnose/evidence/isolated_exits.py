@@ -35,8 +35,8 @@ def ended_with_its_node(container: Container, ended: ContainerDetail, evidence: 
         return True
     if ended.exit_code != _LOST_BY_DOCKER:
         return False
-    alike = evidence.lookup(POD, pod.key, _by_loss, (read_pod(pod).spec.node_name, ended.finished_at))
-    return len(set(map(series_name, alike))) >= _MANY_WORKLOADS
+    similar = evidence.lookup(POD, pod.key, _by_loss, (read_pod(pod).spec.node_name, ended.finished_at))
+    return len(set(map(series_name, similar))) >= _MANY_WORKLOADS
 
 
 def was_restarted_at_once(container: Container, ended: ContainerDetail) -> bool:
