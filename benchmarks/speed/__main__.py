@@ -12,6 +12,7 @@ from benchmarks.speed import (
     controllers,
     dashboards,
     outages,
+    questions,
     reloaders,
     shards,
     streams,
@@ -66,6 +67,7 @@ def main() -> None:
         folder = Path(name)
         if "start-up" in parts:
             commands.starting_up(figures, rounds)
+            questions.asking(folder, figures, rounds)
         if "files" in parts:
             commands.on_files(folder, figures, rounds)
         if "dumps" in parts:

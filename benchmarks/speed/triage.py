@@ -1,13 +1,13 @@
-"""`triage` and `explain` on everyday workloads, a tenth of which are broken."""
+"""`triage` on everyday workloads, a tenth of which are broken."""
 
 from pathlib import Path
 
 from benchmarks.speed.arena import Arena
-from benchmarks.speed.commands import Run, beside_kubectl, growing
+from benchmarks.speed.commands import Run, growing
 from benchmarks.speed.dumps import OBJECTS_PER_APP, fault_of, objects, write_dump
 from benchmarks.speed.figures import Figures
 from benchmarks.speed.interfaces import at_ten_times
-from benchmarks.speed.processes import SWCCTL, measured, timed
+from benchmarks.speed.processes import SWCCTL, measured
 from benchmarks.speed.workloads import create_workloads
 from tests.support.kube import ApiServer
 from tests.support.tools import find_tool
@@ -20,11 +20,6 @@ def on_a_cluster(folder: Path, figures: Figures, rounds: int) -> None:
         arenas = {1000: Arena(few, few.folder), 10_000: Arena(many, many.folder)}
         for count, arena in arenas.items():
             create_workloads(arena.server, count)
-        broken = ("deployment/app-9", "-n", "team-0")
-        beside_kubectl(
-            "`explain` of a Deployment", arenas[10_000], figures, rounds, *broken, cause="CrashLoopBackOff"
-        )
-        _completing(arenas[10_000], figures, rounds)
         _beside_a_dump(arenas[10_000], figures, rounds)
         runs = {count: Run([SWCCTL, "triage"], arena.variables) for count, arena in arenas.items()}
         growing("`triage`", folder, figures, rounds, runs, _causes_on_a_cluster)
@@ -67,14 +62,6 @@ def _collecting(arena: Arena, figures: Figures) -> None:
     figures.show(wall, "s")
     figures.ratio(wall, "swcctl", "kubectl", most=0.5)
     figures.show(cpu, "s")
-
-
-def _completing(arena: Arena, figures: Figures, rounds: int) -> None:
-    argv = (SWCCTL, "__complete", "objects", "explain", "-n", "team-0", "deployment/app-")
-    for _ in range(3 * rounds):
-        took = timed(*argv, env=arena.variables, says="deployment/app-9")
-        figures.add("Completing a Deployment's name", "swcctl", 1000 * took)
-    figures.show("Completing a Deployment's name", "ms")
 
 
 def _beside_a_dump(arena: Arena, figures: Figures, rounds: int) -> None:

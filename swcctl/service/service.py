@@ -11,7 +11,7 @@ from dataclasses import replace
 from swcctl.model import tasks
 from swcctl.model.errors import InputError, WorldError
 from swcctl.model.kinds import Kind
-from swcctl.registry import all_controllers
+from swcctl.registry import all_controllers, is_built_in
 from swcctl.runtime import rbac
 from swcctl.runtime.events import EventRecorder
 from swcctl.runtime.leader_election import LeaderElector, LeaseKey, LeaseLost, choose_lease
@@ -195,7 +195,7 @@ def lease_key(session: Session) -> LeaseKey:
         session.settings.read(ServiceSettings),
         session.scope,
         session.controllers,
-        all_controllers(),
+        all_controllers() if any(map(is_built_in, session.roster.chosen)) else (),
         own_namespace=session.cluster.client.credentials.own_namespace,
         on_kcp=isinstance(session.cluster, KcpWorld),
         pods_on_kcp=session.settings.read(KcpSettings).pods_on_kcp,

@@ -84,6 +84,18 @@ def test_an_operator_runs_without_the_built_in_controllers(ask, cli, cluster, tm
     assert "swcctl.controllers" not in modules
 
 
+def test_nor_does_its_service_import_them(cluster, start, tmp_path):
+    (operator := tmp_path / "tiles.py").write_text(_OPERATOR.replace("start.swcctl", "unserved.swcctl"))
+    variables = {"PYTHONPROFILEIMPORTTIME": "1", "SWCCTL_LISTEN": ""}
+    run = start(
+        "run", "--load", operator, "--leader-elect", "--kubeconfig", cluster.kubeconfig, env=variables
+    )
+    run.logs("became the leader")
+    run.logs("on a fresh cluster")
+    assert " swcctl.sdk\n" in run.log
+    assert " swcctl.controllers." not in run.log
+
+
 def test_they_are_loaded_for_one_of_their_kinds(ask, cluster):
     cluster.apply(relay_status())
     assert "relay/main does not exist" in ask("explain", "relaystatus/foo")[0]
