@@ -82,12 +82,12 @@ def _parsed(command: str, typed: list[str]) -> dict[str, Any]:
 
 
 def _session(flags: Flags) -> AbstractAsyncContextManager[Session]:
-    """Pressing Tab runs nobody's code, whatever the flags, the variables or the settings would load."""
+    """Open a session that loads no user code, whatever the flags, the variables or the settings say."""
     return open_session(replace(flags, controller=None), sample=True, more_settings={"load": ()})
 
 
 def _kinds(flags: Flags, command: str, word: str) -> list[str]:
-    """Ours need no cluster. It is asked only for a word that fits none of them."""
+    """Complete a kind. The cluster is asked only if no known kind matches the word."""
 
     def spelled(kinds: Any) -> list[str]:
         return [kind.plural if command in ("get", "triage") else f"{kind.name.lower()}/" for kind in kinds]
@@ -131,7 +131,7 @@ def complete_for_kubectl() -> None:
 
 
 def _words(typed: list[str], word: str) -> list[str] | None:
-    """None where a file is wanted, which the shell completes by itself."""
+    """The completions for a word. None where a file is wanted, which the shell completes by itself."""
     if not typed:
         return fitting(COMMANDS, word)
     if word.startswith("--") and "=" in word:

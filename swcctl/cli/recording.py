@@ -46,7 +46,10 @@ async def save_recording(session: Session, explanation: Explanation, path: Path)
 
 
 def _shown(command_lines: CommandLines, explanation: Explanation) -> Json:
-    """Less the parts that only repeat what an object holds, which would keep all of that."""
+    """The answer that a replay must reproduce.
+
+    Parts that only repeat an object are left out, or it would be kept whole.
+    """
     answer = explanation_json(explanation, command_lines)
     return answer | {
         "status": None,
@@ -58,7 +61,7 @@ def _shown(command_lines: CommandLines, explanation: Explanation) -> Json:
 
 @contextmanager
 def _unheard() -> Iterator[None]:
-    """Trial replays run a user's controller again, on objects that lack fields."""
+    """Silence logs and output, since trial replays run a user's controller on objects that lack fields."""
     logging.disable()
     try:
         with redirect_stdout(StringIO()), redirect_stderr(StringIO()):

@@ -16,7 +16,7 @@ from swcctl.worlds.files.inputs import Input, is_manifest_name
 
 
 def require_replaceable(path: Path, flags: Flags, is_ours: Callable[[BinaryIO], bool]) -> None:
-    """A slip of the keyboard must cost no file, so only an empty one or one of ours is replaced."""
+    """Refuse to overwrite a file unless it is empty or swcctl wrote it, so that a typo loses nothing."""
     target = path.resolve()
     for argument in (*(flags.filename or ()), *(flags.kustomize or ()), *(flags.overlay or ())):
         source = Path(Input.parse(argument).path).resolve()
@@ -34,7 +34,7 @@ def beginning_with(opening: str) -> Callable[[BinaryIO], bool]:
 
 
 def save(path: Path, content: str | bytes, *, private: bool = False) -> None:
-    """Whole or not at all. A pipe or a device, such as /dev/stdout, can only be written as it is.
+    """Write a file atomically. A pipe or a device, such as /dev/stdout, can only be written in place.
 
     Only its owner may ever read a `private` file, whatever the mode of one that it replaces.
     """

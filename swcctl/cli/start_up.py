@@ -1,4 +1,4 @@
-"""Work that Python and the libraries would do for every command, and that none needs."""
+"""Skips start-up work that Python and the libraries would do, and that no command needs."""
 
 import atexit
 import gc

@@ -63,6 +63,6 @@ def guarded_streams() -> Iterator[Output]:
 
 
 def _stop_watching() -> None:
-    """A command that prints until it is stopped handles SIGTERM, and has no reason to go on."""
+    """Stop a command that prints until it gets SIGTERM, since nobody reads its output any more."""
     if callable(signal.getsignal(signal.SIGTERM)):
         signal.raise_signal(signal.SIGTERM)

@@ -25,7 +25,10 @@ log = logging.getLogger(__name__)
 async def watch(
     flags: Flags, names: Sequence[str], logs: LogPolicy, *, as_json: bool, is_one_of_many: bool
 ) -> None:
-    """Until cancelled. A world that cannot be read at the start is an error, unless there are others."""
+    """Watch until cancelled.
+
+    A world that cannot be read at the start is an error, unless there are others.
+    """
     episodes, trouble, session, hurried = Episodes(), "", None, False
     context = flags.context or "" if is_one_of_many else ""
     async with AsyncExitStack() as stack:

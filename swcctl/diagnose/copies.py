@@ -26,7 +26,7 @@ LONG_AGO = timedelta(days=7)
 
 
 async def with_shared_faults(roots: Sequence[RootCause], evidence: Evidence) -> list[RootCause]:
-    """The same root causes, of which copies have one `fault`."""
+    """The same root causes, with the copies of one fault given the same `fault`."""
     first = {root.fault: root for root in reversed(roots)}
     found = await settled_each(evidence, lambda root: _shared_fault(root, evidence), list(first.values()))
     shared = dict(zip(first, found, strict=True))
@@ -34,7 +34,7 @@ async def with_shared_faults(roots: Sequence[RootCause], evidence: Evidence) -> 
 
 
 def _shared_fault(root: RootCause, evidence: Evidence) -> Hashable:
-    """What its copies have in common. A check that says `same_as` knows better."""
+    """A key that the copies of a fault share. A check's own `same_as` takes precedence."""
     key, finding = root.key, root.finding
     obj = evidence.engine.cache.peek(key)
     if finding.same_as is not None or key.kind in evidence.engine.status_writers:
@@ -49,11 +49,14 @@ def _shared_fault(root: RootCause, evidence: Evidence) -> Hashable:
 
 
 def _likeness(root: RootCause, obj: Object | None, evidence: Evidence) -> Hashable:
-    """Two programs may fail in the same words for two reasons, so workloads must be one program too."""
+    """A key for similar findings.
+
+    Workloads must also run the same program, since two may fail in the same words.
+    """
     finding, name = root.finding, root.key.name
     if obj and (obj.key.kind == POD or obj.key.kind.name in TEMPLATE_KINDS):
         return _program(obj, finding.container)
-    # A fault in a field of its own is its own. One finalizer, though, holds many.
+    # A fault in an object's own field is never a copy. One finalizer, though, may hold many objects.
     is_its_own = (finding.change or finding.field) and mentions(finding.message, name)
     if obj is None or (is_its_own and not obj.deleting):
         return name
@@ -78,7 +81,7 @@ def _without_its_names(message: str, key: Key) -> str:
 
 
 def _failed_long_ago(obj: Object, evidence: Evidence) -> bool:
-    """A schedule's last run is its last word, however old."""
+    """Whether this is a run that failed long ago. A schedule's latest run still counts, however old."""
     if not (has_finished(obj) if obj.key.kind == POD else is_a_run(obj)):
         return False
     run = [obj, *evidence.owners(obj)][-1]

@@ -25,8 +25,10 @@ class Turn(NamedTuple):
 
 
 class Episodes:
-    """Kinds are listed one after another, so a triage may see half of a change, such as a Deployment that
-    still waits for a Pod that is ready. After the first triage, a finding begins once two in a row have it.
+    """Tracks findings across triages.
+
+    Kinds are listed one after another, so a triage may see half of a change, such as a Deployment that still
+    waits for a Pod that is ready. After the first triage, a finding begins once two in a row have it.
     """
 
     def __init__(self) -> None:
@@ -38,7 +40,10 @@ class Episodes:
         return bool(self._seen_once)
 
     def turns(self, found: Triage, peek: Callable[[Key], Object | None]) -> Iterator[Turn]:
-        """`peek` gives whatever that triage read, since it may not have judged Pods."""
+        """The findings that began or ended.
+
+        `peek` gives the objects that the triage read, even unjudged Pods.
+        """
         keys = (each.root.key for each in (*self._open.values(), *found.causes, *found.warnings))
         pods = {key: pod for key in keys if key.kind == POD and (pod := peek(key))}
         present = {_identity(each, pods): each for each in (*found.causes, *found.warnings)}
@@ -55,7 +60,10 @@ class Episodes:
 
 
 def _may_hide(unread: Unread, problem: Problem) -> bool:
-    """Checks read Kubernetes' own kinds. An extension may fail for weeks, and hides only what is about it."""
+    """Whether an unread kind may hide this problem.
+
+    Checks read built-in kinds, while an extension, which may fail for weeks, hides only its own problems.
+    """
     group = unread.api_version.rpartition("/")[0]
     keys = (*problem.affected, *(hop.key for hop in problem.root.chain))
     is_own = "." not in group or group in _OWN_GROUPS
@@ -63,7 +71,7 @@ def _may_hide(unread: Unread, problem: Problem) -> bool:
 
 
 def _identity(problem: Problem, pods: dict[Key, Object]) -> Hashable:
-    """A container that crashes may seem, at one moment of its cycle, only to fail its probe."""
+    """A problem's identity across triages. It is the same throughout a container's crash cycle."""
     root = problem.root
     if not (root.finding.code.startswith(_OF_A_CRASH_CYCLE) and (pod := pods.get(root.key))):
         return root.fault

@@ -40,17 +40,17 @@ class Examined(NamedTuple):
     verdict: Verdict
     leads: Sequence[Lead]
     reconciled: Reconciled | None = None
-    """What its controller made of it, if one is loaded."""
+    """The result of its controller's reconcile, if one is loaded."""
     foreign: Reconciled | None = None
-    """What a loaded controller made of it, although the kind is someone else's."""
+    """The result of a loaded controller's reconcile, where the kind is someone else's."""
 
 
 _Run = tuple[Suspect, Check, Suspect | Container]
-"""One that has to wait for a read is repeated alone."""
+"""One check on one suspect. A run that has to wait for a read is repeated alone."""
 
 
 class Examiner:
-    """It examines each object once, however many ways lead to it."""
+    """Examines each object once, however many paths lead to it."""
 
     def __init__(
         self, evidence: Evidence, *, trust_stored: bool = False, asked_about: Key | None = None
@@ -62,7 +62,7 @@ class Examiner:
         self._shape_of = cache(evidence.engine.shape_of)
 
     async def examine(self, objects: Sequence[Object]) -> None:
-        """Side by side, so that their reads overlap."""
+        """Examine the objects concurrently, so that their reads overlap."""
         evidence = self.evidence
         fresh = [obj for obj in objects if obj.key not in self.examined]
         for batch in (fresh[start : start + _AT_ONCE] for start in range(0, len(fresh), _AT_ONCE)):

@@ -39,19 +39,19 @@ class Explanation:
     obj: Object
     verdict: Verdict
     reconciled: Reconciled | None
-    """What its controller made of it, if one is loaded."""
+    """The result of its controller's reconcile, if one is loaded."""
     root_causes: list[RootCause]
     warnings: list[RootCause]
     """What is broken although the health does not show it."""
     reads: Sequence[Read]
-    """Its controller's, or else its links."""
+    """What its controller read, or else its links."""
     notes: Sequence[str]
     owners: Sequence[Object]
-    """From its own owner upwards."""
+    """Its chain of owners, nearest first."""
     at: datetime
     events: list[Event]
     examiner: Examiner
-    """It has all that was looked at on the way."""
+    """Holds every object that was examined on the way."""
 
     @property
     def advice(self) -> list[Advice]:
@@ -68,7 +68,7 @@ class Explanation:
 
     @property
     def foreign(self) -> Reconciled | None:
-        """What a loaded controller made of it, although the kind is someone else's."""
+        """The result of a loaded controller's reconcile, where the kind is someone else's."""
         return self.examiner.examined[self.obj.key].foreign
 
     @property
@@ -82,7 +82,7 @@ class Explanation:
 
     @property
     def deployed_by(self) -> str:
-        """Such as a Helm release. Its marks are often on an owner alone."""
+        """What deployed the object, such as a Helm release. Often only an owner carries the marks."""
         return next(filter(None, map(deployed_by, (*reversed(self.owners), self.obj))), "")
 
     @property
@@ -92,14 +92,14 @@ class Explanation:
 
     @property
     def reconciles(self) -> list[Reconciled]:
-        """Those that were run on the way."""
+        """The reconciles that were run on the way."""
         return [
             found for each in self.examiner.examined.values() if (found := each.reconciled or each.foreign)
         ]
 
     @property
     def topics(self) -> list[Topic]:
-        """A change to any of these may change the answer."""
+        """Everything that was read. A change to any of it may change the answer."""
         return [
             *self.examiner.evidence.reads,
             *(read.topic for each in self.reconciles for read in each.reads),
@@ -152,7 +152,7 @@ def _explanation(examined: Examined, causes: list[RootCause], examiner: Examiner
 
 
 MOST_TRACED = 100
-"""Beyond this many, a problem has only its message."""
+"""The most problems whose causes are traced. The rest have only their message."""
 
 
 class Problem(NamedTuple):
@@ -163,7 +163,7 @@ class Problem(NamedTuple):
 async def problems_among(
     engine: Engine, reports: Iterable["Report"], healths: Collection[Health], *, trace: bool
 ) -> list[Problem]:
-    """Worst first."""
+    """The reports with one of these healths as Problems, worst first."""
     chosen = [report for report in reports if report.verdict.health in healths]
     chosen.sort(key=lambda report: SEVERITY[report.verdict.health])
     most = MOST_TRACED if trace else 0

@@ -113,7 +113,7 @@ class Finding:
     since: datetime | None = None
     """By default, when the object's conditions turned or its Warning Events began."""
     via: str = ""
-    """For another object: the field, or the relation, that leads to it."""
+    """If another object is at fault: the field, or the relation, that leads to it."""
     state: State = State.PRESENT
     through: Sequence[Hop] = ()
     """Any objects on the way to it."""
@@ -124,20 +124,23 @@ class Finding:
     container: str = ""
     """The container that it accounts for. A check of a container need not say."""
     accounts: bool = True
-    """False if it does not account for the checked object's health. It is then a warning."""
+    """False if the finding does not account for the checked object's health. It is then a warning."""
     is_passing: bool = False
-    """Nothing is wrong, and the object is only on its way. `explain` says so, and `triage` does not."""
+    """Whether the object is only starting, with nothing wrong.
+
+    `explain` shows that, and `triage` does not.
+    """
     variant: Hashable = None
     """Pods of one owner with one code are one finding, unless this tells them apart."""
     same_as: Hashable = None
     """Findings with one code and this in common are one, whatever their objects."""
     code: str = ""
-    """The check's."""
+    """The code of the check that found it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Follow:
-    """Whatever is wrong with these objects accounts for the checked one. If nothing is, this says nothing.
+    """Passes the blame to other objects. It has no effect if nothing is wrong with them.
 
     Where many objects follow the same many, give each the same sequence, from a `remembered` function.
     """
@@ -149,4 +152,4 @@ class Follow:
     container: str = ""
     accounts: bool = True
     blame: Finding | None = None
-    """The follower's own words for the fault. They stand even if the object shows none."""
+    """A finding to report for the followed object, even if that object shows no fault."""

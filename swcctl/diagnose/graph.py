@@ -49,9 +49,9 @@ class Branch(NamedTuple):
     repeat: str = ""
     """`cycle` or `shared`, where the node is not unfolded again."""
     points_back: bool = False
-    """The way to this line has passed through its node already."""
+    """Whether the path to this line has already passed through its node."""
     leads_on: bool = False
-    """Its node's fault lies further down."""
+    """Whether its node's fault lies further down."""
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Graph:
     """All that was read for it."""
 
     def branches(self) -> Iterator[Branch]:
-        """Depth first, and without recursion, since a chain may be long."""
+        """The graph's lines, depth first and without recursion, since a chain may be long."""
         below: dict[Key, list[Edge]] = {}
         for edge in self.edges:
             below.setdefault(edge.target if self.reverse else edge.source, []).append(edge)
@@ -87,7 +87,7 @@ class Graph:
                     stack.append((edge.source if self.reverse else edge.target, edge, (*trail, index == 0)))
 
     def cycles(self) -> list[list[Key]]:
-        """Each as its members, in the order in which they are reached."""
+        """The cycles, each as its members, in the order in which they are reached."""
         path: list[Key] = []
         found = []
         for branch in self.branches():
@@ -99,7 +99,10 @@ class Graph:
 
 
 def _closes_a_cycle(key: Key, path: dict[Key, None]) -> bool:
-    """Objects of two kinds often name each other, which is no fault."""
+    """Whether the key closes a cycle within one kind.
+
+    Objects of two kinds often name each other harmlessly.
+    """
     return key in path and all(each.kind == key.kind for each in dropwhile(lambda each: each != key, path))
 
 
@@ -134,7 +137,7 @@ async def references_of(engine: Engine, objects: Iterable[Object]) -> Graph:
 
 
 def reads_of(examined: Examined, outcome: Outcome, search: Search) -> list[Read]:
-    """Its controller's reads. Or else its links, and a read for each other object that a check blames."""
+    """The object's reads: its controller's, or else its links and each other object that a check blames."""
     if examined.reconciled:
         return examined.reconciled.reads
     evidence = search.examiner.evidence
@@ -157,7 +160,7 @@ def reads_of(examined: Examined, outcome: Outcome, search: Search) -> list[Read]
 
 
 def _blamed(leads: Iterable[Finding | Follow], search: Search) -> dict[Key, str]:
-    """Each with what is wrong with it, where its own health may not show that."""
+    """The blamed objects, each with what is wrong with it, where its own health may not show that."""
     blamed = {}
     for lead in leads:
         if isinstance(lead, Finding):

@@ -22,7 +22,7 @@ class ObjectHealth(NamedTuple):
 
 
 def health_of(engine: Engine, obj: Object) -> tuple[ObjectHealth | Waiting, list[Topic]]:
-    """With what was read for it."""
+    """An object's health, and the reads that it took."""
     if outage := engine.cache.outage(obj.key):
         return ObjectHealth(obj, out_of_reach(obj, outage)), []
     reconciler = engine.status_writers.get(obj.key.kind)
@@ -39,7 +39,10 @@ def health_of(engine: Engine, obj: Object) -> tuple[ObjectHealth | Waiting, list
 
 
 def was_dumped(engine: Engine, obj: Object) -> bool:
-    """Manifests may be given beside a dump, and only a server sets a version."""
+    """Whether the object is from a dump and not a manifest beside it.
+
+    Only a server sets a resourceVersion.
+    """
     return engine.environment.of_dump and bool(obj.body()["metadata"].get("resourceVersion"))
 
 

@@ -23,7 +23,7 @@ _LISTS_AT_ONCE = 12
 
 @dataclass
 class Progress:
-    """Whoever shows it looks at it from time to time."""
+    """The progress of a long task, which its display polls."""
 
     doing: str = ""
     done: int = 0
@@ -51,7 +51,7 @@ class Progress:
 
 class Unread(NamedTuple):
     kind: str
-    """`*` for all the kinds of an API that did not say which it has."""
+    """The kind, or `*` for all the kinds of an API whose discovery failed."""
     api_version: str
     result: str
     """`forbidden`, `error`, or `omitted` from a dump."""
@@ -61,7 +61,7 @@ class Unread(NamedTuple):
 
 
 def is_judged(kind: Kind) -> bool:
-    """Events, Endpoints and measurements are about other objects, and have no health of their own."""
+    """Whether triage judges the kind. Events, Endpoints and metrics have no health of their own."""
     is_a_record = kind.name in ("Event", "Endpoints", "ComponentStatus") and kind.group in (
         "",
         "events.k8s.io",
@@ -72,7 +72,10 @@ def is_judged(kind: Kind) -> bool:
 async def list_kinds(
     engine: Engine, scope: Scope, kinds: Sequence[Kind] | None, progress: Progress, home_namespace: str | None
 ) -> tuple[list[Object], list[Unread]]:
-    """With a namespace, cluster-scoped kinds are listed only if named. Raises if everything is refused."""
+    """List the kinds into the cache.
+
+    With a namespace, cluster-scoped kinds are listed only if named. Raises if everything is refused.
+    """
     served, namespace = await engine.served(), scope.namespace
     engine.cache.prefer_lists(
         Selection(kind, namespace=namespace if kind.namespaced else None) for kind in served

@@ -72,7 +72,7 @@ def _named_before(absent: Key, change: Change, evidence: Evidence) -> str:
 
 
 async def _search(world: World, absent: Key) -> Object | None:
-    """One of that name elsewhere, or else one of a like name there."""
+    """An object of that name in another place, or else one with a similar name in the same place."""
     with suppress(WorldError, TimeoutError):
         async with asyncio.timeout(LONGEST_SEARCH):
             with suppress(Forbidden):  # Many users may list only their own namespace.

@@ -25,14 +25,14 @@ _CALLED_THROUGH = ("Ingress", "HTTPRoute", "GRPCRoute", "APIService")
 
 class Problem(NamedTuple):
     root: RootCause
-    """Its chain is the longest of those that lead to it."""
+    """The root cause, with the longest chain that leads to it."""
     affected: list[Key]
-    """The farthest from the cause first, since that is the one that people know."""
+    """The affected objects, the farthest from the cause first, since that is the one that people know."""
     needed_by: list[Key]
-    """Those that need it too, and whose health it does not account for."""
+    """Other objects that need it, and whose health it does not account for."""
 
     def is_minor(self) -> bool:
-        """What is stopped on purpose, or tells nothing, counts only when something else suffers by it."""
+        """Whether this is only a suspended or unknown object that affects nothing else."""
         return self.root.health in (Health.SUSPENDED, Health.UNKNOWN) and [
             *self.affected,
             *self.needed_by,
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
 
 
 class _Urgency(NamedTuple):
-    """The least is read first."""
+    """A sort key: the smallest is shown first."""
 
     is_no_outage: bool
     is_out_of_reach: bool
@@ -53,7 +53,7 @@ class _Urgency(NamedTuple):
 async def ranked(
     causes: Iterable[RootCause], warnings: Iterable[RootCause], evidence: Evidence
 ) -> tuple[list[Problem], list[Problem]]:
-    """One for each fault. It is a cause if it accounts for any object's health, and otherwise a warning.
+    """The causes and the warnings, one Problem for each fault. A cause explains some object's health.
 
     Causes are read first, so an outage that no status shows joins them rather than stand behind a lesser one.
     """
@@ -86,7 +86,7 @@ async def ranked(
 
 
 def in_order(roots: Sequence[RootCause]) -> list[RootCause]:
-    """For the root causes of one object."""
+    """Sort the root causes of one object."""
     return sorted(
         roots,
         key=lambda root: (
@@ -98,7 +98,7 @@ def in_order(roots: Sequence[RootCause]) -> list[RootCause]:
 
 
 def _by_fault(roots: Iterable[RootCause]) -> dict[Hashable, list[RootCause]]:
-    """What an object says of itself, and a controller that reads it says in the same words, is one fault."""
+    """Group root causes by fault. An object's own message and a controller's quote of it are one fault."""
     groups, faults = defaultdict[Hashable, list[RootCause]](list), dict[tuple[Key, str], Hashable]()
     for root in sorted(roots, key=lambda root: (-len(root.chain), root.chain[0].key.order)):
         fault = faults.setdefault((root.key, root.message), root.fault)
@@ -137,14 +137,14 @@ def _is_an_outage(root: RootCause, keys: Sequence[Key], has_callers: bool, evide
     if any(_ready_pods(key, evidence) <= flapping for key in workloads):
         return True
     if _cuts_off_calls(root):
-        # A selector that is close to no Pod's labels is most often what an uninstall has left.
+        # A selector that resembles no Pod's labels is usually left over from an uninstall.
         is_left = finding.code == "service/no-pods" and not (finding.change and finding.change.suggested)
         return has_callers or not is_left
     return not (workloads or root.key.kind.name in _GUARDS or any(key.kind.name in _RUNS for key in keys))
 
 
 def _outranks(warning: RootCause, own: _Urgency, cause: _Urgency) -> bool:
-    """Only on good grounds: one that has stood for longer than the cause is not what has just gone wrong."""
+    """Whether a warning is more urgent than a cause. One that is older than the cause never is."""
     if (
         own.is_no_outage
         or own.age > cause.age
@@ -156,7 +156,10 @@ def _outranks(warning: RootCause, own: _Urgency, cause: _Urgency) -> bool:
 
 
 def _cuts_off_calls(root: RootCause) -> bool:
-    """A call that fails in the new Pods of a rollout leaves the old ones serving."""
+    """Whether the fault stops calls.
+
+    One that fails only in a rollout's new Pods leaves the old ones serving.
+    """
     return root.key.kind == SERVICE or (root.finding.code.startswith("call/") and not root.is_unhealthy)
 
 

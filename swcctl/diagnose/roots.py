@@ -1,4 +1,4 @@
-"""A root cause: a finding, with the way to it and the others that are the same fault."""
+"""A root cause: a finding, with the chain that leads to it and its duplicates."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,14 +23,14 @@ _REASONS = {
 @dataclass(frozen=True, slots=True, eq=False)
 class RootCause:
     chain: tuple[Hop, ...]
-    """From the explained object to the one at fault."""
+    """The objects from the explained object to the one at fault."""
     finding: Finding
     fault: Hashable
     """Two root causes with the same fault are one."""
     own_message: str = ""
-    """The blamed object's own message, where the finding's is that of whoever blames it."""
+    """The blamed object's own message, when the finding's message comes from another object."""
     group: tuple["RootCause", ...] = ()
-    """Those that it stands for. Many share one group, so that merging them takes linear time."""
+    """The root causes merged into this one. Many share one tuple, so that merging takes linear time."""
     event: Event | None = None
     """The most telling Warning Event about it."""
     near_miss: Object | None = None
@@ -45,7 +45,7 @@ class RootCause:
 
     @property
     def health(self) -> Health:
-        """An object that is ready, and at fault, blocks something else."""
+        """The cause's health. An object that is ready but at fault counts as blocked."""
         last = self.chain[-1]
         if last.state is not State.PRESENT:
             return _REASONS[last.state][0]
@@ -76,14 +76,14 @@ class RootCause:
         return [key for key in keys if key != self.key]
 
     def with_caller_evidence(self, clues: Sequence[Clue]) -> "RootCause":
-        """With what a caller says of it, which shows how the fault reaches that caller."""
+        """A copy with a caller's evidence added, which shows how the fault reaches that caller."""
         verdict = self.chain[-1].verdict
         own = [Clue("status", self.key, verdict.message)] if verdict and self.is_unhealthy else []
         evidence = [*(self.finding.evidence or own), *clues][:_MOST_CLUES]
         return replace(self, finding=replace(self.finding, evidence=evidence))
 
     def with_group(self) -> Iterator["RootCause"]:
-        """Itself, and all that it stands for."""
+        """This root cause, and all that were merged into it."""
         yield self
         yield from self._members()
 
@@ -97,7 +97,7 @@ class RootCause:
 
 
 def merged(roots: Iterable[RootCause]) -> list[RootCause]:
-    """One for each fault. The first of the gravest that has it stands for the others."""
+    """One root cause for each fault. The first of the most severe represents the others."""
     by_fault: dict[Hashable, list[RootCause]] = {}
     for root in roots:
         by_fault.setdefault(root.fault, []).append(root)

@@ -22,7 +22,10 @@ _MACROS = {
 
 
 def times_due(schedule: str, zone: str, after: datetime) -> Iterator[datetime]:
-    """In order. There are none if the schedule cannot be parsed, or names a day that does not exist."""
+    """The times at which a schedule is due, in order.
+
+    There are none if the schedule cannot be parsed, or names a day that does not exist.
+    """
     from cronsim import CronSim, CronSimError
 
     own_zone, schedule = _WITH_A_ZONE.findall(schedule.strip())[0]
@@ -38,12 +41,12 @@ def times_due(schedule: str, zone: str, after: datetime) -> Iterator[datetime]:
 
 
 def _as_a_range(field: str, whole: str) -> str:
-    """To Kubernetes `*/2` restricts the day, so that either it or the weekday will do. To Debian, not."""
+    """Rewrite `*` in a step as a range. To Kubernetes `*/2` restricts the day, but not to Debian's cron."""
     return "*" if field in ("*", "*/1") else field.replace("*", whole)
 
 
 def _zone(name: str) -> tzinfo:
-    """This machine may lack a zone that the controller has. Runs are as far apart in any."""
+    """The time zone, or UTC if this machine lacks it. Runs are equally far apart in any zone."""
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):

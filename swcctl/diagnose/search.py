@@ -29,11 +29,11 @@ class Outcome(NamedTuple):
     """What was found below one object. Each chain starts at it."""
 
     causes: Sequence[RootCause]
-    """They account for its health. A ready object has none."""
+    """The root causes that explain its health. A ready object has none."""
     warnings: Sequence[RootCause]
     """What is broken although its health does not show it."""
     leads: Sequence[Finding | Follow]
-    """Those that came to something."""
+    """The leads that led to a root cause."""
 
 
 _NOTHING = Outcome((), (), ())
@@ -88,7 +88,7 @@ class Search:
             others += found
             used += [lead] if found else []
         if not examined.reconciled and any(root.health in BROKEN for root in accounting):
-            # Whatever is merely starting beside something broken is not why.
+            # An object that is only starting is no cause when another is broken.
             accounting = [
                 root for root in accounting if root.health is not Health.PROGRESSING or root.finding.field
             ]
@@ -128,7 +128,7 @@ class Search:
         return [RootCause(chain, said, _fault(said, examined.obj))]
 
     async def _follow(self, follow: Follow) -> list[RootCause]:
-        """Their chains start at the objects that are followed."""
+        """The root causes below the followed objects, with chains that start at those objects."""
         objects, cuts = follow.objects, self._cuts
         if (shared := self._followed.get((id(objects), follow.via))) is not None:
             return shared[1]
@@ -169,7 +169,7 @@ class Search:
         return [_in_the_words_of(blame, root) if len(root.chain) == 1 else root for root in roots]
 
     def _cycle(self, key: Key, follow: Follow) -> list[RootCause]:
-        """Objects of two kinds often name each other. Only a loop within one kind waits for ever."""
+        """A root cause for a cycle within one kind. Objects of two kinds often name each other harmlessly."""
         ring = list(self._path)[list(self._path).index(key) :]
         if any(each.kind != key.kind for each in ring):
             return []
@@ -210,7 +210,7 @@ def _too_deep(key: Key, via: str) -> RootCause:
 
 
 def _is_worth_a_warning(root: RootCause) -> bool:
-    """A link to something that is merely on its way to being ready is no warning."""
+    """Whether to warn of the root cause. A link to something that is only starting is no warning."""
     has_no_ready_pod = any(hop.via == "spec.selector" for hop in root.chain)
     is_at_ease = root.health in (Health.PROGRESSING, Health.SUSPENDED) and not has_no_ready_pod
     return not (is_at_ease or root.finding.is_passing)

@@ -13,7 +13,10 @@ CLOSE_ENOUGH = 0.8
 
 
 class Names:
-    """A slip leaves the start or the end of a name alone, so it sorts near it one way or the other."""
+    """An index of names.
+
+    A typo spares a name's start or its end, so it sorts nearby forwards or backwards.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
         self._forwards = sorted(set(names))
@@ -21,7 +24,7 @@ class Names:
         self._by_letters = {_letters(name): name for name in self._forwards}
 
     def closest(self, word: str, *, at_least: float = 0.7) -> str | None:
-        """First one that differs only in case or separators, or in two letters that have changed places."""
+        """The closest name. One that differs only in case, separators or two swapped letters comes first."""
         letters = _letters(word)
         swapped = (
             letters[:at] + letters[at + 1] + letters[at] + letters[at + 2 :] for at in range(len(letters) - 1)
@@ -37,7 +40,7 @@ class Names:
 
 
 def are_numbered(one: str, other: str) -> bool:
-    """As `db-1` and `db-2`, which are siblings and no slips of each other."""
+    """Whether the names differ only in their numbers, as `db-1` and `db-2` do. Those are not typos."""
     return one != other and re.sub(r"\d+", "0", one) == re.sub(r"\d+", "0", other)
 
 
@@ -51,7 +54,7 @@ def _around(names: list[str], word: str) -> list[str]:
 
 
 def closest(word: str, names: Sequence[str]) -> str | None:
-    """A short word with two letters swapped, or in another case, is too unlike for the usual measure."""
+    """The closest name, including a short one that differs only in case or in the order of its letters."""
     # Names that differ by a number are those of siblings.
     names = [each for each in names if _DIGITS.sub("", each) != _DIGITS.sub("", word)]
     shuffled = (each for each in names if each != word and sorted(each.lower()) == sorted(word.lower()))

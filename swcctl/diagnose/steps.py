@@ -18,7 +18,7 @@ from swcctl.model.verdicts import Advice, Edit, Health, Kubectl
 
 
 def target(key: Key) -> str:
-    """As kubectl takes it. Another group may have a kind of the same name."""
+    """The object as kubectl takes it, with its group where another may have a kind of the same name."""
     is_unique = key.kind.group in ("", "apps", "batch")
     return str(key) if is_unique else f"{key.kind.name.lower()}.{key.kind.group}/{key.name}"
 
@@ -70,7 +70,7 @@ def writing(text: str, key: Key, writes: Iterable[Write]) -> Advice:
 
 
 def alter(text: str, source: Object) -> Advice:
-    """For a change to the spec of `source` that no one command makes."""
+    """Advice for a change to the spec of `source` that no one command makes."""
     key = source.key
     if _takes_changes(source):
         return edit(text, key)
@@ -84,7 +84,7 @@ def alter(text: str, source: Object) -> Advice:
 
 
 def _takes_changes(obj: Object) -> bool:
-    """To edit a Pod, a ReplicaSet or a run is refused, or changes nothing that has been started."""
+    """Whether editing the object helps. For a Pod, a ReplicaSet or a run, it is refused or has no effect."""
     return obj.key.kind != POD and obj.key.kind.resource != "replicasets.apps" and not is_a_run(obj)
 
 
@@ -94,7 +94,7 @@ def read_log(text: str, container: Container, *, previous: bool = False) -> Advi
 
 
 def roll_back(text: str, pod: Object, evidence: Evidence) -> list[Advice]:
-    """Nothing, unless the Pod is of its workload's latest revision and there is an earlier one."""
+    """Advice to roll back, if the Pod is of its workload's latest revision and there is an earlier one."""
     revisions, key = evidence.revisions(pod), evidence.source(pod).key
     if not revisions.earlier or revisions.later or key.kind.group != "apps":
         return []

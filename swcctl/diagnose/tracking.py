@@ -17,11 +17,11 @@ from swcctl.runtime.workqueue import WorkQueue
 from swcctl.worlds.world import Selection
 
 _SLICE = 0.008
-"""How long it works before keys and watches get a turn."""
+"""Seconds of work before key presses and watches get a turn."""
 
 
 class Tracker(ABC):
-    """It works something out for each object, and again whenever anything that was read for it changes."""
+    """Computes a result for each object, and again whenever anything that was read for it changes."""
 
     def __init__(self, engine: Engine, kinds: Collection[Kind]) -> None:
         self.engine, self.cache, self.kinds = engine, engine.cache, kinds
@@ -32,7 +32,10 @@ class Tracker(ABC):
 
     @abstractmethod
     def look(self, key: Key) -> tuple[list[Topic], bool]:
-        """Work it out for an object, which may be gone. Returns what was read, and whether all answered."""
+        """Compute the result for an object, which may be gone.
+
+        Returns what was read, and whether all answered.
+        """
 
     @property
     def complete(self) -> bool:
@@ -47,7 +50,7 @@ class Tracker(ABC):
             await asyncio.sleep(0.01)
 
     async def run(self) -> None:
-        """Until cancelled."""
+        """Track until cancelled."""
         self.cache.subscribe(self._on_notification)
         self._running = True
         self._look_again(obj.key for kind in self.kinds for obj in self.cache.held(kind))
@@ -85,7 +88,7 @@ class Tracker(ABC):
 
 
 Listener = Callable[[ObjectHealth | None, ObjectHealth | None], None]
-"""Given a row before and after; None is absent."""
+"""Called with a row before and after a change. None means absent."""
 
 
 class HealthTable(Tracker):

@@ -31,9 +31,9 @@ from swcctl.model.verdicts import Health
 from swcctl.runtime.engine import Engine
 
 SAYS_NOTHING = (NO_STATUS, "Unrecognized")
-"""The reasons of objects whose status tells nothing either way, of which a sound cluster has many."""
+"""The reasons of objects whose status shows no health either way. A healthy cluster has many."""
 _JUDGED_AT_ONCE, _CHECKED_AT_ONCE = 256, 32
-"""Each takes less time than a person notices, even if all the objects are broken."""
+"""Batch sizes, small enough that one batch causes no noticeable pause even if all its objects are broken."""
 
 
 @dataclass
@@ -43,12 +43,12 @@ class Triage:
     causes: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     minor: list[Problem] = field(default_factory=list)
-    """Objects that are suspended, or of unknown health, and by which nothing else suffers."""
+    """Objects that are suspended, or of unknown health, and that affect nothing else."""
     ignored: list[tuple[Problem, Ignore]] = field(default_factory=list)
     leftovers: list[Key] = field(default_factory=list)
     """Objects that are not ready, but are history, such as a Job that failed before the last one passed."""
     passing: set[Key] = field(default_factory=set)
-    """Objects that are only on their way, whatever their health, such as a Pod whose Node is being made."""
+    """Objects that are only starting, whatever their health, such as a Pod whose Node is being made."""
     at: datetime | None = None
     """For files, when they were taken."""
 
@@ -137,9 +137,9 @@ async def triage(
 async def _examine_all(
     examiner: Examiner, objects: Sequence[Object], replaced: Collection[Key], progress: Progress
 ) -> set[Key]:
-    """But for those that are left over, which it returns.
+    """Examine all objects except the leftovers, which it returns.
 
-    The unready go together, so that their logs are read side by side. A search would meet them one by one.
+    Unready objects go first and together, so that their logs are read concurrently.
     """
     evidence, leftovers = examiner.evidence, set[Key]()
     in_order = sorted(objects, key=lambda obj: evidence.health(obj).health is Health.READY)
@@ -161,7 +161,10 @@ async def _ranked(
 async def _parted(
     ignore: Ignore, roots: list[RootCause], evidence: Evidence
 ) -> tuple[list[RootCause], list[RootCause]]:
-    """Those that it covers, and the others. A Pod's name is random, so an object's owners stand for it."""
+    """Split the root causes into those that the ignore rule covers and the rest.
+
+    A Pod also matches by its owners' names.
+    """
 
     def is_covered(root: RootCause) -> bool:
         obj = evidence.engine.cache.peek(root.key)

@@ -1,4 +1,4 @@
-"""Kubernetes' messages, without what every one of their kind repeats."""
+"""Strips the boilerplate from Kubernetes' messages."""
 
 import re
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ def tidied(message: str) -> str:
 
 
 def gist(message: str) -> str:
-    """What a status and an Event have in common when they tell of one error."""
+    """The message without its introduction, which is the part that a status and an Event have in common."""
     introduction = _INTRODUCTION.match(message)
     return message[introduction.end() if introduction else 0 :].rstrip(". ")
 

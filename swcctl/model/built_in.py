@@ -56,7 +56,10 @@ CRD = _BY_NAME["apiextensions.k8s.io", "CustomResourceDefinition"]
 
 @lru_cache(4096)
 def kind_for(api_version: str, name: str, has_namespace: bool) -> Kind:
-    """In the version that was written. The plural and scope of a kind that is not built in are guessed."""
+    """The Kind for an apiVersion and a name.
+
+    The plural and scope of a kind that is not built in are guessed.
+    """
     group, version = split_api_version(api_version)
     if kind := _BY_NAME.get((group, name)):
         return replace(kind, version=version)
@@ -70,7 +73,7 @@ def built_in(name: str) -> Kind:
 
 
 def with_short_names(kind: Kind) -> Kind:
-    """A controller that reads a built-in kind has no use for them."""
+    """The kind with its built-in short names, which a controller's own declaration of it omits."""
     known = _BY_NAME.get((kind.group, kind.name))
     return replace(kind, short_names=known.short_names) if known else kind
 
@@ -92,7 +95,7 @@ class _Definition(Shape, frozen=True):
 
 
 def defined_by(crd: Object) -> Kind | None:
-    """With no version. None if the definition is incomplete, as a patch is."""
+    """The kind that a CRD defines, with no version. None if the definition is incomplete, as a patch is."""
     try:
         spec = crd.read(_Definition).spec
     except Undecodable:

@@ -37,7 +37,10 @@ class _Conditioned(Shape, frozen=True):
 
 
 def stored_conditions(obj: Object) -> dict[str, Condition]:
-    """By type. Malformed conditions count as none, so that a reconcile can replace them."""
+    """The object's conditions by type.
+
+    Malformed conditions count as none, so that a reconcile can replace them.
+    """
     try:
         return {condition.type: condition for condition in obj.read(_Conditioned).status.conditions}
     except Undecodable:

@@ -45,7 +45,7 @@ class ShardUnavailable(Unavailable):
 
 
 class NotCollected(Unavailable):
-    """Files do not hold it, though their cluster may."""
+    """The dump does not hold the object, though its cluster may."""
 
 
 class Forbidden(WorldError):

@@ -33,7 +33,7 @@ def _after_backslash(escape: str) -> str:
 
 
 def _one_character(mark: str) -> str:
-    """A byte, with those that continue it in UTF-8."""
+    """A pattern for one escaped character: a byte, and those that continue it in UTF-8."""
     return rf"{mark}[c-fC-F][0-9a-fA-F](?:{mark}[89abAB][0-9a-fA-F]){{1,3}}|{mark}[0-9a-fA-F]{{2}}"
 
 
@@ -60,9 +60,9 @@ class Reading:
 
     text: str
     escaped: "Reading | None" = None
-    """The same, with one more layer."""
+    """The reading that this one came from, with one more layer of escaping."""
     escapes: list[tuple[int, int, int, int]] = field(default_factory=list)
-    """The start and end of each here, and then in `escaped`."""
+    """The start and end of each undone escape in this text, and then in `escaped`."""
 
     def in_original(self, span: Span) -> Span:
         if self.escaped is None:

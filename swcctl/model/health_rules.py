@@ -21,7 +21,7 @@ _PATH = re.compile(r"(spec|status)(\.[\w/-]+(\[\])?)*")
 
 
 class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """It may name a condition, and a field or an annotation. All that it names must match."""
+    """One case of a rule. It may name a condition, and a field or an annotation, and all must match."""
 
     health: Health
     condition: Words = ()
@@ -32,7 +32,10 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
     """A dotted path, such as `status.phase`. `status.nodes[].state` is that field of any entry."""
     annotation: str = ""
     value: Value | tuple[Value, ...] = msgspec.field(default=(), name="is")
-    """Without it, any value matches but an empty one, false and zero. An absent field is "" here."""
+    """The value to match.
+
+    By default any value matches except an empty one, false and zero. An absent field is "" here.
+    """
     shown_reason: str = msgspec.field(default="", name="as")
     message: str = ""
     message_from: str = ""
@@ -62,7 +65,7 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
 class HealthRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kind: Words
-    """As `Kind.group`, or `Kind` alone for the core group."""
+    """The kinds, as `Kind.group`, or `Kind` alone for the core group."""
     cases: tuple[Case, ...]
 
     def __post_init__(self) -> None:

@@ -29,12 +29,15 @@ class Kind:
     export: str = field(default="", compare=False)
     """The kcp APIExport that publishes it, if any."""
     shape: type[Any] | None = field(default=None, compare=False, repr=False)
-    """Its `spec` and `status`, where a controller describes them. The CRD is generated from this."""
+    """The type of its `spec` and `status`, where a controller describes them.
+
+    The CRD is generated from this.
+    """
     columns: tuple[Column, ...] = field(default=(), compare=False, repr=False)
     other_versions: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    """Those that its CRD serves beside the one that it stores, with the same schema."""
+    """The versions that its CRD serves besides the stored one, with the same schema."""
     scale: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    """That subresource's paths: of the replicas wanted, of those present, and perhaps of a selector."""
+    """The scale subresource's paths: spec replicas, status replicas, and optionally the label selector."""
 
     @property
     def api_version(self) -> str:

@@ -25,7 +25,7 @@ _ABOUT_A_CREDENTIAL = {
     *("mode", "method", "policy", "state", "status", "phase", "health", "reason", "message", "error"),
     *("ttl", "time", "second", "length", "count", "version", "enabled", "provider"),
 }
-"""How the names end of fields that tell where a credential is, or how it fares."""
+"""Suffixes of fields that describe a credential, such as its location or state, and do not hold it."""
 
 _QUOTED = r"""(?P<quote>\\{0,7}+["'])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n]))*+)"""
 _VALUE = re.compile(rf"\[?{_QUOTED}|(?P<bare>[^\s{{\[]\S*+)")
@@ -73,7 +73,7 @@ def masked(text: str) -> str:
 
 
 def masked_tree(tree: Any, name: str = "") -> Any:
-    """The same for JSON, where a field's name may say that it holds a credential."""
+    """Like `masked`, for JSON, where a field's name may say that it holds a credential."""
     if isinstance(tree, dict):
         # An environment variable, or a header.
         of_value = tree["name"] if isinstance(tree.get("name"), str) else name
@@ -87,7 +87,7 @@ def masked_tree(tree: Any, name: str = "") -> Any:
 
 
 def credentials_in(text: str) -> Iterator[Span]:
-    """They may overlap, and come in no order."""
+    """The spans of the credentials in the text. They may overlap, and come in no order."""
     for pattern in _BY_THEIR_LOOK:
         yield from (found.span(1) for found in pattern.finditer(text))
     yield from _in_paths(text)
@@ -96,7 +96,7 @@ def credentials_in(text: str) -> Iterator[Span]:
 
 
 def with_redacted(text: str, spans: Iterable[Span]) -> str:
-    """Spans that touch become one."""
+    """The text with each span redacted. Spans that touch become one."""
     pieces, done = list[str](), 0
     for start, end in sorted(spans):
         if start > done or not pieces:
@@ -107,7 +107,9 @@ def with_redacted(text: str, spans: Iterable[Span]) -> str:
 
 @lru_cache(maxsize=1024)
 def names_a_credential(name: str) -> bool:
-    """True of `PGPASSWORD` and `api-key`, and not of `secretName` or `topologyKey`."""
+    """Whether the name is a credential's: `PGPASSWORD` and `api-key`, but not `secretName`
+    or `topologyKey`.
+    """
     words = _words(name)
     if not words or words[-1].removesuffix("s") in _ABOUT_A_CREDENTIAL or words[-1] in _ABOUT_A_CREDENTIAL:
         return False
@@ -137,7 +139,7 @@ def _in_paths(text: str) -> Iterator[Span]:
 
 
 def _in_pairs(text: str) -> Iterator[Span]:
-    """`name=value`, `"name": "value"`, `Name: value` and `--name value`."""
+    """Credentials in `name=value`, `"name": "value"`, `Name: value` and `--name value`."""
     at = 0
     while pair := _NAME.search(text, at):
         name, joint, at = pair["name"][-128:], pair["joint"], pair.end()
@@ -155,7 +157,9 @@ def _in_pairs(text: str) -> Iterator[Span]:
 
 
 def _is_talk(pair: re.Match[str], value: re.Match[str]) -> bool:
-    """As in `cannot get secret: timed out`, or a taint's `key=dedicated`."""
+    """Whether the pair is ordinary text, as in `cannot get secret: timed out` or a taint's
+    `key=dedicated`.
+    """
     name = pair["name"].lower()
     if name.strip("-") == "key":
         return len(value[0]) < 16 or "/" in value[0] or not any(map(str.isdigit, value[0]))
@@ -166,7 +170,7 @@ def _is_talk(pair: re.Match[str], value: re.Match[str]) -> bool:
 
 
 def _in_variables(text: str) -> Iterator[Span]:
-    """A server that refuses a Pod template quotes its `env`, in JSON or in Go's syntax."""
+    """Credentials in a quoted `env`, in JSON or Go's syntax, as in a server's refusal of a Pod template."""
     at = 0
     while variable := _VARIABLE.search(text, at):
         at = variable.end()

@@ -216,7 +216,7 @@ def _decode(raw: bytes, shape: type[T]) -> T:
 
 
 def _meta_of(raw: bytes) -> Meta:
-    """Malformed owners count as none, so that they do not cost the whole object."""
+    """Parse the metadata. Malformed owner references are dropped, so that the object can still be read."""
     try:
         return _decode(raw, _Head).metadata
     except msgspec.ValidationError as error:

@@ -1,4 +1,4 @@
-"""Whose a child or a patch is, where an owner reference cannot say.
+"""Records who owns a child or a patch, where an owner reference cannot.
 
 A reference does not reach into another namespace, would have a retained child deleted, and does not tell
 two controllers of someone else's kind apart. So such a child, and each patch, carries an annotation.
@@ -20,12 +20,12 @@ _RETAINED = "retained"
 
 @lru_cache(maxsize=64)
 def short_hash(text: str) -> str:
-    """A pass over one object asks for the same few many times."""
+    """A short digest. Cached, since a pass over one object asks for the same few many times."""
     return sha256(text.encode()).hexdigest()[:10]
 
 
 def seal(bearer: Key) -> str:
-    """People and controllers copy annotations to other objects, where they must mean nothing."""
+    """A digest that ties a mark to its object, so that the mark means nothing if it is copied to another."""
     return short_hash(f"{bearer.kind.name}/{bearer.namespace}/{bearer.name}")
 
 
@@ -33,7 +33,7 @@ class Mark(NamedTuple):
     owner: str
     """Such as `databases.example.com/shop/main`, or for someone else's kind `replicator:secrets/shop/tls`."""
     uid: str
-    """Blank on a retained child, which belongs to any owner of that name."""
+    """The owner's uid. Empty on a retained child, which belongs to any owner of that name."""
 
     @classmethod
     def of(cls, owner: Object, prefix: str) -> Self:
@@ -43,7 +43,7 @@ class Mark(NamedTuple):
         return f"{self.owner} {self.uid or _RETAINED} {seal(bearer)}"
 
     def owner_key(self, prefix: str, kind: Kind, bearer: Key) -> Key | None:
-        """None if it is another controller's."""
+        """The owner's key, or None if the mark is another controller's."""
         its_prefix, namespace, name = self.owner.split("/", 2)
         return Key(kind, name, bearer.workspace, namespace) if its_prefix == prefix else None
 
@@ -53,7 +53,7 @@ class Mark(NamedTuple):
 
     @property
     def patch_manager(self) -> str:
-        """Each owner has a field manager of its own, so that one can withdraw its fields alone."""
+        """The patch's field manager. Each owner has its own, so that it can withdraw its fields alone."""
         return f"swcctl/{self.owner.partition('/')[0].partition(':')[0][:100]}/{short_hash(self.owner)}"
 
 
@@ -62,7 +62,7 @@ def owner_mark(child: Object) -> Mark | None:
 
 
 def patch_marks(obj: Object) -> list[Mark]:
-    """The last word of each is the digest of the patch."""
+    """The marks of the patches on an object. The last word of each annotation is the patch's digest."""
     texts = (text for name, text in obj.meta.annotations.items() if name.startswith(PATCH))
     return [mark for text in texts if (mark := _parsed(text.rpartition(" ")[0], obj.key))]
 
@@ -76,7 +76,7 @@ def is_beyond_references(child: Key, owner: Key) -> bool:
 
 
 def named_only(key: Key) -> Json:
-    """Applying this withdraws all that the manager has applied."""
+    """A body with only the object's name. Applying it withdraws all that the manager has applied."""
     metadata = {"name": key.name} | ({"namespace": key.namespace} if key.namespace else {})
     return {"apiVersion": key.kind.api_version, "kind": key.kind.name, "metadata": metadata}
 

@@ -10,7 +10,7 @@ POD = Kind("", "Pod", "pods", "v1", namespaced=True)
 
 
 class ContainerDetail(Shape, frozen=True):
-    """Of a container's state."""
+    """The details of a container's waiting, running or terminated state."""
 
     reason: str = ""
     message: str = ""
@@ -21,12 +21,12 @@ class ContainerDetail(Shape, frozen=True):
 
     @property
     def word(self) -> str:
-        """For an exit."""
+        """The exit in one word, as `kubectl get pods` shows it."""
         return self.reason or (f"Signal:{self.signal}" if self.signal else f"ExitCode:{self.exit_code}")
 
     @property
     def duration(self) -> timedelta | None:
-        """Of a run that has ended. One that never started has 1970 for its start."""
+        """How long a finished run lasted. One that never started has 1970 for its start."""
         started, finished = parse_time(self.started_at), parse_time(self.finished_at)
         if not (started and finished):
             return None

@@ -22,7 +22,7 @@ def parse_quantity(value: object) -> Fraction | None:
 
 
 def thousandths(value: object) -> int | None:
-    """Rounded up, as Kubernetes counts. Whole numbers add up far sooner than fractions."""
+    """A quantity in thousandths, rounded up as Kubernetes does. Integers add up far faster than fractions."""
     return _thousandths(str(value))
 
 
@@ -44,7 +44,7 @@ def format_quantity(amount: int, resource: str) -> str:
 
 
 def rounded_down(amount: int, resource: str) -> int:
-    """Bytes to whole mebibytes, which people can read."""
+    """Round an amount of bytes down to whole mebibytes, for readability."""
     return amount - amount % (1000 * 2**20) if _is_bytes(resource) else amount
 
 

@@ -26,7 +26,10 @@ class Sealed:
         return REDACTED
 
     def values(self, secret: str) -> dict[str, bytes]:
-        """As a server would store them. Raises Rejected, naming `secret`, if a server would refuse them."""
+        """The values as a server would store them.
+
+        Raises Rejected, naming `secret`, if a server would refuse them.
+        """
         values = {}
         for section, entries in self.sections.items():
             if not isinstance(entries, dict | None):

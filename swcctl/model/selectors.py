@@ -66,13 +66,13 @@ class Scope:
     """Which objects a command reconciles and shows. It never limits what those objects may read."""
 
     workspaces: tuple[str, ...] = ()
-    """Paths, each perhaps ending in `:*`. None at all means every workspace."""
+    """Workspace paths, each perhaps ending in `:*`. Empty means every workspace."""
     namespace: str | None = None
     labels: str = ""
     shards: tuple[str, ...] = ()
-    """The names of kcp shards. None at all means every shard."""
+    """The names of kcp shards. Empty means every shard."""
     shard_of: Callable[[str], str | None] = field(default=lambda _: None, compare=False)
-    """Where a workspace is, which only the world knows."""
+    """Gives a workspace's shard, which only the world knows."""
 
     def __post_init__(self) -> None:
         for pattern in self.workspaces:

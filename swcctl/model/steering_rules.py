@@ -1,4 +1,4 @@
-"""A steering rule: how the controller of a kind is asked for a pass, and for a pause.
+"""A steering rule: how the controller of a kind is asked to reconcile, and to suspend.
 
 The rules in the settings file and the built-in ones have this one format.
 """
@@ -70,15 +70,18 @@ class Suspension(Mark, frozen=True):
 class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     annotation: str = ""
     value: str = ""
-    """Without it, each request has a new one."""
+    """The annotation's value. By default each request has a new one."""
     condition: str = ""
-    """Set to True, in place of an annotation. It is answered when it is no longer so."""
+    """A condition to set to True, in place of an annotation.
+
+    The request is answered when it stops being True.
+    """
     echo: str = ""
     """The field to which the controller copies the annotation."""
     removed: bool = False
     """Whether the controller answers by removing the annotation."""
     changes: Words = ()
-    """Fields of which a change is the answer."""
+    """Fields whose change shows that the request was answered."""
     optional_answer: bool = False
     unless: tuple[Mark, ...] = ()
     effect: str = ""

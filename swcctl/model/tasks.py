@@ -88,7 +88,7 @@ class Tasks:
         self._running: set[asyncio.Task[None]] = set()
 
     def keep(self, name: str, work: Work, on_failure: OnFailure | None = None) -> asyncio.Task[None]:
-        """As `supervise`."""
+        """Start a task as `supervise` does, and keep it with the others."""
         task = supervise(name, work, on_failure)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
@@ -123,7 +123,7 @@ async def timeout_if(is_hopeless: Callable[[], Awaitable[object]], *, after: flo
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """On a daemon thread: an executor's would keep the process from exiting while the work hangs."""
+    """Run `work` on a daemon thread. An executor's thread would keep the process from exiting if it hangs."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

@@ -17,7 +17,7 @@ def format_time(moment: datetime) -> str:
 
 
 def format_micro_time(moment: datetime) -> str:
-    """Leases and Events need exactly six digits of fraction."""
+    """A MicroTime, with exactly six digits of fraction, as Leases and Events need."""
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
 
 

@@ -11,7 +11,7 @@ from swcctl.model.objects import Json
 
 
 class Health(StrEnum):
-    """Worst first."""
+    """An object's health, worst first."""
 
     FAILED = "failed"
     BLOCKED = "blocked"
@@ -84,7 +84,7 @@ class Cause:
 
     key: Key
     message: str
-    """Blank if that object's own status says it best."""
+    """What is wrong. Empty if that object's own status says it best."""
     advice: tuple[Advice, ...] = ()
     field: str = ""
     """The field of that object which is at fault, such as `spec.mode`, if one is."""

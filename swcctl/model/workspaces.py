@@ -12,7 +12,7 @@ class WorkspaceStatus(Shape, frozen=True):
 
 
 def workspace_key(path: str) -> Key:
-    """Of a path with a parent."""
+    """The key of the Workspace object for a path, which must have a parent."""
     parent, _, name = path.rpartition(":")
     return Key(WORKSPACE, name, parent)
 

@@ -14,7 +14,7 @@ from swcctl.render.triage import draw_problem, draw_summary
 from swcctl.session.command_lines import CommandLines
 
 _ROOM, _LONGEST_LINE, _MOST_LINES = 6000, 500, 16
-"""In characters, since names and commands take about three to a token."""
+"""The limits on a brief. Sizes are in characters, of which names and commands take about three to a token."""
 
 
 def triage_brief(triage: Triage, command_lines: CommandLines) -> str:

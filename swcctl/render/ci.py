@@ -46,7 +46,7 @@ def annotate_warnings(gate: Gate) -> None:
 
 
 def annotate_error(message: str) -> None:
-    """For a message that may begin with a file and line."""
+    """Print an error annotation, placed at the file and line that the message may begin with."""
     placed = _PLACED.match(message)
     print(_annotation("error", "swcctl", [inert(message)], placed and Origin(placed[1], int(placed[2]))))
 

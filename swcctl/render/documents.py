@@ -62,7 +62,7 @@ def _encoded(value: Any) -> str:
 
 
 def _escaped(encoded: str) -> str:
-    """JSON allows some active characters in its strings. A newline can only be layout."""
+    """Escape the control characters that JSON allows in strings. A raw newline is only layout, and stays."""
     if encoded.isascii() and "\x7f" not in encoded:
         return encoded
     return ACTIVE.sub(lambda found: "\n" if found[0] == "\n" else f"\\u{ord(found[0]):04x}", encoded)

@@ -18,13 +18,13 @@ _MOST_NAMED = 4
 
 
 class Printed:
-    """What has been printed so far, so that an error which a status and an Event both give stands once."""
+    """What has been printed so far, so that an error in both a status and an Event appears once."""
 
     def __init__(self, *texts: str) -> None:
         self._texts = list(texts)
 
     def add_if_new(self, words: str) -> bool:
-        """If so, it counts as said from now on."""
+        """Note the text as printed, and return whether it was new."""
         if any(gist(words) in each for each in self._texts):
             return False
         self._texts.append(words)
@@ -32,14 +32,14 @@ class Printed:
 
 
 def draw_tags(root: RootCause, now: datetime | None) -> Text:
-    """Its code, how sure it is, and its age."""
+    """The finding's code, how sure it is, and its age."""
     finding = root.finding
     age = f"  for {format_age((now - finding.since).total_seconds())}" if now and finding.since else ""
     return text((finding.code, "cyan"), (" (likely)" if finding.certainty == "likely" else "", "yellow"), age)
 
 
 def draw_words(root: RootCause, printed: Printed) -> Iterator[Text]:
-    """The sentence, the field and the evidence, less what has been said."""
+    """The finding's sentence, field and evidence, without what has been printed already."""
     finding, change = root.finding, root.finding.change
     if printed.add_if_new(finding.message):
         yield text(finding.message)

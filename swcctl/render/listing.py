@@ -20,7 +20,7 @@ Columns = dict[str, Callable[[ObjectHealth], Cell]]
 
 
 def place_columns(objects: Sequence[Object], keep: Collection[str] = ()) -> Columns:
-    """Only those that tell something, and those to `keep`."""
+    """The workspace and namespace columns, where they add information or are named in `keep`."""
     columns: Columns = {}
     if "WORKSPACE" in keep or any(obj.key.workspace != ROOT for obj in objects):
         columns["WORKSPACE"] = lambda row: row.object.key.workspace
@@ -115,7 +115,10 @@ class WatchPrinter:
         self._print([row for row in rows if row.verdict.health in wanted])
 
     def print_change(self, before: ObjectHealth | None, after: ObjectHealth | None) -> None:
-        """An object that leaves the wanted healths is printed once more, so that it is seen to."""
+        """Print a changed row.
+
+        An object that leaves the wanted healths is printed once more, to show that.
+        """
         if not any(row and row.verdict.health in self._wanted for row in (before, after)):
             return
         if before and after is None:

@@ -53,7 +53,7 @@ def _second(since_epoch: int) -> str:
 
 
 def _users_traceback(record: logging.LogRecord) -> str:
-    """Blank unless the record tells of a mistake in a user's code."""
+    """The traceback of a mistake in a user's code, if the record reports one."""
     error = record.exc_info and record.exc_info[1]
     if error and (record.name.startswith("swcctl.sdk") or passed_through_users_code(error)):
         return users_traceback(error)

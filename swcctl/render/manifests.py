@@ -25,7 +25,10 @@ def crds_text(controllers: Sequence[Controller[Any]]) -> str:
 def rbac_text(
     controllers: Sequence[Controller[Any]], namespace: str, lease: LeaseKey, tenant: str = ""
 ) -> str:
-    """`namespace` is the account's, and `tenant` the one to which its rights are confined."""
+    """The RBAC manifests.
+
+    `namespace` is the account's, and `tenant` the one to which its rights are confined.
+    """
     needs = rbac.all_needs(controllers, lease, tenant)
     run = f"swcctl run -n {tenant}" if tenant else "swcctl run"
     lines = [f"All that `{run}` needs, for the ServiceAccount {lease.name} in namespace {namespace}."]

@@ -28,6 +28,6 @@ def mark(health: Health) -> str:
 
 
 def tally(healths: Iterable[Health]) -> str:
-    """Such as `1 failed, 4 ready`."""
+    """Count the healths, as in `1 failed, 4 ready`."""
     counts = Counter(healths)
     return ", ".join(f"{counts[health]} {health}" for health in Health if counts[health])

@@ -54,7 +54,7 @@ def print_changes(reports: Sequence[Report]) -> None:
 
 
 def details(problem: Problem, command_lines: CommandLines) -> Iterator[tuple[str, str]]:
-    """(label, words), for every form of the report."""
+    """A problem's details as (label, text), shared by every form of the report."""
     report, roots = problem.report, problem.roots[:_MOST_ROOTS]
     yield "what", _message(report)
     for root in roots:

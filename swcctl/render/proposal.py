@@ -28,7 +28,7 @@ def draw_question(proposal: Proposal, world: str) -> Text:
 
 
 def draw_kept(proposal: Proposal) -> Iterator[Text]:
-    """For one that is not applied, since it would be undone."""
+    """Show a proposal that is not applied, because something would revert it."""
     yield text((f"Nothing was written, since {proposal.keeper} would undo it.", "bold yellow"))
     yield from (text("Make this change there:"), text())
     yield from map(text, as_yaml(proposal.patch).splitlines())

@@ -14,7 +14,7 @@ _GAP = 3
 
 
 class Table:
-    """Columns only ever widen, so rows printed later still line up."""
+    """A table whose columns only ever widen, so that rows printed later still line up."""
 
     def __init__(self, headers: Sequence[str], *, crop: bool = True) -> None:
         self._headers: Sequence[str] | None = headers

@@ -9,7 +9,7 @@ from swcctl.render.marks import COLOURS, mark
 
 
 def text(*parts: str | tuple[str, str] | Text) -> Text:
-    """From plain strings and (string, style) pairs, each made inert."""
+    """Build a Text from plain strings and (string, style) pairs, each made inert."""
     line = Text()
     for part in parts:
         if isinstance(part, Text):
@@ -25,7 +25,7 @@ def badge(health: Health) -> Text:
 
 
 def show(*renderables: RenderableType) -> None:
-    """Lines are left for the terminal to wrap, so that a command can be copied, and a pipe searched."""
+    """Print without wrapping, so that a command can be copied and piped output can be searched."""
     console = Console(highlight=False, soft_wrap=True)
     for renderable in renderables:
         console.print(renderable)

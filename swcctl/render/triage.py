@@ -94,7 +94,7 @@ def draw_problem(problem: Problem, command_lines: CommandLines, now: datetime | 
 
 
 def draw_reach(problem: Problem) -> Iterator[Text]:
-    """The other objects that have the fault, and those that suffer by it."""
+    """The other objects that have the fault, and those that it affects."""
     root, similar = problem.root, problem.root.similar
     # The Pods of one workload need no naming, since the workload is named.
     if apart := [key for key in similar if key.kind != POD or key.place != root.key.place]:
@@ -107,7 +107,10 @@ def draw_reach(problem: Problem) -> Iterator[Text]:
 
 
 def _some_names(keys: list[Key], beside: Key) -> str:
-    """Of namesakes in many namespaces, one is named and the rest are counted."""
+    """A short list of names.
+
+    A name that recurs in many namespaces is given once, and the rest are counted.
+    """
     named: dict[str, Key] = {}
     for key in keys:
         if str(key) not in named or key.place == beside.place:
@@ -117,7 +120,7 @@ def _some_names(keys: list[Key], beside: Key) -> str:
 
 
 def draw_mark(root: RootCause) -> Text:
-    """A health is shown only if it is the object's own, as `get` would give it."""
+    """The root cause's badge. A health is shown only if it is the object's own, as `get` would give it."""
     state = root.chain[-1].state
     if state is not State.PRESENT:
         return text((f"∅ {state}", "bold red"))

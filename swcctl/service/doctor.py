@@ -74,7 +74,7 @@ async def lacks_namespace(resources: Resources, lease: LeaseKey) -> bool:
 
 
 def check_passes(controller: Controller[Any], reports: Sequence[Report]) -> Iterator[Check]:
-    """What a dry run met with: other writers, and outside services."""
+    """Checks on what a dry run found: other writers, and outside services."""
     writers = Counter(
         (report.managed_by, is_served_elsewhere(controller.kind, report.before, report.managed_by))
         for report in reports
@@ -104,7 +104,7 @@ def check_passes(controller: Controller[Any], reports: Sequence[Report]) -> Iter
 
 
 def check_reads(controller: Controller[Any], reports: Sequence[Report], tenant: str) -> list[Check]:
-    """No declaration tells that a function reads beyond the namespace of `-n`."""
+    """Report reads outside the namespace of `-n`, which no declaration would reveal."""
     refused = {
         f"{topic.kind.resource} in {f'namespace {topic.namespace}' if topic.namespace else 'all namespaces'}"
         for report in (reports if tenant else ())

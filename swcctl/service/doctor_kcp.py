@@ -59,7 +59,10 @@ async def kcp_refusals(
 
 
 async def workspace_refusals(world: KcpWorld, needs: list[Need], scope: Scope) -> list[str]:
-    """For kinds that no export publishes: nothing, if one workspace of the scope allows all the needs."""
+    """The refusals for kinds that no export publishes.
+
+    Empty if one workspace of the scope allows all the needs.
+    """
     paths = list(filter(scope.has_workspace, (await world.tree.walk()).paths))
     if await _allowed_in_any(world, paths, needs):
         return []
@@ -153,7 +156,10 @@ class _Checkup:
         return list(map(self._outage, outages.values()))
 
     def _outage(self, error: ShardUnavailable) -> Check:
-        """A replica that has been given other shards can do without this one."""
+        """The check for a shard that is down.
+
+        A replica that has been given other shards can do without it.
+        """
         shards = self._world.shards
         is_needed = self._world.scope.has_shard(error.shard) or error.shard not in shards.registered
         detail = f"it is unavailable, so its objects are unknown: {error.problem}"
@@ -233,7 +239,7 @@ class _Checkup:
         return await self.grant(export.workspace, publishing.PROVIDER_ROLE, "--for", "role")
 
     async def grant(self, workspace: str, role: str, *options: str) -> str:
-        """`auth reconcile` only adds, so a role that is in use loses nothing."""
+        """The command that grants a role. `auth reconcile` only adds, so a role in use loses nothing."""
         user, adding = await self._user(), self._kubectl(workspace, "auth", "reconcile", "-f", "-")
         words = ("clusterrolebinding", f"{role}-{user}", f"--clusterrole={role}", f"--user={user}")
         binding = self._kubectl(workspace, "create", *words, "--dry-run=client", "-o", "yaml")

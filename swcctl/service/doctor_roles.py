@@ -47,19 +47,21 @@ class _Grant(NamedTuple):
     report: Report
     waiver: Need
     rights: Sequence[Need] | None
-    """None if they cannot be read, or cannot be put in `rights`."""
+    """The rights that it grants. None if they cannot be read, or cannot be expressed as Needs."""
     is_of_anothers_role: bool = False
 
     @property
     def is_unread(self) -> bool:
-        """Then only the server's answer to the dry run can tell."""
+        """Whether the role's rules are unknown, so that only the server's answer to the dry run can tell."""
         return self.is_of_anothers_role and self.rights is None
 
 
 async def check_roles(
     session: Session, controller: Controller[Any], reports: Sequence[Report]
 ) -> list[Check]:
-    """Whoever runs this may have more rights than the operator, so the printed role is the measure."""
+    """Check roles among the children against the operator's printed role, not the rights of whoever runs
+    this.
+    """
     if not any(kind.group == RBAC for kind in (*controller.owns, *controller.patches)):
         return []
     name, chosen = f"{controller.name}: roles", session.controllers
@@ -118,7 +120,10 @@ async def _grants(session: Session, reports: Sequence[Report]) -> AsyncIterator[
 
 
 def _stated(trace: Trace) -> Iterator[tuple[Key, _RoleOrBinding]]:
-    """Those that are in place count too, since the next change to one would be refused."""
+    """The roles and bindings that a pass states.
+
+    Existing ones count, since their next change would be refused.
+    """
     reads = (read for read in trace.reads if isinstance(read.topic, Key) and read.via == CHILD_FIELD)
     live = (obj for read in reads for obj in read.objects if APPLIED in obj.meta.annotations)
     bodies: dict[Key, Json | None] = {obj.key: obj.body() for obj in live if obj.key.kind.group == RBAC}

@@ -37,11 +37,11 @@ class _OpenApi(msgspec.Struct):
 class _Served(NamedTuple):
     schema: Json
     workspace: str = ""
-    """Blank unless each workspace has a schema of its own."""
+    """The schema's workspace. Empty unless each workspace has its own."""
 
 
 async def check_schema(session: Session, controller: Controller[Any]) -> list[Check]:
-    """Only what is wrong. A kind that is not served is for other checks to report."""
+    """Report only the schema's faults. A kind that is not served is for other checks to report."""
     name, kind = f"{controller.name}: schema", controller.kind
     if controller.foreign or "." not in kind.group:
         return []  # A foreign kind gets no status, and a built-in one has no schema that could be mended.
@@ -62,7 +62,7 @@ async def check_schema(session: Session, controller: Controller[Any]) -> list[Ch
 
 
 def pruned_status_fields(controller: Controller[Any], served: Json) -> tuple[str, ...]:
-    """A field is safe if the schema has any of its spellings."""
+    """The status fields that the served schema would prune under all of their spellings."""
 
     def pruned(fields: Json) -> list[str]:
         return list(_pruned("", {"properties": {"status": {"properties": fields}}}, served))
@@ -77,7 +77,10 @@ def pruned_status_fields(controller: Controller[Any], served: Json) -> tuple[str
 
 
 def _pruned(path: str, written: Json, served: Json) -> Iterator[str]:
-    """As a server prunes: a named field follows its own schema, even where unknown ones are kept."""
+    """The paths that a server would prune.
+
+    A named field follows its own schema, even where unknown ones are kept.
+    """
     keeps_unknown = KEEP_UNKNOWN.items() <= served.items()
     if "items" in written:
         # An array that keeps unknown fields keeps those of its items.
@@ -136,7 +139,7 @@ async def _schema_at(resources: Resources, kind: Kind) -> Json | None:
 
 
 def _remedy(session: Session, controller: Controller[Any], workspace: str) -> str:
-    """An edit, since the schema may be someone else's, and swcctl's own would replace the rest of it."""
+    """A command to edit the schema. Installing swcctl's own could replace the rest of someone else's."""
     world, kind = session.cluster, controller.kind
     kubectl = ["kubectl", *CommandLines(session).cluster_flags()]
     is_loaded = controller in session.roster.loaded

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 async def serve_probes(
     listen: Listen, registry: CollectorRegistry, obstacles: Callable[[], list[str]]
 ) -> AsyncIterator[None]:
-    """It shares the controllers' event loop, so an answer on `/healthz` shows that they are not stuck."""
+    """Serve on the controllers' event loop, so that an answer on `/healthz` shows that they are not stuck."""
 
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")

@@ -50,7 +50,7 @@ class Service:
         self._started = False
 
     async def run(self) -> None:
-        """Until cancelled. Raises LeaseLost, by which time nothing more is being written."""
+        """Run until cancelled. Raises LeaseLost, by which time nothing more is being written."""
         grace = STOP_GRACE
         async with AsyncExitStack() as stack:
             await self._equip(stack)
@@ -203,7 +203,7 @@ def lease_key(session: Session) -> LeaseKey:
 
 
 async def usable_lease(session: Session) -> LeaseKey:
-    """The usual one, but for a tenant who may hold it only in the namespace of `-n`."""
+    """The Lease to use: the usual one, or the one in the namespace of `-n` if a tenant may hold only that."""
     assert session.cluster
     usual, tenant = lease_key(session), namespace_of(session.controllers, session.scope)
     is_fixed = session.settings.read(ServiceSettings).lease_namespace or isinstance(session.cluster, KcpWorld)

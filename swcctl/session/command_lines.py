@@ -71,12 +71,12 @@ class CommandLines:
         return shlex.join(["swcctl", *words, *world, *config, *(["--offline"] if flags.offline else [])])
 
     def _is_on_cluster(self, key: Key) -> bool:
-        """An overlaid object is to be mended in its file."""
+        """Whether to fix the object on the cluster. An overlaid object is fixed in its file."""
         obj = self._session.engine.cache.peek(key)
         return bool(self._session.cluster) and not (obj and obj.origin)
 
     def _is_dumped(self, key: Key) -> bool:
-        """A dump is a picture of a cluster, so editing it would mend nothing."""
+        """Whether the object comes from a dump, where editing the file would fix nothing."""
         obj = self._session.engine.cache.peek(key)
         return bool(obj and ownership(obj).uid)
 

@@ -30,7 +30,7 @@ async def connect(
     as_service: bool = False,
     discovers: bool = False,
 ) -> AsyncIterator[ClusterWorld]:
-    """For a caller that `discovers`, that shares a round trip with telling kcp from Kubernetes."""
+    """Connect to the cluster. With `discovers`, discovery shares a round trip with the test for kcp."""
     credentials = load_credentials(flags.kubeconfig, flags.context)
     client = ApiClient(credentials, transport=for_a_service if as_service else for_commands)
     try:
@@ -42,7 +42,7 @@ async def connect(
 
 
 async def _is_kcp(server: Server) -> bool:
-    """Usually in one round trip, which also shows that the server is there and takes the credentials."""
+    """Whether the server is kcp. This usually takes one round trip, which also tests the credentials."""
     if server.named:
         try:
             async with timeout_if(partial(_is_front_proxy, server), after=server.client.timeouts.suspicious):

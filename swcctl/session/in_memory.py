@@ -16,7 +16,7 @@ from swcctl.session.session import Session
 
 
 async def current_health(session: Session, objects: list[Object], *, in_bulk: bool) -> list[ObjectHealth]:
-    """As stored on a cluster or in its dump; otherwise, as a reconcile leaves them."""
+    """The objects' health: as stored for a cluster or a dump, and otherwise after a reconcile."""
     engine = session.engine
     only = frozenset(obj.key for obj in objects if not was_dumped(engine, obj))
     if session.cluster or session.flags.overlay or not only:

@@ -16,7 +16,7 @@ SHORTEST_REST, _REST = 3.0, 10
 
 
 async def judged(session: Session, kinds: Sequence[Kind] = (), progress: Progress | None = None) -> Triage:
-    """Of every kind, unless some are given."""
+    """Triage the given kinds, or else all of them."""
     home = session.cluster.client.credentials.namespace if session.cluster else None
     ignores = session.settings.read(IgnoreSettings).on(utc_now().date())
     found = await triage(session.engine, session.scope, kinds or None, progress, home, ignores)
@@ -33,7 +33,7 @@ async def kinds_named(session: Session, names: Sequence[str]) -> list[Kind]:
 async def judged_if_any(
     session: Session, names: Sequence[str], progress: Progress | None = None, *, is_gate: bool = False
 ) -> Triage:
-    """Raises InputError if there is nothing to judge."""
+    """Like `judged`, but raises InputError if there is nothing to judge."""
     refuse_empty_inputs(session)
     kinds = await kinds_named(session, names)
     result = await judged(session, kinds, progress)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 ENTRY_POINTS = "swcctl.controllers"
 
 _folders: list[str] = []
-"""Those that loading has added to `sys.path`."""
+"""The folders that loading has added to `sys.path`."""
 
 
 class ImportFailed(InputError):
@@ -49,7 +49,7 @@ def installed() -> "EntryPoints":
 
 
 def load_installed(name: str) -> list[Controller[Any]]:
-    """What the entry point names. Of a module, that is the controller of this name, or else all of them."""
+    """Load an entry point's controllers. From a module, that is the one of this name, or else all of them."""
     entries = {entry.value: entry for entry in installed().select(name=name)}
     if len(entries) > 1:
         choices = " and ".join(sorted(entries))
@@ -92,7 +92,7 @@ def _import_module(name: str) -> ModuleType:
 
 
 def _import_file(source: str) -> ModuleType:
-    """As a module of a private package for its folder, so that an `operator.py` hides nothing of Python's."""
+    """Import a file within a private package, so that an `operator.py` does not shadow Python's."""
     path = Path(source).resolve()
     package = f"_loaded_{sha256(bytes(path.parent)).hexdigest()[:8]}"
     name = f"{package}.{path.stem.replace('.', '_')}"
@@ -165,6 +165,6 @@ def _importing(source: str) -> Iterator[None]:
 
 
 def _show_log_of(module: str) -> None:
-    """At swcctl's own level. Other packages stay at warnings."""
+    """Show the module's log at swcctl's own level. Other packages stay at warnings."""
     logger = logging.getLogger(module.partition(".")[0])
     logger.setLevel(logger.level or logging.getLogger("swcctl").level)

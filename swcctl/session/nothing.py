@@ -15,7 +15,7 @@ _IN_EVERY_NAMESPACE = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-c
 
 
 def refuse_empty_inputs(session: Session) -> None:
-    """A generator that failed must not hide behind the other inputs."""
+    """Refuse any empty input, so that a generator that failed is not hidden by the other inputs."""
     for manifests in (session.files.manifests if session.files else None, session.overlay):
         if manifests and manifests.empty_inputs:
             raise InputError(str(manifests.empty_inputs[0]))
@@ -36,7 +36,7 @@ def selected(session: Session, kinds: Sequence[Kind] = ()) -> str:
 async def refuse_empty_triage(
     session: Session, result: Triage, kinds: Sequence[Kind], *, is_gate: bool
 ) -> None:
-    """A namespace that exists and is empty is a true answer, unless a gate was to judge what is in it."""
+    """Refuse a triage of nothing. An existing empty namespace is a valid answer, except for a gate."""
     if is_gate and session.sample:
         raise InputError("no cluster is configured, and --fail-on does not judge the sample world")
     objects = [row.object for row in result.objects]
@@ -56,7 +56,7 @@ async def refuse_empty_triage(
 
 
 async def refuse_absent_namespace(session: Session) -> None:
-    """Cluster-wide objects are reconciled under any `-n`, and must not hide a mistyped one."""
+    """Refuse a namespace that does not exist. Cluster-scoped objects would otherwise hide a mistyped `-n`."""
     if session.scope.namespace and session.cluster and not session.overlay:
         await _is_known_to_exist(session, session.scope.namespace)
 

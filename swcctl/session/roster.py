@@ -24,23 +24,23 @@ class LoadSettings(msgspec.Struct, frozen=True):
 
 
 class Roster(msgspec.Struct, frozen=True):
-    """The built-in controllers are slow to import, so only the properties do that."""
+    """A command's controllers. The built-in ones are slow to import, so only the properties import them."""
 
     named: tuple[Controller[Any], ...]
     loaded: tuple[Controller[Any], ...]
-    """Those that are not built in, chosen or not."""
+    """The controllers that are not built in, chosen or not."""
     flags: tuple[str, ...]
-    """What makes another command choose the same."""
+    """The flags that make another command choose the same controllers."""
     has_built_in_settings: bool
 
     @property
     def chosen(self) -> tuple[Controller[Any], ...]:
-        """Those that run."""
+        """The controllers that run."""
         return self.named or all_controllers()
 
     @property
     def every(self) -> tuple[Controller[Any], ...]:
-        """Each explains its kind, whether or not it runs."""
+        """All controllers. Each explains its kind, whether or not it runs."""
         return (*all_controllers(), *self.loaded)
 
     @property

@@ -43,13 +43,13 @@ class Session:
     roster: Roster
     engine: Engine
     scope: Scope
-    """Every namespace, unless one was named."""
+    """The objects to work on. It covers every namespace, unless one was named."""
     _kinds: Callable[[], tuple[Kind, ...]]
     settings: Settings
     cluster: "ClusterWorld | None"
     files: "FilesWorld | None"
     sample: "SampleWorld | None"
-    """Of these three, the one that the world stands on is set."""
+    """Only one of `cluster`, `files` and `sample` is set: the one that the world is based on."""
     recording: "Recording | None"
     overlay: "Manifests | None"
     beneath: World
@@ -57,7 +57,7 @@ class Session:
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
-        """Those of the chosen controllers."""
+        """The kinds of the chosen controllers."""
         return self._kinds()
 
     @property
@@ -81,17 +81,17 @@ class Session:
 
     @property
     def controllers(self) -> list[Controller[Any]]:
-        """The chosen ones, less any that are off in this world."""
+        """The chosen controllers, except any that are off in this world."""
         return [self.engine.reconcilers[kind].controller for kind in self.kinds]
 
     def manager_options(self, **choices: Any) -> ManagerOptions:
-        """For the session's scope. Under an overlay it is always a dry run."""
+        """The manager's options for the session's scope. Under an overlay it is always a dry run."""
         options = ManagerOptions(self.scope, **choices)
         return replace(options, dry_run=True) if self.flags.overlay else options
 
     @asynccontextmanager
     async def afresh(self, world: World | None = None) -> AsyncIterator["Session"]:
-        """The same world unless another is given, with an engine that fetches what it reads now."""
+        """A session whose engine reads everything anew, on the same world unless another is given."""
         fresh = self.with_own_engine(world or self.world, one_shot=True)
         try:
             yield fresh
@@ -99,7 +99,10 @@ class Session:
             await fresh.engine.close()
 
     def with_own_engine(self, world: World, *, one_shot: bool, offline: bool = False) -> "Session":
-        """Its cache starts empty. The caller closes the engine, which ends its watches."""
+        """A copy with a new engine and an empty cache.
+
+        The caller closes the engine, which ends its watches.
+        """
         environment = self.engine.environment
         environment = replace(environment, one_shot=one_shot, offline=offline or environment.offline)
         return replace(self, engine=self.engine.over(Cache(world), environment))
@@ -210,7 +213,7 @@ def _bound(controllers: Iterable[Controller[Any]], settings: Settings) -> dict[C
 
 
 def _has_observations(files: "FilesWorld | None") -> bool:
-    """Whoever gives these wants the controllers to decide afresh."""
+    """Whether the files hold Observations, which ask the controllers to decide afresh."""
     return bool(files and any(key.kind == OBSERVATION for key in files.loaded))
 
 

@@ -31,7 +31,7 @@ class Settings:
         self._path = path
         self._flags = {name: value for name, value in flags.items() if value is not None}
         self.defaults: Mapping[str, Any] = {}
-        """Those of a recording or of the sample world, which everything else beats."""
+        """The settings of a recording or of the sample world, which every other source overrides."""
         self._text = _read(path) if path else ""
         try:
             written = tomllib.loads(self._text)

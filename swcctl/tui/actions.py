@@ -79,7 +79,7 @@ class Actions:
                 await self._tell_outcome(steering.resume(self._session, obj))
 
     async def fix(self, obj: Object, fault: Hashable = None) -> None:
-        """Of the object's faults, only `fault`, if that is among them."""
+        """Fix the object: only `fault`, if it has that one."""
         async with self._reporting("Nothing was written"), self._session.afresh() as fresh:
             if not (present := await read_into(fresh, obj.key)):
                 raise Refusal(f"{obj.key.in_full} is gone")
@@ -111,7 +111,7 @@ class Actions:
             await self._change(obj, lambda workload, _: remedies.scaling(workload, int(typed)))
 
     async def other_context(self) -> str | None:
-        """The one that the user has chosen and confirmed, if it answers."""
+        """Ask the user for another context, and return it if it is confirmed and its cluster answers."""
         assert self._session.cluster
         present = self._session.cluster.client.credentials.context
         others = {
@@ -130,14 +130,14 @@ class Actions:
         return None
 
     def tell(self, words: str, title: str = "") -> None:
-        """With a title, it is a failure."""
+        """Show a notification. With a title, it is shown as an error."""
         severity: Any = "error" if title else "information"
         self._app.notify(
             inert(words), title=title, severity=severity, timeout=10 if title else 4, markup=False
         )
 
     async def _change(self, obj: Object, make: Callable[[Object, Evidence], Remedy]) -> None:
-        """Of the workload that the object is, or belongs to."""
+        """Propose and apply a change to the workload that the object is, or belongs to."""
         async with self._reporting("Nothing was written"), self._session.afresh() as fresh:
             evidence = Evidence(fresh.engine, reads_logs=False)
 
@@ -149,7 +149,7 @@ class Actions:
             await self._apply(await proposed(fresh, evidence, remedy))
 
     async def _apply(self, proposal: Proposal, cause: Sequence[Text] = ()) -> bool:
-        """Whether it was confirmed, and written."""
+        """Ask for confirmation and write. Returns whether it was written."""
         lines = [*cause, *draw_proposal(proposal)]
         if proposal.keeper:
             story = Text("\n").join([*lines, text(), *draw_kept(proposal)])

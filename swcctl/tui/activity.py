@@ -43,7 +43,10 @@ class Activity(Pane):
 
     @property
     def subject(self) -> Key | None:
-        """None while the newest entry is being followed, since that changes under the user's finger."""
+        """The selected object.
+
+        None while following the newest entry, which may change just as a key is pressed.
+        """
         return self.rows.selected.key if self.rows.selected and self.rows.pinned else None
 
     def pin(self) -> None:

@@ -1,4 +1,4 @@
-"""The dashboard's frame: which view is in sight, the way back, and the keys that work everywhere."""
+"""The dashboard's frame: which view is shown, the history of views, and the keys that work everywhere."""
 
 import asyncio
 import signal
@@ -65,7 +65,7 @@ _ACTIONS = {
     "suspend": ("s", "Suspend or resume", "Suspend the selection, or resume it"),
     "switch_context": ("X", "Switch context", "Open another cluster of the kubeconfig"),
 }
-"""Those that `--readonly` removes, with their keys and their entries in the palette."""
+"""The actions that `--readonly` removes, with their keys and their entries in the palette."""
 
 
 class Dashboard(App[None]):
@@ -124,9 +124,9 @@ class Dashboard(App[None]):
         self.panes: dict[str, Pane] = {str(pane.id): pane for pane in panes}
         self._switcher = ContentSwitcher(*panes)
         self._trail: list[tuple[str, Key | None]] = [("triage", None)]
-        """The views that led here, and last the one in sight."""
+        """The views that led here, ending with the current one."""
         self.next_context = ""
-        """The context on which to open again, once it has ended."""
+        """The context on which to reopen the dashboard after it exits."""
 
     @property
     def pane(self) -> Pane:
@@ -257,7 +257,7 @@ class Dashboard(App[None]):
         self.action_tab(event.view)
 
     def _travel(self, destination: Destination) -> None:
-        """A list is a fresh start, with no way back."""
+        """Go to a destination. Opening a list clears the history of views."""
         view, kind, namespace = destination
         if view == "quit":
             self.exit()
@@ -302,11 +302,11 @@ class Dashboard(App[None]):
         self.run_worker(self._actions.on(key or self.pane.subject, act))
 
     def _fatal_error(self) -> None:
-        """Textual's own report prints local variables, and a token may be among them."""
+        """Report a crash without Textual's dump of local variables, which may hold a token."""
         self.panic(Text("\n").join(map(text, format_exc().splitlines())))
 
     async def run_in(self, terminal: Terminal) -> int:
-        """Returns the exit code. If it is cancelled, it first gives the terminal back."""
+        """Run the dashboard and return the exit code. If cancelled, it first restores the terminal."""
         self.driver_class = terminal.driver()
         running, minding = (
             asyncio.create_task(self.run_async()),

@@ -30,7 +30,7 @@ _OF_CONTROLLERS = ("overview", "relays-live")
 
 class Destination(NamedTuple):
     view: str
-    """Blank to stay in the view that is on show."""
+    """The view to open. Empty to stay in the current one."""
     kind: Kind | None = None
     namespace: str = ""
     """`all`, a name, or blank to keep the one that is chosen."""
@@ -74,7 +74,7 @@ class Directory:
             self._namespaces, self._knows_every_namespace = names - {""}, True
 
     def first(self) -> Destination:
-        """Where the dashboard opens unless told: the overview where the controllers have work."""
+        """The view to open by default: the overview, if the controllers have work."""
         session = self._session
         wanted = self.has_controllers and not session.sample
         if session.files:
@@ -86,7 +86,7 @@ class Directory:
         return POD if POD in self.kinds or not self.kinds else self.kinds[0]
 
     def find(self, typed: str) -> Destination:
-        """Raises InputError."""
+        """The destination that the text names. Raises InputError."""
         word, *rest = typed.lower().split() or [""]
         if rest[1:]:
             raise InputError("write a kind and at most one namespace, such as: pods kube-system")
@@ -145,7 +145,7 @@ _NO_FIT = 3
 
 
 def _fit(typed: str, names: list[str]) -> int:
-    """0 for one of the names, 1 for the start of one, and 2 for any part of one."""
+    """Rank a match: 0 for a whole name, 1 for a prefix, and 2 for a substring."""
     if typed in names:
         return 0
     if any(name.startswith(typed) for name in names):

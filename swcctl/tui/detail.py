@@ -73,7 +73,7 @@ class Detail(FollowingPane):
         choose(self.app, "Go to", causes, go)
 
     def toggle_yaml(self) -> None:
-        """A narrow screen has room for one side only."""
+        """Switch between the explanation and the YAML, since a narrow screen has room for only one."""
         self.toggle_class("yaml")
         self.query_one("#yaml" if self.has_class("yaml") else "#story").focus()
 
@@ -106,7 +106,10 @@ class Detail(FollowingPane):
             self.refresh_bindings()
 
     def _may_ask_sources(self, obj: Object) -> bool:
-        """Only those that this process follows anyway."""
+        """Whether to contact the object's outside sources.
+
+        Only those that this process already follows are asked.
+        """
         table = self.watching(obj.key)
         row = table.health_table.rows[obj.key] if table else None
         hosted = self.live.service is not None or bool(self.live.session.flags.overlay)

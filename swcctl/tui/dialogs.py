@@ -45,13 +45,13 @@ class Dialog(ModalScreen[str | None]):
     AUTO_FOCUS = "*"
 
     def action_close(self, answer: str | None = None) -> None:
-        """Only the first time: two keys that arrive together may both ask for it."""
+        """Close the dialog, but only once: two keys that arrive together may both ask for it."""
         if self.is_active:
             self.dismiss(answer)
 
 
 class Confirm(Dialog):
-    """Ends with None for no, and otherwise with what was typed, if it asks for anything."""
+    """A yes-or-no dialog. It returns None for no, and otherwise any text that it asked for."""
 
     BINDINGS = [
         Binding("escape,n", "close", "No"),
@@ -61,7 +61,7 @@ class Confirm(Dialog):
     ]
 
     def __init__(self, question: Text, asking: str = "", story: Text | None = None) -> None:
-        """The story comes first, and scrolls. The question is always in sight."""
+        """`story` is shown above the question, and scrolls. The question is always visible."""
         super().__init__()
         self._question, self._asking, self._story = question, asking, story
 
@@ -92,7 +92,7 @@ class Confirm(Dialog):
 
 
 class Picker(Dialog):
-    """Ends with the name of one of the choices, or with None."""
+    """A dialog that returns the name of one of the choices, or None."""
 
     BINDINGS = [Binding("escape,q", "close", "Close")]
 
@@ -117,7 +117,7 @@ class Picker(Dialog):
 
 
 def choose(app: App[Any], title: str, choices: Iterable[str], then: Callable[[str | None], None]) -> None:
-    """It asks only if there are several."""
+    """Call `then` with one of the choices, asking the user only if there are several."""
     lines = {choice: text(choice) for choice in choices}
     if len(lines) > 1:
         app.push_screen(Picker(title, lines), then)

@@ -100,7 +100,7 @@ class ObjectEvents(FollowingPane):
         super().tick()
 
     async def draw(self, key: Key) -> Iterable[Topic]:
-        """Unlike `recent_events`, it does not take a refusal for no Events."""
+        """Load the object's Events. Unlike `recent_events`, it reports a refusal."""
         world = self.live.session.world
         if obj := await world.get(key):
             self._events = among(obj, await events_about(world, key))[::-1]
@@ -122,7 +122,7 @@ class _About(Shape, frozen=True):
 
 
 class EventTable(Pane):
-    """It stands in for the table of a kind, since an Event has no health to show."""
+    """The table of Events. It replaces the usual table of a kind, since an Event has no health."""
 
     def __init__(self, live: Live, directory: Directory) -> None:
         super().__init__(live, "event-table")
@@ -167,7 +167,7 @@ class EventTable(Pane):
                     self._by_source[after.object.key] = event
 
     def _involved(self, event: Object) -> Object:
-        """As much of the object as the Event tells."""
+        """A stub of the Event's involved object."""
         about, kinds = event.read(_About).involved_object, self._directory.kinds
         kind = guess_kind(about.api_version, about.kind, namespaced=bool(about.namespace))
         kind = kinds[kinds.index(kind)] if kind in kinds else kind

@@ -17,14 +17,17 @@ PERIOD = 1.0
 _GROWTH, _FEWEST_BLOCKS = 0.25, 10_000
 """It collects when memory has grown by this share of what the last collection left, and by so many blocks."""
 _SHORTEST_REST, _REST = 60.0, 1000
-"""A few large blocks are hardly any growth, so it also collects after `_REST` times its last pause."""
+"""A few large blocks hardly show as growth, so it also collects after `_REST` times its last pause."""
 _BUSY, _LONGEST_WAIT = 0.3, 5
-"""While this share of a core is in use it waits, for at most so many periods. Work frees much as it ends."""
+"""It waits while this share of a core is in use, for at most this many periods.
+
+Finished work frees memory.
+"""
 
 
 @asynccontextmanager
 async def collecting() -> AsyncIterator[None]:
-    """What exists on entry, which is mostly modules, is left out. That keeps each pause short."""
+    """Collect garbage in the background. Objects that exist on entry are frozen, which keeps pauses short."""
     tasks, thresholds = Tasks(), gc.get_threshold()
     gc.freeze()
     gc.set_threshold(4_000, 5, 400)  # Python's own collections are kept to the young objects.

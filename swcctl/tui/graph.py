@@ -109,7 +109,7 @@ class GraphPane(FollowingPane):
 
 
 async def _owners(engine: Engine, obj: Object) -> list[Branch]:
-    """From the topmost down."""
+    """The object's owners, from the topmost down."""
     evidence = Evidence(engine)
     owners = await evidence.settled(lambda: evidence.owners(obj))
     verdicts = await evidence.settled(lambda: {each.key: evidence.health(each) for each in owners})

@@ -18,7 +18,7 @@ from swcctl.tui.pane import Freshness, Words
 
 
 def connection(live: Live, view: Freshness) -> Text:
-    """A word or two for the header: the worst of the watches, and of the view in sight."""
+    """A word or two for the header: the worst state of the watches and of the current view."""
     parts = [part for _, part in _parts(*live.watched)]
     states = {part.state for part in parts}
     lost = "stale" in states or any(part.error for part in parts if part.state == "unsynced")
@@ -37,7 +37,7 @@ def connection(live: Live, view: Freshness) -> Text:
 
 
 def trouble(live: Live) -> Text:
-    """What makes the screen less than the truth; nothing if all is well."""
+    """Why the screen may be incomplete or out of date. Empty if all is well."""
     if live.session.files and live.session.files.problem:
         return text(("Showing the last good files. ", "bold"), live.session.files.problem)
     if broken := tasks.broken():

@@ -25,7 +25,7 @@ class Entry:
 
 
 class History(logging.Handler):
-    """It is the log's handler too, since a line on stderr would tear the screen."""
+    """The recent entries. It is also the log's handler, since a line on stderr would corrupt the screen."""
 
     def __init__(self, clock: Callable[[], datetime]) -> None:
         super().__init__(logging.WARNING)

@@ -41,7 +41,10 @@ class Watched:
 
     @property
     def referrers(self) -> Referrers:
-        """Started when first wanted, since it costs a dry reconcile of every object."""
+        """The tracker of referrers.
+
+        It starts on first use, since it costs a dry reconcile of every object.
+        """
         if self._referrers is None:
             self._referrers = Referrers(self.session.engine, self.kinds)
             self._tasks.keep("search for referrers", self._referrers.run)
@@ -72,7 +75,7 @@ class Live:
         self.readonly = readonly or bool(session.flags.overlay)
         self.history = History(self.now)
         self.namespace = session.scope.namespace
-        """That of the triage, and of the table of one kind. None is all of them."""
+        """The namespace of the triage and of the table of one kind. None means all."""
         self.shown: Watched | None = None
         self.failure: BaseException | None = None
         """What ended the controllers that run in this process."""

@@ -47,7 +47,7 @@ class _Pod(Shape, frozen=True):
 
 
 async def pods_of(engine: Engine, obj: Object) -> list[Key]:
-    """Those on the way to a root cause first, and then the others that it links to, worst first."""
+    """The object's Pods: those on the path to a root cause first, then its other linked Pods, worst first."""
     if obj.key.kind == POD:
         return [obj.key]
     roots = (await explain(engine, obj, trust_stored=True)).root_causes
@@ -60,7 +60,7 @@ async def pods_of(engine: Engine, obj: Object) -> list[Key]:
 
 
 def containers_of(pod: Object) -> tuple[list[str], str]:
-    """Their names, and the one to show first: the one at fault, or else kubectl's choice."""
+    """The containers' names, and the one to show first: the one at fault, or else kubectl's choice."""
     with suppress(Undecodable):
         spec = pod.read(_Pod).spec
         names = [each.name for each in (*spec.containers, *spec.init_containers, *spec.ephemeral_containers)]
@@ -70,7 +70,7 @@ def containers_of(pod: Object) -> tuple[list[str], str]:
 
 
 def as_lines(log: str) -> list[str]:
-    """Colour codes are dropped. Whatever else a terminal would act on is spelled out."""
+    """The log's lines, without colour codes, and with other control characters escaped."""
     lines = _COLOUR_CODE.sub("", log).removesuffix("\n").split("\n") if log else []
     return [
         inert(line[:_LONGEST_LINE].removesuffix("\r").expandtabs()) + "…" * (len(line) > _LONGEST_LINE)
@@ -92,7 +92,7 @@ class Logs(FollowingPane):
         self.filter = self._filter = Filter("words, !not")
         self._title, self._choices = Words("line"), Words("line heading")
         self._pods: list[Key] = []
-        """The one on show is first."""
+        """The Pods to choose from. The one being shown is first."""
         self._containers: list[str] = []
         self._container, self._previous = "", False
         self.lines: list[str] = []

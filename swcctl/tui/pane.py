@@ -62,7 +62,7 @@ class Pane(Vertical):
 
     @property
     def freshness(self) -> Freshness:
-        """Of what it reads for itself. The header looks at the watches too."""
+        """How fresh the view's own reads are. The header also checks the watches."""
         return Freshness.FRESH
 
     @property
@@ -75,11 +75,11 @@ class Pane(Vertical):
         return self.subject
 
     def commands(self) -> list[str]:
-        """What there is to copy."""
+        """The commands that the user can copy."""
         return [CommandLines(self.live.session).about("explain", self.subject)] if self.subject else []
 
     def enter(self, key: Key | None) -> None:
-        """It has come into sight, about this object if it shows one."""
+        """Called when the view is shown, with its object if it has one."""
         self.tick()
         self.take_focus()
 
@@ -88,15 +88,15 @@ class Pane(Vertical):
         self.screen.set_focus(self.query("RowList, Page").first())
 
     def pin(self) -> None:
-        """Something is about to be done to the selection, which from now on stays on its object."""
+        """Keep the selection on its current object, because an action is about to use it."""
         for rows in self.query(RowList):
             rows.pinned = True
 
     def leave(self) -> None:
-        """It has gone out of sight."""
+        """Called when the view is hidden."""
 
     def tick(self) -> None:
-        """Called a few times a second while it is in sight."""
+        """Called a few times a second while the view is shown."""
 
     def on_resize(self) -> None:
         if self.display:
@@ -130,7 +130,7 @@ class Line(Input):
 
 
 class Filter(Line):
-    """The line that `/` opens. It is out of sight while it is empty and not being typed in."""
+    """The line that `/` opens. It is hidden while it is empty and not being typed in."""
 
     BINDINGS = [Binding("enter", "finish", "Done", priority=True)]
 
@@ -217,7 +217,7 @@ _REST = 4
 
 
 class FollowingPane(Pane):
-    """It is drawn again when its object changes, and every few seconds for what no watch reports."""
+    """A view that is redrawn when its object changes, and every few seconds for what no watch reports."""
 
     EVERY = 5.0
 
@@ -241,7 +241,7 @@ class FollowingPane(Pane):
         return Freshness.FRESH if self._has_drawn else Freshness.LOADING
 
     async def draw(self, key: Key) -> Iterable[Topic]:
-        """Returns what was read. It may raise WorldError."""
+        """Draw the object, and return what was read. It may raise WorldError."""
         raise TypeError(f"{type(self).__name__} must define draw()")
 
     def watching(self, key: Key) -> Watched | None:

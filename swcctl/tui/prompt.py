@@ -96,7 +96,7 @@ class Prompt(Vertical):
                 self._go(self._directory.find(offer.words))
 
     def _with_whole_kind(self, typed: str) -> str:
-        """`dep shop` means what `dep` alone would."""
+        """Expand an abbreviated kind, so that `dep shop` uses the kind that `dep` alone would."""
         word, space, rest = typed.lstrip().partition(" ")
         offers = self._directory.offers(word, None) if space else []
         return f"{offers[0].words} {rest}" if offers else typed

@@ -59,7 +59,7 @@ class RelaySample:
 
 
 class RelaySampler:
-    """Where the controller runs elsewhere, only the relays in sight are followed, and only while they are."""
+    """Samples relays. If the controller runs elsewhere, only those on the screen are followed."""
 
     def __init__(self, live: Live, table: Watched) -> None:
         self._live = live

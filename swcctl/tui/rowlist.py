@@ -54,13 +54,13 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         self.pinned = False
         """Until the user selects a row, the selection is the first one, whichever that is."""
         self.empty = Text()
-        """Shown in place of no items."""
+        """Shown when there are no items."""
         self._draw, self._identify, self._look, self._moved = draw, identify, look, moved
         self._opens = opens
         self._lines: LRUCache[Hashable, Strip] = LRUCache(512)
         self._top = 0
         self._on_screen: dict[int, Strip | None] = {}
-        """By row, while `_top` is the first in sight. None where it is not certain."""
+        """What each screen row shows, for the scroll position `_top`. None where that is not certain."""
         self._selected: T | None = None
 
     @property
@@ -73,7 +73,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         return self.scrollable_content_region.width - 2
 
     def show(self, items: Sequence[T], locate: Callable[[Any], int | None] | None = None) -> None:
-        """`locate` finds an item's index by its identity, faster than a search would."""
+        """Replace the items. `locate` finds an item's index by its identity, faster than a search would."""
         self.items, index = items, None
         if self.pinned and self._selected is not None:
             identity = self._identify(self._selected)
@@ -90,7 +90,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             self._reveal()
 
     def reset(self) -> None:
-        """The next items have nothing to do with these."""
+        """Clear the list and the selection, before showing unrelated items."""
         self.pinned, self.index = False, 0
         self.show(())
         self.scroll_to(y=0, animate=False, immediate=True)
@@ -187,7 +187,7 @@ _NARROWEST, _WORTH_SHOWING = 8, 16
 
 
 class Columns:
-    """They only ever widen, so nothing jumps about as rows scroll by."""
+    """Column widths that only ever grow, so that nothing jumps about as rows scroll by."""
 
     def __init__(self, headers: Sequence[str], rigid: Collection[str] = ()) -> None:
         self.hidden: Collection[str] = ()

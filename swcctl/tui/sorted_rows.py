@@ -29,7 +29,10 @@ FIELDS: dict[str, Callable[[ObjectHealth], str]] = {
 
 
 def matcher(query: str) -> Callable[[ObjectHealth], bool]:
-    """Every word must match: `field=value` that field, and any other a part of the row. `!` negates."""
+    """A filter for rows.
+
+    Every word must match: `field=value` that field, and any other word any part of the row. `!` negates.
+    """
     tests = [(_test(word.removeprefix("!")), word[0] != "!") for word in query.lower().split() if word != "!"]
     return lambda row: all(test(row) == wanted for test, wanted in tests)
 
@@ -37,7 +40,7 @@ def matcher(query: str) -> Callable[[ObjectHealth], bool]:
 def _test(word: str) -> Callable[[ObjectHealth], bool]:
     field, equals, value = word.partition("=")
     if equals and field in FIELDS:
-        # One workspace's path begins another's, so only that must be whole.
+        # A workspace's path can be a prefix of another's, so these fields must match whole.
         whole = field in ("workspace", "namespace")
         return lambda row: (
             FIELDS[field](row) == value if whole and value else FIELDS[field](row).startswith(value)
@@ -54,9 +57,9 @@ def _test(word: str) -> Callable[[ObjectHealth], bool]:
 class SortedRows(Sequence[ObjectHealth]):
     def __init__(self, health_table: HealthTable, query: str = "", order: str = "health") -> None:
         self.counts: Counter[Health] = Counter(row.verdict.health for row in health_table.rows.values())
-        """Of every row, shown or not."""
+        """The counts of all rows, including those that are filtered out."""
         self.workspaces = {key.workspace for key in health_table.rows}
-        """Each that has ever had a row."""
+        """Every workspace that has ever had a row."""
         self.version = 0
         self._health_table = health_table
         self._places: dict[Key, tuple[Any, ...]] = {}

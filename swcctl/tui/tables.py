@@ -191,7 +191,7 @@ class KindTable(_Table):
 
     @property
     def title(self) -> str:
-        """Its plural, with the capitals of its name: ReplicaSets."""
+        """The kind's plural, with the capitals of its name: ReplicaSets."""
         stem, plural = self.kind.name[:-1], self.kind.plural
         return stem + plural[len(stem) :] if plural.startswith(stem.lower()) else plural
 

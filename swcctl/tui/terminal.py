@@ -35,7 +35,7 @@ class Terminal:
 
     @property
     def closed(self) -> bool:
-        """A hangup does not always come with a signal."""
+        """Whether the terminal has closed. A hangup does not always come with a signal."""
         return not (os.isatty(self._input) and os.isatty(self._output))
 
     @property
@@ -51,7 +51,10 @@ class Terminal:
         sent.wait(_PATIENCE)
 
     def restore(self) -> None:
-        """For when the process must exit, and the dashboard has not ended. Any thread may call it."""
+        """Restore the terminal's modes, when the process must exit with the dashboard running.
+
+        Safe from any thread.
+        """
         if self._taken:
             with suppress(termios.error):
                 termios.tcsetattr(self._input, termios.TCSANOW, self._modes)

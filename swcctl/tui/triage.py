@@ -33,7 +33,7 @@ from swcctl.tui.rowlist import Columns, RowList
 
 _REST_AFTER_REFUSAL = 30.0
 _TURN = 0.005
-"""A key takes several turns to reach the screen."""
+"""Seconds of work before yielding. A key press needs several turns of the loop to reach the screen."""
 _HEADERS = ("STATE", "CAUSE", "NAMESPACE", "CODE", "AGE", "AFFECTS", "MESSAGE")
 _CRAMPED, _ROOM_FOR_WORDS = 110, 15
 
@@ -47,7 +47,9 @@ class Row(NamedTuple):
 
 
 def rows_of(found: Triage) -> list[Row]:
-    """As `swcctl triage` orders them: causes, warnings, the suspended and unknown, and the unread."""
+    """The rows, in the order of `swcctl triage`: causes, warnings, the suspended and
+    unknown, and the unread.
+    """
     warnings = (Row(each, is_warning=True) for each in found.warnings)
     unread = [Row(None, unread=found.unread)] if found.unread else []
     return [*map(Row, found.causes), *warnings, *map(Row, found.minor), *unread]
@@ -76,7 +78,7 @@ class TriagePane(Pane):
         self._taken_at: datetime | None = None
         self._drawn: object = None
         self._progress: Progress | None = None
-        """That of the check which is running."""
+        """The progress of the running triage."""
         self._began_at, self._checked_at, self._took, self._due_at = 0.0, 0.0, 0.0, 0.0
 
     def compose(self) -> ComposeResult:
@@ -104,7 +106,7 @@ class TriagePane(Pane):
 
     def subject_of(self, view: str) -> Key | None:
         if view == "fix":
-            # The fault shows from whatever suffers by it, and may not from the object that has it.
+            # Open the affected object, since the fault may not show from the object that has it.
             return next(reversed(self._present()), None)
         pod = next((key for key in self._present() if key.kind == POD), None)
         return pod if pod and view == "logs" else self.subject
@@ -208,7 +210,7 @@ class TriagePane(Pane):
             self.post_message(self.Open("detail", self.subject))
 
     def _present(self) -> list[Key]:
-        """The objects on the way to the selected cause that exist, from the deepest."""
+        """The existing objects on the chain to the selected cause, deepest first."""
         problem = self.rows.selected and self.rows.selected.problem
         return (
             [hop.key for hop in reversed(problem.root.chain) if hop.state is State.PRESENT] if problem else []

@@ -83,7 +83,10 @@ async def _explain(
 
 
 async def _import_while_waiting(output: str) -> None:
-    """Each of these takes about as long as a round trip to a distant server."""
+    """Import the slow modules while waiting for the server.
+
+    Each takes about as long as a distant round trip.
+    """
     await idle()
     from swcctl.diagnose.examine import all_checks
 

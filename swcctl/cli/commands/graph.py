@@ -75,7 +75,7 @@ async def _graph(flags: Flags, words: list[str], reverse: bool) -> Graph:
 
 
 async def _dependents_of_absent(session: Session, words: list[str]) -> Graph:
-    """Of one object that does not exist. The graph is empty if nothing names it."""
+    """The graph of what refers to an object that does not exist. It is empty if nothing does."""
     names, namespace = parse_names(words), session.home_namespace or ""
     if len(names) != 1:
         return Graph()
@@ -88,7 +88,7 @@ async def _dependents_of_absent(session: Session, words: list[str]) -> Graph:
 
 
 async def _possible_referrers(session: Session, namespaces: set[str]) -> list[Object]:
-    """Kubernetes' own kinds refer within a namespace. Other kinds may refer to anywhere."""
+    """The objects that may refer into these namespaces. Built-in kinds refer only within their own."""
     engine = session.engine
     kinds = [kind for kind in await Finder(session).served() if is_judged(kind) and may_have_links(kind)]
     near = [kind for kind in kinds if kind.namespaced and is_built_in(kind)]

@@ -136,7 +136,7 @@ def command(
 async def _without_overlay(
     session: Session, options: ManagerOptions, kinds: list[Kind], limit: float | None, outcome: Outcome
 ) -> None:
-    """The same dry run on the world beneath. Stored statuses will not do, as they may be absent or stale."""
+    """Run the same dry run without the overlay, as a baseline. Stored statuses may be absent or stale."""
     async with session.afresh(session.beneath) as beneath:
         async with within(limit, "not settled in time: still finding objects without the overlay"):
             for key in options.only or ():
@@ -157,7 +157,10 @@ def _log_comparison(outcome: Outcome, gate: Gate) -> None:
 
 
 def _kinds(session: Session, *, named: bool) -> list[Kind]:
-    """On a cluster, a process that exits reports what only a running one can serve only when told to."""
+    """The kinds to reconcile.
+
+    On a cluster, those that need a long-running process are included only on request.
+    """
     if named or session.flags.controller or session.flags.overlay or not session.cluster:
         return list(session.kinds)
     return [
@@ -174,7 +177,7 @@ async def _named(session: Session, words: list[str]) -> frozenset[Key]:
 
 
 async def _recorded(session: Session) -> frozenset[Key] | None:
-    """A recording holds all that one object reads, and only part of what its other objects do."""
+    """The only object to reconcile from a recording, which holds just part of what its other objects read."""
     if not (session.recording and session.files):
         return None
     named = session.recording.object

@@ -27,7 +27,7 @@ swcctl triage -f dump.yaml -o json --fail-on failed,blocked
 swcctl triage --all-contexts -o markdown
 """
 _LONGEST_CONNECTING = 8.0
-"""For one context of several."""
+"""Seconds allowed for connecting to each of several contexts."""
 
 
 class _Question(NamedTuple):
@@ -90,7 +90,10 @@ def _several(flags: Flags, chosen: list[str], all_contexts: bool) -> list[Flags]
 
 
 async def _alone(flags: Flags, question: _Question) -> bool:
-    """Whether it fails the gate. `asyncio.run` takes the repr of its result, so that is no triage."""
+    """Triage one world, and return whether it fails the gate.
+
+    Returning the triage would make `asyncio.run` take its repr.
+    """
     progress = Progress("asking which kinds there are")
     async with open_session(flags, sample=True, logs=question.logs) as session:
         async with showing_progress(lambda: astuple(progress)):

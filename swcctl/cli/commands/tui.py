@@ -59,7 +59,7 @@ def command(
 
 
 def show_dashboard(opening: Opening, on_context: Callable[[str], Opening] | None = None) -> None:
-    """Until the user quits, a signal comes or the terminal closes."""
+    """Show the dashboard until the user quits, a signal comes or the terminal closes."""
     from swcctl.tui.terminal import Terminal
 
     terminal = Terminal()

@@ -99,7 +99,7 @@ async def _find(session: Session, words: list[str]) -> tuple[list[Key], list[Wor
 
 
 def _health_table(session: Session, keys: frozenset[Key]) -> HealthTable:
-    """It asks for no more than it must, since its user may be allowed little."""
+    """A health table that watches as little as possible, since the user may have few permissions."""
     shown = [
         Selection(key.kind, key.workspace, key.namespace or None, name=key.name if len(keys) == 1 else None)
         for key in keys
@@ -108,7 +108,7 @@ def _health_table(session: Session, keys: frozenset[Key]) -> HealthTable:
 
 
 async def _follow(session: Session, waiting: list[Key], *, once: bool) -> list[Key]:
-    """Until none is left waiting, or some have failed. Returns those."""
+    """Wait until all are ready or some have failed, and return the failed ones."""
     health_table = _health_table(session, frozenset(waiting))
     async with following(session, health_table):
         doomed = asyncio.create_task(first_with_a_lasting_fault(session, waiting))

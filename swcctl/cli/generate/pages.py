@@ -9,7 +9,7 @@ from swcctl.cli.generate.tree import ENVIRONMENT, EXITS, HELP, Command, Paramete
 from swcctl.cli.tree import ABOUT, EXAMPLES
 
 _DATE = "2026-12-25"
-"""Of the release. The day of generating would put the pages out of date every day."""
+"""The release date. Using today's date would put the pages out of date every day."""
 
 _OPENING = """\
 # Commands

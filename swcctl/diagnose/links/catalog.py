@@ -51,7 +51,7 @@ class Catalog:
         return next((kind for kind in self.served if (kind.name, kind.group) == (name, group)), None)
 
     def key_of(self, own: Key, reference: Reference) -> Key | None:
-        """None if the kind, or the namespace, cannot be told."""
+        """The key of a reference's target. None if its kind or namespace cannot be determined."""
         stem = "" if reference.kind else _stem(reference.field)
         question = (own.kind, reference.kind, stem, reference.group)
         if question not in self._meanings:
@@ -78,7 +78,7 @@ class Catalog:
         ]
 
     def _meaning(self, own: Kind, named: str, stem: str, group: str | None) -> Kind | None:
-        """Nothing is guessed between two kinds that fit equally."""
+        """The kind that a reference means. None if two kinds fit equally well."""
         served = [kind for kind in self.served if group in (None, kind.group)]
         word = named.lower() or next(filter(stem.endswith, _NAMED_BY_SUFFIX), stem)
         exact = [kind for kind in served if kind.name.lower() == word]
@@ -101,7 +101,7 @@ class Catalog:
         return fitting[0] if len(fitting) == 1 else None
 
     def _unserved(self, own: Kind, reference: Reference, has_namespace: bool) -> Kind | None:
-        """A kind that is named in full is read all the same, so that its absence is reported."""
+        """A Kind for a fully named reference that is not served, so that its absence is reported."""
         group = own.group if reference.group is None and self._environment.from_files else reference.group
         is_ambiguous = any(kind.name == reference.kind and reference.group is None for kind in self.served)
         if not reference.kind.isalnum() or group is None or is_ambiguous or not self._environment.one_shot:
@@ -116,6 +116,6 @@ def _stem(field: str) -> str:
 
 
 def _kinship(one: Kind, other: Kind) -> int:
-    """How many labels the two groups end in alike."""
+    """How many trailing labels the two API groups share."""
     labels = zip(*(reversed(kind.group.split(".")) for kind in (one, other)), strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], labels)))

@@ -42,13 +42,13 @@ class Reference(NamedTuple):
     name: str
     role: Role = Role.NEEDED
     kind: str = ""
-    """Blank if only the field's name tells."""
+    """The target's kind. Empty if only the field's name implies it."""
     group: str | None = None
-    """None if it is not said."""
+    """The target's API group, or None if it is not given."""
     namespace: str = ""
     workspace: str = ""
     port: int | str | None = None
-    """Of a Service."""
+    """The port, if the target is a Service."""
 
 
 class Link(NamedTuple):
@@ -61,7 +61,10 @@ class Link(NamedTuple):
 
     @property
     def is_absent(self) -> bool:
-        """A read that was forbidden or failed shows nothing of the kind, and nor does a gap in a dump."""
+        """Whether the target is known to be absent.
+
+        A refused or failed read, or a gap in a dump, does not show that.
+        """
         return state_of(self.read) in (State.ABSENT, State.UNSERVED)
 
 

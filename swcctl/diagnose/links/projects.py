@@ -14,12 +14,12 @@ from swcctl.model.objects import Json
 
 
 class Meaning(NamedTuple):
-    """Of a reference field."""
+    """What a reference field means."""
 
     kind: str = ""
-    """When it gives none."""
+    """The target's kind, when the reference gives none."""
     group: str | None = None
-    """Of that kind."""
+    """The API group of that kind."""
     role: Role | None = None
     is_of_one_group: bool = False
     """Whether any other kind that it gives is in that group too."""
@@ -72,7 +72,7 @@ _BY_GROUP = {
     _SNAPSHOTS: {"volumeSnapshotRef": _BACK},
     "groupsnapshot.storage.k8s.io": {"volumeGroupSnapshotRef": _BACK},
 }
-"""By the end of the group of the object that has the field."""
+"""The meanings of fields, by the suffix of the referring object's API group."""
 
 _ITS_CLUSTER = NameField("spec.cluster.name", f"Cluster.{_CNPG}")
 _NAME_FIELDS = {
@@ -108,12 +108,12 @@ _HOMES = {"cert-manager.io": "cert-manager", "keda.sh": "keda"}
 
 @cache
 def meanings_in(group: str) -> dict[str, Meaning]:
-    """By field."""
+    """The meanings of a group's reference fields, by field."""
     return _ANYWHERE | next((each for end, each in _BY_GROUP.items() if f".{group}".endswith(f".{end}")), {})
 
 
 def project_fields(own: Kind, body: Json) -> Iterator[Reference]:
-    """Those that are not named like references."""
+    """A project's references in fields that are not named like references."""
     yield from named_in(body, _NAME_FIELDS.get((own.name, own.group), ()))
     if own.group == _ARGO and own.name in ("Sensor", "EventSource"):
         name = text_at(body, "spec.eventBusName") or "default"
@@ -127,7 +127,7 @@ def project_fields(own: Kind, body: Json) -> Iterator[Reference]:
 
 
 def as_its_project_means(own: Kind, body: Json, found: Reference) -> Reference:
-    """Where the rest of the object changes what a reference means."""
+    """Adjust a reference where the rest of the object changes its meaning."""
     if home := _home(own, body, found):
         # A flag may name another namespace, so an absence there is no fault by itself.
         found = found._replace(namespace=home)

@@ -9,12 +9,12 @@ _SUFFIXES = {
     ("Cluster", "postgresql.cnpg.io"): ("-app", "-ca", "-replication", "-server", "-superuser"),
     ("Cluster", "cluster.x-k8s.io"): ("-kubeconfig",),
 }
-"""Each follows the object's own name."""
+"""The suffixes that each kind adds to its own name to name a Secret."""
 _FIELDS = {
     ("Certificate", "cert-manager.io"): "spec.secretName",
     ("ExternalSecret", "external-secrets.io"): "spec.target.name",
 }
-"""Without the field, the Secret is named as the object is."""
+"""The field in which each kind names its Secret. Without it, the Secret has the object's name."""
 WRITERS = (*_FIELDS, *_SUFFIXES)
 
 
