@@ -39,7 +39,7 @@ class Weight(IntEnum):
     """It says what happens, but not why."""
     CAUSE = auto()
     OUTSIDE = auto()
-    """Nothing in the object could work beside it, as when a Pod's Node is down."""
+    """The cause lies outside the object and stops all of it, as when a Pod's Node is down."""
 
 
 class When(Flag):
@@ -74,7 +74,10 @@ def check(
     when: When = When.UNREADY,
     weight: Weight = Weight.CAUSE,
 ) -> Callable[[F], F]:
-    """Without `on`, it is given objects of any kind. Without `code`, it may only yield a Follow."""
+    """Register a check.
+
+    Without `on`, it is given objects of any kind. Without `code`, it may only yield a Follow.
+    """
 
     def register(function: F) -> F:
         CHECKS.append(Check(code, (on,) if isinstance(on, Kind) else on, when, weight, function))

@@ -13,7 +13,7 @@ from swcctl.worlds.files.warnings import ManifestWarning
 class Gate:
     healths: frozenset[Health]
     warnings: list[ManifestWarning] = field(default_factory=list)
-    """Those that are only reported."""
+    """The warnings that are only reported."""
     refused: list[ManifestWarning] = field(default_factory=list)
     """The warnings that fail the run."""
     before: Mapping[Key, Verdict] = field(default_factory=dict)
@@ -23,7 +23,10 @@ class Gate:
         return report.verdict.health in self.healths and not self.excuses(report)
 
     def excuses(self, report: Report) -> bool:
-        """Whether it fails with and without the overlay, and is no worse. Another reason is a new fault."""
+        """Whether the object fails without the overlay too, and is no worse with it.
+
+        A different reason is a new fault.
+        """
         was, now = self.before.get(report.key), report.verdict
         if was is None or not {was.health, now.health} <= self.healths:
             return False

@@ -39,7 +39,7 @@ async def completed(roots: Sequence[RootCause], evidence: Evidence) -> list[Root
 
 
 def last_present(root: RootCause, evidence: Evidence) -> tuple[Hop, Object] | None:
-    """An absent object has no status and no Events, but whatever needs it may tell of it."""
+    """The last object on the chain that exists. Its status and Events may explain an absent one."""
     held = ((hop, evidence.engine.cache.peek(hop.key)) for hop in reversed(root.chain))
     return next(((hop, obj) for hop, obj in held if obj), None)
 
@@ -73,7 +73,10 @@ def _completed(root: RootCause, evidence: Evidence) -> RootCause:
 
 
 def _explaining(finding: Finding, events: Sequence[Event]) -> Event | None:
-    """The one that its check quotes. That a container which is down fails its probes explains nothing."""
+    """The Event that explains the finding, preferably one that its check quotes.
+
+    Probe failures of a container that is down do not count.
+    """
     quotes = [each.text for each in finding.evidence if each.source == "event"]
     quoted = (
         each
@@ -120,7 +123,7 @@ def _history(
 
 
 def _of_its_container(root: RootCause, evidence: Evidence) -> tuple[Hop, ...]:
-    """A Pod's health tells of the container that is worst off, which may not be the finding's."""
+    """The chain, with the Pod's verdict replaced by that of the finding's own container."""
     present, name = last_present(root, evidence), root.finding.container
     if not (name and present and present[1].key.kind == POD and present[0].verdict):
         return root.chain
@@ -152,7 +155,10 @@ def _own_words(root: RootCause, change: Change | None) -> list[Clue]:
 
 
 def _since(hop: Hop, obj: Object, events: Sequence[Event]) -> datetime | None:
-    """A Pod that crashes may turn Ready at each start, so its Events can reach further back."""
+    """When the fault began.
+
+    A crashing Pod may turn Ready at each start, so its Events can reach further back.
+    """
     if obj.deleting:
         return parse_time(obj.meta.deletion_timestamp)
     conditions, reason = stored_conditions(obj).values(), hop.verdict and hop.verdict.reason

@@ -1,4 +1,4 @@
-"""Where each container of a Pod stands. A Pod's health and the checks both go by this."""
+"""The stage of each container of a Pod. A Pod's health and the checks both use it."""
 
 from datetime import timedelta
 from enum import Enum, StrEnum, auto
@@ -20,9 +20,9 @@ class Role(StrEnum):
 
 class Stage(Enum):
     WAITING = auto()
-    """For its Pod's volumes, network or init containers."""
+    """It waits for its Pod's volumes, network or init containers."""
     PULLING = auto()
-    """Its image cannot be had."""
+    """Its image cannot be pulled."""
     NOT_CREATED = auto()
     """The kubelet or the runtime will not create it."""
     INITIALISING = auto()
@@ -52,7 +52,7 @@ class Standing(NamedTuple):
 
 
 def standings(pod: Pod) -> list[Standing]:
-    """In the order in which the containers start."""
+    """The stage of each container, in the order in which they start."""
     status, sidecars, restarts = pod.status, pod.spec.sidecars, pod.spec.restart_policy == "Always"
     ended = [each.state.terminated for each in status.container_statuses]
     is_over = status.phase in ("Succeeded", "Failed") or (not restarts and bool(ended) and all(ended))

@@ -55,7 +55,7 @@ class _Node(NamedTuple):
     value: Any
     old: Any
     is_unchanged: bool
-    """A server lets an update keep what is invalid already."""
+    """Whether the value is unchanged. A server lets an update keep what is invalid already."""
 
 
 def spelled(path: Path) -> str:
@@ -64,7 +64,7 @@ def spelled(path: Path) -> str:
 
 @cache
 def object_schema(shape: type) -> Json:
-    """With the fields that every object has, and that a CRD leaves unsaid."""
+    """A shape's schema, with the fields that every object has, and that a CRD leaves unsaid."""
     schema = schema_of(shape, described=False)
     return schema | {"properties": _HEAD | schema["properties"]}
 
@@ -89,7 +89,7 @@ def object_problems(kind: Kind, body: Json, before: Json | None = None) -> list[
 
 
 def normalized(value: Any, schema: Json) -> Any:
-    """Without unknown fields and nulls, and with defaults."""
+    """The value without unknown fields and nulls, and with defaults."""
     if isinstance(value, list) and "items" in schema:
         return [normalized(item, schema["items"]) for item in value]
     if not isinstance(value, dict) or schema.get("type") != "object":
@@ -101,7 +101,7 @@ def normalized(value: Any, schema: Json) -> Any:
 
 
 def problems(value: Any, schema: Json, old: Any = None) -> list[Problem]:
-    """Rules are tried only on a value that is otherwise sound."""
+    """Validate a value. CEL rules are tried only if it is otherwise valid."""
     nodes = list(_nodes(_Node((), schema, value, old, value == old)))
     found = [Problem(node.path, words) for node in nodes if not node.is_unchanged for words in _faults(node)]
     if found or not (ruled := [node for node in nodes if RULES in node.schema]):

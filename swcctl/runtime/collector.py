@@ -93,7 +93,7 @@ class Collector:
                 yield owner, mark, ChildChange(key, obj, named_only(key), manager=mark.patch_manager)
 
     def _owner(self, mark: Mark, bearer: Key) -> Key | None:
-        """None unless it is this process's to look after."""
+        """The key of a mark's owner. None unless this process is responsible for it."""
         key = mark.owner_key(self._controller.mark_prefix, self._controller.kind, bearer)
         scope, only = self._options.scope, self._options.only
         if key is None or not scope.has_workspace(key.workspace) or (only is not None and key not in only):

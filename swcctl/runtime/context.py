@@ -26,7 +26,7 @@ S = TypeVar("S")
 
 @dataclass(slots=True)
 class Context(Generic[S]):
-    """It serves one pass over one object.
+    """The context of one pass over one object.
 
     In each read, `via` is the field that names what is read, and `holder` is the object with that field, if
     that is not the one being reconciled.
@@ -58,7 +58,7 @@ class Context(Generic[S]):
         return self.moment
 
     def conditions(self, obj: Object) -> dict[str, Condition]:
-        """The stored ones, by type. Malformed conditions count as none."""
+        """The stored conditions, by type. Malformed conditions count as none."""
         return stored_conditions(obj)
 
     def next_conditions(self, obj: Object, wanted: Iterable[tuple[str, bool, str, str]]) -> Sequence[Json]:
@@ -106,7 +106,7 @@ class Context(Generic[S]):
         return seen
 
     def secret_values(self, secret: Object) -> Mapping[str, bytes]:
-        """Of a Secret that has been read. They are not recorded. Raises as `get` does."""
+        """The values of a Secret that has been read. They are not recorded. Raises as `get` does."""
         # The Secret may have come from a list, and the answer is announced under its own key.
         self.topics.append(secret.key)
         try:
@@ -166,7 +166,7 @@ class Context(Generic[S]):
         return found
 
     def selector_of(self, kind: Kind) -> str:
-        """Objects that do not match it are absent to the controller, whoever else has them cached."""
+        """The label selector for a kind. To this controller, objects that do not match it are absent."""
         selectors = _selectors(self.controller) if self.controller else None
         return selectors.get(kind, "") if selectors else ""
 

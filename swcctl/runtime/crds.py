@@ -64,13 +64,13 @@ def _definition(kind: Kind) -> Json:
 
 
 def _also_served(kind: Kind, name: str, stored: Json) -> Json:
-    """A version that is behind the stored one is on its way out, so kubectl warns whoever uses it."""
+    """The CRD entry for another version. One older than the stored version is marked deprecated."""
     is_behind = _maturity(name) < _maturity(kind.version)
     return deepcopy(stored) | {"name": name, "storage": False} | ({"deprecated": True} if is_behind else {})
 
 
 def _maturity(version: str) -> tuple[int, ...]:
-    """As Kubernetes orders versions: by stability first."""
+    """A sort key that orders versions as Kubernetes does: by stability first."""
     found = re.fullmatch(VERSION, version)
     assert found
     return ("alpha", "beta", None).index(found[2]), int(found[1]), int(found[3] or 0)

@@ -21,13 +21,16 @@ class View:
         self._cache = cache
 
     def get(self, key: Key) -> Object | None:
-        """None if it is known to be absent. Raises Pending, or WorldError if that cannot be known."""
+        """The object, or None if it is known to be absent.
+
+        Raises Pending, or WorldError if that cannot be known.
+        """
         return self._cache.get(key)
 
     def list(
         self, kind: Kind, *, workspace: str | None = None, where: tuple[Index, str] | None = None
     ) -> Sequence[Object]:
-        """Empty if the kind is not served. Raises as `get` does."""
+        """The matching objects, or none if the kind is not served. Raises as `get` does."""
         try:
             return self._cache.select(Query(kind, workspace, None, *(where or ())))
         except NotServed:
@@ -134,7 +137,7 @@ class EffectsLedger(Effects):
 
     @property
     def cache(self) -> Cache:
-        """For swcctl's own sinks, which may ask the world afresh and write to it."""
+        """The cache, for swcctl's own sinks, which may ask the world afresh and write to it."""
         return self._cache
 
     def has_place(self, workspace: str, namespace: str) -> bool:

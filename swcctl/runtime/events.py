@@ -60,8 +60,8 @@ class StatedEvents:
         before, events = self.last.pop(report.key, ()), report.trace.decision.events
         if events and report.after:
             self.last[report.key] = events
-        # A restart on a settled object must not announce everything again. Of someone else's kind, a new
-        # object may need no write either, so there the Event's name tells.
+        # A restart on a settled object must not announce everything again. For someone else's kind a new
+        # object may need no write either, so there the Event's name decides.
         is_restart = report.previous is None and not (report.wrote or report.controller.foreign)
         return [] if is_restart else [event for event in events if event not in before]
 
@@ -72,7 +72,7 @@ class EventRecorder:
     def __init__(self, world: ClusterWorld, instance: str) -> None:
         self.dropped = 0
         self._world, self._instance = world, instance[:_MAX_WORD]
-        # One for each type, so that a flood of good news cannot crowd out a warning.
+        # One for each type, so that a flood of Normal Events cannot crowd out a warning.
         self._overall = {type_: TokenBucket(50, 2) for type_ in ("Normal", "Warning")}
         self._by_object: dict[Key, TokenBucket] = {}
         self._stated = StatedEvents()
@@ -120,9 +120,11 @@ class EventRecorder:
     def _record(
         self, report: Report, event: Event, *, at_most_once: bool = False, stands_for: Event | None = None
     ) -> None:
-        """Where no status tells whether an Event was sent before a restart, its name does, by being taken.
+        """Record an Event.
 
-        It takes the name of the one that it `stands_for`, which a restart would otherwise send.
+        With `at_most_once`, its name is fixed, so one sent before a restart is not sent again.
+
+        It takes the name of the Event that it `stands_for`, which a restart would otherwise send.
         """
         key, type_ = report.key, "Warning" if event.warning else "Normal"
         own = self._by_object.get(key) or TokenBucket(10, 1 / 60)

@@ -26,7 +26,10 @@ class Gauge(NamedTuple):
 
 
 class Source(ABC, Generic[T]):
-    """It only reads. It works in tasks of its own, so a slow subject holds up nothing else."""
+    """Observes something outside, and only reads.
+
+    It has tasks of its own, so a slow subject holds up nothing else.
+    """
 
     def __init__(self, notify: Callable[[str], None]) -> None:
         self.notify = notify
@@ -58,7 +61,7 @@ class Source(ABC, Generic[T]):
 
 
 class Sink(ABC):
-    """It makes the outside match the wanted effects. A dry run builds none."""
+    """Makes the outside match the wanted effects. A dry run builds none."""
 
     def __init__(self, effects: Effects) -> None:
         self.effects = effects

@@ -95,7 +95,7 @@ def finalizer_owner(obj: Object, finalizer: str) -> str | None:
 
 
 def finalizers_claimed_by(obj: Object, manager: str) -> Collection[str]:
-    """In the FieldsV1 format."""
+    """The finalizers that the manager owns, in the FieldsV1 format."""
     return next((each.fields_v1.metadata.finalizers for each in _entries(obj) if each.manager == manager), ())
 
 
@@ -121,7 +121,10 @@ class LastWrite:
 
     status: int | None = None
     occasion: int = 0
-    """What it was written for. A new spec or verdict is written at once, contested or not."""
+    """A hash of the spec and verdict that it was written for.
+
+    New ones are written at once, contested or not.
+    """
     overwrites: int = 0
     held_until: float = 0
     holding: bool = False

@@ -27,7 +27,10 @@ def widest(selections: Iterable[Selection]) -> dict[Kind, Selection]:
 
 
 class KindWatch:
-    """No object is in two of its informers, so one that lags cannot undo what another has stored."""
+    """The informers of one kind.
+
+    No object is in two, so one that lags cannot undo what another has stored.
+    """
 
     def __init__(
         self, world: World, selection: Selection, tasks: Tasks, new: Callable[[], Informer], *, widens: bool
@@ -35,11 +38,14 @@ class KindWatch:
         self._world, self._selection, self._tasks, self._new = world, selection, tasks, new
         self._widens = widens and selection.namespace is not None
         self._informers: dict[str | None, Informer] = {}
-        """By namespace. That of None has all the namespaces that have no informer of their own."""
+        """The informers by namespace.
+
+        The one under None covers all namespaces that have none of their own.
+        """
         self.first = self._start(selection.namespace)
 
     def covering(self, namespace: str | None) -> Iterable[Informer]:
-        """Those that hold a namespace, or with None all of them. Any that is lacking is started."""
+        """The informers that cover a namespace, or with None all of them. Any that is lacking is started."""
         if not self._widens:
             return (self.first,)
         informers = self._informers
@@ -89,5 +95,5 @@ class KindWatch:
 
 
 def _is_refused(informer: Informer) -> bool:
-    """It holds nothing, so another may take a namespace from it."""
+    """Whether the informer is forbidden and holds nothing, so that another may take a namespace from it."""
     return all(isinstance(part.error, Forbidden) and not part.keys for part in informer.parts.values())

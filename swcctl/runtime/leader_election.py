@@ -196,7 +196,7 @@ def choose_lease(
 
 
 def _name(scope: Scope, chosen: Collection[Controller[Any]], built_in: Collection[Controller[Any]]) -> str:
-    """Only what narrows the chosen controllers counts, however it is spelled."""
+    """The Lease's name. It depends only on what narrows the chosen controllers, however that is spelled."""
     patterns = set(scope.workspaces)
     workspaces = sorted(
         pattern

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 STOP_GRACE = 3.0
 """How long writes in flight, and then sinks, get to finish."""
 _WIND_DOWN = 15.0
-"""Half of what a Pod is given by default."""
+"""Seconds for sinks to finish before a stop: half of a Pod's default grace period."""
 _REVIEW_PERIOD = 0.25
 
 
@@ -103,7 +103,7 @@ class Manager:
                 return
 
     async def stop(self, grace: float = STOP_GRACE) -> None:
-        """After `grace`, nothing more is written anywhere."""
+        """Stop the controllers. After `grace`, nothing more is written anywhere."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_WIND_DOWN):
                 for kind in self._sinks.keys() & self._started if grace else ():

@@ -87,9 +87,9 @@ class ServiceSettings(msgspec.Struct, frozen=True):
     metrics_listen: Listen | None = None
     leader_elect: bool = False
     lease_name: str = ""
-    """By default it follows from the selection."""
+    """The Lease's name. By default it is derived from the selection."""
     lease_namespace: str = ""
-    """By default the context's, or the Pod's; on kcp, `default`."""
+    """The Lease's namespace. By default it is the context's, or the Pod's; on kcp, `default`."""
     lease_duration: Duration = Duration(15)
     events: bool = True
 

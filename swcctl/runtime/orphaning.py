@@ -20,10 +20,10 @@ def is_orphaning(obj: Object) -> bool:
 
 
 def with_witness(obj: Object) -> list[Json] | None:
-    """The managedFields to write. None if they are as they should be."""
+    """The managedFields with the claim on the `orphan` finalizer added. None if it is there already."""
     if _CLAIM in finalizers_claimed_by(obj, _WITNESS):
         return None
-    # The second claim is never lost, which tells a spent entry from none.
+    # The second claim is never lost, so an entry that has lost the first differs from no entry.
     claims: Json = {_CLAIM: {}, f'v:"{_WITNESS}"': {}}
     witness = {
         "manager": _WITNESS,

@@ -28,7 +28,9 @@ def matches(pattern: str, text: str) -> bool:
 
 
 def for_python(pattern: str) -> str | None:
-    """One with which Python refuses no text that Go accepts, or None if the two read it too differently."""
+    """A Python pattern that accepts every text that Go accepts, or None if the two read it
+    too differently.
+    """
     if _READ_OTHERWISE.search(pattern):
         return None
     if not set(_ESCAPE.findall(pattern)).isdisjoint("bBdDsSwW"):

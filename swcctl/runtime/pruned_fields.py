@@ -69,7 +69,7 @@ class _Loss:
 
 
 class Losses:
-    """Which objects have lost which fields. Of those that have lost the same, one at a time is checked."""
+    """Which objects have had which fields pruned. Of those with the same fields, one at a time is checked."""
 
     def __init__(self) -> None:
         self.dropped: dict[Key, tuple[str, ...]] = {}

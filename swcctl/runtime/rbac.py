@@ -26,7 +26,7 @@ class Need(NamedTuple):
     resource: str
     verbs: tuple[str, ...]
     namespace: str = ""
-    """Blank is the whole cluster."""
+    """The namespace, or empty for the whole cluster."""
     name: str = ""
 
     def reaches(self, other: "Need") -> bool:
@@ -49,12 +49,15 @@ def all_needs(controllers: Sequence[Controller[Any]], lease: LeaseKey, namespace
 
 
 def controller_needs(controllers: Sequence[Controller[Any]], namespace: str = "") -> list[Need]:
-    """What they cannot work without, under any settings."""
+    """What the controllers cannot work without, under any settings."""
     return within(namespace, controllers, _together(_implied_needs(controllers), _further_needs(controllers)))
 
 
 def _implied_needs(controllers: Sequence[Controller[Any]]) -> list[Need]:
-    """On some clusters, blockOwnerDeletion takes the right to the owner's finalizers."""
+    """The rights that declarations imply.
+
+    On some clusters, blockOwnerDeletion needs the owner's `finalizers`.
+    """
     ours = [each for each in controllers if not each.foreign]
     read = (kind for each in controllers for kind in (each.kind, *each.kinds_read))
     children = dict.fromkeys(kind for each in controllers for kind in each.owns)
@@ -125,7 +128,7 @@ def kind_needs(owned: Sequence[Kind], used: Iterable[Kind]) -> list[Need]:
 
 
 def secret_needs(controllers: Sequence[Controller[Any]], namespace: str = "") -> list[Need]:
-    """To keep the Secrets that a clean-up needs while their namespace is deleted. It runs without these."""
+    """The optional rights to keep the Secrets that a clean-up needs while their namespace is deleted."""
     if not any(each.holds_secrets for each in controllers):
         return []
     # A request for one Namespace counts as made in it, so a Role there can allow it.

@@ -16,7 +16,10 @@ class Report:
     controller: Controller[Any]
     before: Object
     after: Object | None
-    """As the pass left it, or in a dry run would have. None if it went, with its last finalizer."""
+    """The object as the pass left it, or in a dry run would have.
+
+    None if it went, with its last finalizer.
+    """
     trace: Trace
     woke: str
     queued: float

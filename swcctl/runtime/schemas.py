@@ -47,7 +47,7 @@ class _Declaration(NamedTuple):
 
 
 def schema_of(struct: type, *, described: bool = True) -> Json:
-    """Raises TypeError, which names the line of a field that can have no schema.
+    """The schema of a struct. Raises TypeError, which names the line of a field that can have no schema.
 
     Descriptions come from the source, which takes a while to read.
     """
@@ -75,7 +75,10 @@ class _Builder:
         self.declared: dict[tuple[str, ...], Declared] = {}
 
     def struct(self, cls: type) -> Json:
-        """A Shape requires nothing and keeps any field, since its controller explains a bad value better."""
+        """The schema of a class.
+
+        A Shape requires nothing and keeps any field, since its controller explains a bad value better.
+        """
         if cls in self._enclosing:
             raise _NoSchema(f"{cls.__name__} contains itself")
         self._enclosing.append(cls)

@@ -14,7 +14,10 @@ from swcctl.model.objects import Object, Undecodable
 from swcctl.worlds.world import Selection
 
 _MOST_RELEASED = 1024
-"""A list may swallow the event that would clear an entry. Forgetting one early costs one refused write."""
+"""How many released uids are remembered.
+
+A list may swallow the event that would clear one, and forgetting one early costs only a refused write.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,7 @@ class Index:
 
     @staticmethod
     def of_label(label: str) -> "Index":
-        """By the value of a label. A server can answer such a list without sending the rest."""
+        """An index by a label's value. A server can answer such a list without sending the rest."""
         return by_label(label)
 
     def values(self, obj: Object) -> Iterable[str]:
@@ -94,12 +97,18 @@ class _QueryForm(NamedTuple):
 
 
 def differs(held: Object, read: Object) -> bool:
-    """A revised schema prunes other fields from what is read, with no new version and no event."""
+    """Whether two reads of an object differ.
+
+    A revised schema changes what is read with no new version or event.
+    """
     return held.meta != read.meta or (held.raw.rstrip() != read.raw.rstrip() and held.body() != read.body())
 
 
 class Store:
-    """Watches, fetches and our own writes all arrive here, in any order. An object never moves backwards."""
+    """The objects of one kind.
+
+    Watches, fetches and our own writes all arrive here, in any order. An object never moves backwards.
+    """
 
     def __init__(self, notify: Callable[[Change], None]) -> None:
         self.objects: dict[Key, Object] = {}
@@ -109,7 +118,7 @@ class Store:
         self._released: deque[str] = deque(maxlen=_MOST_RELEASED)
 
     def select(self, query: Query) -> list[Object]:
-        """The result is sorted, so that no reconcile depends on the order in which objects arrived."""
+        """The matching objects, sorted so that no reconcile depends on the order in which they arrived."""
         form = _QueryForm(query.workspace is not None, query.namespace is not None, query.index)
         if form not in self._forms:
             self._forms.add(form)

@@ -9,7 +9,7 @@ from swcctl.worlds.world import Selection
 
 
 def why_unconfined(controller: Controller[Any]) -> str:
-    """Blank if one namespace can hold its work."""
+    """Why the controller cannot be confined to one namespace. Empty if it can."""
     if not controller.kind.namespaced:
         return f"{controller.name} reconciles {controller.kind.plural}, which are cluster-scoped"
     if controller.across_namespaces:
@@ -20,7 +20,7 @@ def why_unconfined(controller: Controller[Any]) -> str:
 
 
 def namespace_of(controllers: Iterable[Controller[Any]], scope: Scope) -> str:
-    """The one to which they are all confined. Blank is the whole cluster."""
+    """The namespace to which the controllers are all confined. Empty means the whole cluster."""
     return "" if any(map(why_unconfined, controllers)) else scope.namespace or ""
 
 

@@ -21,7 +21,7 @@ class Wake(NamedTuple):
     """Why and when a key was added. No reconciler sees it."""
 
     why: str
-    """For people."""
+    """The reason, in words for people."""
     at: float
     by: Hashable = None
     """What was written, if a write was the cause."""
@@ -56,7 +56,7 @@ class WorkQueue(Generic[K]):
                 self._ready.put_nowait(key)
 
     def add_after(self, key: K, delay: float, why: str = "") -> None:
-        """This replaces any earlier delay, since the latest pass knows best when the next is due."""
+        """Add the key after a delay. This replaces any earlier delay, since the latest pass knows best."""
         self.cancel_delay(key)
         self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key, why)
 

@@ -36,7 +36,7 @@ class Place(NamedTuple):
 
 
 def finalizer_for(kind: Kind) -> str:
-    """It is named for the kind, so that it outlives a renaming of the controller."""
+    """The finalizer's name. It is named for the kind, so that it outlives a renaming of the controller."""
     name = kind.resource
     if len(name) > _LONGEST_NAME:
         name = f"{name[: _LONGEST_NAME - 9]}-{sha256(name.encode()).hexdigest()[:8]}".replace(".-", "-")
@@ -51,14 +51,14 @@ _WITH_THINGS = Index("external", lambda obj: "recorded" if has_things(obj) else 
 
 
 class CleanupSecrets:
-    """Every method raises WorldError, and may then be tried again."""
+    """Holds and releases Secrets. Every method raises WorldError, and may then be tried again."""
 
     def __init__(self, cache: Cache, kind: Kind, manager: str) -> None:
         self._cache, self._kind, self._manager = cache, kind, manager
         self._finalizer = finalizer_for(kind)
         self._held = Index("finalizer", lambda obj: "held" if self.holds(obj) else None)
         self._needed: dict[Place, set[str]] = {}
-        """The names that have been held there since it last had no things."""
+        """The Secrets held in each namespace since it last had no external things."""
         self._released: set[Place] = set()
         self._has_warned, self._may_list = False, True
 
@@ -66,11 +66,14 @@ class CleanupSecrets:
         return self._finalizer in secret.meta.finalizers
 
     def was_held(self, key: Key) -> bool:
-        """Then one that takes its place is needed too, though only a hook may know its name."""
+        """Whether a Secret of this name was held.
+
+        Its replacement is then needed too, though only a hook may name it.
+        """
         return key.name in self._needed.get(Place.of(key), ())
 
     async def hold(self, key: Key) -> None:
-        """Nothing is done for a Secret that is absent or already going."""
+        """Put the finalizer on a Secret, unless it is absent or being deleted."""
         secret = self._cache.peek(key) or await self._cache.world.get(key)
         while secret and not secret.deleting and not self.holds(secret):
             try:
@@ -119,7 +122,9 @@ class CleanupSecrets:
         return await self._select(Query(self._kind, *place, _WITH_THINGS, "recorded"))
 
     async def release_all(self, place: Place) -> None:
-        """For a controller that holds no Secrets, and may not watch them. An earlier release may have."""
+        """Release the Secrets that an earlier release held, for a controller that holds none and may not
+        watch them.
+        """
         if place in self._released or not self._may_list:
             return
         try:
@@ -154,7 +159,10 @@ class CleanupSecrets:
             store.drop_released(secret)
 
     async def _is_terminating(self, place: Place) -> bool:
-        """Without the right to look, it is taken to be while an owner there is being deleted."""
+        """Whether the namespace is being deleted.
+
+        Without the right to read it, go by whether an owner there is.
+        """
         try:
             # On plain Kubernetes, a Secret can name a workspace that its namespace does not.
             for workspace in dict.fromkeys((place.workspace, ROOT)):

@@ -1,4 +1,4 @@
-"""The client for the cluster that an action is lent. It works on whatever world the controller runs in."""
+"""The cluster client that an action is given. It works on whatever world the controller runs in."""
 
 import builtins
 from collections.abc import Callable, Mapping
@@ -21,7 +21,7 @@ _TRIES = 5
 
 
 class Client:
-    """It asks the server each time. What it writes is nobody's child. A namespace defaults to the owner's.
+    """An uncached client, whose writes create no children. A namespace defaults to the owner's.
 
     Whatever it does beyond the controller's declared kinds needs a rule in `rights=[...]`.
     """
@@ -36,7 +36,7 @@ class Client:
     async def list(
         self, kind: type[R], /, *, labels: Mapping[str, str] | None = None, namespace: str | None = None
     ) -> builtins.list[R]:
-        """The namespace `""` is all of them."""
+        """List objects. The namespace `""` means all namespaces."""
         place = (self._owner.namespace if namespace is None else namespace) or None
         selector = ",".join(f"{name}={value}" for name, value in (labels or {}).items())
         listing = await self._world.list(
@@ -47,7 +47,7 @@ class Client:
         ]
 
     async def create(self, kind: type[R], name: str, /, *, namespace: str | None = None, **fields: Any) -> R:
-        """Raises if the name is taken."""
+        """Create an object. Raises if the name is taken."""
         key = self._key(kind, name, namespace or fields.get("metadata", {}).get("namespace"))
         body = merge_patch(as_json(fields), named_only(key))
         return await self._wrapped(kind, await self._world.apply_child(key, body, self._manager, None))
@@ -55,7 +55,10 @@ class Client:
     async def patch(
         self, kind: type[Resource], name: str, /, *, namespace: str | None = None, **fields: Any
     ) -> None:
-        """Maps merge, lists replace, and None removes. Raises LookupError if the object is absent."""
+        """Merge-patch an object.
+
+        Maps merge, lists replace, and None removes. Raises LookupError if the object is absent.
+        """
         key, patch = self._key(kind, name, namespace), msgspec.json.decode(msgspec.json.encode(fields))
         if "status" in patch:
             raise ValueError("a status is a subresource: write it with `request`")
@@ -68,7 +71,7 @@ class Client:
         raise Conflict(f"{key.in_full} keeps changing")
 
     async def delete(self, kind: type[Resource], name: str, /, *, namespace: str | None = None) -> None:
-        """If it is there."""
+        """Delete an object, if it exists."""
         if live := await self._world.get(self._key(kind, name, namespace)):
             await self._world.delete_child(live)
 

@@ -21,14 +21,17 @@ class _Part(NamedTuple):
     path: tuple[str, ...] = ()
     """The names of the fields that lead to it."""
     is_field: bool = False
-    """It is not what a list or a map holds."""
+    """Whether it is a named field, and not an element of a list or a map."""
     is_in_a_list: bool = False
     times: int | None = 1
     """How many times one object can have it, if that is bounded."""
 
 
 def check_schema(shape: type, resource: type) -> None:
-    """Raises TypeError. Inner parts come first, since a fault of theirs shows in the outer ones too."""
+    """Raise TypeError for a schema that a server would refuse.
+
+    Inner parts come first, since their faults show in the outer ones too.
+    """
     declared, costs = declared_fields(shape), []
 
     def refusal(part: _Part, problem: str, rule: Json | None = None) -> TypeError:
@@ -94,7 +97,7 @@ def _bad_default(part: _Part, declared: Declared) -> str:
 
 
 def default_problems(schema: Json) -> list[admission.Problem]:
-    """A server tries a default as a new value, and as one that an update leaves as it is."""
+    """Validate a default as a server does: as a new value, and as one that an update leaves unchanged."""
     return admission.problems(schema["default"], schema) or admission.problems(
         schema["default"], schema, schema["default"]
     )
@@ -112,7 +115,7 @@ def _may_be_none(info: types.Type) -> bool:
 
 
 def _where(part: _Part, declared: dict[tuple[str, ...], Declared], resource: type, rule: Json | None) -> str:
-    """A rule of a class is at that class, and anything else at its field."""
+    """Where a fault is declared: at the class for a class's rule, and otherwise at the field."""
     inside = (each.owner for path, each in declared.items() if path[:-1] == part.path)
     owners = (base for owner in inside for base in reversed(owner.__mro__))
     if part.path and (

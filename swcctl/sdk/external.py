@@ -28,7 +28,10 @@ from swcctl.sdk.steps import facts_of
 
 FINALIZER = f"{GROUP}/external"
 RETAIN = f"{GROUP}/retain"
-"""Among a record's fields, which every release's CRD keeps whole."""
+"""The key that marks a record as retained.
+
+It goes in the record's `spec`, which every release's CRD keeps whole.
+"""
 
 
 class External(Fields):
@@ -118,7 +121,7 @@ class Externals:
         self.records: dict[tuple[str, str], Record] = {}
         self.retained: list[Record] = []
         self._succeeded: list[Record] = []
-        """As they are stored, which is as if they had not."""
+        """The records whose call has succeeded, as they are still stored."""
         for identity, record in self._stored.items():
             if advanced := self._advanced(record):
                 self.records[identity] = advanced
@@ -173,7 +176,10 @@ class Externals:
 
     @property
     def wanted(self) -> Wanted | None:
-        """A call that has succeeded stays until the status says so. So a failed write does not repeat it."""
+        """The effect for the sink.
+
+        A successful call stays in it until the status shows that, so a failed write does not repeat it.
+        """
         if not self._stored:
             return None
         due = [each for each in self.records.values() if each.state != "Applied" and self._is_stored(each)]
@@ -202,7 +208,7 @@ class Externals:
         return stored is not None and stored.work == record.work
 
     def _advanced(self, record: Record) -> Record | None:
-        """None once it has been deleted."""
+        """The record, updated with its call's outcome. None once the thing has been deleted."""
         if record.state == "Applied":
             return record
         seen = self._reads.observe(Outcome, self._subject(record))

@@ -32,7 +32,7 @@ log = logging.getLogger("swcctl.sdk")
 
 LONGEST_CALL = 300.0
 FRESH = 1.0
-"""For how many seconds after it was asked the server's word on a record counts."""
+"""For how many seconds a record that was read from the server counts as current."""
 _WORKERS = 16
 
 
@@ -47,12 +47,18 @@ class _Attempt:
     last_read: dict[Key, Mapping[str, bytes]]
     """The owner's Secrets as they were last read, for a `delete` that comes after they have gone."""
     confirmed_at: float | None = None
-    """None if it puts an earlier attempt right, and so rests on no record."""
+    """When the record was last confirmed.
+
+    None for an attempt that corrects an earlier one, and so has no record.
+    """
     used_uid: bool = False
 
 
 class Calls:
-    """Calls for one thing never overlap. Each outcome is put in `outcomes`, and announced with `notify`."""
+    """Runs the calls, one at a time for each thing.
+
+    Each outcome is put in `outcomes`, and announced with `notify`.
+    """
 
     def __init__(
         self,
@@ -78,7 +84,7 @@ class Calls:
         self._failures: dict[str | Place, int] = {}
         self._last_read: dict[Key, dict[Key, Mapping[str, bytes]]] = {}
         self._owners: dict[Place, dict[Key, frozenset[str]]] = {}
-        """Those that have things outside, with the names of the Secrets that they may use."""
+        """The owners that have things outside, with the names of the Secrets that they may use."""
         self._to_hold: dict[Place, set[str]] = {}
 
     async def start(self) -> None:
@@ -123,7 +129,9 @@ class Calls:
         await self._tasks.cancel()
 
     def _on_notification(self, change: Notification) -> None:
-        """A Secret may have come or begun to go, or the last thing in its namespace may have gone."""
+        """Review a namespace's Secrets when one appears or starts to be deleted, or its last thing may have
+        gone.
+        """
         if not (isinstance(change, Change) and self._secrets):
             return
         key, place = change.key, Place.of(change.key)
@@ -175,7 +183,7 @@ class Calls:
             self._last_read.setdefault(owner.key, {})[secret] = values
 
     async def _attend(self, subject: str) -> bool:
-        """Whether nothing is left to do for the thing."""
+        """Make the call that is due for a thing. Returns whether nothing is left to do."""
         if call := self._due.get(subject):
             attempt = _Attempt(call.record, call.owner, self._last_read.setdefault(call.owner.key, {}))
             try:
@@ -191,7 +199,10 @@ class Calls:
         return await self._put_right(subject) and subject not in self._due
 
     async def _confirm(self, attempt: _Attempt) -> None:
-        """Raises _Superseded. An answer that was long on its way is asked for once more."""
+        """Check with the server that the record still asks for the call, or raise _Superseded.
+
+        A slow answer is asked for again.
+        """
         for _ in range(2):
             attempt.confirmed_at = time.monotonic()
             owner, record = await self._as_stored(attempt)
@@ -203,7 +214,10 @@ class Calls:
                 return
 
     async def _put_right(self, subject: str) -> bool:
-        """Whether the last attempt is known to have left the thing as its record wants it."""
+        """Correct the last attempt if the record disagrees.
+
+        Returns whether the thing is known to match its record.
+        """
         while last := self._unconfirmed.get(subject):
             owner, record = await self._as_stored(last)
             if owner and owner.meta.uid != last.owner.meta.uid and last.used_uid:
@@ -230,7 +244,7 @@ class Calls:
         return True
 
     async def _as_stored(self, attempt: _Attempt) -> tuple[Object | None, Record | None]:
-        """Whatever has the owner's name now, and its record of the thing. The cache learns of it too."""
+        """Read the current owner and its record of the thing from the server, and update the cache."""
         key = attempt.owner.key
         try:
             owner = await self._cache.world.get(key)
@@ -283,7 +297,10 @@ class Calls:
 
 
 def _may_still_want(owner: Object | None, attempt: _Attempt) -> bool:
-    """A record can be lost, as to a schema that drops it. Only a ready owner has let its thing go."""
+    """Whether an owner with no record may still want its thing.
+
+    A schema can drop records, so only a ready owner is trusted.
+    """
     if owner is None or owner.deleting or owner.meta.uid != attempt.owner.meta.uid:
         return False
     ready = stored_conditions(owner).get("Ready")
@@ -291,5 +308,5 @@ def _may_still_want(owner: Object | None, attempt: _Attempt) -> bool:
 
 
 def _aim(record: Record | None) -> object:
-    """How the thing is to be in the end: its fields, or None for gone."""
+    """The thing's target state: its fields, or None for deleted."""
     return record.spec if record and record.state != "Deleting" else None

@@ -22,7 +22,7 @@ def field(*, name: str, default: Any = ...) -> Any:
 
 
 def _with_default(default: Any, name: str | None = None) -> Any:
-    """Each object gets a copy of a default that could be changed, so that one can be written plainly."""
+    """A field with a default. A mutable default is copied for each object, so it can be written plainly."""
     if isinstance(default, _CHANGEABLE):
         return msgspec.field(name=name, default_factory=partial(deepcopy, default))
     return msgspec.field(name=name, default=default)

@@ -74,7 +74,9 @@ class Secret(Resource, api="v1"):
 
     @property
     def annotations(self) -> dict[str, str]:
-        """Less any in which a tool keeps a copy of the values, as `kubectl apply` does."""
+        """The annotations, without any in which a tool keeps a copy of the values, as
+        `kubectl apply` does.
+        """
         metadata = self._object.annotated_body()["metadata"] if self._object else {}
         return dict(metadata.get("annotations") or {})
 
@@ -91,7 +93,10 @@ class Secret(Resource, api="v1"):
         return self._as_text(key, self.bytes(key))
 
     def get(self, key: str, *, public: bool = False) -> str | None:
-        """A `public` value, such as a user's name, is not concealed."""
+        """A value as text, or None if the key is absent.
+
+        A `public` one, such as a user's name, is not concealed.
+        """
         is_there = self.exists and key in self._values.fetch()
         return self._as_text(key, self.bytes(key, public=public)) if is_there else None
 
@@ -126,7 +131,7 @@ def checked_kind(kind: type[Resource]) -> Kind:
 
 
 def resource_class(kind: Kind) -> type[Resource]:
-    """For a kind of the lower tier, with the types that its shape gives `spec` and `status`."""
+    """The Resource class for a `core.Kind`, with the types that its shape gives `spec` and `status`."""
     if kind.shape is None:
         raise TypeError(f"{kind.name} needs a shape, from which its CRD is made")
     hints = get_type_hints(kind.shape)

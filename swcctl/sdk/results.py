@@ -139,7 +139,7 @@ def as_verdict(result: Result, own: Key, conceal: Callable[[str], str]) -> Verdi
 
 
 def worst_of(results: Sequence[Result]) -> Result:
-    """It tells of all that are not ready, and deletes nothing."""
+    """One result that reports all those that are not ready. It deletes nothing."""
     unready = sorted(
         (each for each in results if each.health is not Health.READY), key=lambda each: SEVERITY[each.health]
     )

@@ -17,7 +17,7 @@ from swcctl.sdk.fields import as_json
 
 WRITTEN_FOR_IT = ("observed_generation", "conditions", "external")
 _ABNORMAL = {Health.FAILED: "Stalled", Health.BLOCKED: "Blocked", Health.SUSPENDED: "Suspended"}
-"""Beside Ready, a condition that is there only while it holds. kstatus and Flux know Stalled."""
+"""The condition that is added beside Ready for each abnormal health. kstatus and Flux know Stalled."""
 
 Conditions = Mapping[str, tuple[bool, str, str]]
 
@@ -34,7 +34,7 @@ def with_conditions(status: Json, obj: Object, now: datetime, verdict: Verdict, 
 
 
 def own_conditions(obj: Object) -> Conditions:
-    """The stored ones that the function set."""
+    """The stored conditions that the function set."""
     stored = stored_conditions(obj).values()
     others = ("Ready", *_ABNORMAL.values(), *condition_writers(obj))
     return {each.type: (each.holds, each.reason, each.message) for each in stored if each.type not in others}

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 FEW_PASSES, MOST_PASSES = 32, 256
-"""How far to look, and how far while the function says that it is on its way."""
+"""How many passes to look ahead: normally, and while the function reports progress."""
 
 
 class Imagined(NamedTuple):
@@ -20,7 +20,7 @@ class Imagined(NamedTuple):
 
 
 def leads_somewhere(passes: Iterator[Imagined]) -> bool:
-    """`passes` begins with the real one."""
+    """Whether the imagined passes come to rest. `passes` begins with the real one."""
     seen: list[Mapping[str, Any]] = []
     furthest = FEW_PASSES
     for each in passes:
@@ -39,7 +39,10 @@ def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> set[str]:
 
 
 def with_numbers_of(stored: Any, fields: Any) -> Any:
-    """A pass that asks for a delay means its numbers to move at that pace, as a count of attempts does."""
+    """`fields` with the stored numbers.
+
+    A pass that asks for a delay means its counters to move only at that pace.
+    """
     if isinstance(fields, dict):
         before = stored if isinstance(stored, dict) else {}
         return {name: with_numbers_of(before.get(name), item) for name, item in fields.items()}

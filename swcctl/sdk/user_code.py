@@ -73,7 +73,7 @@ def awaiting(method: Callable[..., Coroutine[Any, Any, T]], *args: Any) -> Gener
 
 @cache
 def _start_watchdog() -> None:
-    """Another thread must do the looking, since a function that blocks may never return."""
+    """Start the watchdog thread. It must be another thread, since a function that blocks may never return."""
     threading.Thread(target=_watch, name="swcctl watchdog", daemon=True).start()
 
 

@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 
 class ClockedLoop(asyncio.SelectorEventLoop):
-    """Only the work queues' delays are virtual. A hook that talks to a real server needs real timeouts."""
+    """A loop on which only the work queues' delays are virtual.
+
+    A hook that talks to a real server needs real timeouts.
+    """
 
     def __init__(self, now: datetime) -> None:
         super().__init__()
@@ -31,7 +34,10 @@ class ClockedLoop(asyncio.SelectorEventLoop):
         return handle
 
     def step_towards(self, end: datetime) -> bool:
-        """Move to the next delay and end it. False, at `end`, if none is due by then."""
+        """Advance to the next delay and fire it.
+
+        If none is due by `end`, advance to `end` and return False.
+        """
         while self._delays and self._delays[0][0] <= end:
             due, _, handle, add = heapq.heappop(self._delays)
             if not handle.cancelled():
@@ -42,7 +48,9 @@ class ClockedLoop(asyncio.SelectorEventLoop):
         return False
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
-        """In the caller's thread, which suits a debugger, unless an async test's own loop runs there."""
+        """Run `work` in the caller's thread, which suits a debugger, unless an async test's loop is running
+        there.
+        """
         if asyncio._get_running_loop() is None:
             return self.run_until_complete(work)
         with ThreadPoolExecutor(1) as thread:

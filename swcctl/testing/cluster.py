@@ -35,7 +35,7 @@ _START = datetime(2026, 1, 1, tzinfo=UTC)
 _MANAGER = "test"
 
 _abandoned: list[Operator] = []
-"""Those of clusters that were dropped. The garbage collector may run anywhere, so it must not stop them."""
+"""The operators of garbage-collected clusters. They are stopped later, since collection may run anywhere."""
 
 
 def _close_abandoned() -> None:
@@ -142,7 +142,10 @@ class Cluster:
     def delete(
         self, kind: type[Resource], name: str, /, *, namespace: str = "default", orphan: bool = False
     ) -> None:
-        """It stays while a finalizer holds it. Its children go with it, unless it is to `orphan` them."""
+        """Delete an object.
+
+        It stays while a finalizer holds it. Its children go too, unless `orphan` is set.
+        """
         __tracebackhide__ = True
         (self._world.delete_orphaning if orphan else self._world.delete)(
             self._require(kind, name, namespace).key
@@ -211,11 +214,14 @@ class Cluster:
         return self._wrapped(kind, self._require(kind, name, namespace))
 
     def list(self, kind: type[R], /, *, namespace: str | None = None) -> builtins.list[R]:
-        """By namespace and name. By default, those of every namespace."""
+        """The objects of a kind, sorted by namespace and name. By default they are of every namespace."""
         return [self._wrapped(kind, obj) for obj in self._objects(kind, namespace)]
 
     def result(self, kind: type[Resource], name: str, /, *, namespace: str = "default") -> Result | None:
-        """Of the object's last pass, which someone else's kind stores nowhere. None if it is not selected."""
+        """The result of the object's last pass, even for someone else's kind.
+
+        None if the object is not selected.
+        """
         __tracebackhide__ = True
         verdict = self._operator.verdict_on(self._require(kind, name, namespace).key)
         return of_verdict(verdict) if verdict else None
@@ -256,7 +262,7 @@ class Cluster:
         self._operator.settle()
 
     def _check(self, key: Key, body: Json, given: Json, live: Object | None) -> None:
-        """As a server checks an object against its CRD."""
+        """Validate an object against its CRD, as a server does."""
         __tracebackhide__ = True
         controller = self._controllers.get(key.kind)
         if controller and (
@@ -303,7 +309,7 @@ def _checked(controllers: tuple[Controller[Any], ...]) -> tuple[Controller[Any],
 
 
 def _at_once(call: Coroutine[Any, Any, T]) -> T:
-    """A world in memory never waits. On the event loop, a controller could see half a change."""
+    """Run a coroutine that never waits, off the event loop, so that no controller sees half a change."""
     try:
         call.send(None)
     except StopIteration as returned:

@@ -1,4 +1,4 @@
-"""What a test puts in the place of the outside world, and of a server that says no."""
+"""Test doubles for the outside world, and for a server that refuses writes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Fake:
     returns: Any = None
     """What `apply`, `read` or `run` gives: a value, or a function of the instance. An exception is raised."""
     things: dict[str, Any] = field(default_factory=dict)
-    """Of an `External`, those that exist outside, by name."""
+    """For an `External`, the things that exist outside, by name."""
     calls: list[Any] = field(default_factory=list)
     """The instance of each call, oldest first."""
 
@@ -57,7 +57,7 @@ class Refusal:
 
 
 class RefusingWorld(MemoryWorld):
-    """Only controllers are refused, so that a test can still play everyone else."""
+    """A world that refuses only the controllers' writes, so that the test can still act as everyone else."""
 
     refusals: tuple[Refusal, ...] = ()
     served: Mapping[Kind, Kind] = {}
@@ -89,7 +89,7 @@ class RefusingWorld(MemoryWorld):
         return await super().write_status(obj, status, manager)
 
     def serve(self, kinds: list[Kind]) -> None:
-        """As applying new CRDs does: what is stored is read with the new defaults, less what they drop."""
+        """Install new CRDs: stored objects then get the new defaults, and lose the dropped fields."""
         self.served = {kind: kind for kind in kinds}
         for kind in kinds:
             for held in list(self._objects[kind].values()):

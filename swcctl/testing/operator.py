@@ -59,7 +59,10 @@ class Operator:
     def start(
         self, controllers: Sequence[Controller[Any]] = (), settings: Sequence[Any] | None = None
     ) -> None:
-        """As a new process, which knows only what is stored. By default, the same as before."""
+        """Start as a new process that knows only what is stored.
+
+        By default it has the same controllers and settings.
+        """
         self._controllers = controllers or self._controllers
         self._settings = self._settings if settings is None else settings
         self._loop.run(self._start())
@@ -68,7 +71,7 @@ class Operator:
         return self._verdicts.get(key)
 
     def settle(self) -> None:
-        """Raises what a controller's function raised, or AssertionError."""
+        """Run until idle. Raises what a controller's function raised, or AssertionError."""
         __tracebackhide__ = True
         if self.is_running:
             self._loop.run(self._settle())

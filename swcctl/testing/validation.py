@@ -47,7 +47,7 @@ def _misfit(shape: type, body: Json, given: Json) -> str:
 
 
 def _unknown_fields(given: Any, typed: Any, path: str = "") -> Iterator[str]:
-    """What was given and is no part of the type, such as a misspelt or snake_case name."""
+    """The paths of given fields that the type lacks, such as a misspelt or snake_case name."""
     if isinstance(typed, Condition):
         return  # The schema keeps whatever else a condition has.
     if isinstance(typed, msgspec.Struct):

@@ -16,7 +16,7 @@ CORE_EVENT = Kind("", "Event", "events", "v1", namespaced=True)
 
 
 class FindsEvents(ABC):
-    """A world that can do better than list a whole namespace's."""
+    """A world that can find one object's Events without listing the whole namespace's."""
 
     @abstractmethod
     async def events(self, about: Key) -> Sequence[Object]: ...

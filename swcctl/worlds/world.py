@@ -22,7 +22,7 @@ from swcctl.model.selectors import DESCENDANTS, Scope
 
 
 class Selection(NamedTuple):
-    """Objects of one kind. None means any."""
+    """A selection of objects of one kind. A field that is None matches anything."""
 
     kind: Kind
     workspace: str | None = None
@@ -71,7 +71,7 @@ class Location(NamedTuple):
     """Where a watch would have the objects of one workspace."""
 
     parts: Collection[str]
-    """Those that must have been listed before anything there is called absent. Some may be yet to come."""
+    """The parts that must be listed before an object there counts as absent. Some may not exist yet."""
     followed: bool
     """False if the watch does not reach the workspace. It may hold objects that no part will ever have."""
 
@@ -81,9 +81,9 @@ class Parts(msgspec.Struct, frozen=True):
 
     names: frozenset[str]
     locate: Callable[[str | None], Location] | None = None
-    """Of a workspace, or of all, as of the moment it is called. Without it, any part may hold any."""
+    """Gives the current Location of a workspace, or of all. Without it, any part may hold any workspace."""
     widen: Callable[[str | None], None] | None = None
-    """Has the watch cover a workspace outside the scope too, or all of them, because it is being read."""
+    """Extends the watch to a workspace outside the scope, or all of them, because it is being read."""
     incidental: frozenset[str] = frozenset()
     """The parts that are followed only for such reads, and hold nothing of the scope."""
 
@@ -156,10 +156,13 @@ class World(ABC):
     taken_at: datetime | None = None
     """When the objects were saved, if files say so."""
     unread_files: Sequence[WorldError] = ()
-    """Each names a file of a dump that is damaged or, as NotCollected, that tells of something left out."""
+    """An error for each damaged file of a dump, and a NotCollected for each thing reported as left out."""
 
     def bind(self, scope: Scope) -> Scope:
-        """The scope, knowing which shard each workspace is on. Raises InputError if it names any in vain."""
+        """The scope, with each workspace's shard known.
+
+        Raises InputError if it names a shard that does not exist.
+        """
         if scope.shards:
             raise InputError(f"--shard needs kcp, and {self.description} is not one")
         return scope
@@ -223,7 +226,7 @@ class World(ABC):
     async def preview_child(
         self, key: Key, body: Json, manager: str, existing: Object | None
     ) -> Object | None:
-        """The same for `apply_child`."""
+        """Like `preview_status`, for `apply_child`."""
         return None
 
     async def collected(self, kind: Kind) -> Container[str] | None:

@@ -23,11 +23,11 @@ _LONGEST_REMEMBERED = 6_000
 
 
 class NotBlockStyle(Exception):
-    """The text may be good YAML all the same."""
+    """The text is not in kubectl's block style. It may still be valid YAML."""
 
 
 class BlockReader:
-    """The values that it gives share their parts, so they must not be changed."""
+    """Reads block-style YAML. Its results share their parts, so they must not be changed."""
 
     def __init__(self) -> None:
         self._remembered = lru_cache(_MOST_REMEMBERED)(self._part)
@@ -98,7 +98,7 @@ def _scalar(text: str) -> Any:
 
 
 def _depth_at(column: int) -> int:
-    """At most. Each column can add a mapping and a list."""
+    """The greatest possible depth at a column. Each column can add a mapping and a list."""
     return 2 * column + 4
 
 

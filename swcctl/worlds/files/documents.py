@@ -20,7 +20,7 @@ from swcctl.worlds.files.pieces import JSON_OPENING, CannotCut, Piece, is_list, 
 from swcctl.worlds.files.yaml_dialect import HasAliases, Loader, PastLimit, as_utf8, entry
 
 MAX_WHOLE_BYTES = 128 * 2**20
-"""Of what cannot be cut into pieces."""
+"""The size limit for a file that cannot be cut into pieces."""
 
 _VALUE_START = re.compile(r"[^ \t\r\n]")
 
@@ -68,7 +68,7 @@ def _as_go_reads(value: Any, depth: int, nodes: Iterator[int]) -> Any:
 
 
 _YAML_LINE_BREAKS = tuple(each.encode() for each in "\x85\u2028\u2029")
-"""In a JSON string, these are characters like any other."""
+"""Characters that break a line in YAML, but not in a JSON string."""
 
 
 def documents(data: bytes, label: str) -> list[tuple[Origin, Any]]:
@@ -133,7 +133,7 @@ def _values_of(
     if len(text) < line:
         with suppress(InputError):
             return [(Origin(label, line + origin.line - 1), body) for origin, body in read(text)]
-    # In its place, for the lines in a message.
+    # Pad with newlines, so that errors give the right line.
     return read(b"\n" * (line - 1) + text)
 
 
@@ -142,7 +142,10 @@ _AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def _quick_json(text: bytes) -> Any:
-    """Raises ValueError for what needs the careful reading: deep nesting, or a number past 64 bits."""
+    """Parse JSON quickly.
+
+    Raises ValueError if it needs the careful parser: deep nesting, or a number past 64 bits.
+    """
     if len(text) > yaml_dialect.MAX_NODES:
         raise ValueError
     value = _JSON.decode(text)
@@ -156,7 +159,10 @@ def _quick_json(text: bytes) -> Any:
 def _read_whole(
     data: bytes, label: str, *, aliases: bool = True, of_dump: bool = False
 ) -> list[tuple[Origin, Any]]:
-    """In a dump Lists are left whole, and a key may be repeated, as it is once two have been redacted."""
+    """Parse a file in one go.
+
+    In a dump Lists are left whole, and a key may be repeated, as it is once two have been redacted.
+    """
     items = _as_it_is if of_dump else _items
     if len(data) > MAX_WHOLE_BYTES:
         raise InputError(
@@ -192,7 +198,7 @@ def _read_whole(
 
 
 def tidied(data: bytes) -> bytes:
-    """As kubectl's parser is given it: each document may have a byte-order mark, and every line ends."""
+    """The data as kubectl's parser gets it: no byte-order mark on any document, and a final newline."""
     data = as_utf8(data)
     if BOM_UTF8[:1] in data:  # One byte is found many times sooner than three.
         data = re.sub(rb"(?m)^(---.*\n)" + BOM_UTF8, rb"\1", data)
@@ -242,7 +248,7 @@ FieldPath = Sequence[str | int]
 
 
 def place_fields(fields: Sequence[tuple[Origin, FieldPath]], data: bytes) -> list[Origin]:
-    """For manifests in `data`. Where a field cannot be found again, the manifest's own line serves."""
+    """The line of each field in `data`, or of its manifest if the field cannot be found again."""
     places = [origin for origin, _ in fields]
     for first, text, _ in _pieces_with({origin.line for origin in places}, tidied(data)) if fields else ():
         with suppress(yaml.YAMLError):
@@ -255,7 +261,7 @@ def place_fields(fields: Sequence[tuple[Origin, FieldPath]], data: bytes) -> lis
 
 
 def _pieces_with(lines: set[int], data: bytes) -> Iterator[Piece]:
-    """Those that have the start of a manifest on one of these lines."""
+    """The pieces that have the start of a manifest on one of these lines."""
     if not is_read_in_pieces(data):
         yield Piece(1, data)
         return
@@ -284,7 +290,7 @@ def _line_of(node: yaml.Node, path: FieldPath) -> int:
 
 
 def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
-    """The node that names it, and its value."""
+    """The key node and the value node for one step of a path."""
     if isinstance(step, str):
         return entry(node, step)
     if isinstance(node, yaml.SequenceNode) and step < len(node.value):

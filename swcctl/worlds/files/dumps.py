@@ -19,7 +19,10 @@ _CORE_EVENT_FIELDS = {
 
 
 def in_core_group(body: Json) -> Json:
-    """A server keeps one set of Events, and serves it in two groups. Any other object is left alone."""
+    """Convert an events.k8s.io Event to the core group, which serves the same objects.
+
+    Others are left alone.
+    """
     if (body["apiVersion"], body["kind"]) != (EVENT.api_version, EVENT.name):
         return body
     renamed = {_CORE_EVENT_FIELDS.get(name, name): value for name, value in body.items()}
@@ -27,7 +30,7 @@ def in_core_group(body: Json) -> Json:
 
 
 def in_apps_group(body: Json) -> Json:
-    """An old server has its workloads in `extensions` too, and names owners by either group."""
+    """Move an old server's `extensions` workloads, and owner references to them, to the `apps` group."""
     metadata = body.get("metadata")
     if not isinstance(metadata, dict):
         return body
@@ -49,7 +52,10 @@ def _moved(typed: Any) -> Any:
 
 
 def was_printed(obj: Object) -> bool:
-    """A script that scrubs objects for another cluster takes out their uids, and leaves their owners'."""
+    """Whether a cluster printed the object.
+
+    An owner's uid counts, since scrubbing scripts often leave those.
+    """
     metadata = obj.body()["metadata"]
     owners = metadata.get("ownerReferences")
     named = [metadata, *(owners if isinstance(owners, list) else ())]
@@ -57,12 +63,14 @@ def was_printed(obj: Object) -> bool:
 
 
 def is_edited_by_hand(kind: Kind) -> bool:
-    """A manifest of our own kinds is often an edited copy of what a cluster printed."""
+    """Whether manifests of the kind are often edited copies of a cluster's output, as those of our own kinds
+    are.
+    """
     return kind.group.endswith(SOCIALWEB_GROUP)
 
 
 def later_copy(first: Object, second: Object) -> Object | None:
-    """Of two copies of one object, as overlapping dumps hold. None if they are rival definitions."""
+    """The later of two copies of one object in overlapping dumps. None if they are rival definitions."""
     is_ours = is_edited_by_hand(first.key.kind)
     versions = [_order(each.meta.resource_version) for each in (first, second)]
     if first.meta.uid and first.meta.uid == second.meta.uid:
@@ -88,5 +96,5 @@ def _have_one_content(first: Object, second: Object) -> bool:
 
 
 def _is_a_reading(kind: Kind) -> bool:
-    """A server makes these afresh for each request, with no uid."""
+    """Whether a server computes the kind's objects for each request, with no uid."""
     return kind.group == METRICS or (kind.group, kind.name) == ("", "ComponentStatus")

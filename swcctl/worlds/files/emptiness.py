@@ -16,7 +16,7 @@ def is_blank(data: bytes) -> bool:
 
 
 def is_empty_list(data: bytes) -> bool:
-    """For a file that gave no object."""
+    """Whether a file that gave no object holds an empty List."""
     text = as_utf8(data)
     return b"List" in text and bool(_NO_ITEMS.search(text))
 

@@ -18,7 +18,7 @@ STDIN = "-"
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 2**30
 MAX_OBJECTS = 500_000
-"""In one file, or in one dump."""
+"""The most objects in one file or one dump."""
 _SLOW_TO_READ = 8 * 2**20
 _CLOCK_STEP = 2
 """Seconds within which two edits may get the same time, on the coarsest file systems."""
@@ -76,7 +76,7 @@ def _is_searched(source: Input) -> bool:
 
 
 def is_excluded(path: Path, source: Input) -> bool:
-    """A pattern is matched against the end of the path, so a bare name fits at any depth."""
+    """Whether a pattern matches the end of the path, so that a bare name matches at any depth."""
     return any(path.match(pattern) or path.absolute().match(pattern) for pattern in source.exclude)
 
 
@@ -85,7 +85,7 @@ def _refuse_folder(error: OSError) -> None:
 
 
 def is_pipe(path: str) -> bool:
-    """A pipe can be read only once."""
+    """Whether the path is a pipe, which can be read only once."""
     return path == STDIN or Path(path).is_fifo()
 
 
@@ -94,7 +94,7 @@ def is_manifest_name(name: str) -> bool:
 
 
 def stamp_of(path: str) -> tuple[int, ...] | None:
-    """Tells that a large file is unchanged without reading it."""
+    """A stamp that shows a large file to be unchanged without reading it."""
     with suppress(OSError):
         stat = Path(path).stat()
         if stat.st_size >= _SLOW_TO_READ and time.time() - stat.st_ctime > _CLOCK_STEP:
@@ -120,7 +120,7 @@ def read_bytes(path: str) -> bytes:
 
 
 def _read_stream(stream: BinaryIO) -> bytes:
-    """Up to a little past the limit, without asking for that much memory first."""
+    """Read up to a little past the size limit, without allocating that much first."""
     data = BytesIO()
     while data.tell() <= MAX_FILE_BYTES and (chunk := stream.read(2**20)):
         data.write(chunk)

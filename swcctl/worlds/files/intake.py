@@ -19,7 +19,7 @@ from swcctl.worlds.files.warnings import ManifestWarning
 
 
 class Intake:
-    """For one reading of one file or dump."""
+    """Turns the documents of one file or dump into objects."""
 
     def __init__(self, known: Sequence[Kind], near_misses: NearMisses, workspace: str) -> None:
         self._known, self._near_misses, self._workspace = known, near_misses, workspace
@@ -27,7 +27,10 @@ class Intake:
         self.warnings: list[ManifestWarning] = []
 
     def take(self, origin: Origin, body: Any, data: bytes = b"") -> Object | None:
-        """None for a kustomization. Raises InputError, with the line of the field if `data` has it."""
+        """The document's object, or None for a kustomization.
+
+        Raises InputError, with the field's line if `data` has it.
+        """
         if not isinstance(body, dict):
             raise InputError(f"{origin}: expected an object with apiVersion and kind")
         if "items" in body and "kind" not in body:
@@ -59,7 +62,10 @@ class Intake:
 
 
 def _own_copy(body: Json) -> Json:
-    """Whose metadata may be changed. A server drops a manifest's nulls; those that it printed itself stay."""
+    """A copy whose metadata may be changed.
+
+    As on a server, a manifest's nulls are dropped, but not a dump's.
+    """
     metadata = body.get("metadata")
     if not (isinstance(metadata, dict) and metadata.get("uid") and metadata.get("resourceVersion")):
         return without_nulls(body)  # type: ignore[no-any-return]

@@ -36,7 +36,10 @@ class Kustomization:
 
     @classmethod
     def parse(cls, path: str, data: bytes) -> "Kustomization | None":
-        """None if the file only has the name of one, as Flux's often do, or is a template of Helm's."""
+        """Parse a kustomization.
+
+        None if the file only has that name, as Flux's often do, or is a Helm template.
+        """
         if helm.chart_of(path, data) or helm.is_template(data):
             return None
         match documents(data, path):
@@ -67,7 +70,7 @@ class Kustomization:
         return f"render it with -k {folder}, which runs `kubectl kustomize {folder}`"
 
     def warning(self, read: Collection[str]) -> ManifestWarning | None:
-        """If reading files as they are, with `read` their real paths, is not as good as rendering them."""
+        """A warning if reading the files in `read` gives less than rendering the kustomization would."""
         unread = [name for name in self.resources if not self._is_among(name, read)]
         if not (self.changes or unread):
             return None
@@ -102,7 +105,7 @@ class Kustomization:
 
 
 def patches(kustomizations: Collection[Kustomization]) -> set[str]:
-    """The real paths of the files that they name, other than as whole objects."""
+    """The real paths of the files that the kustomizations name, other than as whole objects."""
     whole = {path for each in kustomizations for path in each.paths_in(_LISTS)}
     return {path for each in kustomizations for path in each.paths_in(each.changes)} - whole
 
@@ -163,7 +166,7 @@ def render(folder: str) -> tuple[str, bytes]:
 
 
 def fingerprint(folder: str) -> int:
-    """Changes when one of its local files does."""
+    """A hash that changes when any of the kustomization's local files does."""
     files = local_files(folder).items()
     return hash(frozenset((path, stat.st_ino, stat.st_size, stat.st_ctime_ns) for path, stat in files))
 

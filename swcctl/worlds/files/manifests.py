@@ -59,18 +59,21 @@ class _File:
     objects: list[Object] = field(default_factory=list)
     warnings: list[ManifestWarning] = field(default_factory=list)
     defined: list[Kind] = field(default_factory=list)
-    """By its CRDs."""
+    """The kinds that its CRDs define."""
     stamp: tuple[int, ...] | None = None
     is_manifest: bool = False
     """Whether it has objects, or an empty List."""
     empty: str = ""
     """Its path, or that of a file which it was rendered from, if that should have objects and has none."""
     bundle: Bundle | None = None
-    """If it is a dump, which may be a whole folder."""
+    """The dump, if it is one. That may be a whole folder."""
 
     @cached_property
     def printed(self) -> set[Origin | None]:
-        """Where its objects are, if a cluster printed it. Nobody can be asked to mend such a file."""
+        """The origins of its objects, if a cluster printed the file.
+
+        Nobody can be asked to fix such a file.
+        """
         return {obj.origin for obj in self.objects} if any(map(was_printed, self.objects)) else set()
 
 
@@ -83,11 +86,11 @@ class Manifests:
     check: Check | None = None
     """Given the objects and the bytes of each file that is parsed. It warns, or raises InputError."""
     warnings: list[ManifestWarning] = field(default_factory=list, init=False)
-    """About all the inputs, as the last `read` that succeeded found them."""
+    """The warnings about all the inputs, as the last `read` that succeeded found them."""
     empty: list[ManifestWarning] = field(default_factory=list, init=False)
     """The inputs and files with nothing in them, which are no proof of a removal."""
     empty_inputs: list[ManifestWarning] = field(default_factory=list, init=False)
-    """Those of them that are a whole input. One that has a warning of its own is not empty."""
+    """The entries of `empty` that are a whole input. An input with a warning of its own does not count."""
     _parsed: dict[tuple[str, str], _File] = field(default_factory=dict, init=False)
     _ever_manifests: set[str] = field(default_factory=set, init=False)
 
@@ -102,7 +105,7 @@ class Manifests:
         return [file.bundle for file in self._parsed.values() if file.bundle]
 
     def logs_beside_manifests(self) -> Iterator[SavedLogs]:
-        """A dump that was tidied by hand is read as manifests, and may have logs all the same."""
+        """The logs in folders that are read as manifests, as a dump that was tidied by hand is."""
         for source in self.inputs:
             with suppress(InputError):
                 if source not in self._dump_folders:
@@ -268,7 +271,10 @@ class Manifests:
         return file
 
     def _is_meant_as_object(self, body: Any) -> bool:
-        """Folders also hold Chart.yaml, and the like. A manifest with one mistake still counts."""
+        """Whether a document is meant as a manifest, even with one mistake.
+
+        Folders also hold Chart.yaml and the like.
+        """
         given = {name.lower() for name in body} & _HEAD if isinstance(body, dict) else set()
         if given == _HEAD - {"metadata"}:
             return any(kind.name == body.get("kind") for kind in self.known)
@@ -303,7 +309,7 @@ def _of_copies(first: Object, second: Object) -> ManifestWarning:
 
 
 def _of_twins(first: Object, second: Object, kustomizations: Collection[Kustomization]) -> ManifestWarning:
-    """Raises InputError, unless they are in different overlays, which are never applied together."""
+    """The warning for an object that two overlays define. Any other duplicate raises InputError."""
     assert first.origin and second.origin
     problem = f"{second.key.in_full} is also defined at {first.origin}"
     ours, theirs = (
@@ -316,6 +322,6 @@ def _of_twins(first: Object, second: Object, kustomizations: Collection[Kustomiz
 
 
 def _may_hold_objects(data: bytes) -> bool:
-    """Loose enough for a mistake in a manifest, and for the NULs of UTF-16."""
+    """A quick test, loose enough for a manifest with a mistake and for UTF-16."""
     letters = data.replace(b"\0", b"")
     return bool(_NAMES_A_KIND.search(letters)) or (b"metadata" in letters and b"apiVersion" in letters)

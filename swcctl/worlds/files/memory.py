@@ -33,8 +33,10 @@ from swcctl.worlds.world import Alive, Changed, Deleted, Emit, Listed, Listing, 
 
 
 class MemoryWorld(World):
-    """It makes up versions, and a uid where there is none. Those stay out of the objects' bodies, so that
-    output is repeatable. Only an applied child has its uid in its body.
+    """A world in memory.
+
+    It makes up versions, and a uid where there is none. Those stay out of the objects' bodies, so that output
+    is repeatable. Only an applied child has its uid in its body.
     """
 
     has_manifests = True
@@ -276,6 +278,8 @@ def _owners(obj: Object) -> list[Json]:
 
 
 def _is_another_object(manifest: Object, last: Object | None, held: Object) -> bool:
-    """A deletion cannot be undone, and a uid cannot be changed: either way the name has been reused."""
+    """Whether the manifest reuses the name for a new object, since a deletion cannot be undone or a uid
+    changed.
+    """
     uids = {manifest.meta.uid, last.meta.uid if last else ""} - {""}
     return len(uids) > 1 or (held.deleting and not manifest.deleting)

@@ -8,11 +8,14 @@ _LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _SUFFIX = 5
 _LONGEST_PREFIX = 63 - _SUFFIX
 _STRIDE = 7_654_337
-"""It has no factor in common with the number of suffixes, so none is given twice."""
+"""A step with no factor in common with the number of suffixes, so that none is given twice."""
 
 
 class NameGenerator:
-    """Names of an API server's form. Each reading of a file gives the same, so that an edit is an update."""
+    """Generates names as an API server does.
+
+    Each reading of a file gives the same, so that an edit is an update.
+    """
 
     def __init__(self) -> None:
         self._given = Counter[tuple[str, str]]()

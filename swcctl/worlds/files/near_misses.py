@@ -23,7 +23,10 @@ class NearMisses:
         self._match = lru_cache(4096)(self._first_match)
 
     def slip_in(self, origin: Origin, body: Json) -> str:
-        """A complaint about an object of another kind, or blank. Raises InputError if it can only be ours."""
+        """A warning if the object's kind looks like a typo of a known one.
+
+        Raises InputError if it can only be ours.
+        """
         api_version, name = body["apiVersion"], body["kind"]
         if not (meant := self._meant(body)):
             return self.buried_in(body) if name.endswith("List") and "spec" not in body else ""
@@ -34,7 +37,7 @@ class NearMisses:
         return problem
 
     def buried_in(self, document: Any) -> str:
-        """A complaint, if a document that gives no object has one inside it. Otherwise blank."""
+        """A warning if a document that gives no object has one nested inside it."""
         for body in _mappings(document):
             if "kind" in body and body.keys() & {"metadata", "spec"} and (kind := self._meant(body)):
                 return (

@@ -34,7 +34,7 @@ _FEWEST_BYTES = 6
 
 
 class Piece(NamedTuple):
-    """A document in its own right."""
+    """A part of a file that can be parsed as a document."""
 
     line: int
     text: bytes
@@ -64,7 +64,7 @@ def is_read_in_pieces(data: bytes) -> bool:
 
 
 def pieces(data: bytes, *, of_dump: bool = False) -> Iterator[Piece]:
-    """In a dump, arrays and Lists with no kind are cut too. Raises CannotCut."""
+    """Cut a file into pieces. In a dump, arrays and Lists with no kind are cut too. Raises CannotCut."""
     data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
     line, counted = 1, 0
     for offset, text, of_list in _cuts(data, of_dump):
@@ -159,7 +159,7 @@ def _of_json(data: bytes, start: int, end: int, of_dump: bool) -> Iterator[_Cut]
 
 
 def _of_json_list(data: bytes, start: int, end: int, of_dump: bool) -> Iterator[_Cut] | None:
-    """None for any other value. Raises msgspec.DecodeError."""
+    """The items of a JSON List, or None for any other value. Raises msgspec.DecodeError."""
     whole = _JsonList()
     with suppress(msgspec.ValidationError, UnicodeError, RecursionError):
         if not _is_too_dense(data, start, end, b","):
@@ -186,7 +186,10 @@ def _json_items(data: bytes, at: int, items: list[msgspec.Raw], of_list: Json) -
 
 
 def _is_too_dense(data: bytes, start: int, end: int, separator: bytes) -> bool:
-    """Millions of items that are too short to be objects would fill the memory as they were cut apart."""
+    """Whether the items are too short to be objects.
+
+    Cutting millions of those apart would fill the memory.
+    """
     size = end - start
     return size > yaml_dialect.MAX_NODES and data.count(separator, start, end) > size // _FEWEST_BYTES
 

@@ -21,7 +21,7 @@ from swcctl.worlds.files.inputs import Input, files_of, folders_of, is_pipe
 
 SETTLE = 3.0
 LONGEST_WAIT = 30.0
-"""In an input that is never still, an object is believed once it has read the same for this long."""
+"""If an input never stops changing, an object is accepted once it has read the same for this many seconds."""
 
 Objects = Mapping[Key, Object]
 Stamps = Mapping[str, tuple[int, int, float]]
@@ -76,7 +76,10 @@ class Settling:
 
 
 def stamps_of(inputs: Iterable[Input]) -> Stamps:
-    """Taken after a read, so that it shows any change which the read met. Raises InputError."""
+    """The files' stamps.
+
+    Take them after a read, so that they show any change during it. Raises InputError.
+    """
     stats: dict[str, os.stat_result] = {}
     for source in inputs:
         if source.kustomize:
@@ -89,7 +92,7 @@ def stamps_of(inputs: Iterable[Input]) -> Stamps:
 
 
 def _last_modified(inputs: Iterable[Input], stamps: Stamps) -> float:
-    """Folders count too, since their time moves when a file is renamed away."""
+    """The latest modification time, including the folders', which changes when a file is renamed away."""
     times = [modified for *_, modified in stamps.values()]
     for source in inputs:
         for folder, _ in folders_of(source):

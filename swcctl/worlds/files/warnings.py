@@ -8,7 +8,7 @@ from swcctl.model.keys import Key
 from swcctl.model.objects import Origin
 
 MOST_SHOWN = 20
-"""For each file."""
+"""The most warnings shown for each file."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,10 @@ class FilesWorld(MemoryWorld):
         self.loaded: dict[Key, Object] = {}
         """The objects as the files give them, but for removals that have yet to settle."""
         self.collection: Collection | None = None
-        """If `swcctl collect` saved the files. What it was refused is refused here too."""
+        """The index, if `swcctl collect` saved the files.
+
+        The reads that it was refused are refused here too.
+        """
         self._adopt(self.manifests.read())
         self._paths = [source.path for source in inputs if not is_pipe(source.path)]
         self._settling = Settling(inputs, self.loaded, understood=not self.misunderstood)
@@ -112,7 +115,10 @@ class FilesWorld(MemoryWorld):
             raise error
 
     async def collected(self, kind: Kind) -> Container[str]:
-        """What `kubectl get` printed is taken to be whole in each namespace that it shows."""
+        """The namespaces that are complete.
+
+        Output of `kubectl get` counts as complete in each namespace that it shows.
+        """
         bundles = self.manifests.bundles
         keys = list(self._objects[kind])
         shown = {key.namespace for key in keys if not any(key in each.objects for each in bundles)}
@@ -191,7 +197,8 @@ class FilesWorld(MemoryWorld):
 
     def _believe(self, read: dict[Key, Object], stamps: Stamps) -> None:
         self._settling.note(read, stamps, understood=not self.misunderstood)
-        # One that fails for its mistake is not kept as before, which might keep open what the edit closes.
+        # An object that fails for its mistake is not kept as before, which could leave open a path that the
+        # edit closes.
         warnings = self.manifests.warnings
         misread = {each.key for each in warnings} - {each.key for each in warnings if each.refusal}
         held = self._settling.held(self.loaded, misread)

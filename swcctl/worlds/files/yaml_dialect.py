@@ -19,7 +19,7 @@ from swcctl.worlds.files import yaml_scalars
 
 MAX_DEPTH = 200
 MAX_NODES = 3_000_000
-"""In one document. Each takes about 400 bytes until the document is whole."""
+"""The most nodes in one document. Each takes about 400 bytes until the document is whole."""
 MAX_ALIASED_NODES = 1_000_000
 """How many nodes a file's aliases may add to those written out."""
 
@@ -217,7 +217,7 @@ class _SecondReading(Loader):
 
 
 def _refuse_too_many_nodes(data: bytes) -> None:
-    """Counting them takes a fraction of the time that making them would, and no memory."""
+    """Count the nodes and refuse too many. That is far quicker than building them, and takes no memory."""
     if len(data) <= MAX_NODES or sum(map(data.count, b",:-[{")) <= MAX_NODES // 2:
         return
     # What libyaml refuses is for the reading itself to report, or to get past.
@@ -248,7 +248,7 @@ def _too_many_nodes(place: Any) -> PastLimit:
 
 
 def as_utf8(data: bytes) -> bytes:
-    """With no byte-order mark. What cannot be decoded is left for the parser to report."""
+    """The data as UTF-8 with no byte-order mark. What cannot be decoded is left for the parser to report."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with suppress(UnicodeError):
             return data.decode("utf-16").encode()
@@ -277,7 +277,7 @@ def _merged(key: yaml.Node, value: yaml.Node) -> list[yaml.Node] | None:
 
 
 def _same(one: Any, other: Any) -> bool:
-    """Not `==`, to which 1 and true are equal."""
+    """Compare as JSON, since to `==` 1 and true are equal."""
     return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
 
 

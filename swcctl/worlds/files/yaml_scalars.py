@@ -45,7 +45,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def untagged(text: str) -> Scalar:
-    """For text with no quotes and no tag, which MAY_NOT_BE_TEXT matches."""
+    """The value of text with no quotes and no tag, which MAY_NOT_BE_TEXT matches."""
     if text in _WORDS:
         return _WORDS[text]
     digits = text if text[0] == "." else text.replace("_", "")
@@ -66,7 +66,7 @@ def _integer(digits: str) -> int:
 
 
 def tagged(tag: str, text: str) -> Scalar:
-    """A tag that kubectl does not know leaves the text as it is."""
+    """The value of a tagged scalar. A tag that kubectl does not know leaves the text as it is."""
     if tag == STANDARD + "binary":
         try:
             data = base64.b64decode(re.sub("[\r\n]", "", text), validate=True)
@@ -83,12 +83,14 @@ def tagged(tag: str, text: str) -> Scalar:
 
 
 def well_formed(text: str) -> str:
-    """With U+FFFD for each stray byte or half of a surrogate pair, as in Go's JSON."""
+    """The text with U+FFFD for each stray byte or half of a surrogate pair, as in Go's JSON."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def as_value(value: Scalar) -> Scalar:
-    """After its trip through JSON, where a number is an int64 if it can be, and otherwise a float."""
+    """The value after a round trip through JSON, where a number is an int64 if it can be, and otherwise a
+    float.
+    """
     if type(value) is float:
         if not math.isfinite(value):
             raise ValueError("JSON has no infinity and no NaN; quote the value to make it text")

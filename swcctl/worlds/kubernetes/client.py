@@ -52,23 +52,28 @@ class Timeouts(msgspec.Struct, frozen=True):
 
     connect: float = 4
     reused: float = 5
-    """Silence on a kept connection, before a new one is tried."""
+    """The silence allowed on a kept connection, before a new one is tried."""
     slow: float = 32
-    """Silence on that new connection, or from a server that has never answered. kubectl waits as long."""
+    """The silence allowed on that new connection, or from a server that has never answered. kubectl waits as
+    long.
+    """
     whole: float = 120
-    """One exchange, however steadily its bytes trickle."""
+    """The limit on one exchange, however steadily its bytes trickle."""
     throttled: float = 30
     """All the waits that one request spends on Retry-After."""
     suspicious: float = 2
     """A read that takes this long may be waiting for an extension server that is down."""
     probe: float = 3
-    """A question that a sound server answers at once."""
+    """The limit on a request that a healthy server answers at once."""
     logs: float = 10
-    """Silence from a kubelet, which the server would wait much longer for."""
+    """The silence allowed from a kubelet, which the server would wait much longer for."""
 
 
 class _Pools(NamedTuple):
-    """Neither has a limit: callers bound their own concurrency, and a watch can never starve a write."""
+    """The connection pools.
+
+    Neither has a limit: callers bound their own concurrency, and a watch cannot starve a write.
+    """
 
     ssl_context: ssl.SSLContext
     kept: Transport
@@ -211,7 +216,7 @@ class ApiClient:
         raise refusal(server, action, body, answer.code, answer.header("Retry-After"), hidden)
 
     async def _follow(self, first: Ask, action: Action, proof: Proof, stream_silence: float | None) -> _Reply:
-        """Any answer but a redirect."""
+        """Send a request and follow its redirects."""
         # As with kubectl, a token never travels in the clear.
         if proof.authorization and first.url.startswith("https://"):
             first.headers["Authorization"] = proof.authorization
@@ -235,7 +240,7 @@ class ApiClient:
         raise Unavailable(f"cannot {action} on {self._answerer(first, request)}: {problem}")
 
     async def _deliver(self, request: Ask, pools: _Pools, stream_silence: float | None) -> _Reply:
-        """Any answer, over a new connection if a kept one has died unnoticed."""
+        """Send a request, again on a new connection if a kept one has died unnoticed."""
         timeouts = self.timeouts
         if stream_silence is None:
             if not self._has_answered:
@@ -271,7 +276,10 @@ class ApiClient:
         return server if reached == _origin(first.url) else f"{server}, which redirects to {reached}"
 
     async def _pools_for(self, ssl_context: ssl.SSLContext) -> _Pools:
-        """A new client certificate needs new connections. The last pools stay for requests under way."""
+        """The pools for a TLS context.
+
+        A new client certificate gets new ones, and the old stay for requests in flight.
+        """
         if self._pools and self._pools[-1].ssl_context is ssl_context:
             return self._pools[-1]
         route = Route(ssl_context, self.credentials.proxy_url, self.timeouts.connect)
@@ -295,7 +303,7 @@ def _is_wanted(answer: Answer) -> bool:
 
 
 def _is_web_page(answer: Answer) -> bool:
-    """An API server sends none."""
+    """Whether the answer is HTML, which an API server never sends."""
     return answer.header("Content-Type").lower().startswith("text/html")
 
 
@@ -309,5 +317,5 @@ def _unavailable(action: Action, server: str, error: Exception, hint: str = "") 
 
 @lru_cache(maxsize=32)
 def _query(*params: tuple[str, str | int]) -> str:
-    """Each of a controller's writes has one of a few."""
+    """Encode a query string. Cached, since a controller's writes use only a few."""
     return f"?{urlencode(params)}"

@@ -68,7 +68,7 @@ class Credentials:
         cluster, user = context.cluster, context.user
         self.context = context.name
         self.namespace = context.namespace or pod_namespace() or "default"
-        """Where kubectl would look."""
+        """The namespace that kubectl would use."""
         self.own_namespace = context.namespace or "default"
         """Where to keep a Lease. A kubeconfig may lead to a cluster that lacks the Pod's namespace."""
         self.server = _address(context, "server").rstrip("/")
@@ -240,7 +240,10 @@ def _gcp_token(user: Json, policy: PluginPolicy) -> str:
 
 
 def _bearer(token: str) -> str:
-    """Checked here, since an HTTP library would quote a bad header in its error."""
+    """The Authorization header.
+
+    The token is checked here, since an HTTP library would quote a bad one in its error.
+    """
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()):
         raise ValueError("the token is malformed: it is not one line of ASCII")

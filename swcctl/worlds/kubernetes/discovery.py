@@ -75,11 +75,11 @@ class _PlainResources(Shape, frozen=True):
 class Discovered(NamedTuple):
     kinds: list[Kind]
     failures: dict[str, WorldError]
-    """By API version. One broken extension server must not hide every other group."""
+    """The errors by API version. One broken extension server must not hide every other group."""
 
 
 _Found = dict[str, list[Kind] | WorldError]
-"""By API version, with each group's preferred one first."""
+"""Kinds or an error by API version, with each group's preferred one first."""
 
 
 async def discover(
@@ -146,7 +146,7 @@ def _aggregated_kinds(group: str, version: _Version) -> Iterable[Kind]:
 async def _one_by_one(
     patience: float | None, resources: Resources, group: str, version: _Version
 ) -> list[Kind] | WorldError:
-    """For a server without aggregated discovery."""
+    """Discover one group version, for a server without aggregated discovery."""
     action = Action("discover", _api_version(group, version))
     url = f"{resources.base}/{'apis' if group else 'api'}/{action.resource}"
     try:

@@ -112,7 +112,7 @@ def refusal(
 
 
 def web_page(page: bytes, hidden: Iterable[str]) -> str:
-    """Words for it. Only its title is shown, since a form may hold tokens."""
+    """Describe an HTML answer. Only its title is shown, since a form may hold tokens."""
     from html import unescape
 
     found = re.search(rb"<title[^<>]*>([^<]*)</title", page, re.IGNORECASE)
@@ -155,12 +155,15 @@ def _tunnel_problem(code: int) -> str:
 
 
 def without(hidden: Iterable[str], said: str) -> str:
-    """Call it before a text is cut, since a part of a value is harder to recognise."""
+    """Redact `hidden` from the text.
+
+    Call it before the text is cut, since a partial value is hard to recognise.
+    """
     return conceal(conceal(said, list(hidden)))
 
 
 def _both_ends(text: str) -> str:
-    """A server quotes an invalid value in full, and only then says what is wrong with it."""
+    """Shorten a message in the middle, since a server quotes an invalid value first and explains it last."""
     text, half = " ".join(text.split()), _MAX_DETAIL // 2
     return text if len(text) <= _MAX_DETAIL else f"{text[:half]}…{text[-half:]}"
 

@@ -49,7 +49,9 @@ class Plugin(msgspec.Struct, frozen=True, rename="camel"):
     interactive_mode: Literal["", "Never", "IfAvailable", "Always"] = ""
 
     def run(self, cluster: Json, policy: PluginPolicy, seconds: float) -> Status:
-        """Raises TimeoutError, or a ValueError or OSError that does not quote the plugin's output."""
+        """Run the plugin. Raises TimeoutError, or a ValueError or OSError that does not quote the plugin's
+        output.
+        """
         taken = _terminal_is_taken()
         interactive = self.interactive_mode != "Never" and os.isatty(_STDIN) and not taken
         if self.interactive_mode == "Always" and not interactive:
@@ -104,7 +106,9 @@ def _cluster_info(cluster: Json) -> Json:
 
 
 def _terminal_is_taken() -> bool:
-    """Whatever draws on a terminal, be it the dashboard or a shell that completes, turns off line editing."""
+    """Whether a dashboard or a shell's completion is using the terminal, which shows as line editing being
+    off.
+    """
     for descriptor in (_STDIN, _STDERR):
         with suppress(termios.error):
             return not termios.tcgetattr(descriptor)[3] & termios.ICANON

@@ -44,7 +44,7 @@ class ApiService(Shape, frozen=True):
 
 
 async def read_api_service(resources: Resources, group: str, version: str) -> ApiService | None:
-    """None if it cannot be read, as it cannot by most users."""
+    """The APIService of a group version. None if it cannot be read, as is the case for most users."""
     client, action = resources.client, Action("get", API_SERVICE.resource)
     url = resources.url(API_SERVICE, name=f"{version}.{group}")
     with suppress(WorldError):

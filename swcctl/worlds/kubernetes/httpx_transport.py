@@ -26,7 +26,7 @@ class HttpxTransport(Transport):
         await self._shared.aclose()
 
     def _new_pool(self) -> httpx.AsyncHTTPTransport:
-        """Not a client, which would add cookies, headers and the environment's settings."""
+        """A bare transport. A client would add cookies, headers and the environment's settings."""
         tls, url, _ = self._route
         proxy = httpx.Proxy(url, ssl_context=tls if url.startswith("https://") else None) if url else None
         limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE)

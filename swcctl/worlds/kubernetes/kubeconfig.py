@@ -66,7 +66,10 @@ def in_pod() -> bool:
 
 
 def pod_namespace(token: Path | None = None) -> str:
-    """Empty unless this is a Pod with a service account's token, as kubectl requires too."""
+    """The Pod's namespace.
+
+    Empty unless this is a Pod with a service account's token, as kubectl requires too.
+    """
     token = token or POD_TOKEN
     with suppress(OSError):
         if in_pod() and token.is_file():
@@ -150,7 +153,7 @@ def _read(path: Path) -> _File | None:
 
 
 def _anchored(section: Json, folder: Path) -> Json:
-    """Without blank fields, and with paths taken from the folder of the file that holds them."""
+    """The section without blank fields, and with paths resolved against its file's folder."""
     section = {name: value for name, value in section.items() if value != ""}
     for name in section.keys() & _PATH_FIELDS:
         section[name] = str(folder / str(section[name]))

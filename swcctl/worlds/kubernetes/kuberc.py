@@ -59,13 +59,16 @@ class PluginPolicy:
 
 
 def _resolved(command: str) -> str | None:
-    """No link is followed, since a program may act on the name by which it is called."""
+    """The command's path.
+
+    Links are not followed, since a program may act on the name by which it is called.
+    """
     path = shutil.which(command)
     return path and os.path.normpath(path)
 
 
 def load_policy() -> PluginPolicy:
-    """From $KUBERC, or else ~/.kube/kuberc. Raises InputError."""
+    """Read the policy from $KUBERC, or else ~/.kube/kuberc. Raises InputError."""
     named = os.environ.get("KUBERC", "")
     if named == "off" or os.environ.get("KUBECTL_KUBERC", "").lower() == "false":
         return PluginPolicy()
@@ -86,7 +89,7 @@ def load_policy() -> PluginPolicy:
 
 
 def _first_preference(data: bytes) -> _Preference:
-    """Documents of another kind or version, and those that do not fit, are passed over. Raises ValueError."""
+    """The first valid Preference document. Any other is skipped. Raises ValueError."""
     problem = ""
     try:
         for _, document in Loader(data, last_key_wins=True).documents():

@@ -9,7 +9,10 @@ MAX_LOG_BYTES = 2**20
 
 
 async def last_lines(resources: Resources, pod: Key, container: str, previous: bool, lines: int) -> str:
-    """Fewer than `lines` if they would not fit in MAX_LOG_BYTES, and the start of one line that does not."""
+    """A container's last lines.
+
+    If they exceed MAX_LOG_BYTES, it gives fewer, or the start of a single line.
+    """
     is_pod = (pod.kind.group, pod.kind.name) == ("", "Pod")
     if not (is_pod and is_path_segment(pod.name) and is_path_segment(pod.namespace)):
         raise Rejected(f"{pod} is not a Pod, so it has no logs")

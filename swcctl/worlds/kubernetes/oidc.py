@@ -57,7 +57,10 @@ class Oidc:
         return self._config["id-token"], self._due()
 
     def _adopt(self, config: Json | None) -> None:
-        """An unchanged file must not displace tokens that could not be saved to it."""
+        """Use the file's config if it has changed.
+
+        An unchanged one must not displace tokens that could not be saved.
+        """
         if config and config != self._last_read:
             self._config = self._last_read = config
 

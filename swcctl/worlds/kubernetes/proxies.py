@@ -13,7 +13,7 @@ _HOST_AND_PORT = re.compile(r"(?:\[([^\[\]]*)\]|([^:\[\]]*)):([^:\[\]]*)")
 
 
 def ambient_proxy(server: str) -> str | None:
-    """From HTTPS_PROXY or HTTP_PROXY, and NO_PROXY. Loopback is never proxied."""
+    """The proxy from HTTPS_PROXY or HTTP_PROXY, and NO_PROXY. Loopback is never proxied."""
     url = urlsplit(server)
     variable = f"{url.scheme.upper()}_PROXY"
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)

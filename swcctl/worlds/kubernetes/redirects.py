@@ -11,7 +11,7 @@ from swcctl.worlds.kubernetes.transport import Ask
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 MOST_REQUESTS = 10
-"""For one answer, as in Go."""
+"""The most requests for one answer, as in Go."""
 _KEEPING_THE_METHOD = (307, 308)
 
 

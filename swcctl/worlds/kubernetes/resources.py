@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 PAGE_SIZE = 500
 FIRST_PAGE_SIZE = 100
-"""Until it is known how large the objects are. One can be over a megabyte."""
+"""The size of a list's first page, while the objects' size is unknown. One can be over a megabyte."""
 PAGE_BYTES = 8 * 2**20
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MAX_NAME = 1024
@@ -66,12 +66,12 @@ class _Values(msgspec.Struct):
 class Snapshot(NamedTuple):
     objects: list[Object]
     version: str
-    """Where a watch takes over."""
+    """The resourceVersion from which a watch can continue."""
 
 
 @dataclass(frozen=True)
 class Resources:
-    """Selections are narrowed by the server, which knows nothing of their `workspace`."""
+    """A client for one base URL. The server narrows selections, but knows nothing of their `workspace`."""
 
     client: ApiClient
     base: str = ""
@@ -109,7 +109,7 @@ class Resources:
         return self.url(selection.kind, namespace), params
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Object | None:
-        """None if absent. Raises NotServed if the kind is."""
+        """The object, or None if it is absent. Raises NotServed if its kind is not served."""
         if not _can_exist(Key(kind, name, namespace=namespace)):
             return None
         action = Action("get", kind.resource)
@@ -125,7 +125,7 @@ class Resources:
             return await self._pages(
                 selection.kind, url, {**params, "limit": min(FIRST_PAGE_SIZE, self.page_size)}
             )
-        # The pages outlived their snapshot, and might again. One answer cannot.
+        # The snapshot expired between pages, and might again. An unpaged list cannot.
         return await self._pages(selection.kind, url, params)
 
     async def create(self, kind: Kind, namespace: str, name: str, fields: Json) -> None:
@@ -142,7 +142,9 @@ class Resources:
         await self.client.request("PUT", url, Action("update", key.kind.resource), body=body)
 
     async def write_status(self, obj: Object, status: Json, manager: str, *, dry_run: bool = False) -> Object:
-        """A PUT, since an apply ignores the uid and, through kcp, never removes a field."""
+        """Write the status with a PUT, since an apply ignores the uid and, through kcp, never removes a
+        field.
+        """
         key = obj.key
         body = obj.body()
         body["status"] = status
@@ -162,7 +164,7 @@ class Resources:
         return self._object(key.kind, answer, action)
 
     async def patch(self, obj: Object, patch: Json, manager: str) -> Object | None:
-        """None if the object went with its last finalizer."""
+        """Merge-patch the object. Returns None if it went with its last finalizer."""
         key, guard = obj.key, _version_of(obj)
         action = Action("patch", key.kind.resource)
         try:
@@ -185,7 +187,7 @@ class Resources:
         return patched
 
     async def edit(self, obj: Object, operations: Sequence[Json], manager: str, *, dry_run: bool) -> Object:
-        """By a JSON Patch. Raises Conflict unless the object is still exactly `obj`."""
+        """Apply a JSON Patch. Raises Conflict unless the object is still exactly `obj`."""
         key, action = obj.key, Action("patch", obj.key.kind.resource)
         guards = [
             {"op": "replace", "path": f"/metadata/{field}", "value": value}
@@ -212,7 +214,7 @@ class Resources:
     async def apply(
         self, key: Key, body: Json, manager: str, existing: Object | None, *, dry_run: bool = False
     ) -> Object:
-        """Forced, and only to `existing`. Without one it only creates."""
+        """Server-side apply by force, only to `existing`. Without that, it only creates."""
         kind, action = key.kind, Action("patch", key.kind.resource)
         if not _can_exist(key):
             raise Rejected(f"cannot create {kind.resource}: {key.name!r} is not a valid name")
@@ -238,7 +240,7 @@ class Resources:
                 accept=media_type(kind),
                 hidden=hidden,
             )
-        except NotFound as error:  # Its namespace.
+        except NotFound as error:  # The namespace does not exist.
             raise Rejected(str(error)) from error
         except Rejected as error:
             if existing and "metadata.uid: Invalid value" in str(error):
@@ -256,7 +258,7 @@ class Resources:
                 self.url(key.kind, key.namespace, key.name),
                 Action("delete", key.kind.resource),
                 body=options,
-                # One that a finalizer holds is sent back.
+                # The server returns the object if a finalizer holds it.
                 accept=media_type(key.kind),
             )
 

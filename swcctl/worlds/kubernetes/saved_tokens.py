@@ -37,7 +37,9 @@ class SavedTokens:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """One swcctl renews at a time. kubectl's lock will not do: kubectl fails when it finds it held."""
+        """Let one swcctl renew at a time. kubectl's own lock will not do: kubectl fails when it finds that
+        held.
+        """
         with ExitStack() as stack:
             with suppress(OSError):  # Some network file systems cannot lock a folder.
                 folder = os.open(self.path.resolve().parent, os.O_RDONLY)
@@ -82,7 +84,10 @@ class SavedTokens:
         raise ValueError(f"{self.path} no longer holds the auth provider of user {self.user!r}")
 
     def _edited(self, data: bytes, tokens: dict[str, str]) -> bytes:
-        """Only the tokens' own text changes. If the layout defeats that, every value is still kept."""
+        """The file with only the tokens' text changed.
+
+        If its layout prevents that, all other values are still kept.
+        """
         document, node, config = self._find(data)
         config.update(tokens)
         with suppress(ValueError, LookupError):
@@ -127,7 +132,7 @@ def _without(value: Any, tokens: dict[str, str]) -> Any:
 
 
 def _replace(target: Path, data: bytes) -> None:
-    """A reader, or a crash, finds the old file or the new one, with the same owner and mode."""
+    """Replace the file atomically, keeping its owner and mode."""
     old = target.stat()
     with NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", delete=False) as file:
         try:
@@ -146,7 +151,7 @@ def _replace(target: Path, data: bytes) -> None:
 
 
 def _overwrite(target: Path, data: bytes) -> None:
-    """As kubectl always does. A file that is mounted into a container can be written, but not replaced."""
+    """Write in place, as kubectl does. A file that is mounted into a container cannot be replaced."""
     with target.open("r+b") as file:
         file.write(data)
         file.truncate()

@@ -15,7 +15,7 @@ _PERSISTENT = "299"
 
 
 class ServerWarnings:
-    """Logs each once. One is forgotten when REMEMBERED others have come since it last did."""
+    """Logs each warning once, remembering the last REMEMBERED that were seen."""
 
     def __init__(self) -> None:
         self._seen: dict[int, None] = {}

@@ -10,7 +10,7 @@ from swcctl.model.objects import Json
 
 
 def pem(section: Json, field: str) -> bytes:
-    """From `FIELD-data`, or else from the file that `FIELD` names. Empty if there is neither."""
+    """PEM data from `FIELD-data`, or else from the file that `FIELD` names. Empty if there is neither."""
     if data := section.get(f"{field}-data"):
         try:
             return base64.b64decode(str(data))
@@ -23,7 +23,9 @@ def pem(section: Json, field: str) -> bytes:
 
 
 class _ForOneName(ssl.SSLContext):
-    """It asks for, and checks, one name whatever the address. Through a proxy, httpx has no other way to."""
+    """A context that sends and verifies one server name, whatever the address. httpx has no other way through
+    a proxy.
+    """
 
     server_name: str
 

@@ -20,7 +20,7 @@ class Ask(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """Its body is yet to be read: whole or in chunks, and then closed."""
+    """A response whose body is yet to be read, whole or in chunks, and then closed."""
 
     code: int
     headers: Callable[[str], list[str]]

@@ -98,7 +98,7 @@ class Watch:
         return supervise(str(self._action).replace(" ", " of "), self.run, self._report)
 
     async def run(self) -> None:
-        """Until cancelled."""
+        """Watch until cancelled."""
         state: State = Unlisted()
         while True:
             try:

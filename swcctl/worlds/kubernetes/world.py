@@ -87,7 +87,7 @@ class ClusterWorld(World, FindsEvents):
         return ()
 
     def directly(self, workspace: str) -> Resources:
-        """A workspace, as its users reach it."""
+        """A client for a workspace at its own URL, as its users reach it."""
         return Resources(self.client, self.server_for(workspace) or "")
 
     async def close(self) -> None:
@@ -104,7 +104,7 @@ class KubernetesWorld(ClusterWorld):
 
     @contextmanager
     def discovering(self) -> Iterator[None]:
-        """Asks now what the first call of `kinds` would."""
+        """Start discovery now, for the first call of `kinds` to use."""
         early = self._early = asyncio.create_task(discover(self._resources))
         try:
             yield
@@ -176,7 +176,9 @@ class KubernetesWorld(ClusterWorld):
 
     @asynccontextmanager
     async def _guard(self, kind: Kind, action: Action) -> AsyncIterator[None]:
-        """An extension server that is down is not waited for, and its 404 proves nothing."""
+        """Guard a read against an extension server that is down: it is not waited for, and its 404 proves
+        nothing.
+        """
         try:
             async with unless_down(self._resources, kind, action):
                 yield
