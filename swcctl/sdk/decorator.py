@@ -141,7 +141,7 @@ def _is_foreign(resource: type[Resource], *, has_filter: bool) -> bool:
         has_fields = any(type_of_part(resource, part) for part in ("spec", "status"))
     except NameError as error:
         raise TypeError(f"{where}: {error}") from None
-    if has_fields or resource._foreign is False:
+    if has_fields or resource._top_level or resource._foreign is False:
         if has_filter:
             raise TypeError(f"{where}: when= is for someone else's kind; if {kind.name} is, say foreign=True")
         return False

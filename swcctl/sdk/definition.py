@@ -23,7 +23,7 @@ from swcctl.runtime.schemas import KEEP_UNKNOWN, place_of, schema_of
 from swcctl.sdk import status
 from swcctl.sdk.crd_checks import check_schema, default_problems
 from swcctl.sdk.fields import Fields
-from swcctl.sdk.resource import Resource, type_of_part
+from swcctl.sdk.resource import Resource, top_level_fields, type_of_part
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
 _STEP = re.compile(r"\[[^\]]*\]|(?:\\\.|[^.\[])+")
@@ -50,7 +50,8 @@ def described(resource: type[Resource], records: Mapping[str, Any]) -> Kind:
     whole_status = new_class("Status", (own_status,), exec_body=lambda namespace: namespace.update(body))
     shape = _shape(resource, ("spec", spec), whole_status)
     check_schema(shape, resource)
-    if not any(field.required for field in msgspec.structs.fields(spec)):
+    has_a_spec = "spec" in object_schema(shape)["properties"]
+    if has_a_spec and not any(field.required for field in msgspec.structs.fields(spec)):
         # The spec may be left out, unless its own rules ask for more than its defaults.
         lenient = _shape(resource, ("spec", spec, msgspec.field(default_factory=spec)), whole_status)
         shape = shape if default_problems(object_schema(lenient)["properties"]["spec"]) else lenient
@@ -67,7 +68,19 @@ def _shape(resource: type[Resource], spec: Any, whole_status: type) -> type:
         "objection_to_crd": staticmethod(partial(_objection_to_crd, resource)),
     }
     parts = [spec, ("status", whole_status | None, None)]
-    return msgspec.defstruct(resource._kind.name, parts, namespace=namespace)
+    if not resource._top_level:
+        return msgspec.defstruct(resource._kind.name, parts, namespace=namespace)
+    if type_of_part(resource, "spec") is None:
+        del parts[0]
+    parts[:0] = map(_declared_again, msgspec.structs.fields(top_level_fields(resource)))
+    # In the kind's own module, the lines and the docstrings of its fields are found.
+    module = resource.__module__
+    return msgspec.defstruct(resource._kind.name, parts, namespace=namespace, module=module, kw_only=True)
+
+
+def _declared_again(field: msgspec.structs.FieldInfo) -> tuple[str, Any, Any]:
+    defaults: Json = {"default": field.default, "default_factory": field.default_factory}
+    return field.name, field.type, msgspec.field(name=field.encode_name, **defaults)
 
 
 def _bad_names(kind: Kind) -> Iterator[str]:

@@ -152,6 +152,8 @@ class Function:
     def _decode(self, resource: Resource, obj: Object, stated: Statement) -> None:
         """Raises Undecodable for a bad spec. Of a status that an earlier release wrote, what fits is kept."""
         resource.spec  # noqa: B018
+        if resource._top_level:
+            resource._top_level_values  # noqa: B018
         if self._status_type:
             try:
                 resource.status  # noqa: B018

@@ -1,10 +1,12 @@
 """An object of any kind, as a controller's function sees it."""
 
+import inspect
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from types import new_class
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, get_type_hints
 
 import msgspec
@@ -16,10 +18,10 @@ from swcctl.model.conditions import Condition, stored_conditions
 from swcctl.model.health_rules import HealthRule
 from swcctl.model.keys import Key
 from swcctl.model.kinds import VERSION, Kind
-from swcctl.model.objects import Json, Meta, Object
+from swcctl.model.objects import Json, Meta, Object, Undecodable
 from swcctl.model.times import parse_time
 from swcctl.model.verdicts import Health, Verdict
-from swcctl.sdk.fields import as_written
+from swcctl.sdk.fields import Fields, as_written
 
 _API_VERSION = re.compile(rf"([a-z0-9][a-z0-9.-]*/)?{VERSION}")
 _NOT_THERE_YET = Verdict(Health.PROGRESSING, "Applying", "it is about to be applied")
@@ -33,7 +35,7 @@ class Resource:
             status: WebsiteStatus
 
     Without a type of its own, `spec` or `status` is a dict. Changing the reconciled object's `status` is the
-    way to write it. Changing anything else has no effect.
+    way to write it. Changing anything else has no effect. Other fields stand beside the spec, as in a Secret.
     """
 
     _kind: ClassVar[Kind]
@@ -41,6 +43,7 @@ class Resource:
     _columns: ClassVar[Mapping[str, str]]
     _schema_rules: ClassVar[tuple[Json, ...]]
     _shapes: ClassVar[dict[str, type | None]]
+    _top_level: ClassVar[Mapping[str, "_TopLevelField"]] = {}
 
     def __init_subclass__(
         cls,
@@ -79,6 +82,14 @@ class Resource:
             )
         cls._kind, cls._columns, cls._shapes = kind, dict(columns or {}), {}
         cls._foreign, cls._schema_rules = foreign, as_written(rules)
+        for name, annotation in inspect.get_annotations(cls).items():
+            if name in ("spec", "status") or name.startswith("_") or "ClassVar" in str(annotation):
+                continue
+            if name in ("api_version", "kind", "metadata") or hasattr(Resource, name):
+                raise TypeError(f"every kind has {name} already, so {cls.__name__} cannot declare it")
+            field = _TopLevelField(name, vars(cls).get(name, msgspec.NODEFAULT))
+            cls._top_level = {**cls._top_level, name: field}
+            setattr(cls, name, field)
 
     @classmethod
     def labelled(cls, selector: str, /) -> "Selected":
@@ -198,6 +209,14 @@ class Resource:
             return _NOT_THERE_YET
         return verdict_from_status(self._object, self._rules)
 
+    @cached_property
+    def _top_level_values(self) -> object:
+        obj = self._object or Object(self._key, Meta(), b"{}")
+        if obj.origin and obj.origin.refusal:
+            raise Undecodable(obj.key, obj.origin.refusal)
+        shape = self._shapes[""] = self._shapes.get("") or top_level_fields(type(self))
+        return obj.read(shape)
+
     def _part(self, name: str) -> Any:
         """An absent part reads as an empty one: defaults apply, and a required field is an error."""
         if name not in self._shapes:
@@ -210,6 +229,22 @@ class Resource:
         if found is None:
             found = getattr(msgspec.structs.replace(obj, raw=b'{"%s":{}}' % name.encode()).read(shape), name)
         return found
+
+
+class _TopLevelField:
+    def __init__(self, name: str, default: object) -> None:
+        self.name, self.default = name, default
+
+    def __get__(self, resource: Resource | None, _: type) -> Any:
+        return self.default if resource is None else getattr(resource._top_level_values, self.name)
+
+
+def top_level_fields(resource: type[Resource]) -> type[Fields]:
+    """Those other than `spec` and `status`. Raises NameError if the type of one is not defined."""
+    hints, fields = get_type_hints(resource, include_extras=True), resource._top_level
+    body = {name: each.default for name, each in fields.items() if each.default is not msgspec.NODEFAULT}
+    body |= {"__annotations__": {name: hints[name] for name in fields}}
+    return new_class(resource.__name__, (Fields,), exec_body=lambda namespace: namespace.update(body))
 
 
 class Selected(NamedTuple):

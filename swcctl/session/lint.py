@@ -83,8 +83,9 @@ def _doubts_about(obj: Object, kind: Kind) -> Iterator[_Doubt]:
     shape: type | None = kind.shape
     body = obj.body()
     yield from _passed_over(_unknown(body["metadata"], _METADATA, ("metadata",)))
-    if shape and (spec := spec_type(shape)):
-        doubts = [*_doubts(body.get("spec"), spec), *_unknown(body, _TOP_LEVEL, ())]
+    if shape and ((spec := spec_type(shape)) or not issubclass(shape, Shape)):
+        known = (*_TOP_LEVEL, *getattr(shape, "__struct_encode_fields__", ()))
+        doubts = [*(_doubts(body.get("spec"), spec) if spec else ()), *_unknown(body, known, ())]
         if not (issubclass(shape, Shape) or any(each.is_refused for each in doubts)):
             # A server ignores the status of a new object.
             doubts += [
