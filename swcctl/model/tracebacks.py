@@ -12,17 +12,23 @@ _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 def users_traceback(error: BaseException) -> str:
     """The traceback from where the user's code begins, without swcctl's and importlib's frames."""
-    told = TracebackException.from_exception(error)
+    told, is_the_users = TracebackException.from_exception(error), passed_through_users_code(error)
     for each in _chain(told):
         # An error that swcctl raised and caught again is none of the user's business.
         cause = each.__cause__ or each.__context__
         if cause and cause.stack and all(map(_is_swcctls, cause.stack)):
             each.__cause__ = each.__context__ = None
         frames = dropwhile(lambda frame: _is_swcctls(frame) or _is_pythons(frame), each.stack)
-        each.stack = StackSummary.from_list(
-            [frame for frame in frames if not _is_swcctls(frame) and not _is_importlibs(frame)]
-        )
+        kept = [frame for frame in frames if not _is_swcctls(frame) and not _is_importlibs(frame)]
+        each.stack = StackSummary.from_list(_without_a_librarys_depths(kept) if is_the_users else kept)
     return "".join(told.format())
+
+
+def _without_a_librarys_depths(frames: list[FrameSummary]) -> list[FrameSummary]:
+    """Below the user's last line, only the one that raised. A refused connection passes through dozens."""
+    own = [at for at, frame in enumerate(frames, 1) if not (_is_installed(frame) or _is_pythons(frame))]
+    last = max(own, default=0)
+    return frames[:last] + frames[last:][-1:]
 
 
 def users_line(error: BaseException) -> str:

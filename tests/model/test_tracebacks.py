@@ -49,3 +49,9 @@ def test_an_error_of_swcctls_alone_has_no_line():
         parse_duration(None)
     error = raised.value.with_traceback(raised.tb.tb_next)
     assert (users_line(error), passed_through_users_code(error)) == ("", False)
+
+
+def test_of_a_librarys_frames_only_the_one_that_raised_is_shown(tmp_path):
+    told = users_traceback(raised_by(tmp_path / "mine.py", "import yaml\nyaml.safe_load('[[[')\n"))
+    files = [line.split('"')[1].rpartition("/")[2] for line in told.splitlines() if "  File " in line]
+    assert files == ["mine.py", "parser.py"]
