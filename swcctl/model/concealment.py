@@ -13,7 +13,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from swcctl.model.built_in import BUILT_IN
 from swcctl.model.escapes import readings
+from swcctl.model.kinds import Kind
 from swcctl.model.masking import Span, credentials_in, masked_tree, with_redacted
 from swcctl.model.objects import Object
 from swcctl.model.secrets import REDACTED
@@ -30,6 +32,7 @@ _IDENTIFIERS = ("apiVersion", "kind", "name", "namespace", "workspace", "health"
 _LOGIN = re.compile(r"[^\s:/]*+:(?!//|\d{1,5}$)(\S++)")
 _SETTING = re.compile(r'":\s*+"((?:\\.|[^"\\])++)"|^[^=:"\n]++[=:] *+["\']?([^"\'\n]++)', re.MULTILINE)
 _TOKEN = re.compile(r"[A-Za-z0-9+/_-]++=*+")
+_BEFORE_A_NAME = re.compile(r"(?<![\w:/-])[a-z0-9]++(?=/)")
 _URL_SAFE = str.maketrans("+/", "-_")
 
 
@@ -112,6 +115,12 @@ def _with_length(known: tuple[int, ...], length: int) -> tuple[int, ...]:
 
 
 _revealed = _Revealed()
+_kinds = {kind.name.lower() for kind in BUILT_IN}
+
+
+def spare(kind: Kind) -> None:
+    """In `deployment/web`, a gap where a user's name `deploy` stood would only give that name away."""
+    _kinds.add(kind.name.lower())
 
 
 def reveal(value: bytes, owner: Object) -> set[str]:
@@ -210,6 +219,10 @@ def _without(text: str, spellings: Collection[str] | None) -> str:
         for reading in readings(text)
         for span in _spans(reading.text, _revealed.found_in(reading.text) if spellings is None else spellings)
     ]
+    if spans:
+        kinds = [found.span() for found in _BEFORE_A_NAME.finditer(text) if found[0] in _kinds]
+        spared = {at: end for start, end in kinds for at in range(start, end)}
+        spans = [(start, end) for start, end in spans if end > spared.get(start, 0)]
     if not spans:
         return text
     # A text may be concealed twice, and a value may be a part of the word that stands for it.

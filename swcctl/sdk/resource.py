@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, get_type_hint
 import msgspec
 
 from swcctl.diagnose.rules.verdict import verdict_from_status
-from swcctl.model import selectors
+from swcctl.model import concealment, selectors
 from swcctl.model.built_in import BUILT_IN, kind_for
 from swcctl.model.conditions import Condition, stored_conditions
 from swcctl.model.health_rules import HealthRule
@@ -80,6 +80,7 @@ class Resource:
                 other_versions=tuple(each for each in dict.fromkeys(versions) if each != kind.version),
                 scale=tuple(path.removeprefix(".") for path in scale),
             )
+        concealment.spare(kind)
         cls._kind, cls._columns, cls._shapes = kind, dict(columns or {}), {}
         cls._foreign, cls._schema_rules = foreign, as_written(rules)
         for name, annotation in inspect.get_annotations(cls).items():

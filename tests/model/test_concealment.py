@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swcctl import sdk
 from swcctl.model import concealment
 from swcctl.model.concealment import conceal, concealed, reveal, without
 from swcctl.model.kinds import Kind
@@ -158,3 +159,12 @@ def test_no_part_of_a_log_line_has_it(formatter):
     record.fields = {"plain": "hunter2", "nested": {"a": "hunter2"}}
     line = formatter().format(record)
     assert "hunter2" not in line and f"ValueError: {X}" in line
+
+
+def test_the_kind_in_an_objects_name_is_spared():
+    class RegistryLogin(sdk.Resource, api="example.test/v1"): ...
+
+    read("deploy"), read("registry")
+    names = "deployment/web needs registrylogin/hub"
+    assert conceal(names) == names
+    assert conceal("deploy/x, registry:deployment/") == "<redacted>/x, <redacted>:<redacted>ment/"
