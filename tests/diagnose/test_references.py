@@ -133,3 +133,13 @@ def test_the_role_kind_group_and_namespace_of_a_reference(manifest, expected):
     found = [each for each in references(object_of(manifest), manifest) if each.name == "x"]
     parts = [part for each in found for part in (each.role.name, each.kind, each.group, each.namespace)]
     assert " ".join(filter(None, parts)) == expected
+
+
+@pytest.mark.parametrize("field", ["secretRef", "secretKeyRef"])
+def test_a_text_beside_the_name_of_a_secret_is_a_key_of_it(field):
+    def named(**spec):
+        manifest = of("Login.example.com", **spec)
+        return [each.name for each in references(object_of(manifest), manifest)]
+
+    assert named(**{field: "password"}) == ["password"]
+    assert named(**{field: "password"}, secretName="x") == ["x"]

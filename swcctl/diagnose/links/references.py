@@ -125,6 +125,8 @@ def _reference(own: Kind, path: str, field: str, value: Any, holder: Json) -> Re
         role = Role.OPTIONAL if own.name == "Certificate" else Role.IF_MENTIONED
     else:
         return None
+    if isinstance(value, str) and not meaning.role and _is_within_a_named_object(field, holder):
+        return None
     if isinstance(value, str):
         prefix, _, name = value.strip().rpartition("/")
         if ":" in prefix:
@@ -149,6 +151,12 @@ def _reference(own: Kind, path: str, field: str, value: Any, holder: Json) -> Re
     return Reference(
         path, name, role, kind, group, text_at(value, "namespace"), text_at(value, "workspace"), port
     )
+
+
+def _is_within_a_named_object(field: str, holder: Json) -> bool:
+    """Beside `secretName`, the text in `secretRef` or `secretKeyRef` is a key, and no second Secret."""
+    stem = field.removesuffix("Ref").removesuffix("Key")
+    return stem != field and bool(text_at(holder, f"{stem}Name"))
 
 
 def _kind_of(reference: Json, meaning: Meaning) -> tuple[str, str | None]:
