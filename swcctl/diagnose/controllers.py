@@ -16,7 +16,7 @@ from swcctl.model.annotations import SUSPEND_REASON
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json, Object
 from swcctl.model.verdicts import Advice, Cause, Health, Run, Verdict
-from swcctl.runtime import pruned_fields
+from swcctl.runtime import pruned_fields, reasons
 from swcctl.runtime.children import ChildChange
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.engine import Reconciler, Trace
@@ -149,7 +149,11 @@ def leads_of(found: Reconciled) -> Iterator[tuple[Finding | Follow, Weight]]:
                 yield Follow([target], finding.via, through=finding.through, blame=blame), Weight.CAUSE
             else:
                 yield finding, Weight.CAUSE
-        yield _as_finding(Cause(own, verdict.message), found)[0], Weight.FALLBACK
+        reported = _as_finding(Cause(own, verdict.message), found)[0]
+        if advice := reasons.ADVICE.get(verdict.reason):
+            # One server that is down, or one line that raises, fails many objects in the same words.
+            reported = replace(reported, steps=(advice,), same_as=(own.workspace, verdict.message))
+        yield reported, Weight.FALLBACK
     for cause in verdict.warnings:
         yield replace(_as_finding(cause, found)[0], accounts=False), Weight.CAUSE
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from swcctl.model.annotations import APPLIED, OWNER, PATCH
 from swcctl.model.concealment import concealed
-from swcctl.model.objects import SECRET, Json
+from swcctl.model.managed_fields import data_keys
+from swcctl.model.objects import SECRET, Json, Object
 from swcctl.model.secrets import REDACTED
 from swcctl.runtime.children import ChildChange
 
@@ -59,9 +60,11 @@ def _by_name(items: list[Any]) -> dict[str, Json] | None:
 
 
 def child_differences(change: ChildChange) -> list[Difference]:
-    """What the server says would change, or else the stated fields that differ. A Secret shows none."""
-    if change.body is None or change.key.kind == SECRET:
+    """What the server says would change, or else the stated fields that differ."""
+    if change.body is None:
         return []
+    if change.key.kind == SECRET:
+        return _of_a_secret(change.live, change.body, change.preview)
     live, wanted = change.live.body() if change.live else {}, change.body
     if change.live and change.preview:
         wanted = change.preview.body()
@@ -71,6 +74,21 @@ def child_differences(change: ChildChange) -> list[Difference]:
         each._replace(before=REDACTED) if _may_have_held_a_secret(each) else each
         for each in differences(live, wanted, ("status",))
         if not _NOT_STATED.match(each.path) and any(side not in (None, {}, []) for side in each[1:])
+    ]
+
+
+def _of_a_secret(live: Object | None, body: Json, preview: Object | None) -> list[Difference]:
+    """Only the keys that come and go. No value is shown, or compared."""
+    before = data_keys(live) if live else set()
+    if before is None:
+        return []
+    after = data_keys(preview) if preview else None
+    after = before | set(body.get("data", ())) if after is None else after
+    return [
+        Difference(f"data.{key}", None, REDACTED)
+        if key in after
+        else Difference(f"data.{key}", REDACTED, None)
+        for key in sorted(before ^ after)
     ]
 
 

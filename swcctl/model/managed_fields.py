@@ -37,6 +37,13 @@ def applied_fields(obj: Object, manager: str) -> Json | None:
     return next((each.fields for each in applies), None)
 
 
+def data_keys(obj: Object) -> set[str] | None:
+    """A Secret's keys, which its metadata alone tells. None if nothing tracks who wrote them."""
+    entries = _entries(obj)
+    members = {member for each in entries for member in _within(each.fields, "f:data")}
+    return {member.removeprefix("f:") for member in members - {"."}} if entries else None
+
+
 def former_managers(child: Object, manager: str) -> list[str]:
     """The other names under which swcctl has applied a child, oldest first. It has only one controller."""
     if "/" in manager.removeprefix(OUR_MANAGERS):

@@ -186,6 +186,14 @@ def _reads(reads: Sequence[Read], own: Key) -> Iterator[Text]:
         )
         more = f" and {len(refused) - _MOST_NAMES} more kinds" if refused[_MOST_NAMES:] else ""
         yield text(("forbidden ", "red"), kinds, more, (f"  ({CHILD_FIELD})", "dim"))
+    # Children are sought both by their owner references and by their marks.
+    sought = [each for each in reads if each.via == CHILD_FIELD and isinstance(each.topic, Query)]
+    with_children = {each.topic.kind for each in sought if each.objects and isinstance(each.topic, Query)}
+    for read in sought:
+        if isinstance(read.topic, Query) and read.topic.index and state_of(read) is State.ABSENT:
+            if read.topic.kind in with_children:
+                shown.add(read.topic)
+            with_children.add(read.topic.kind)
     for read in reads:
         topic = read.topic
         # The search for patches to withdraw tells of nothing that the object depends on.
@@ -202,6 +210,8 @@ def _reads(reads: Sequence[Read], own: Key) -> Iterator[Text]:
             name += "" if topic.workspace == own.workspace else f" in {topic.workspace or 'any workspace'}"
             name = topic.kind.plural if read.via == CHILD_FIELD else name
             names = [obj.key.name for obj in read.objects]
+            if len(set(names)) < len(names):
+                names = [f"{obj.key.namespace}/{obj.key.name}".removeprefix("/") for obj in read.objects]
             more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
             detail = detail or ", ".join(names[:_MOST_NAMES]) + more
         result = "none" if isinstance(topic, Query) and state_of(read) is State.ABSENT else read.result.value

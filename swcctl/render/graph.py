@@ -44,7 +44,7 @@ def draw_branch(branch: Branch, *, reverse: bool) -> Text:
     name = relative_name(node.key, edge.target if reverse else edge.source)
     is_blamed = edge.blamed and not reverse and (branch.repeat == "cycle" or not branch.points_back)
     state = _blame(branch, edge) if is_blamed else _condition(branch)
-    return text((guides, "dim"), (name, "bold"), state, (f"  ({edge.via})", "cyan"))
+    return text((guides, "dim"), (name, "bold"), state, (f"  ({edge.via})" if edge.via else "", "cyan"))
 
 
 def _blame(branch: Branch, edge: Edge) -> Text:

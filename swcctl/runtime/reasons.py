@@ -28,6 +28,15 @@ OF_CHILDREN = ("ChildRefused", "Unsettled")
 STORED_FAILURES = ("Undecodable", "ReconcileError", "StatusTooLarge", "StatusRefused")
 """The reasons that the runtime stores on a controller's behalf."""
 
+_OUTSIDE = Advice("Put right what the message names, outside the cluster or in the spec. It is tried again")
+ADVICE = {
+    "ProbeFailed": _OUTSIDE,
+    "ApplyFailed": _OUTSIDE,
+    "ActionFailed": _OUTSIDE,
+    "ReconcileError": Advice("Mend the controller at that line. It is tried again meanwhile, with backoff"),
+}
+"""For reasons that swcctl stores, where the status is all there is to go by."""
+
 _DOCTOR = Run(("swcctl", "doctor"))
 
 

@@ -257,6 +257,9 @@ def _given(key: Key, fields: Json) -> Json:
         name: each for name, each in as_json(fields).items() if name not in ("apiVersion", "kind", "status")
     }
     if key.kind == SECRET and (texts := given.pop("stringData", None)):
+        for name, text in texts.items():
+            if not isinstance(text, str) or isinstance(fields["stringData"][name], bytes):
+                raise TypeError(f"stringData.{name} of {key} must be text; bytes go in data")
         # The server moves these to `data`, where no change to them would show in our fields.
         encoded = {name: b64encode(text.encode()).decode() for name, text in texts.items()}
         given["data"] = given.get("data", {}) | encoded

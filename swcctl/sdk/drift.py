@@ -54,6 +54,7 @@ def _has_drifted(live: Object, body: Json, manager: str, *, in_memory: bool) -> 
     if live.key.kind == SECRET:
         # A Secret from a cluster was recorded as its metadata alone.
         held = live.annotated_body()
+        held["metadata"]["annotations"] = live.meta.annotations | held["metadata"].get("annotations", {})
         return not is_within({name: wanted[name] for name in wanted.keys() & held.keys() - {"data"}}, held)
     # Nothing in memory adds defaults, but the child may have come from a cluster.
     held, is_recorded = live.body(), any(each.endswith(REDACTED) for each in live.meta.annotations.values())

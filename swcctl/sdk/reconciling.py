@@ -86,6 +86,10 @@ class Function:
         changes = stated.children.changes(complete=result._is_complete)
         if result._is_complete:
             stated.externals.delete_the_rest()
+        elif result.reason == "NotObserved":
+            # It stopped short of its children, which a graph must show all the same.
+            for kind in controller.owns:
+                stated.children.existing(kind)
         conceal = partial(concealment.conceal, values=stated.secret_values)
         verdict = results.as_verdict(result, obj.key, conceal)
         if errors := stated.externals.cleanup_errors:
@@ -302,7 +306,7 @@ def _then(stated: Statement, *, is_a_step: bool) -> After | Retry | None:
 
 
 def _failure(obj: Object, words: str) -> ControllerFailed:
-    advice = Advice("Mend the controller at that line. It is tried again meanwhile, with backoff")
+    advice = reasons.ADVICE["ReconcileError"]
     return ControllerFailed(
         Verdict(Health.FAILED, "ReconcileError", words, (Cause(obj.key, words, (advice,)),))
     )

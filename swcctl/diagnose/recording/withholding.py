@@ -22,6 +22,8 @@ from swcctl.model.kinds import Kind
 from swcctl.model.masking import masked_tree
 from swcctl.model.objects import REDACTED, SECRET, Json, Object
 from swcctl.model.ownership import is_bookkeeping, patch_marks
+from swcctl.model.secrets import SECTIONS
+from swcctl.runtime.admission import object_schema
 from swcctl.runtime.engine import Engine
 
 Replay = Callable[[Sequence[Object]], Awaitable[Json]]
@@ -40,6 +42,8 @@ async def recordable(
     read = _read_by_controllers(objects, explanation, engine)
     topics = (each.topic for reconciled in explanation.reconciles for each in reconciled.reads)
     names = {topic.name for topic in topics if isinstance(topic, Key)}
+    shapes: Iterable[Any] = filter(None, map(engine.shape_of, {obj.key.kind for obj in objects}))
+    names.update(choice for shape in shapes for choice in _choices(object_schema(shape)))
     bodies = {obj.key: _without_credentials(obj, names, is_whole=obj.key in read) for obj in objects}
     for obj in (each.obj for each in explanation.reconciles):
         if obj.withheld:
@@ -84,7 +88,11 @@ def _groups(
         elif controller and key.kind == SECRET:
             yield Group({key: body}, [*_PLACEMENT, *((name,) for name in body if name != "metadata")], ())
         elif controller and SECRET in controller.kinds_read:
-            others = [(name,) for name in body if name != "status"]
+            others: list[tuple[str, ...]] = [(name,) for name in body if name != "status"]
+            if SECRET in controller.owns:
+                # An object that describes a Secret may hold its values, under the same names.
+                others = [each for each in others if each[0] not in ("spec", *SECTIONS)]
+                others += [("spec", name) for name in body.get("spec") or () if name not in SECTIONS]
             yield Group({key: body}, [*others, *_WRITTEN_BY_SWCCTL], stated=())
     yield from (Group(each, _PLACEMENT) for each in by_kind.values())
 
@@ -175,6 +183,14 @@ def _texts(tree: Any, field: str = "") -> Iterator[tuple[str, str]]:
             yield from _texts(item, field)
 
 
+def _choices(schema: Json) -> Iterator[str]:
+    """The values of its enums, which the CRD shows to all."""
+    yield from (each for each in schema.get("enum", ()) if isinstance(each, str))
+    within = (*schema.get("properties", {}).values(), schema.get("items"), schema.get("additionalProperties"))
+    for inner in filter(None, within):
+        yield from _choices(inner)
+
+
 def _with_names(left: Any, original: Any, names: Collection[str]) -> Any:
     """Restore masked values that only name an object, since the recording holds that name anyway."""
     if isinstance(left, dict) and isinstance(original, dict):
@@ -206,10 +222,10 @@ def _without_credentials(obj: Object, names: Collection[str], *, is_whole: bool)
         "managedFields": _writers(metadata.get("managedFields"), obj.key.kind.name),
     }
     if not is_secret:
-        spec = body.get("spec")
+        given = {name: part for name, part in body.items() if name != "status"}
         body = scrubbed(body, bulk=obj.key.kind.name == "ConfigMap") if is_whole else masked_tree(body)
-        if is_whole and spec:
-            body["spec"] = _with_names(body["spec"], spec, names)
+        if is_whole:
+            body = _with_names(body, given, names)
     head = {"apiVersion": body["apiVersion"], "kind": body["kind"]}
     whole: Json = concealed(head | {"metadata": metadata} | body)
     return whole
