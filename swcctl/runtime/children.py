@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Literal, NamedTuple
 
 from swcctl.model.errors import Conflict, Forbidden, NotServed, Rejected, Unavailable, WorldError
@@ -34,6 +35,10 @@ class ChildChange(NamedTuple):
     """The field manager of a patch. A child's is its controller's."""
     is_independent: bool = False
     """A write that stops no other if it is refused, or a removal that no refusal stops."""
+    is_once: bool = False
+    """It must never be created a second time."""
+    is_merge: bool = False
+    """`body` is a merge patch, which leaves all else as it is."""
 
     @property
     def action(self) -> Literal["create", "change", "delete", "patch", "unpatch"]:
@@ -59,24 +64,39 @@ class ChildRefused(Exception):
 
 
 async def write_children(
-    cache: Cache, changes: Sequence[ChildChange], manager: str, done: list[ChildChange]
+    cache: Cache,
+    changes: Sequence[ChildChange],
+    manager: str,
+    done: list[ChildChange],
+    make_once: Callable[[ChildChange, Callable[[], Awaitable[None]]], Awaitable[None]] | None = None,
 ) -> None:
-    """Each change is added to `done` as it is made. Raises ChildRefused."""
+    """Each change is added to `done` as it is made. Raises ChildRefused.
+
+    One that `is_once` is left to `make_once`, which is given the function that creates it.
+    """
 
     async def write(change: ChildChange) -> ChildChange:
-        key, live, store = change.key, change.live, cache.stores[change.key.kind]
+        send = partial(_send, cache, change, change.manager or manager)
         try:
-            if change.body is not None:
-                store.put(await cache.world.apply_child(key, change.body, change.manager or manager, live))
-            elif live is not None:
-                await cache.world.delete_child(live)
-                store.advance(live, None)
+            await (make_once(change, send) if make_once and change.is_once else send())
         except Conflict:
             await _refresh(cache, change)
             raise
         return change
 
     await _in_turn(changes, write, done)
+
+
+async def _send(cache: Cache, change: ChildChange, manager: str) -> None:
+    key, live, body = change[:3]
+    store = cache.stores[key.kind]
+    if live and body is None:
+        await cache.world.delete_child(live)
+        store.advance(live, None)
+    elif live and body and change.is_merge:
+        store.advance(live, await cache.world.patch(live, body, manager))
+    elif body:
+        store.put(await cache.world.apply_child(key, body, manager, live))
 
 
 async def preview_children(
@@ -86,8 +106,10 @@ async def preview_children(
 
     async def preview(change: ChildChange) -> ChildChange:
         key, live, body = change[:3]
+        if body is None or change.is_merge:
+            return change
         try:
-            answer = await world.preview_child(key, body, change.manager or manager, live) if body else None
+            answer = await world.preview_child(key, body, change.manager or manager, live)
         except (Rejected, Forbidden, NotServed) as error:
             unwritten = [each.key for each in done if each.live is None]
             # Whoever only looks may lack the operator's right to write, and so to ask.

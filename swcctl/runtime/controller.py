@@ -13,11 +13,12 @@ If it raises, effect and finalizer stay, and it is retried. A forbidden or faile
 Any other exception is stored, as `failed_status` spells it, so that the object stops looking ready.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_type_hints
 
+from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
 from swcctl.model.managed_fields import OUR_MANAGERS
 from swcctl.model.objects import Json, Object, Shape
@@ -29,6 +30,9 @@ from swcctl.runtime.options import SettingsGroup
 from swcctl.worlds.world import Selection
 
 S = TypeVar("S", bound=SettingsGroup)
+
+Record = Callable[[Collection[Key]], Json]
+"""Gives the merge patch by which an object tells what has been done once for it, these children included."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +69,8 @@ class Decision:
     """The fields of `status` that are stored even if a child is refused."""
     events: tuple[Event, ...] = ()
     """Each is recorded once, by the first of the passes in a row that state it."""
-    annotations: Mapping[str, str] | None = None
-    """To set on the object itself, before anything else is written, and only if it has not changed."""
+    record: Record | None = None
+    """Where there is no `status` to hold it, it is stored before anything else is written."""
     calls: tuple[str, ...] = ()
     """What the effect has yet to do outside, in words."""
     gauges: tuple[Gauge, ...] = ()
@@ -79,9 +83,9 @@ class Decision:
 class ControllerFailed(Exception):
     """A reconciler has gone wrong, and can say so better than the runtime would."""
 
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: Verdict, record: Record | None = None) -> None:
         super().__init__(verdict.message)
-        self.verdict = verdict
+        self.verdict, self.record = verdict, record
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

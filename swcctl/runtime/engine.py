@@ -13,14 +13,14 @@ from swcctl.model.conditions import beside_others, stored_conditions
 from swcctl.model.errors import Pending, Unavailable, WorldError
 from swcctl.model.kinds import Kind
 from swcctl.model.managed_fields import condition_writers
-from swcctl.model.objects import Json, Object, Undecodable
+from swcctl.model.objects import Json, Object, Undecodable, merge_patch
 from swcctl.model.times import utc_now
 from swcctl.model.verdicts import Health, Verdict
 from swcctl.runtime import reasons
 from swcctl.runtime.cache import Cache
 from swcctl.runtime.children import ChildChange, ChildRefused, preview_children
 from swcctl.runtime.context import Context
-from swcctl.runtime.controller import Controller, ControllerFailed, Decision, Retry
+from swcctl.runtime.controller import After, Controller, ControllerFailed, Decision, Retry
 from swcctl.runtime.external import Source
 from swcctl.runtime.field_managers import controller_of
 from swcctl.runtime.observations import OBSERVATION
@@ -62,9 +62,10 @@ def trace(
     except Exception as error:
         # An undecodable object stays so until it changes, and that wakes its readers.
         then = None if isinstance(error, Undecodable) else Retry()
-        own = error.verdict if isinstance(error, ControllerFailed) else None
-        verdict = own or reasons.of_error(obj, error, context.reads)
-        decision = Decision(replace(verdict, message=conceal(verdict.message)), then=then)
+        own = error if isinstance(error, ControllerFailed) else None
+        verdict = own.verdict if own else reasons.of_error(obj, error, context.reads)
+        verdict = replace(verdict, message=conceal(verdict.message))
+        decision = Decision(verdict, then=then, record=own.record if own else None)
         return Trace(decision, context.reads, context.topics, error)
 
 
@@ -80,7 +81,7 @@ class Reconciler:
         clock: Callable[[], datetime],
     ) -> None:
         self.controller, self.settings, self.cache = controller, settings, cache
-        self.environment, self._clock = environment, clock
+        self.environment, self.clock = environment, clock
         unused = settings.unused_kinds()
         self.watches = tuple(each for each in controller.all_watches if each.kind not in unused)
         self._declared = frozenset(each.kind for each in self.watches).union(controller.optional_reads)
@@ -116,12 +117,15 @@ class Reconciler:
         verdict = reasons.status_refused(obj, error)
         return self._failed(obj, found, replace(found.decision, verdict=verdict, then=Retry()))
 
-    def without_children(self, obj: Object, found: Trace, verdict: Verdict, *, retry: bool) -> Trace:
+    def child_refused(self, obj: Object, found: Trace, refusal: ChildRefused) -> Trace:
+        return self.without_children(obj, found, reasons.child_refused(str(refusal)), then=Retry())
+
+    def without_children(
+        self, obj: Object, found: Trace, verdict: Verdict, *, then: After | Retry | None
+    ) -> Trace:
         """`found`, for when its children could not be written."""
-        decision = replace(found.decision, verdict=verdict, children=(), events=())
-        decision = (
-            replace(decision, then=Retry()) if retry else replace(decision, then=None, despite_children=())
-        )
+        decision = replace(found.decision, verdict=verdict, children=(), events=(), then=then)
+        decision = decision if then else replace(decision, despite_children=())
         kept = {name: (decision.status or {}).get(name) for name in decision.despite_children}
         obj = obj.with_status(
             {name: value for name, value in (obj.status() | kept).items() if value is not None}
@@ -136,7 +140,7 @@ class Reconciler:
                 self.cache.world, found.decision.children, self.controller.field_manager, changes
             )
         except ChildRefused as error:
-            found = self.without_children(obj, found, reasons.child_refused(str(error)), retry=True)
+            found = self.child_refused(obj, found, error)
             changes = [each for each in changes if each.is_independent]
         return replace(found, decision=replace(found.decision, children=tuple(changes)))
 
@@ -180,7 +184,7 @@ class Reconciler:
             self.settings,
             self.environment,
             self.cache,
-            self._clock,
+            self.clock,
             self._declared,
             self.source,
             self.controller,
@@ -195,6 +199,8 @@ class Reconciler:
         if isinstance(found, Waiting) or isinstance(found.error, WorldError):
             return found
         if found.error:
+            if (record := found.decision.record) and (recorded := record(()).get("status")):
+                obj = obj.with_status(merge_patch(obj.status(), recorded))
             return self._failed(obj, found, found.decision)
         is_too_large = len(msgspec.json.encode(found.decision.status)) > MAX_STATUS_BYTES
         return self.too_large(obj, found) if is_too_large else found

@@ -23,8 +23,9 @@ REASONS = {
     "StatusRefused": (Health.FAILED,),
     "ChildRefused": (Health.FAILED,),
     "Unsettled": (Health.FAILED,),
+    "Contested": (Health.BLOCKED,),
 }
-OF_CHILDREN = ("ChildRefused", "Unsettled")
+OF_CHILDREN = ("ChildRefused", "Unsettled", "Contested")
 STORED_FAILURES = ("Undecodable", "ReconcileError", "StatusTooLarge", "StatusRefused")
 """The reasons that the runtime stores on a controller's behalf."""
 
@@ -118,6 +119,14 @@ def child_refused(message: str) -> Verdict:
 def unsettled(key: Key) -> Verdict:
     message = f"{key} changes on every pass; state nothing that is random, or that tells the time"
     return Verdict(Health.FAILED, "Unsettled", message)
+
+
+def contested(key: Key) -> Verdict:
+    message = (
+        f"another writer keeps undoing what is stated for {key.in_full}, so it is repaired with backoff. "
+        "If that is another `swcctl run`, give both --leader-elect"
+    )
+    return Verdict(Health.BLOCKED, "Contested", message)
 
 
 def out_of_reach(obj: Object, outage: WorldError) -> Verdict:

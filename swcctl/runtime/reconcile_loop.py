@@ -17,7 +17,7 @@ from swcctl.model.keys import Key
 from swcctl.model.objects import Object
 from swcctl.model.verdicts import Verdict
 from swcctl.runtime import pruned_fields, reasons
-from swcctl.runtime.children import ChildRefused, write_children
+from swcctl.runtime.child_writer import ChildWriter, History
 from swcctl.runtime.controller import After, Decision, Retry
 from swcctl.runtime.effects import EffectsLedger
 from swcctl.runtime.engine import Reconciler, Trace, Waiting
@@ -31,10 +31,6 @@ from swcctl.runtime.store import Change
 from swcctl.runtime.workqueue import Wake, WorkQueue
 
 PROMPT_CONFLICT_RETRIES = 3
-MOST_REWRITES = 20
-"""How many passes in a row may each be woken by the writes of the last, and write again."""
-MOST_STEPS = 300
-"""The same, for passes that their controller knows to be getting somewhere."""
 LONG_WAIT = 30.0
 """After waiting this many seconds for a read, a pass counts as failed, and so shows."""
 
@@ -45,9 +41,7 @@ class _ObjectState:
     verdict: Verdict | None = None
     failures: int = 0
     conflicts: int = 0
-    rewrites: int = 0
-    steps: int = 0
-    children_written: tuple[Key, ...] = ()
+    history: History = field(default_factory=History)
     gauges: tuple[Gauge, ...] = ()
     last_write: LastWrite = field(default_factory=LastWrite)
     request: str | None = None
@@ -76,6 +70,7 @@ class ReconcileLoop:
         self._cache = reconciler.cache
         self._options, self._read_index, self._publish = options, read_index, publish
         self._writer = StatusWriter(self.controller, self._cache, dry_run=options.dry_run)
+        self._children = ChildWriter(reconciler, self._writer, dry_run=options.dry_run)
         self._contention = contention
         self._states: dict[Key, _ObjectState] = {}
 
@@ -119,7 +114,7 @@ class ReconcileLoop:
             if change.before and change.before.meta.generation != selected.meta.generation:
                 self.effects.mark_undecided(key)
             return  # The pass in progress checks, as it ends, whether this was its own write.
-        self.wake(key, str(change), key if key in self._states[key].children_written else None)
+        self.wake(key, str(change), key if key in self._states[key].history.last_keys else None)
 
     async def work(self) -> None:
         while True:
@@ -194,7 +189,7 @@ class ReconcileLoop:
         if managed_by:
             self.effects.decide(key, None)
         elif not hands_off:
-            self._count_rewrites(trace.decision, wake, key, state)
+            state.history.count(trace.decision, wake, key)
             await self._apply(report, state, other_writer)
         report.duration = time.monotonic() - started
         if self._states.get(key) is state:
@@ -234,13 +229,16 @@ class ReconcileLoop:
             return
         obj, decision = report.before, trace.decision
         try:
-            if not trace.error:
-                if not decision.release:
-                    is_settled = not (decision.children or decision.calls)
-                    report.after = obj = await self._writer.add_finalizer(obj, is_settled=is_settled)
-                report.after = obj = await self._writer.annotate(obj, decision.annotations)
-                self._keep_effect(key, state, trace)
-            await self._write_children(obj, report, state)
+            if not (trace.error or decision.release):
+                is_settled = not (decision.children or decision.calls)
+                report.after = obj = await self._writer.add_finalizer(obj, is_settled=is_settled)
+            if decision.record and decision.status is None:
+                report.after = obj = await self._writer.record(obj, decision.record(()))
+            self._keep_effect(key, state, trace)
+            await self._children.write(report, state.history)
+            if report.after and report.after is not obj:
+                # It has recorded a child, which is not another writer's doing.
+                obj, state.last_write.status = report.after, None
             if report.trace.decision.status is not None:
                 report.after = obj = await self._store_status(obj, report, state, other_writer)
             report.after = obj = await self._writer.acknowledge_request(obj)
@@ -254,31 +252,6 @@ class ReconcileLoop:
                 self._cache.stores[key.kind].advance(obj, await self._cache.world.get(key))
         except Exception as error:
             report.error = error
-
-    def _count_rewrites(self, decision: Decision, wake: Wake, key: Key, state: _ObjectState) -> None:
-        is_own_doing = wake.by == key or wake.by in state.children_written
-        if not (is_own_doing and (decision.children or decision.then == After(0))):
-            state.rewrites = state.steps = 0
-        elif decision.is_a_step:
-            state.steps += 1
-        else:
-            state.rewrites += 1
-        state.children_written = tuple(each.key for each in decision.children)
-
-    async def _write_children(self, obj: Object, report: Report, state: _ObjectState) -> None:
-        changes, manager = report.trace.decision.children, self.controller.field_manager
-        if self._options.dry_run:
-            report.trace = await self.reconciler.previewed(obj, report.trace)
-            report.children += report.trace.decision.children
-        elif state.rewrites > MOST_REWRITES or state.steps > MOST_STEPS:
-            verdict = reasons.unsettled(changes[0].key if changes else obj.key)
-            report.trace = self.reconciler.without_children(obj, report.trace, verdict, retry=False)
-        elif changes:
-            try:
-                await write_children(self._cache, changes, manager, report.children)
-            except ChildRefused as error:
-                verdict = reasons.child_refused(str(error))
-                report.trace = self.reconciler.without_children(obj, report.trace, verdict, retry=True)
 
     async def _store_status(
         self, obj: Object, report: Report, state: _ObjectState, other_writer: str | None
@@ -322,7 +295,7 @@ class ReconcileLoop:
         state.failures = state.failures + 1 if report.retrying else 0
         held, known = self._cache.peek(key), report.before if self._options.dry_run else report.after
         if held and known and held.version > known.version and not state.conflicts:
-            self.wake(key, f"{key} changed", key if key in state.children_written else None)
+            self.wake(key, f"{key} changed", key if key in state.history.last_keys else None)
         if then == After(0) and not report.retrying and report.next_in is None:
             if report.wrote and not self._options.dry_run:
                 self.queue.add(key, "its own write", key)

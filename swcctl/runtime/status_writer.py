@@ -1,7 +1,6 @@
 """Writes a decision to the world: the status, the finalizer, and the answer to `swcctl reconcile`."""
 
 import logging
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -41,10 +40,14 @@ class StatusWriter:
             metadata["managedFields"] = entries
         return (await self._patch(obj, metadata) or obj) if metadata else obj
 
-    async def annotate(self, obj: Object, annotations: Mapping[str, str] | None) -> Object:
-        if not annotations or annotations.items() <= obj.meta.annotations.items():
+    async def record(self, obj: Object, patch: Json) -> Object:
+        """`patch` is a merge patch of either its status or its annotations."""
+        if "status" in patch:
+            return await self.set_status(obj, merge_patch(obj.status(), patch["status"]))
+        annotations = patch.get("metadata", {}).get("annotations", {})
+        if all(obj.meta.annotations.get(name) == text for name, text in annotations.items()):
             return obj
-        return await self._patch(obj, {"annotations": dict(annotations)}) or obj
+        return await self._patch(obj, patch["metadata"]) or obj
 
     async def remove_finalizer(self, obj: Object) -> Object | None:
         if self._finalizer not in obj.meta.finalizers:

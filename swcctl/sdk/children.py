@@ -12,7 +12,7 @@ from swcctl.diagnose.links.references import owner_of
 from swcctl.model.annotations import APPLIED, OWNER
 from swcctl.model.keys import Key
 from swcctl.model.kinds import Kind
-from swcctl.model.managed_fields import OUR_MANAGERS, applied_fields
+from swcctl.model.managed_fields import applied_fields
 from swcctl.model.objects import SECRET, Json, Object, merge_patch
 from swcctl.model.ownership import (
     Mark,
@@ -93,6 +93,22 @@ class Children:
         self._children[key] = change if is_due else None
         return live
 
+    def make_once(self, key: Key, fields: Json, *, retain: bool) -> None:
+        """State a child that is absent, and has never been made."""
+        self.own(key, fields, retain=retain)
+        if change := self._children[key]:
+            self._children[key] = change._replace(is_once=True)
+
+    def keep_once(self, live: Object, *, retain: bool, adopt: bool, is_recorded: bool) -> None:
+        """State a child that is made only once, and is there. Raises NameTaken."""
+        if self.is_ours(live):
+            is_due = retain and not (live.deleting or _is_retained(live))
+            self._children[live.key] = self._retaining(live) if is_due else None
+        elif is_recorded:
+            pass  # A restore from a backup may have cost it its owner.
+        elif not (adopt and self._is_free(live)) or self._is_left_by_a_predecessor(live):
+            raise NameTaken(live)
+
     def keep(self, child: Object) -> None:
         """State that a child is still wanted as it is. Raises NameTaken."""
         if not self.is_ours(child):
@@ -116,6 +132,10 @@ class Children:
             raise ValueError(f"the status of {key} is its own controller's to write")
         self._check(key, self._patches, "patch")
         given = _given(key, fields)
+        if key == self._parent.key and given.get("metadata", {}).get("finalizers"):
+            raise ValueError(
+                f"nothing would take a finalizer off {key}, which gets no pass while it is being deleted"
+            )
         note = {mark.patch_annotation: f"{mark.text_on(key)} {_digest(mark.uid, given)}"}
         body = merge_patch(merge_patch(given, named_only(key)), {"metadata": {"annotations": note}})
         if drift.is_outdated(live, body, mark.patch_annotation):
@@ -148,28 +168,28 @@ class Children:
 
     def retained_for_good(self) -> tuple[ChildChange, ...]:
         """For an owner that orphans its children. The garbage collector sees to those that it can reach."""
-        retained, own = self._mark._replace(uid=""), self._parent.key
         return tuple(
-            ChildChange(
-                child.key,
-                child,
-                merge_patch(
-                    named_only(child.key), {"metadata": {"annotations": {OWNER: retained.text_on(child.key)}}}
-                ),
-                manager=f"{OUR_MANAGERS}orphan/children",
-            )
+            self._retaining(child)
             for kind in self._controller.owns
             for child in self._marked(kind, BY_MARK)
-            if owner_mark(child) == self._mark and is_beyond_references(child.key, own)
+            if owner_mark(child) == self._mark and is_beyond_references(child.key, self._parent.key)
         )
+
+    def _retaining(self, child: Object) -> ChildChange:
+        """It changes nothing but whose the child is."""
+        owners = child.body()["metadata"].get("ownerReferences") or ()
+        metadata = {
+            "annotations": {OWNER: self._mark._replace(uid="").text_on(child.key)},
+            "ownerReferences": [each for each in owners if each.get("uid") != self._mark.uid] or None,
+        }
+        return ChildChange(child.key, child, {"metadata": metadata}, is_independent=True, is_merge=True)
 
     def _unwanted(self) -> Iterator[ChildChange]:
         controller = self._controller
         for kind in controller.owns:
             are_marked = controller.foreign or controller.across_namespaces
             for child in self.existing(kind) if are_marked else self._referenced(kind):
-                is_retained = (mark := owner_mark(child)) and not mark.uid
-                if not (child.key in self._children or child.deleting or is_retained):
+                if not (child.key in self._children or child.deleting or _is_retained(child)):
                     yield ChildChange(child.key, child, None)
         manager, in_memory = self._mark.patch_manager, self._reads.environment.from_files
         for kind in controller.patches:
@@ -248,6 +268,10 @@ class Children:
             merge_patch(named_only(key) | given, named_only(key)), {"metadata": metadata}
         )
         return body
+
+
+def _is_retained(child: Object) -> bool:
+    return (mark := owner_mark(child)) is not None and not mark.uid
 
 
 def _given(key: Key, fields: Json) -> Json:

@@ -21,8 +21,8 @@ from swcctl.runtime.store import by_label
 from swcctl.sdk import probes, user_code
 from swcctl.sdk.children import NameTaken
 from swcctl.sdk.external import External
-from swcctl.sdk.kinds import Secret, SecretValues, checked_kind, has_finished
-from swcctl.sdk.once import Action
+from swcctl.sdk.kinds import Secret, SecretValues, checked_kind
+from swcctl.sdk.once import Action, ActionCall
 from swcctl.sdk.resource import Resource
 from swcctl.sdk.results import Result, Stop, checked_reason, of_verdict
 from swcctl.sdk.statement import Statement
@@ -77,12 +77,12 @@ class Context:
         self._require_listed(kind, "once")
         key, deeds = self._key_of_child(kind, name, fields), self._stated.deeds
         live = self._answer(partial(self._reads.get, key, via=CHILD_FIELD))
-        # One that someone has restored from a backup may have lost its owner.
-        if live and (self._children.is_ours(live) or not (adopt or deeds.has(key))):
-            self._answer(partial(self._children.keep, live))
-        match deeds.child(key, live, has_finished=bool(live and has_finished(live))):
+        if live:
+            options = {"retain": retain, "adopt": adopt, "is_recorded": deeds.has(key)}
+            self._answer(partial(self._children.keep_once, live, **options))
+        match deeds.child(key, live):
             case "new":
-                return self.own(kind, name, retain=retain, **fields)
+                self._answer(partial(self._children.make_once, key, fields, retain=retain))
             case "finished":
                 gone = self._wrapped(kind, key, None)
                 gone._verdict = _FINISHED
@@ -152,8 +152,11 @@ class Context:
     def observe(self, probe: probes.Probe, /, *, every: float | timedelta = 60, public: bool = False) -> Any:
         """What its `read` last returned, as JSON. The texts in that are concealed, unless it is `public`."""
         self._require_listed(type(probe), "external")
-        asked = self._reads, self._parent, probe, _seconds(every), self._stated.secret_values
-        return self._answer(partial(probes.observe, *asked, public=public))
+        question = probes.Question.of(self._reads, self._parent, probe, _seconds(every), is_public=public)
+        stated = self._stated
+        return self._answer(
+            partial(probes.observe, self._reads, question, stated.asked, stated.secret_values)
+        )
 
     def ensure(self, external: External, /, *, retain: bool = False) -> Any:
         """State that this is wanted outside the cluster, and return what its `apply` returned.
@@ -177,7 +180,8 @@ class Context:
             raise ValueError(
                 f"the key of {type(action).__name__} holds a Secret's value, and would be stored"
             )
-        return self._stated.deeds.run(action, key, _seconds(timeout), repeatable=repeatable)
+        call = ActionCall(action, _seconds(timeout), frozenset(self._stated.secret_values))
+        return self._stated.deeds.run(call, key, repeatable=repeatable)
 
     # The pass
 

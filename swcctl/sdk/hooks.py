@@ -107,6 +107,15 @@ class ExternalContext:
         self._secret_values.update(concealment.reveal(value, self._owner))
 
 
+def _result_of_action(name: str, result: object) -> Any:
+    """It has run, and failing it would run it again."""
+    try:
+        return as_json(result)
+    except (TypeError, ValueError, RecursionError) as error:
+        log.warning("what %s.run returned is not JSON, so None is recorded: %s", name, error)
+        return None
+
+
 class Hooks:
     def __init__(
         self,
@@ -129,9 +138,8 @@ class Hooks:
         try:
             async with deadline:
                 fake = self._fakes.get(name)
-                result = as_json(
-                    await (fake(thing, hook) if fake else awaiting(getattr(thing, hook), context))
-                )
+                result = await (fake(thing, hook) if fake else awaiting(getattr(thing, hook), context))
+            result = _result_of_action(name, result) if hook == "run" else as_json(result)
         except (Exception, SystemExit, asyncio.CancelledError) as raised:
             # A hook that awaits something cancelled has failed. It must not take the worker with it.
             if (task := asyncio.current_task()) and task.cancelling():
@@ -143,7 +151,7 @@ class Hooks:
             return Outcome(work, error=concealment.conceal(report_error(raised)))
         if is_stored and (cleared := concealment.without(result, context._secret_values)) != result:
             if hook == "run":
-                return Outcome(work, cleared)  # It has run, and failing it would run it again.
+                return Outcome(work, cleared)  # Failing it would run it again.
             error = f"{name}.{hook} returned a Secret's value, which its owner's status would show"
             return Outcome(work, error=error)
         return Outcome(work, result)

@@ -1,20 +1,20 @@
 """The record of what must not be done twice for an object: the children made once, and the actions run.
 
-It is in `status.once`, or in an annotation where the kind is someone else's. An action is claimed there
-before it starts, by a write that only one process can win.
+It is in `status.once`, or in an annotation where the kind is someone else's. Each is claimed there
+before it is made or started, by a write that only one process can win.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from swcctl.model.annotations import ONCE
 from swcctl.model.keys import Key
-from swcctl.model.objects import Object, Shape, Undecodable
+from swcctl.model.objects import Json, Object, Shape, Undecodable
 from swcctl.model.ownership import seal
 from swcctl.model.tasks import doubling
 from swcctl.model.times import format_time, parse_time
@@ -23,8 +23,9 @@ from swcctl.runtime import reasons
 from swcctl.runtime.context import Context as Reads
 from swcctl.runtime.controller import Controller
 from swcctl.runtime.pruned_fields import noted_fields
-from swcctl.sdk.fields import Fields
+from swcctl.sdk.fields import Fields, as_json
 from swcctl.sdk.hooks import ExternalContext, Outcome
+from swcctl.sdk.kinds import Job, Pod, has_finished
 from swcctl.sdk.results import Result, Stop, of_verdict
 
 MOST_REMEMBERED = 100
@@ -42,6 +43,13 @@ class Action(Fields):
     async def run(self, ctx: ExternalContext) -> Any:
         """What this returns is kept as JSON, for `ctx.run`. To raise says that it may be tried again."""
         raise NotImplementedError
+
+
+class ActionCall(NamedTuple):
+    action: Action
+    timeout: float
+    secret_values: frozenset[str]
+    """Those that the function had read, which the action's fields may hold."""
 
 
 class Deed(Shape, frozen=True):
@@ -85,9 +93,8 @@ class Run:
     subject: str
     work: str
     can_start: bool
-    action: Action | None = field(compare=False)
+    call: ActionCall | None = field(compare=False)
     owner: Object = field(compare=False)
-    timeout: float = field(compare=False)
 
 
 class Deeds:
@@ -102,43 +109,46 @@ class Deeds:
         self._stored = {(each.kind, each.name): each for each in stored}
         self._records = {identity: self._advanced(each) for identity, each in self._stored.items()}
         self._stated: set[Identity] = set()
-        self._to_start: dict[Identity, tuple[Action, float]] = {}
+        self._to_start: dict[Identity, ActionCall] = {}
+        self._has_new_children = False
         self.due_in: float | None = None
         self.calls: list[str] = []
+        self.awaits_its_crd = False
 
-    def child(
-        self, key: Key, live: Object | None, *, has_finished: bool
-    ) -> Literal["new", "there", "finished"]:
-        """Only a child that is seen is recorded, since the server may yet refuse it."""
+    def child(self, key: Key, live: Object | None) -> Literal["new", "there", "finished"]:
+        """A new one is not recorded here, but by the runtime as it creates it."""
         identity = self._state(self._identity(key))
         record = self._records.get(identity)
         if live:
-            is_finished = has_finished or (record is not None and record.state == "Finished")
+            is_finished = has_finished(live) or (record is not None and record.state == "Finished")
             self._records[identity] = Deed(*identity, "Finished" if is_finished else "Made")
             return "there"
         if record is None:
+            self._has_new_children = True
             return "new"
         if record.state == "Finished":
             return "finished"
         message = f"{key.in_full} was made once and has gone, so it is not made again"
-        advice = (
-            Advice("Restore it, as from a backup"),
-            self._forgetting(identity, "Or have a new one made"),
+        first = (
+            self._amending(identity, "If it had succeeded, say so", "Finished")
+            if key.kind in (Job._kind, Pod._kind)
+            else Advice("Restore it, as from a backup")
         )
+        advice = first, self._amending(identity, "Or have a new one made")
         raise Stop(Result(Health.BLOCKED, "Gone", message, (Cause(key, message, advice),)))
 
     def has(self, key: Key) -> bool:
         return self._identity(key) in self._stored
 
-    def run(self, action: Action, key: str, timeout: float, *, repeatable: bool) -> Any:
-        identity = self._state((type(action).__name__, key))
+    def run(self, call: ActionCall, key: str, *, repeatable: bool) -> Any:
+        identity = self._state((type(call.action).__name__, key))
         record = self._records.get(identity) or Deed(*identity, "Failed")
         if record.state == "Finished":
             return record.result
         is_ours = record.state == "Running" and record.runner == self._runner
         if is_ours:
-            self._to_start[identity] = action, timeout
-        elif not self._is_waiting(record, timeout):
+            self._to_start[identity] = call
+        elif not self._is_waiting(record, call.timeout):
             if record.state != "Failed" and not repeatable:
                 raise Stop(self._interrupted(record))
             self.calls.append(f"run {record}")
@@ -149,21 +159,27 @@ class Deeds:
             raise Stop(Result(Health.FAILED, "ActionFailed", f"{record} failed: {record.error}"))
         raise Stop(Result(Health.PROGRESSING, "Running", f"running {record}"))
 
-    @property
-    def records(self) -> list[Deed]:
-        """To store."""
-        kept, counts = [], dict[str, int]()
-        for identity, record in reversed(self._records.items()):
-            if identity not in self._stated:
-                counts[record.kind] = counts.get(record.kind, 0) + 1
-            if identity in self._stated or counts[record.kind] <= MOST_REMEMBERED:
-                kept.append(record)
-        return kept[::-1]
+    def forget_the_oldest(self) -> None:
+        """Only a pass that has come to its end knows which are stated no more."""
+        counts = dict[str, int]()
+        for identity in reversed([each for each in self._records if each not in self._stated]):
+            counts[identity[0]] = counts.get(identity[0], 0) + 1
+            if counts[identity[0]] > MOST_REMEMBERED:
+                del self._records[identity]
 
     @property
-    def annotation(self) -> dict[str, str]:
-        text = f"{seal(self._owner.key)} {msgspec.json.encode(self.records).decode()}"
-        return {_annotation_of(self._controller): text} if self._records else {}
+    def records(self) -> list[Deed]:
+        return list(self._records.values())
+
+    def as_patch(self, made: Collection[Key]) -> Json:
+        """The owner's merge patch that stores the records, with those of the children that are `made`."""
+        records = [*self.records, *(Deed(*self._identity(key), "Made") for key in made)]
+        if not (records or self._has_new_children):
+            return {}
+        if not self._controller.foreign:
+            return {"status": {"once": as_json(records) or None}}
+        text = _as_annotation(self._owner, records) if records else None
+        return {"metadata": {"annotations": {_annotation_of(self._controller): text}}}
 
     @property
     def has_new_claims(self) -> bool:
@@ -175,10 +191,8 @@ class Deeds:
     def runs(self) -> Iterator[Run]:
         for identity, record in self._stored.items():
             if record.state == "Running" and record.runner == self._runner:
-                action, timeout = self._to_start.get(identity, (None, 0))
-                yield Run(
-                    self._subject(record), record.work, action is not None, action, self._owner, timeout
-                )
+                call = self._to_start.get(identity)
+                yield Run(self._subject(record), record.work, call is not None, call, self._owner)
 
     def _identity(self, child: Key) -> Identity:
         is_near = child.namespace in ("", self._owner.key.namespace)
@@ -189,7 +203,8 @@ class Deeds:
         if identity in self._stated:
             raise ValueError(f"{kind} {name} is stated twice")
         if "status.once" in noted_fields(self._owner):
-            raise Stop(of_verdict(reasons.crd_outdated(self._owner, f"{kind} {name}")))
+            self.awaits_its_crd = True
+            raise Stop(of_verdict(reasons.crd_outdated(self._owner, f"{kind} {name}".rstrip())))
         self._stated.add(identity)
         return identity
 
@@ -216,35 +231,43 @@ class Deeds:
     def _interrupted(self, record: Deed) -> Result:
         why = record.error if record.state == "Interrupted" else "the process that ran it did not see it end"
         message = f"{record} may or may not have taken effect, so it is not run again: {why}"
-        advice = self._forgetting((record.kind, record.name), "If it has not, have it run again", "Failed")
-        settle = self._forgetting((record.kind, record.name), "If it has, say so", "Finished")
+        advice = self._amending((record.kind, record.name), "If it has not, have it run again", "Failed")
+        settle = self._amending((record.kind, record.name), "If it has, say so", "Finished")
         return Result(
             Health.BLOCKED, "Interrupted", message, (Cause(self._owner.key, message, (advice, settle)),)
         )
 
-    def _forgetting(self, identity: Identity, text: str, state: Any = None) -> Advice:
-        """A command that removes one record, or gives it another state."""
-        key, target = self._owner.key, f"{self._owner.key.kind.resource}/{self._owner.key.name}"
+    def _amending(self, identity: Identity, text: str, state: Any = None) -> Advice:
+        """A command that removes one record or gives it another state. It fails if that has since moved."""
+        key, edit = self._owner.key, list[Json]()
         if self._controller.foreign:
-            changed = self._stored | {identity: Deed(*identity, state)}
-            records = [each for each in changed.values() if each.state]
-            value = f"{_annotation_of(self._controller)}={seal(key)} {msgspec.json.encode(records).decode()}"
-            return Advice(text, Kubectl(key, ("annotate", target, "--overwrite", value)))
-        path = f"/status/once/{list(self._stored).index(identity)}"
-        edit = (
-            {"op": "replace", "path": f"{path}/state", "value": state}
-            if state
-            else {"op": "remove", "path": path}
-        )
-        patch = msgspec.json.encode(
-            [{"op": "test", "path": f"{path}/name", "value": identity[1]}, edit]
-        ).decode()
-        return Advice(
-            text, Kubectl(key, ("patch", target, "--subresource=status", "--type=json", "-p", patch))
-        )
+            name = _annotation_of(self._controller)
+            changed = self._records | {identity: Deed(*identity, state)}
+            path, expected = (
+                f"/metadata/annotations/{name.replace('/', '~1')}",
+                _as_annotation(self._owner, self.records),
+            )
+            value = _as_annotation(self._owner, [each for each in changed.values() if each.state])
+            edit += [_op("test", path, expected), _op("replace", path, value)]
+        else:
+            path = f"/status/once/{list(self._stored).index(identity)}"
+            expected_of = {"kind": identity[0], "name": identity[1], "state": self._records[identity].state}
+            edit += [_op("test", f"{path}/{name}", each) for name, each in expected_of.items()]
+            edit += [_op("replace", f"{path}/state", state) if state else {"op": "remove", "path": path}]
+        part = () if self._controller.foreign else ("--subresource=status",)
+        patch = "--type=json", "-p", msgspec.json.encode(edit).decode()
+        return Advice(text, Kubectl(key, ("patch", f"{key.kind.resource}/{key.name}", *part, *patch)))
 
     def _subject(self, record: Deed) -> str:
         return f"{record} of {self._owner.meta.uid}"
+
+
+def _op(op: str, path: str, value: str) -> Json:
+    return {"op": op, "path": path, "value": value}
+
+
+def _as_annotation(owner: Object, records: list[Deed]) -> str:
+    return f"{seal(owner.key)} {msgspec.json.encode(records).decode()}"
 
 
 def _annotation_of(controller: Controller[Any]) -> str:

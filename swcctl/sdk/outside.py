@@ -17,7 +17,7 @@ from swcctl.sdk.client import Client
 from swcctl.sdk.external import External, Wanted
 from swcctl.sdk.external_calls import Calls
 from swcctl.sdk.hooks import ExternalContext, Hooks, Outcome
-from swcctl.sdk.once import Run
+from swcctl.sdk.once import ActionCall, Run
 from swcctl.sdk.probes import Probes, Question
 from swcctl.sdk.user_code import report_error
 
@@ -92,10 +92,10 @@ class Work(Sink):
             self._claimed.pop(subject, None)
             self._source.of_actions.pop(subject, None)
         for run in are:
-            if run.can_start and self._claimed.get(run.subject) != run.work:
+            if run.call and self._claimed.get(run.subject) != run.work:
                 self._claimed[run.subject] = run.work
                 self._running += 1
-                self._tasks.keep("run of an action", partial(self._run, run))
+                self._tasks.keep("run of an action", partial(self._run, run, run.call))
 
     async def drain(self) -> None:
         await self._things.drain()
@@ -110,11 +110,12 @@ class Work(Sink):
     async def close(self) -> None:
         await asyncio.gather(self._things.close(), self._tasks.cancel())
 
-    async def _run(self, run: Run) -> None:
+    async def _run(self, run: Run, call: ActionCall) -> None:
         hooks, world = self._source.hooks, self.effects.cache.world
         context = ExternalContext(hooks, run.owner, world.secret_values)
         context._client = Client(world, run.owner.key, hooks.controller.field_manager, context._reveal)
-        outcome = await hooks.call(run.action, "run", context, run.work, run.timeout, is_stored=True)
+        context._secret_values |= call.secret_values
+        outcome = await hooks.call(call.action, "run", context, run.work, call.timeout, is_stored=True)
         self._running -= 1
         if self._claimed.get(run.subject) == run.work:
             self._source.of_actions[run.subject] = outcome

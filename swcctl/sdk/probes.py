@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -39,6 +39,7 @@ class Question:
     """A pass's hint to the source."""
 
     probe: Probe
+    fields: str
     owner: Object
     world: World
     every: float
@@ -46,6 +47,11 @@ class Question:
     is_supposed: bool
     answer: "_Answer | None" = None
     """The source fills it in. An observation may be recorded, and so holds no concealed value."""
+
+    @classmethod
+    def of(cls, reads: Reads[Any], owner: Object, probe: Probe, every: float, *, is_public: bool) -> Self:
+        fields = msgspec.json.encode(probe, order="sorted").decode()
+        return cls(probe, fields, owner, reads.world, max(every, _SOONEST), is_public, reads.is_supposed)
 
 
 @dataclass(frozen=True)
@@ -55,11 +61,15 @@ class _Answer:
 
 
 def observe(
-    reads: Reads[Any], owner: Object, probe: Probe, every: float, secret_values: set[str], *, public: bool
+    reads: Reads[Any], question: Question, asked: dict[str, list[str]], secret_values: set[str]
 ) -> Any:
-    name, fields = type(probe).__name__, msgspec.json.encode(probe, order="sorted").decode()
-    subject = f"{name} of {owner.key.in_full} ({short_hash(f'{public} {fields}')})"
-    question = Question(probe, owner, reads.world, max(every, _SOONEST), public, reads.is_supposed)
+    name, owner, public = type(question.probe).__name__, question.owner, question.is_public
+    # The subject is logged and recorded. With a credential in its hash, guesses at that could be tested.
+    shown = concealment.without(msgspec.json.decode(question.fields), secret_values)
+    subject = f"{name} of {owner.key.in_full} ({short_hash(f'{public} {shown}')})"
+    if question.fields not in (alike := asked.setdefault(subject, [])):
+        alike.append(question.fields)
+    subject += f" {place + 1}" if (place := alike.index(question.fields)) else ""
     seen, lacks = reads.observe(Outcome, subject, hint=question), f"an answer to {name}"
     if seen is None:
         raise Stop(Result(Health.UNKNOWN, "NotObserved", f"{name} is not read from here", _lacks=lacks))
@@ -88,6 +98,8 @@ class Probes:
 
     def latest(self, name: str, question: Question) -> Outcome:
         subject = self._subjects.get(name)
+        if subject and subject.question.fields != question.fields:
+            subject = None  # A credential has changed.
         if subject is None and not question.is_supposed:
             subject = self._subjects[name] = _Subject(question)
             self.queue.add(name)

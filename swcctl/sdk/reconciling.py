@@ -14,7 +14,7 @@ from swcctl.model.objects import Json, Object, Undecodable, without_nulls
 from swcctl.model.verdicts import Advice, Cause, Health, Verdict
 from swcctl.runtime import reasons
 from swcctl.runtime.context import Context as Reads
-from swcctl.runtime.controller import After, Controller, ControllerFailed, Decision, Event, Retry
+from swcctl.runtime.controller import After, Controller, ControllerFailed, Decision, Event, Record, Retry
 from swcctl.runtime.orphaning import is_orphaning
 from swcctl.sdk import results, status, steps, user_code
 from swcctl.sdk.children import Children
@@ -81,11 +81,14 @@ class Function:
         except (Exception, SystemExit) as error:
             if isinstance(error, Pending | WorldError | Undecodable | ControllerFailed):
                 raise
-            raise _failure(obj, user_code.report_error(error)) from None
+            # What an action has come to is stored all the same, for the release that mends this.
+            record = self._statement(reads, obj).deeds.as_patch
+            raise _failure(obj, user_code.report_error(error), record) from None
         result, is_a_step = made.result, self._is_a_step(reads, obj, made)
         changes = stated.children.changes(complete=result._is_complete)
         if result._is_complete:
             stated.externals.delete_the_rest()
+            stated.deeds.forget_the_oldest()
         elif result.reason == "NotObserved":
             # It stopped short of its children, which a graph must show all the same.
             for kind in controller.owns:
@@ -111,7 +114,7 @@ class Function:
             children=changes,
             despite_children=_RECORDS,
             events=(*(each._replace(message=conceal(each.message)) for each in stated.events), *events),
-            annotations=stated.deeds.annotation if controller.foreign else None,
+            record=stated.deeds.as_patch if self._has_deeds else None,
             calls=(*stated.externals.calls, *stated.deeds.calls),
             gauges=tuple(stated.gauges.values()),
             is_selected=result is not _NOT_SELECTED,
@@ -293,20 +296,23 @@ def _controller_of(reads: Reads[Any]) -> Controller[Any]:
 
 def _records(stated: Statement) -> Json:
     records = {"external": list(stated.externals.records.values()), "once": stated.deeds.records}
-    return {name: as_json(each) for name, each in records.items() if each}
+    # Only by offering the field does the runtime learn that the server has begun to keep it.
+    offered: Json = {"once": []} if stated.deeds.awaits_its_crd else {}
+    return offered | {name: as_json(each) for name, each in records.items() if each}
 
 
 def _then(stated: Statement, *, is_a_step: bool) -> After | Retry | None:
-    if is_a_step or stated.externals.has_unrecorded_work or stated.deeds.has_new_claims:
+    deeds = stated.deeds
+    if is_a_step or stated.externals.has_unrecorded_work or deeds.has_new_claims or deeds.awaits_its_crd:
         return After(0)
     if stated.wants_a_retry:
         return Retry()
-    delays = [each for each in (stated.requeue_after, stated.deeds.due_in) if each is not None]
+    delays = [each for each in (stated.requeue_after, deeds.due_in) if each is not None]
     return After(min(delays)) if delays else None
 
 
-def _failure(obj: Object, words: str) -> ControllerFailed:
+def _failure(obj: Object, words: str, record: Record | None = None) -> ControllerFailed:
     advice = reasons.ADVICE["ReconcileError"]
     return ControllerFailed(
-        Verdict(Health.FAILED, "ReconcileError", words, (Cause(obj.key, words, (advice,)),))
+        Verdict(Health.FAILED, "ReconcileError", words, (Cause(obj.key, words, (advice,)),)), record
     )

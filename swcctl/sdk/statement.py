@@ -23,5 +23,7 @@ class Statement:
     setbacks: list[Result] = field(default_factory=list)
     """What ended each `independently` block that did not get to its end."""
     secret_values: set[str] = field(default_factory=set)
+    asked: dict[str, list[str]] = field(default_factory=dict)
+    """The fields of the probes, by the name that they have once credentials are left out."""
     interruption: Exception | None = None
     """A read that had no answer. It is kept here too, in case the function swallows the Stop."""

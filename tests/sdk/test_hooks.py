@@ -118,6 +118,28 @@ class TestAProbe:
         cluster.advance(1)
         assert reason(cluster) == "Ready"
 
+    def test_is_named_without_its_credential_and_follows_a_change_of_it(self):
+        class Quota(sdk.Probe):
+            token: str
+
+            async def read(self, ctx):
+                return len(self.token)
+
+        names = set()
+
+        @sdk.controller(Team, reads=[sdk.Secret], external=[Quota])
+        def reconcile(ctx, team):
+            login = ctx.require(sdk.Secret, "login")
+            quotas = [ctx.observe(Quota(token=login[key]), public=True) for key in login]
+            names.update(str(each.topic) for each in ctx.core.reads if each.observation)
+            return sdk.ready(str(quotas))
+
+        with Cluster(reconcile) as cluster:
+            cluster.apply(sdk.Secret, "login", stringData={"a": "first-token", "b": "another-token"})
+            assert cluster.apply(Team, "t").condition("Ready").message == "[11, 13]"
+            cluster.patch(sdk.Secret, "login", stringData={"a": "second-token"})
+            assert (cluster.result(Team, "t").message, len(names)) == ("[12, 13]", 2)
+
     def test_stops_when_nobody_asks(self, cluster):
         fake = cluster.fake(Vault, returns={"token": "first-token"})
         cluster.apply(Team, "t", spec={"vault": True})
