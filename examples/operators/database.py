@@ -3,7 +3,8 @@
 swcctl manifests crds --load database.py | kubectl apply -f -
 swcctl run --load database.py
 
-Deleting a Database leaves its Secret and its claim, and a new one of that name takes them up again.
+Deleting a Database leaves its Secret, its claim and the Jobs of its migrations, and a new one of that name
+takes them up again. To start afresh, delete those too.
 """
 
 import asyncio
@@ -98,7 +99,9 @@ def reconcile(ctx: sdk.Context, db: Database) -> sdk.Result:
         return sdk.waiting_for(server)
 
     if (migrations := db.spec.migrations) is not None:
-        job = ctx.once(sdk.Job, f"{db.name}-migrate-{migrations.version}", spec=job_for(db, migrations))
+        name = f"{db.name}-migrate-{migrations.version}"
+        # It stays with the data, so that a new Database of this name does not run it again.
+        job = ctx.once(sdk.Job, name, retain=True, spec=job_for(db, migrations))
         if not job.is_ready:
             return sdk.waiting_for(job)
         db.status.version = migrations.version

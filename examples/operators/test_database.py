@@ -50,6 +50,14 @@ def test_a_database_that_is_deleted_by_mistake_comes_back_with_its_password(clus
     assert cluster.get(sdk.Secret, "shop")["password"] == password
 
 
+def test_a_database_that_comes_back_is_not_migrated_again(cluster):
+    job = cluster.get(sdk.Job, "shop-migrate-1")
+    cluster.delete(Database, "shop")
+    cluster.apply(Database, "shop", spec=spec("1"))
+    cluster.make_ready(sdk.StatefulSet, "shop")
+    assert (reason(cluster), cluster.get(sdk.Job, job.name).uid) == ("Ready", job.uid)
+
+
 def test_old_data_gets_no_new_password(cluster):
     cluster.apply(sdk.PersistentVolumeClaim, "data-old-0")
     assert cluster.apply(Database, "old").condition("Ready").reason == "PasswordGone"
@@ -62,7 +70,7 @@ def test_each_version_is_migrated_to_once(cluster):
     cluster.make_ready(sdk.Job, "shop-migrate-2")
     assert cluster.get(Database, "shop").status.version == "2"
     assert cluster.apply(Database, "shop", spec=spec("1")).is_ready
-    assert cluster.list(sdk.Job) == []
+    assert [each.name for each in cluster.list(sdk.Job)] == ["shop-migrate-2"]
 
 
 def test_a_migration_that_is_deleted_half_way_is_not_run_again(cluster):
