@@ -36,13 +36,18 @@ UNUSED = {
         HOST_PROCESS, "core-shop-dev", None, {"phase": "Running", "ready": "yes"}, "root:dev:one"
     ),
     "an overridden unit": core(spec={"unit": 7}, annotations={UNIT_ANNOTATION: "x.service"}),
-    "a stored profile": child(spec={"profile": 7}, uid="1", resourceVersion="1"),
 }
 
 
 @pytest.mark.parametrize("body", UNUSED.values(), ids=UNUSED)
 def test_what_the_app_does_not_use_cannot_fail_it(explain, body):
     assert explain(body)["reason"] == "Ready"
+
+
+def test_nor_can_a_stored_profile(cli, tmp_path):
+    stored = child(spec={"profile": 7}, uid="1", resourceVersion="1")
+    path = save(tmp_path / "apps.yaml", stored, network(), child_workspace(), core(), component())
+    assert "1 object: 1 ready" in cli("reconcile-once", "childapplication/shop", "-f", path).out
 
 
 @pytest.mark.parametrize(
