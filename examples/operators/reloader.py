@@ -35,7 +35,7 @@ def reconcile(ctx: sdk.Context, deployment: sdk.Deployment) -> sdk.Result:
     contents = [content_of(ctx.get(kind, name)) for kind, name in used]
     digest = sha256(repr(contents).encode()).hexdigest()[:16]
     ctx.patch(deployment, spec={"template": {"metadata": {"annotations": {DIGEST: digest}}}})
-    return sdk.ready(f"its Pods follow {len(used)} ConfigMaps and Secrets")
+    return sdk.ready("its Pods follow the ConfigMaps and Secrets that they use")
 
 
 def used_by(part: Any) -> Iterator[tuple[type[sdk.Resource], str]]:
