@@ -100,3 +100,21 @@ class TestSomeoneElsesKind:
         assert "swordfish" not in (tmp_path / "r.yaml").read_text()
         replayed = json.loads(cli(*words, "--load", load, "-f", tmp_path / "r.yaml").out)
         assert (replayed["controller"], replayed["children"]) == (live["controller"], live["children"])
+
+
+LISTING = """
+from swcctl import sdk
+
+class Census(sdk.Resource, api="example.com/v1"): ...
+
+@sdk.controller(Census, reads=[sdk.ConfigMap])
+def reconcile(ctx, census):
+    return sdk.ready(str(len(ctx.list(sdk.ConfigMap))))
+"""
+
+
+def test_a_graph_names_no_field_for_what_was_only_listed(ask, tmp_path):
+    (tmp_path / "census.py").write_text(LISTING)
+    objects = [manifest("Census", "c", api="example.com/v1"), manifest("ConfigMap", "one")]
+    out = ask(tmp_path / "census.py", objects, "graph", "census/c").out
+    assert "configmap/one" in out and "()" not in out
