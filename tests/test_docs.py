@@ -32,7 +32,7 @@ def test_the_table_of_reasons_is_the_controllers(controller):
     its_reasons = import_module(f"swcctl.controllers.{controller.name}.reconcile").REASONS
     documented = {reason.strip("`"): set(healths.split(", ")) for reason, healths, *_ in rows}
     assert documented == {reason: set(healths) for reason, healths in its_reasons.items()}
-    assert all(len(row) == 3 and all(row) for row in rows)
+    assert all(len(row) == 4 and all(row) for row in rows)
 
 
 @each_controller
