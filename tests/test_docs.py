@@ -22,6 +22,13 @@ def table_under(heading, page):
     return [[cell.strip() for cell in line.strip("|").split(" | ")] for line in lines[2:]]
 
 
+def source_of(*parts):
+    paths = [ROOT / "swcctl" / part for part in parts]
+    return "".join(
+        file.read_text() for path in paths for file in (path.rglob("*.py") if path.is_dir() else [path])
+    )
+
+
 def page_of(controller):
     return ROOT / "docs" / "controllers" / f"{controller.name}.md"
 
@@ -49,6 +56,20 @@ def test_every_field_is_documented(controller):
 def test_the_reasons_of_every_controller():
     rows = table_under("Reasons", ROOT / "docs" / "explaining.md")
     assert {reason.strip("`"): (health,) for reason, health, _ in rows} == reasons.REASONS
+
+
+def test_the_reasons_that_an_operator_adds():
+    stated = set(re.findall(r'Health\.(BLOCKED|FAILED),\s+"(\w+)"', source_of("sdk", "runtime/reasons.py")))
+    page = (ROOT / "docs" / "explaining.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| (blocked|failed) \|", page, re.MULTILINE)
+    documented = {(health.upper(), reason) for reason, health in rows}
+    assert {reason for _, reason in stated ^ documented} <= set(reasons.REASONS)
+
+
+def test_each_mistake_of_an_operator_quotes_a_message():
+    source = source_of("sdk", "runtime")
+    quoted = [words.strip("`") for words, _ in table_under("Mistakes", ROOT / "docs" / "sdk.md")]
+    assert [words for words in quoted if words not in source] == []
 
 
 def test_every_setting_is_documented():
