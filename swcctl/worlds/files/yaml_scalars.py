@@ -14,7 +14,7 @@ Scalar = str | int | float | bool | None
 
 STANDARD = "tag:yaml.org,2002:"
 _WORDS: dict[str, Scalar] = {
-    command_lines: value
+    spelling: value
     for words, value in (
         ("y yes true on", True),
         ("n no false off", False),
@@ -23,7 +23,7 @@ _WORDS: dict[str, Scalar] = {
         ("-.inf", -math.inf),
     )
     for word in words.split()
-    for command_lines in (word, word.title(), word.upper())
+    for spelling in (word, word.title(), word.upper())
 }
 _WORDS |= {"": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan}
 _NUMERIC = (
