@@ -134,10 +134,13 @@ def test_the_reloader_rolls_a_deployment_when_what_it_uses_changes(control_plane
     until(lambda: len(operator.events("web")) == 3)
     assert (
         operator.events("web")[0]
-        == "Ready: its Pods follow 2 ConfigMaps and Secrets (patched deployment/web)"
+        == "Ready: its Pods follow the ConfigMaps and Secrets that they use (patched deployment/web)"
     )
     assert (digest("other"), operator.events("other")) == (None, [])
-    assert "its Pods follow 2 ConfigMaps and Secrets" in operator.command("explain", "deployment/web").out
+    assert (
+        "its Pods follow the ConfigMaps and Secrets that they use"
+        in operator.command("explain", "deployment/web").out
+    )
     assert "forbidden" not in service.log.lower() and "hunter" not in service.log
     operator.assert_quiet("deployment/web", touching(site, sdk.ConfigMap, "settings"))
 
