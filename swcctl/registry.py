@@ -15,7 +15,7 @@ _GROUPS = (SOCIALWEB_GROUP, "cosmo-workspace.github.io", "tenancy.kcp.io")
 
 
 def may_describe(kind: Kind) -> bool:
-    """False if none of them knows more of the kind than a server tells. It imports none of them."""
+    """Whether a built-in controller may know more of the kind than a server does. It imports none."""
     return kind.group.endswith(_GROUPS)
 
 

@@ -36,7 +36,7 @@ async def save_recording(session: Session, explanation: Explanation, path: Path)
     kinds = [explanation.obj.key.kind, *(key.kind for key in explanation.examiner.evidence.verdicts)]
     rules = HealthSettings(session.engine.environment.health_rules).for_kinds(kinds)
     settings |= as_written(rules, rules.__struct_fields__)
-    with _unheard():
+    with _silenced():
         documents = await record(
             explanation, session.engine, settings, partial(_shown, CommandLines(session))
         )
@@ -60,7 +60,7 @@ def _shown(command_lines: CommandLines, explanation: Explanation) -> Json:
 
 
 @contextmanager
-def _unheard() -> Iterator[None]:
+def _silenced() -> Iterator[None]:
     """Silence logs and output, since trial replays run a user's controller on objects that lack fields."""
     logging.disable()
     try:

@@ -29,7 +29,7 @@ async def watch(
 
     A world that cannot be read at the start is an error, unless there are others.
     """
-    episodes, trouble, session, hurried = Episodes(), "", None, False
+    episodes, trouble, session, is_early = Episodes(), "", None, False
     context = flags.context or "" if is_one_of_many else ""
     async with AsyncExitStack() as stack:
         while True:
@@ -49,8 +49,8 @@ async def watch(
                     for turn in episodes.turns(found, fresh.engine.cache.peek):
                         _print(turn, CommandLines(fresh), context, as_json=as_json)
                 # Never twice in a row, or a busy cluster would get no rest.
-                hurried = episodes.awaits_confirmation and not hurried
-                trouble, rest = "", rest_after(0 if hurried else time.monotonic() - began)
+                is_early = episodes.awaits_confirmation and not is_early
+                trouble, rest = "", rest_after(0 if is_early else time.monotonic() - began)
             except (InputError, WorldError) as error:
                 if is_first and not is_one_of_many:
                     raise

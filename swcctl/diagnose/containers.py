@@ -70,9 +70,9 @@ def standings(pod: Pod) -> list[Standing]:
 
 def at_fault(pod: Pod) -> str:
     """The name of the container that is worst off, if any is not as it should be."""
-    unwell = [each for each in standings(pod) if each.stage not in (Stage.READY, Stage.DONE)]
+    unhealthy = [each for each in standings(pod) if each.stage not in (Stage.READY, Stage.DONE)]
     waits = (Stage.WAITING, Stage.INITIALISING, Stage.UNREADY)
-    return min(unwell, key=lambda each: each.stage in waits).status.name if unwell else ""
+    return min(unhealthy, key=lambda each: each.stage in waits).status.name if unhealthy else ""
 
 
 def _stage(container: ContainerStatus, role: Role, keeps_running: bool) -> Stage:

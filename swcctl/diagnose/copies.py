@@ -45,10 +45,10 @@ def _shared_fault(root: RootCause, evidence: Evidence) -> Hashable:
         return key.workspace, LONG_AGO
     change = finding.change and (finding.change.field, finding.change.spelled_value)
     said = finding.code, finding.container, finding.field, _without_its_names(finding.message, key), change
-    return key.workspace, key.kind, said, _likeness(root, obj, evidence)
+    return key.workspace, key.kind, said, _similarity_key(root, obj, evidence)
 
 
-def _likeness(root: RootCause, obj: Object | None, evidence: Evidence) -> Hashable:
+def _similarity_key(root: RootCause, obj: Object | None, evidence: Evidence) -> Hashable:
     """A key for similar findings.
 
     Workloads must also run the same program, since two may fail in the same words.

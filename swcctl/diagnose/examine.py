@@ -31,7 +31,7 @@ _AT_ONCE = 256
 
 
 class Lead(NamedTuple):
-    said: Finding | Follow
+    answer: Finding | Follow
     weight: Weight
 
 
@@ -108,14 +108,14 @@ class Examiner:
         suspect, each, subject = run
         leads = []
         try:
-            for said in each.function(subject, self.evidence):
+            for answer in each.function(subject, self.evidence):
                 name = subject.name if isinstance(subject, Container) else ""
-                if isinstance(said, Finding):
+                if isinstance(answer, Finding):
                     assert each.code, "a check with no code may only follow"
-                    said = replace(said, code=each.code, container=said.container or name)
-                    leads.append(Lead(said, each.weight))
-                elif said.objects:
-                    leads.append(Lead(replace(said, container=name) if name else said, each.weight))
+                    answer = replace(answer, code=each.code, container=answer.container or name)
+                    leads.append(Lead(answer, each.weight))
+                elif answer.objects:
+                    leads.append(Lead(replace(answer, container=name) if name else answer, each.weight))
         except Pending:
             raise
         except Exception as error:

@@ -70,7 +70,10 @@ class Search:
         return outcome
 
     def has_roots(self, obj: Object) -> bool:
-        """False only if it is known that nothing is wrong below the object."""
+        """Whether there may be a root cause below the object.
+
+        False only if it is known that there is none.
+        """
         outcome = self._outcomes.get(obj.key)
         return outcome is None or bool(outcome.causes or outcome.warnings)
 
@@ -79,10 +82,10 @@ class Search:
             return _NOTHING
         used: list[Finding | Follow] = []
         accounting = await self._heaviest(
-            examined, [each for each in examined.leads if each.said.accounts], used
+            examined, [each for each in examined.leads if each.answer.accounts], used
         )
         others = []
-        for lead in (each.said for each in examined.leads if not each.said.accounts):
+        for lead in (each.answer for each in examined.leads if not each.answer.accounts):
             found = await self._roots(examined, lead)
             found = found if examined.reconciled else list(filter(_is_worth_a_warning, found))
             others += found
@@ -105,27 +108,27 @@ class Search:
         roots, explained = [], set[str]()
         for _, group in groupby(sorted(leads, key=lambda lead: -lead.weight), key=lambda lead: lead.weight):
             before = set(explained)
-            for said in (lead.said for lead in group):
-                is_hidden = before and (not said.container or not before.isdisjoint(("", said.container)))
-                if not is_hidden and (found := await self._roots(examined, said)):
+            for answer in (lead.answer for lead in group):
+                is_hidden = before and (not answer.container or not before.isdisjoint(("", answer.container)))
+                if not is_hidden and (found := await self._roots(examined, answer)):
                     roots += found
-                    explained.add(said.container)
-                    used.append(said)
+                    explained.add(answer.container)
+                    used.append(answer)
         return roots
 
-    async def _roots(self, examined: Examined, said: Finding | Follow) -> list[RootCause]:
+    async def _roots(self, examined: Examined, answer: Finding | Follow) -> list[RootCause]:
         own = Hop(examined.obj.key, verdict=examined.verdict)
-        if isinstance(said, Follow):
-            found = await self._follow(said)
-            if isinstance(said, FollowCall) and said.clues:
-                found = [root.with_caller_evidence(said.clues) for root in found]
-            return [replace(root, chain=(own, *said.through, *root.chain)) for root in found]
+        if isinstance(answer, Follow):
+            found = await self._follow(answer)
+            if isinstance(answer, FollowCall) and answer.clues:
+                found = [root.with_caller_evidence(answer.clues) for root in found]
+            return [replace(root, chain=(own, *answer.through, *root.chain)) for root in found]
         chain = (
             (own,)
-            if said.key == own.key and not said.via
-            else (own, *said.through, Hop(said.key, said.via, said.state))
+            if answer.key == own.key and not answer.via
+            else (own, *answer.through, Hop(answer.key, answer.via, answer.state))
         )
-        return [RootCause(chain, said, _fault(said, examined.obj))]
+        return [RootCause(chain, answer, _fault(answer, examined.obj))]
 
     async def _follow(self, follow: Follow) -> list[RootCause]:
         """The root causes below the followed objects, with chains that start at those objects."""
@@ -153,7 +156,7 @@ class Search:
             examined.verdict.health is Health.READY,
             Hop(key, follow.via, verdict=examined.verdict),
         )
-        # Nor does a call from inside the cluster need the Service's load balancer.
+        # A call from inside the cluster does not need the Service's load balancer either.
         is_behind_it = is_ready or (isinstance(follow, FollowCall) and key.kind != POD)
         roots = [
             replace(root, chain=(hop, *root.chain[1:]))

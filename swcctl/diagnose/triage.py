@@ -30,7 +30,7 @@ from swcctl.model.selectors import Scope
 from swcctl.model.verdicts import Health
 from swcctl.runtime.engine import Engine
 
-SAYS_NOTHING = (NO_STATUS, "Unrecognized")
+UNINFORMATIVE_REASONS = (NO_STATUS, "Unrecognized")
 """The reasons of objects whose status shows no health either way. A healthy cluster has many."""
 _JUDGED_AT_ONCE, _CHECKED_AT_ONCE = 256, 32
 """Batch sizes, small enough that one batch causes no noticeable pause even if all its objects are broken."""
@@ -112,7 +112,7 @@ async def triage(
             causes += [
                 root
                 for root in outcome.causes
-                if not (root.finding.is_passing or root.reason in SAYS_NOTHING)
+                if not (root.finding.is_passing or root.reason in UNINFORMATIVE_REASONS)
             ]
             warnings += outcome.warnings
             if outcome.causes and all(root.finding.is_passing for root in outcome.causes):

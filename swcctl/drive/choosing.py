@@ -31,7 +31,7 @@ _NOT_CHANGED_IN_PLACE = ("pods", "replicasets.apps", "jobs.batch")
 
 
 def remedy_for(root: RootCause, evidence: Evidence) -> Remedy:
-    """Raises Refusal if the finding has no one good remedy."""
+    """The finding's remedy. Raises Refusal if there is no single good one."""
     remedy = _remedy(root, evidence)
     return replace(remedy, doubt=doubt_about(remedy, root, evidence))
 

@@ -70,7 +70,7 @@ async def proposed(session: Session, evidence: Evidence, make: Callable[[], Reme
 
 
 async def apply(session: Session, proposal: Proposal) -> None:
-    """Raises Refusal if the object is no longer as it was shown."""
+    """Make the change. Raises Refusal if the object is no longer as it was shown."""
     assert not proposal.keeper
     await _write(session, proposal.remedy, dry_run=False)
 

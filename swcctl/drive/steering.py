@@ -80,7 +80,7 @@ async def suspend(session: Session, obj: Object, reason: str = "") -> Outcome:
             paused = await _patch(session, obj, {way.path: reason})
             return Outcome(paused, f"{obj.key.in_full} is paused. {way.effect}")
         old = at(obj.body(), way.path)
-        if marks := ways.borne(way.also, obj) or [way] * (old == way.wanted):
+        if marks := ways.marks_on(way.also, obj) or [way] * (old == way.wanted):
             obj = await _patch(session, obj, {_REASON: reason} if reason else {})
             return Outcome(obj, f"{obj.key.in_full} was already suspended: {ways.in_words(marks[0], obj)}.")
         is_plain = old == way.resumed and (way.annotation or at(obj.body(), way.path[:-1]) is not None)
@@ -94,7 +94,7 @@ async def suspend(session: Session, obj: Object, reason: str = "") -> Outcome:
         return Outcome(written, words.strip(), warning)
 
     outcome = await _retried(session, obj, write)
-    if not (way.confirmed_by and ways.borne([way], outcome.obj)):
+    if not (way.confirmed_by and ways.marks_on([way], outcome.obj)):
         return outcome
     latest = await _briefly(session, outcome.obj, partial(_is_confirmed, way))
     has = "has confirmed it" if _is_confirmed(way, latest) else "has not confirmed it yet"
@@ -143,7 +143,7 @@ def _suspending(way: Suspension, obj: Object) -> list[Mark]:
     holds = at(obj.body(), way.path) == way.wanted and (
         not way.remove or BEFORE_SUSPEND in obj.meta.annotations
     )
-    return [way] * holds + ways.borne((*way.also, Mark(annotation=PAUSED)), obj)
+    return [way] * holds + ways.marks_on((*way.also, Mark(annotation=PAUSED)), obj)
 
 
 def _restoring(way: Suspension, obj: Object) -> Edits:

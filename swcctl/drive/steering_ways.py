@@ -48,7 +48,7 @@ def likely_suspension(session: Session, obj: Object) -> Suspension:
     return next((rule.suspend for rule in _rules(session, obj) if rule.suspend), SPEC_SUSPEND)
 
 
-def borne(marks: Iterable[Mark], obj: Object) -> list[Mark]:
+def marks_on(marks: Iterable[Mark], obj: Object) -> list[Mark]:
     body = obj.body()
     return [mark for mark in marks if mark.fits(at(body, mark.path))]
 
@@ -69,12 +69,14 @@ def _rules(session: Session, obj: Object) -> Iterator[SteeringRule]:
     reconciler = session.engine.status_writers.get(obj.key.kind)
     if reconciler is None or reconciler.other_writer(obj):
         yield from (
-            rule for rule in rules if rule.is_for(obj.key.kind) and (not rule.when or borne(rule.when, obj))
+            rule
+            for rule in rules
+            if rule.is_for(obj.key.kind) and (not rule.when or marks_on(rule.when, obj))
         )
 
 
 def _refuse_if_any(marks: Iterable[Mark], obj: Object, ignored: str) -> None:
-    if found := borne(marks, obj):
+    if found := marks_on(marks, obj):
         raise InputError(
             f"the controller of {obj.key} would ignore {ignored} while {in_words(found[0], obj)}"
         )

@@ -152,11 +152,11 @@ def _in_pairs(text: str) -> Iterator[Span]:
         pattern = _QUERY_VALUE if in_query else _REST_OF_HEADER if is_header else _VALUE
         if value := pattern.match(text, at):
             at = value.end()
-            if in_query or not _is_talk(pair, value):
+            if in_query or not _is_ordinary_text(pair, value):
                 yield from _span_of(value)
 
 
-def _is_talk(pair: re.Match[str], value: re.Match[str]) -> bool:
+def _is_ordinary_text(pair: re.Match[str], value: re.Match[str]) -> bool:
     """Whether the pair is ordinary text, as in `cannot get secret: timed out` or a taint's
     `key=dedicated`.
     """

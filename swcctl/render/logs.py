@@ -23,7 +23,7 @@ def log_as_service(form: str, *, verbose: bool = False) -> None:
 
 
 def log_as_tool() -> None:
-    """For a command that exits: notices and warnings in plain words, and each of a user's tracebacks once."""
+    """Set up logging for a short command: plain notices and warnings, and each user traceback once."""
     _install(_Notice(), verbose=False).addFilter(_EachMistakeOnce())
 
 

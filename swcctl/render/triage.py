@@ -10,7 +10,7 @@ from rich.text import Text
 from swcctl.diagnose.findings import State
 from swcctl.diagnose.rank import Problem
 from swcctl.diagnose.roots import RootCause
-from swcctl.diagnose.triage import SAYS_NOTHING, Triage
+from swcctl.diagnose.triage import UNINFORMATIVE_REASONS, Triage
 from swcctl.diagnose.wording import counted
 from swcctl.model.keys import Key
 from swcctl.model.objects import Json
@@ -62,7 +62,7 @@ def draw_summary(triage: Triage) -> Text:
     tallies += [f"{left_over} left over from earlier runs"] if left_over else []
     counts = f"{counted(len(triage.objects), 'object')}: {', '.join(filter(None, tallies))}"
     asides = []
-    if silent := sum(row.verdict.reason in SAYS_NOTHING for row in rows):
+    if silent := sum(row.verdict.reason in UNINFORMATIVE_REASONS for row in rows):
         asides.append(f"{silent} whose status tells nothing")
     if paused := _only_suspended(triage):
         asides.append(f"suspended: {some_of(map(str, paused), len(paused), most=2)}")

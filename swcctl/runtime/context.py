@@ -70,7 +70,7 @@ class Context(Generic[S]):
         return reasons.deleting(obj)
 
     def get(self, key: Key, *, via: str = "", holder: Key | None = None) -> Object | None:
-        """None if the object is absent, or its kind is not served. Raises Forbidden or Unavailable."""
+        """The object, or None if it is absent or its kind is not served. Raises Forbidden or Unavailable."""
         found = self.read(key, via, holder)
         return found[0] if found else None
 

@@ -54,7 +54,7 @@ class StatedEvents:
     def __init__(self) -> None:
         self.last: dict[Key, tuple[Event, ...]] = {}
 
-    def news_in(self, report: Report) -> list[Event]:
+    def new_in(self, report: Report) -> list[Event]:
         if report.error:
             return []
         before, events = self.last.pop(report.key, ()), report.trace.decision.events
@@ -93,7 +93,7 @@ class EventRecorder:
     def on_report(self, report: Report) -> None:
         if report.managed_by:
             return
-        for event in self._stated.news_in(report):
+        for event in self._stated.new_in(report):
             self._record(report, event, at_most_once=report.controller.foreign and report.previous is None)
         if report.after is None:
             self._forget(report.key)

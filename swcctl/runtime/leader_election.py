@@ -223,9 +223,9 @@ def _name(scope: Scope, chosen: Collection[Controller[Any]], built_in: Collectio
         return f"swcctl-{digest}"
     # The group is spelled out, since no process can know that another group has a kind of this name.
     readable = f"swcctl-{only.name}.{only.kind.group}".rstrip(".")
-    says_all = (
+    is_unambiguous = (
         not (any(narrowing) or shards or only.foreign)
         and only.name == only.kind.name.lower()
         and len(readable) <= _LONGEST_NAME
     )
-    return readable if says_all else f"swcctl-{only.name}-{digest}"
+    return readable if is_unambiguous else f"swcctl-{only.name}-{digest}"

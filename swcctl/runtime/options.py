@@ -42,7 +42,10 @@ class Environment:
     of_dump: bool = False
     """The files came from a cluster, whose controllers' stored statuses stand as they would there."""
     fakes: Mapping[str, Callable[[Any, str], Awaitable[Any]]] = field(default_factory=dict, compare=False)
-    """In a test, by a class's name, what is called in place of its hooks, with the instance and the hook."""
+    """A test's replacements for hooks, by class name.
+
+    Each is called with the instance and the hook's name.
+    """
 
 
 class SettingsGroup(msgspec.Struct, frozen=True):

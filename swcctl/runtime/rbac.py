@@ -137,7 +137,7 @@ def secret_needs(controllers: Sequence[Controller[Any]], namespace: str = "") ->
 
 def event_needs(controllers: Sequence[Controller[Any]], namespace: str = "") -> list[Need]:
     anywhere = any(controller.kind.namespaced for controller in controllers)
-    # Of someone else's kind, only an Event tells what was announced before a restart.
+    # For someone else's kind, only an Event tells what was announced before a restart.
     verbs = ("create", "get") if any(controller.foreign for controller in controllers) else ("create",)
     return [Need(EVENT.group, EVENT.plural, verbs, namespace if anywhere else EVENT_NAMESPACE)]
 
@@ -213,7 +213,7 @@ async def unmet(resources: Resources, needs: Sequence[Need]) -> list[Need]:
 
 
 def in_words(needs: Iterable[Need]) -> list[str]:
-    """Such as `get/list leases.coordination.k8s.io`, for each resource."""
+    """Describe the needs by resource, as in `get/list leases.coordination.k8s.io`."""
     verbs: dict[str, list[str]] = {}
     for need in needs:
         verbs.setdefault(f"{need.resource}.{need.group}".rstrip("."), []).extend(need.verbs)

@@ -39,7 +39,7 @@ class ReconcileLog:
                 _emit(logging.INFO, message, report, managedBy=report.managed_by)
             return
         self._left_alone.discard(key)
-        for event in self._stated.news_in(report):
+        for event in self._stated.new_in(report):
             if event.warning:
                 _emit(logging.WARNING, event.message, report, event=event.reason)
         for change in () if self._dry_run else report.children:

@@ -31,7 +31,10 @@ def spelled_as_usual(kind: Kind, status: Json) -> Json:
 
 
 class Speller:
-    """Once a server has dropped one name of a field, every write offers both, and the schema picks."""
+    """Chooses the names to write.
+
+    Once a server has dropped one, every write offers both and the schema picks.
+    """
 
     def __init__(self, kind: Kind) -> None:
         self._pairs = spellings_of(kind)

@@ -155,7 +155,7 @@ class Externals:
         return [self.records[identity] for identity in self._stated]
 
     def delete_the_rest(self, *, retain: bool = False) -> None:
-        """One that is retained is only forgotten."""
+        """Delete the things that this pass has not stated. A retained one is only forgotten."""
         for identity, record in list(self.records.items()):
             if identity in self._stated or record.state == "Deleting":
                 continue

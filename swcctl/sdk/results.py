@@ -74,14 +74,14 @@ def waiting_for(*resources: Resource) -> Result:
 def progressing(
     reason: str, message: str, *, cause: Blamed = None, field: str = "", advice: Advised = ()
 ) -> Result:
-    """It is on its way, and nothing is known to stop it."""
+    """The object is on its way to being ready, and nothing is known to stop it."""
     return _unready(Health.PROGRESSING, reason, message, cause, field, advice)
 
 
 def blocked(
     reason: str, message: str, *, cause: Blamed = None, field: str = "", advice: Advised = ()
 ) -> Result:
-    """It needs something that is absent or taken.
+    """The object needs something that is absent or taken.
 
     `cause` is the object at fault, by default the reconciled one, and `field` is the field of it that is.
     `advice` is what to do about it.

@@ -36,7 +36,7 @@ class GivenFiles(NamedTuple):
 
 
 async def read_given_files(flags: Flags, roster: Roster, *, settled: bool) -> GivenFiles:
-    """With `settled`, wait until the files have stopped changing."""
+    """Read the files. With `settled`, wait until the files have stopped changing."""
     known, check = roster.known_kinds, partial(check_file, loaded=roster.loaded)
     inputs = [*_inputs(flags.filename, flags), *_inputs(flags.kustomize, flags, kustomize=True)]
     if flags.exclude and not (flags.filename or flags.overlay):

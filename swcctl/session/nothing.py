@@ -62,7 +62,7 @@ async def refuse_absent_namespace(session: Session) -> None:
 
 
 async def _is_known_to_exist(session: Session, namespace: str) -> bool:
-    """Raises InputError if a cluster has no such namespace. Files need not hold their Namespaces."""
+    """Whether the namespace is seen to exist. Raises InputError if a cluster lacks it, though files may."""
     with suppress(WorldError):
         names = {obj.key.name for obj in (await session.world.list(Selection(NAMESPACE))).objects}
         if session.cluster and namespace not in names:

@@ -128,7 +128,7 @@ class Operator:
         await self.manager.settle()
 
     def _on_report(self, report: Report) -> None:
-        self.events += self._stated.news_in(report)
+        self.events += self._stated.new_in(report)
         self._verdicts[report.key] = report.verdict if report.trace.decision.is_selected else None
         self._writes += len(report.children) + (report.after is not report.before)
         self._passes_left, self._last_pass = self._passes_left - 1, time.monotonic()

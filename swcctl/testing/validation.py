@@ -20,8 +20,8 @@ def refusal(kind: Kind, key: Key, body: Json, given: Json, before: Json | None) 
     """
     if not kind.shape:
         return ""
-    problem = _misfit(kind.shape, body, given)
-    if problem and before and _misfit(kind.shape, before, {}):
+    problem = _type_problem(kind.shape, body, given)
+    if problem and before and _type_problem(kind.shape, before, {}):
         problem = ""  # It was stored under an earlier schema, so only what changes is held to this one.
     if not problem and not issubclass(kind.shape, Shape):
         # A request that does not name the status leaves it as it is.
@@ -39,7 +39,7 @@ def as_served(kind: Kind, body: Json) -> Json:
     return served | {"apiVersion": kind.api_version}
 
 
-def _misfit(shape: type, body: Json, given: Json) -> str:
+def _type_problem(shape: type, body: Json, given: Json) -> str:
     try:
         return next(_unknown_fields({**given, "metadata": None}, msgspec.convert(body, shape)), "")
     except msgspec.ValidationError as error:

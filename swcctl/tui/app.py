@@ -308,9 +308,9 @@ class Dashboard(App[None]):
     async def run_in(self, terminal: Terminal) -> int:
         """Run the dashboard and return the exit code. If cancelled, it first restores the terminal."""
         self.driver_class = terminal.driver()
-        running, minding = (
+        running, watching_terminal = (
             asyncio.create_task(self.run_async()),
-            supervise("watch of the terminal", partial(self._mind, terminal)),
+            supervise("watch of the terminal", partial(self._watch_terminal, terminal)),
         )
         try:
             await asyncio.shield(running)
@@ -319,11 +319,11 @@ class Dashboard(App[None]):
             await running
             raise
         finally:
-            minding.cancel()
+            watching_terminal.cancel()
         # Textual takes a failed read from a closed terminal for a crash.
         return 0 if terminal.closed else self.return_code or 0
 
-    async def _mind(self, terminal: Terminal) -> None:
+    async def _watch_terminal(self, terminal: Terminal) -> None:
         while not terminal.closed:
             if terminal.behind:
                 with self.batch_update():  # Nothing more is drawn until the terminal has caught up.

@@ -44,7 +44,7 @@ async def _keep_collecting() -> None:
     frozen = kept = sys.getallocatedblocks()
     due_at = time.monotonic() + _SHORTEST_REST
     while True:
-        await _lull()
+        await _until_quiet()
         began, growth = time.monotonic(), sys.getallocatedblocks() - kept
         if growth > max(_GROWTH * (kept - frozen), _FEWEST_BLOCKS) or began > due_at:
             gc.collect()
@@ -52,7 +52,7 @@ async def _keep_collecting() -> None:
             due_at = now + max(_SHORTEST_REST, _REST * (now - began))
 
 
-async def _lull() -> None:
+async def _until_quiet() -> None:
     for _ in range(_LONGEST_WAIT):
         used = time.process_time()
         await asyncio.sleep(PERIOD)

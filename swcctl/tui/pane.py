@@ -199,7 +199,7 @@ class Paragraphs(Words):
         self.say(self._whole)
 
 
-class Trouble(Words):
+class ErrorLine(Words):
     """Why a view could not be brought up to date. It takes no room while there is nothing to say."""
 
     def __init__(self) -> None:
@@ -224,7 +224,7 @@ class FollowingPane(Pane):
     def __init__(self, live: Live, id: str) -> None:
         super().__init__(live, id)
         self.key: Key | None = None
-        self.trouble = Trouble()
+        self.trouble = ErrorLine()
         self._topics: set[Topic] = set()
         self._changed, self._drawing, self._drawn_at, self._took = False, False, 0.0, 0.0
         self._began_at, self._has_drawn = 0.0, False

@@ -17,7 +17,7 @@ from swcctl.tui.live import Live
 from swcctl.tui.pane import Line
 from swcctl.tui.rowlist import RowList
 
-_MOST_IN_SIGHT = 8
+_MOST_VISIBLE = 8
 
 
 class Prompt(Vertical):
@@ -82,7 +82,7 @@ class Prompt(Vertical):
         except InputError as error:
             self._offers.empty = text((str(error), "yellow"))
             offers = [] if " " in typed.lstrip() else offers
-        self._offers.styles.height = min(len(offers), _MOST_IN_SIGHT) or 3
+        self._offers.styles.height = min(len(offers), _MOST_VISIBLE) or 3
         self._offers.show(offers)
 
     @on(RowList.Chosen)

@@ -28,7 +28,7 @@ from swcctl.render.triage import draw_mark, draw_problem, draw_summary
 from swcctl.session.command_lines import CommandLines
 from swcctl.session.judging import judged, rest_after
 from swcctl.tui.live import Live
-from swcctl.tui.pane import Filter, Freshness, Page, Pane, Paragraphs, Trouble, Words, is_overdue
+from swcctl.tui.pane import ErrorLine, Filter, Freshness, Page, Pane, Paragraphs, Words, is_overdue
 from swcctl.tui.rowlist import Columns, RowList
 
 _REST_AFTER_REFUSAL = 30.0
@@ -68,7 +68,7 @@ class TriagePane(Pane):
             lambda row: self._columns.line(self._cells(row)), _identity, moved=self._moved
         )
         self.filter = self._filter = Filter("words, !not")
-        self._trouble, self._summary = Trouble(), Words("line summary")
+        self._trouble, self._summary = ErrorLine(), Words("line summary")
         self._heading, self._words = Words("line heading"), Paragraphs()
         self._page = Page(self._words, id="problem")
         self._columns = Columns(_HEADERS)

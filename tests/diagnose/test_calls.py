@@ -5,7 +5,7 @@ import pytest
 from swcctl.diagnose.evidence.addresses import addresses_in
 from swcctl.diagnose.evidence.call_errors import failures_in, last_report, still_so
 from swcctl.model.times import parse_time
-from tests.diagnose.checks.calls import DB, DOWN, fronting, refused, says, server, web
+from tests.diagnose.checks.calls import DB, DOWN, fronting, refused, server, web, with_log
 from tests.diagnose.checks.case import broken
 from tests.diagnose.checks.servers import FROM_SECRETS, TWO_SERVERS
 from tests.support.clusters import CRASHING, NOW, RUNNING, UNREADY, app, deployment, mounting, obj
@@ -134,7 +134,7 @@ def test_workloads_that_call_each_other_are_each_reported(ask):
         *server("web", UNREADY, spec=app(args=["http://api"]), ip="10.96.0.8"),
         *server("api", UNREADY, spec=app(args=["http://web"])),
     ]
-    logs = says(refused()) | {"api-1-0/app": refused("10.96.0.8:80")}
+    logs = with_log(refused()) | {"api-1-0/app": refused("10.96.0.8:80")}
     causes = ask(objects, "triage", "-o", "json", logs=logs).json["causes"]
     assert sorted(each["object"]["name"] for each in causes) == ["api-1-0", "web-1-0"]
 
@@ -149,13 +149,13 @@ def test_a_ring_of_calls_that_is_longer_than_the_search_names_only_its_pods(ask)
 
 def test_an_optional_collector_that_is_down_accounts_for_no_unready_pod(ask):
     objects = [*web(UNREADY, OTEL_ENDPOINT="http://collector"), *server("collector", CRASHING)]
-    logs = says(f"traces export: otlp: {refused()}")
+    logs = with_log(f"traces export: otlp: {refused()}")
     causes = ask(objects, "triage", "-o", "json", logs=logs).json["causes"]
     assert sorted(each["code"] for each in causes) == ["container/crash", "probe/failing"]
 
 
 def test_no_server_is_blamed_where_nothing_tells_which_is_full(ask):
-    logs = says("java.sql.SQLException: Too many connections")
+    logs = with_log("java.sql.SQLException: Too many connections")
     (cause,) = ask([*FROM_SECRETS, *TWO_SERVERS], "triage", "-o", "json", logs=logs).json["causes"]
     assert cause["code"] == "container/crash"
 
@@ -164,7 +164,7 @@ def test_a_file_of_settings_is_named_and_not_shown(ask):
     settings = obj("v1", "ConfigMap", "conf") | {"data": {"app.ini": "seed = hunter2\ndb = db:5433\n"}}
     spec = app(volumeMounts=[{"name": "volume"}]) | mounting(configMap={"name": "conf"})
     objects = [*deployment("web", CRASHING, spec=spec), settings, *DB]
-    result = ask(objects, "triage", "-o", "json", logs=says("FATAL dial tcp db:5433: i/o timeout"))
+    result = ask(objects, "triage", "-o", "json", logs=with_log("FATAL dial tcp db:5433: i/o timeout"))
     (cause,) = result.json["causes"]
     assert (cause["code"], cause["change"]["field"]) == ("call/wrong-address", "data.app.ini")
     assert "hunter2" not in result.out

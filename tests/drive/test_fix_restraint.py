@@ -162,7 +162,7 @@ async def test_a_certain_finding_may_have_a_remedy_that_is_not_sure(tmp_path, na
 async def test_nor_is_one_in_another_namespace(tmp_path):
     killed = CRASHING | {"lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}}
     far = calls.moved(calls.server("api", killed, spec=app(resources={"limits": {"memory": "1Gi"}})), "far")
-    logs = calls.says(calls.refused(f"{calls.IP}:80"))
+    logs = calls.with_log(calls.refused(f"{calls.IP}:80"))
     case = broken("", [*calls.web(UNREADY, API_URL="http://api.far"), *far], logs=logs)
     assert "deployment/api in namespace far" in (await remedy_of(case, tmp_path / "dump")).doubt
 

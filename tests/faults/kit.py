@@ -66,7 +66,7 @@ class Running:
             return answer.text.strip()
         return ""
 
-    async def says(self, words):
+    async def wait_for_log(self, words):
         async def said():
             return words in await self.readyz()
 

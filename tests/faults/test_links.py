@@ -19,7 +19,7 @@ async def test_a_silent_watch_shows_as_stale_until_it_is_replaced(cluster, proxy
     async with serving(cluster.kubeconfig_for("admin", proxy.url), "exposurelocal") as run:
         proxy.freeze(new_too=True)
         cluster.apply(exposure(), service())
-        await run.says(f"watch of {EXPOSURE.resource} is stale")
+        await run.wait_for_log(f"watch of {EXPOSURE.resource} is stale")
         assert "no answer in time" in await run.readyz()
         proxy.restore()
         await run.is_ready()
@@ -58,7 +58,7 @@ async def test_every_watch_returns_after_an_outage_and_finds_what_it_missed(clus
         recreate(cluster, exposure("remade", path="/new"))
         # A restarted server has no history, so each watch that resumes gets a real 410.
         cluster.stop()
-        await run.says("is stale")
+        await run.wait_for_log("is stale")
         await run.routes("/gone", 200)
         await revive()
         proxy.restore()

@@ -63,7 +63,7 @@ async def test_run_is_not_ready_while_a_task_is_down_and_then_catches_up(
     async with serving(cluster.kubeconfig, "relaystatus") as run:
         fault.on = True
         cluster.apply(relay_status())
-        await run.says(f"the {named}")
+        await run.wait_for_log(f"the {named}")
         fault.on = False
         await eventually(lambda: reason(cluster, relay_status()) == "SourceError")
         await run.is_ready()

@@ -41,21 +41,21 @@ async def test_an_incident_is_mended_from_the_triage(on, shop):
 async def test_a_pod_s_workload_is_rolled_back_restarted_and_scaled(on, shop):
     shop.rolled_out(tag="2")
 
-    async def act(*keys, says):
+    async def act(*keys, expecting):
         await asyncio.to_thread(shop.kubectl, "rollout", "status", "deployment/web")
         async with on("pods") as screen:
             await screen.shows(lambda text: "1  ✓ 1 ready" in text)
-            for key, shown in zip(keys, says, strict=True):
+            for key, shown in zip(keys, expecting, strict=True):
                 await screen.press(*key)
                 await screen.shows(shown)
             await screen.press("y")
             await screen.shows("Done")
 
-    await act("u", says=["back to revision 1"])
+    await act("u", expecting=["back to revision 1"])
     assert image(shop) == "app:1"
-    await act("R", says=["Restart deployment/web"])
+    await act("R", expecting=["Restart deployment/web"])
     assert "kubectl.kubernetes.io/restartedAt" in shop.get()["spec"]["template"]["metadata"]["annotations"]
-    await act("S", ["3", "enter"], says=["how many", "1 → 3"])
+    await act("S", ["3", "enter"], expecting=["how many", "1 → 3"])
     assert shop.get()["spec"]["replicas"] == 3
 
 

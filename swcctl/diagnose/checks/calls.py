@@ -69,9 +69,12 @@ def its_service_lacks_the_port(caller: Suspect, evidence: Evidence) -> Leads:
 
 @check("call/wrong-address", on=CALLERS, when=When.RUNNING)
 def no_service_has_the_name(caller: Suspect, evidence: Evidence) -> Leads:
-    """It names a host that no Service has. Such an address is often optional, so it counts only if the log
-    shows the call to fail, if the setting named a Service until the last rollout, or if a Service that it
-    does not call has that port and nearly that name."""
+    """Or a setting names a host that no Service has.
+
+    Such an address is often optional, so it counts only if the log shows the call to fail, if the setting
+    named a Service until the last rollout, or if a Service that it does not call has that port and nearly
+    that name.
+    """
     for each in call_faults(evidence, caller, Obstacle.NO_HOST):
         if not (call := each.call):
             continue

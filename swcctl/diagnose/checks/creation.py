@@ -81,7 +81,7 @@ def its_command_cannot_run(container: Container, evidence: Evidence) -> Leads:
 
 @check("container/crash", on=CONTAINER)
 def its_hook_fails(container: Container, evidence: Evidence) -> Leads:
-    """Or the kubelet stops it because its `postStart` hook fails."""
+    """Or the kubelet stops the container because its `postStart` hook fails."""
     if container.stage is Stage.READY or not value_at(container.spec, _HOOK):
         return
     waiting, ended = container.status.state.waiting, container.last_exit
@@ -115,8 +115,9 @@ def its_hook_fails(container: Container, evidence: Evidence) -> Leads:
 
 @check("storage/mount-failed", on=CONTAINER)
 def a_mount_does_not_fit(container: Container, evidence: Evidence) -> Leads:
-    """Or it cannot be put into the container, as when a `subPath` names no key and so is a folder where the
-    image has a file. `change` then names the mount."""
+    """A volume cannot be mounted in the container, as when a `subPath` names no key and so is a folder where
+    the image has a file. `change` then names the mount.
+    """
     if not (said := start_error(container)) or not _OF_A_MOUNT.search(said.text):
         return
     pod, volume = container.pod, _OF_A_SUB_PATH.search(said.text)

@@ -45,8 +45,10 @@ def it_asks_another_resolver(caller: Suspect, evidence: Evidence) -> Leads:
 
 @check("call/dns", on=POD, when=When.RUNNING)
 def a_name_that_exists_does_not_resolve(pod: Suspect, evidence: Evidence) -> Leads:
-    """Or its log says that the name of a sound Service does not resolve. If the cluster's DNS Pods are down,
-    they are the cause instead."""
+    """Or a Pod's log says that the name of a sound Service does not resolve.
+
+    If the cluster's DNS Pods are down, they are the cause instead.
+    """
     for each in call_faults(evidence, pod, Obstacle.NO_ANSWER)[:1]:
         if not (call := each.call):
             continue

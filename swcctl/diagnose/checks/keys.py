@@ -50,7 +50,7 @@ class _Asked(NamedTuple):
 @check("reference/absent-key", on=CONTAINER)
 def a_variable_lacks_its_key(container: Container, evidence: Evidence) -> Leads:
     """The ConfigMap or Secret exists, without a key that a variable or a volume asks for. The suggested key
-    is one that is spelt nearly alike. It is a warning while the Pods that started earlier still run."""
+    is one that is spelt nearly the same. It is a warning while the Pods that started earlier still run."""
     waiting, pod = container.status.state.waiting, container.pod
     if not waiting:
         return

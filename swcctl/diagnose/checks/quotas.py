@@ -179,7 +179,7 @@ def _lacking(workload: Suspect) -> int:
 @check("admission/quota", on=POD, weight=Weight.OUTSIDE)
 def a_quota_has_kept_out_its_claim(pod: Suspect, evidence: Evidence) -> Leads:
     """A refusal of a Service or a claim leaves no trace in the cluster. So a quota that has no room for one
-    is the likely cause when one that is needed is absent, unless its name looks like a slip."""
+    is the likely cause when one that is needed is absent, unless its name looks like a typo."""
     for link in evidence.links(pod).having(Role.NEEDED) if scheduler_objections(pod.obj) else ():
         if link.is_absent and link.key.kind == binder.CLAIM:
             entry = _no_room(evidence, place_of(link.key))

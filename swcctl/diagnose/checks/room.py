@@ -50,7 +50,7 @@ def full(scene: Scene, obstacle: fit.Full) -> Account:
             scene.change(largest.path),
         )
     message = f"{asks}, and the most that is left is {amount(left)} of {amount(whole)}, on {host.node.key}"
-    clues = _takers(scene.evidence, host, resource)
+    clues = _largest_users(scene.evidence, host, resource)
     most = rounded_down(largest.amount - (obstacle.amount - left), resource)
     before = thousandths(scene.before(largest.path)) or 0
     if most < _LEAST.get(resource, 1) and not 0 < before <= most:
@@ -87,7 +87,7 @@ def _roomiest(evidence: Evidence, fleet: Fleet, nodes: Nodes, resource: str) -> 
 
 
 @remembered
-def _takers(evidence: Evidence, host: Host, resource: str) -> list[Clue]:
+def _largest_users(evidence: Evidence, host: Host, resource: str) -> list[Clue]:
     taken = +Counter({each.pod.key: each.requests[resource] for each in host.residents})
     most = (
         f"{key.in_full} ({format_quantity(amount, resource)})"

@@ -79,7 +79,7 @@ def _has_just_been_made(suspect: Suspect, evidence: Evidence) -> bool:
 def _reference_grants(route: Suspect, evidence: Evidence) -> list[Advice]:
     own = route.key
     needs = evidence.links(route).having(Role.NEEDED) if route.verdict.reason == "RefNotPermitted" else ()
-    abroad = [
+    elsewhere = [
         link.key
         for link in needs
         if "parentRefs" not in link.field and link.key.namespace not in ("", own.namespace)
@@ -91,7 +91,7 @@ def _reference_grants(route: Suspect, evidence: Evidence) -> list[Advice]:
             key,
             *("get", "referencegrants.gateway.networking.k8s.io", "-o", "yaml"),
         )
-        for key in [key for key in abroad if key.name in evidence.words(route)] or abroad
+        for key in [key for key in elsewhere if key.name in evidence.words(route)] or elsewhere
     ]
 
 

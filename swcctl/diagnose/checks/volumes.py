@@ -96,7 +96,7 @@ def its_volume_is_taken(suspect: Suspect, evidence: Evidence) -> Leads:
 
 @check("storage/no-provisioner", on=CLAIM, weight=Weight.SYMPTOM)
 def its_volumes_are_made_by_hand(claim: Suspect, evidence: Evidence) -> Leads:
-    """Or the class has no provisioner, and none of its volumes is free."""
+    """Or the claim's class has no provisioner, and none of its volumes is free."""
     key, read = claim.key, binder.claim_of(evidence, claim.obj)
     its_class, same_as = binder.class_of(evidence, read), (key.workspace, read.asks.storage_class)
     if its_class and not binder.provisioner_of(its_class) and _offers(evidence, claim) == []:
@@ -132,8 +132,8 @@ def _offers(evidence: Evidence, suspect: Suspect) -> Sequence[Match] | None:
         )
     if found and binder.CLASS in found[0].mismatches and found[0].mismatches[1:]:
         return []
-    said_so = any(each.reason == "FailedBinding" for each in evidence.events(suspect.obj))
-    return found if found or said_so or _sees_volumes(evidence, suspect.key) else None
+    is_reported = any(each.reason == "FailedBinding" for each in evidence.events(suspect.obj))
+    return found if found or is_reported or _sees_volumes(evidence, suspect.key) else None
 
 
 def _sees_volumes(evidence: Evidence, beside: Key) -> bool:

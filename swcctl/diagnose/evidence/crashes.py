@@ -146,7 +146,7 @@ def start_error(container: Container) -> Clue | None:
 
 @once_per_container
 def last_words(container: Container, evidence: Evidence) -> Clue | None:
-    """Its termination message, or else the deciding line of its log."""
+    """The container's termination message, or else the deciding line of its log."""
     ended = last_exit_of(container, evidence)
     if ended and (lines := as_lines(tidied(ended.message))):
         return Clue("status", container.pod.key, deciding_line(lines) or quoted(lines[-1]))

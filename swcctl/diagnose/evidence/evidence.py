@@ -46,7 +46,7 @@ class Evidence(Reader):
         return [child for read in family.children(self, obj) for child in read.objects]
 
     def leftovers(self, obj: Object) -> Collection[Key]:
-        """Its children that are history, such as a Job that failed before the last one passed."""
+        """The object's children that are history, such as a Job that failed before the last one passed."""
         return _leftovers(self, obj)
 
     def pods(self, beside: Key, selector: Json) -> Sequence[Object]:

@@ -47,7 +47,7 @@ def may_be_left_out(reader: Reader, suspect: Suspect, key: Key) -> bool:
 
 
 def owner_left_out(reader: Reader, obj: Object) -> Key | None:
-    """Its owner, if a dump may only have left that out."""
+    """The object's owner, if a dump may only have left that out."""
     owner = owner_of(obj) if reader.engine.environment.from_files else None
     key = owner and reader.catalog.key_of(obj.key, owner_reference(owner))
     return key if key and not reader.get(key) and not reader.knows(key.kind, key) else None

@@ -9,7 +9,7 @@ from swcctl.diagnose.findings import Assignment, Path
 from swcctl.model.objects import Json
 
 APPEND = "-"
-"""As the last step of a path: the end of that list."""
+"""As the last step of a path, this means the end of the list."""
 
 
 class Write(NamedTuple):

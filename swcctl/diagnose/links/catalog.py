@@ -82,7 +82,7 @@ class Catalog:
         served = [kind for kind in self.served if group in (None, kind.group)]
         word = named.lower() or next(filter(stem.endswith, _NAMED_BY_SUFFIX), stem)
         exact = [kind for kind in served if kind.name.lower() == word]
-        closest = max((_kinship(own, kind) for kind in exact), default=0)
+        closest = max((_shared_labels(own, kind) for kind in exact), default=0)
         # Within one group, `networkRef` may stand for a MarketNetwork.
         longer = [
             kind
@@ -91,7 +91,7 @@ class Catalog:
         ]
         tiers = (
             [kind for kind in exact if kind.group == own.group],
-            [kind for kind in exact if _kinship(own, kind) == closest >= 2],
+            [kind for kind in exact if _shared_labels(own, kind) == closest >= 2],
             # A reference that means the cluster-wide twin of a kind says so.
             [kind for kind in longer if not kind.name.startswith("Cluster")] or longer,
             [kind for kind in exact if is_built_in(kind)],
@@ -115,7 +115,7 @@ def _stem(field: str) -> str:
     return found[1].lower() if found else ""
 
 
-def _kinship(one: Kind, other: Kind) -> int:
+def _shared_labels(one: Kind, other: Kind) -> int:
     """How many trailing labels the two API groups share."""
     labels = zip(*(reversed(kind.group.split(".")) for kind in (one, other)), strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], labels)))

@@ -12,7 +12,7 @@ from swcctl.model.objects import Json, Object
 from swcctl.runtime.reads import Read
 
 CHILD_FIELD = "owns"
-"""In place of a field, for the link to a child."""
+"""The field name that is shown for the link to a child."""
 
 # This leaves out URLs, wildcards, and the placeholders of templates.
 _NAME = re.compile(r"\w[\w.:@+-]*", re.ASCII)

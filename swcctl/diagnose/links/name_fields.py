@@ -99,7 +99,7 @@ def _awaited_by_a_claim(body: Json) -> Iterator[Reference]:
     if not is_bound or text_at(body, "status.modifyVolumeStatus.status") == "Pending":
         attributes = "VolumeAttributesClass.storage.k8s.io"
         yield from named_in(body, (NameField("spec.volumeAttributesClassName", attributes, Role.TO_START),))
-    # The server keeps the two alike, but for what only the newer one can say.
+    # The server keeps the two fields equal, except for what only the newer one can express.
     path = "spec.dataSourceRef" if value_at(body, "spec.dataSourceRef") else "spec.dataSource"
     name, kind, group, namespace = (
         text_at(body, f"{path}.{each}") for each in ("name", "kind", "apiGroup", "namespace")

@@ -87,7 +87,7 @@ class _Document(Shape, frozen=True):
 
 
 def recording_among(objects: Iterable[Object]) -> Recording | None:
-    """Raises InputError if there are two, or one that cannot be read."""
+    """The Recording among the objects, if any. Raises InputError if there are two, or it cannot be read."""
     found = [obj for obj in objects if obj.key.kind == RECORDING]
     if not found:
         return None

@@ -47,7 +47,7 @@ _MOST_CONDITIONS_SHOWN = 8
 
 
 def conventional_verdict(status: Status) -> Verdict | None:
-    """None if the status is blank."""
+    """The gravest verdict that any convention gives. None if the status is blank."""
     if paused := _asked_to_pause(status):
         return paused
     if status.is_blank:

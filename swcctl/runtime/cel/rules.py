@@ -36,7 +36,7 @@ class Rule(NamedTuple):
 
 
 def compiled(text: str, schema: Json) -> Rule:
-    """Raises BadRule."""
+    """Check and compile a rule. Raises BadRule."""
     return _compiled(text, msgspec.json.encode(schema))
 
 
@@ -115,8 +115,8 @@ def _bad_literals(tree: Tree, expr: Expr) -> Iterator[str]:
             yield f"{text!r} is not a valid {function}"
     items = [item for index, item in enumerate(expr.list.items) if index not in expr.list.optional]
     entries = [entry for entry in expr.map.entries if not entry.is_optional]
-    for alike in (items, [each.key for each in entries], [each.value for each in entries]):
-        if len({tree.type_of(each) for each in alike}) > 1:
+    for group in (items, [each.key for each in entries], [each.value for each in entries]):
+        if len({tree.type_of(each) for each in group}) > 1:
             yield "what a list or a map holds must all be of one type"
     for part in parts(expr) if function != "format" else ():
         yield from _bad_literals(tree, part)

@@ -24,7 +24,9 @@ def chart_of(path: str, data: bytes) -> str | None:
 
 
 def is_template(data: bytes) -> bool:
-    """For a file in no chart: whether it is YAML up to its first {{, and no longer once Helm's words come."""
+    """Whether a file outside a chart is a Helm template: valid YAML up to its first {{, but not past Helm's
+    actions.
+    """
     if not (action := _ACTION.search(data)):
         return False
     before = data[: data.rfind(b"\n", 0, data.index(b"{{")) + 1]

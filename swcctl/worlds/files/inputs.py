@@ -30,7 +30,7 @@ class Input:
 
     path: str
     workspace: str = ROOT
-    """For the objects that name none."""
+    """The workspace of the objects that name none."""
     kustomize: bool = False
     """Whether the path is a folder for kustomize to render."""
     exclude: tuple[str, ...] = ()

@@ -46,7 +46,7 @@ class Intake:
         if not (isinstance(metadata, dict) and metadata.keys() & {"name", "generateName"}):
             raise InputError(f"{origin}: metadata.name is missing")
         kind = next((kind for kind in self._known if (kind.group, kind.name) == (group, name)), None)
-        if not (kind and group) and (problem := self._near_misses.slip_in(origin, body)):
+        if not (kind and group) and (problem := self._near_misses.typo_in(origin, body)):
             self.warnings.append(ManifestWarning(origin, problem))
         if kind is None:
             kind = kind_for(api_version, name, bool(metadata.get("namespace")))

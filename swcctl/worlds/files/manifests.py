@@ -149,7 +149,7 @@ class Manifests:
                 objects[obj.key] = obj
                 warnings.append(_of_copies(twin, obj))
             else:
-                warnings.append(_of_twins(twin, obj, kustomizations.values()))
+                warnings.append(_duplicate_warning(twin, obj, kustomizations.values()))
         self.empty_inputs = [
             no_object_in(_label(source.path))
             for source, identities in by_input.items()
@@ -308,7 +308,9 @@ def _of_copies(first: Object, second: Object) -> ManifestWarning:
     )
 
 
-def _of_twins(first: Object, second: Object, kustomizations: Collection[Kustomization]) -> ManifestWarning:
+def _duplicate_warning(
+    first: Object, second: Object, kustomizations: Collection[Kustomization]
+) -> ManifestWarning:
     """The warning for an object that two overlays define. Any other duplicate raises InputError."""
     assert first.origin and second.origin
     problem = f"{second.key.in_full} is also defined at {first.origin}"

@@ -13,7 +13,7 @@ from swcctl.model.errors import InputError
 from swcctl.model.kinds import SOCIALWEB_GROUP, Kind, split_api_version
 from swcctl.model.objects import Json, Origin
 
-_ALIKE = 0.88
+_SIMILAR = 0.88
 _VENDOR = SOCIALWEB_GROUP.partition(".")[0]
 
 
@@ -22,7 +22,7 @@ class NearMisses:
         self._known = [kind for kind in known if kind.group]
         self._match = lru_cache(4096)(self._first_match)
 
-    def slip_in(self, origin: Origin, body: Json) -> str:
+    def typo_in(self, origin: Origin, body: Json) -> str:
         """A warning if the object's kind looks like a typo of a known one.
 
         Raises InputError if it can only be ours.
@@ -59,7 +59,7 @@ class NearMisses:
         for kind in self._known:
             shape: type | None = kind.shape
             ours = fields & _spec_fields(shape)
-            has_its_name = _are_alike(name, kind.name.lower())
+            has_its_name = _are_similar(name, kind.name.lower())
             if has_its_name and len(ours) >= 2 and len(ours) > len(fields - ours):
                 return kind
             # A server knew the kind of whatever it gave a uid, unless the manifest was edited since.
@@ -73,14 +73,14 @@ def _has_its_group(api_version: str, name: str, kind: Kind) -> bool:
     group, version = split_api_version(api_version)
     is_ours = kind.group.endswith(SOCIALWEB_GROUP)
     if group:
-        return _are_alike(group, kind.group) or (is_ours and _VENDOR in group)
+        return _are_similar(group, kind.group) or (is_ours and _VENDOR in group)
     is_half = version in (kind.group, kind.version)
     # Service is the one name that the core group shares with ours.
     return is_half or (is_ours and name == kind.name.lower() != "service")
 
 
-def _are_alike(one: str, other: str) -> bool:
-    return SequenceMatcher(None, one, other).ratio() >= _ALIKE
+def _are_similar(one: str, other: str) -> bool:
+    return SequenceMatcher(None, one, other).ratio() >= _SIMILAR
 
 
 @cache

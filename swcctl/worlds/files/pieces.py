@@ -30,7 +30,7 @@ _BLANK_LINES = re.compile(rb"\n*+(?:---\n)?")
 _ITEMS = re.compile(rb"(?m)^items:\n( *)- ")
 _LONGEST_HEAD = 4096
 _FEWEST_BYTES = 6
-"""For each line or comma. Objects have several times as many."""
+"""The fewest bytes per line or comma in a real List. Objects have several times as many."""
 
 
 class Piece(NamedTuple):

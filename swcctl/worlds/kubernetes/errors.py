@@ -128,7 +128,7 @@ def sign_in_page(server: str, action: Action, words: str, code: int) -> WorldErr
 
 
 def network_problem(error: BaseException) -> str:
-    """The same few words whichever transport failed, taken from the cause that says most."""
+    """Describe a network error in a few words that are the same for every transport."""
     cause: BaseException | None = error
     problem = "the connection was lost"
     while cause is not None:

@@ -129,7 +129,7 @@ class Resources:
         return await self._pages(selection.kind, url, params)
 
     async def create(self, kind: Kind, namespace: str, name: str, fields: Json) -> None:
-        """Raises Conflict if the name is taken."""
+        """Create an object. Raises Conflict if the name is taken."""
         body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, **fields}
         await self.client.request(
             "POST", self.url(kind, namespace), Action("create", kind.resource), body=body

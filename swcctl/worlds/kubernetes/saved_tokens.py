@@ -53,7 +53,7 @@ class SavedTokens:
             raise ValueError(f"the id-token has expired, and new tokens could not be saved to {self.path}")
 
     def write(self, tokens: dict[str, str]) -> None:
-        """Raises OSError or ValueError."""
+        """Save the tokens in the kubeconfig. Raises OSError or ValueError."""
         with self._kubectls_lock():
             _replace(self.path.resolve(), self._edited(self.path.read_bytes(), tokens))
 

@@ -48,7 +48,7 @@ def tls_context(
     verify: bool = True,
     server_name: str = "",
 ) -> ssl.SSLContext:
-    """With no authority, the system's are trusted."""
+    """A client's TLS context. With no `authority`, the system's certificate authorities are trusted."""
     # Not `create_default_context`: from Python 3.13 it refuses cluster authorities that kubectl accepts.
     context = (_ForOneName if server_name else ssl.SSLContext)(ssl.PROTOCOL_TLS_CLIENT)
     if isinstance(context, _ForOneName):

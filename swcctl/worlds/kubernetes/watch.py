@@ -44,7 +44,7 @@ class Timings:
 
 @dataclass(frozen=True, slots=True)
 class Unlisted:
-    """Nothing is known, or what is known cannot be brought up to date."""
+    """The state in which a list is needed: nothing is known, or the watch cannot be resumed."""
 
     expired: bool = False
 

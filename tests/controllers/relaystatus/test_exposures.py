@@ -111,7 +111,7 @@ async def test_an_internal_url_in_the_reference_asks_for_the_relay():
 
 
 async def test_they_are_watched_once_needed_and_each_change_wakes():
-    async def says(words):
+    async def message_has(words):
         await run.settle()
         assert words in condition(world.status(relay_status()))["message"]
 
@@ -122,11 +122,11 @@ async def test_they_are_watched_once_needed_and_each_change_wakes():
             world.put(HIDDEN, service())
             await eventually(lambda: run.reports[-1].verdict.reason == "SourceError")
             world.put(exposure(url=server.url))
-            await says(f"{server.url} is healthy")
+            await message_has(f"{server.url} is healthy")
             world.put(exposure(url=f"{server.url}/moved"))
-            await says("/moved answers its health check with HTTP 404")
+            await message_has("/moved answers its health check with HTTP 404")
             world.put(service(kind="Pds"))
-            await says("is not exposed")
+            await message_has("is not exposed")
 
 
 def test_explain_and_graph_show_the_way(cli, tmp_path):

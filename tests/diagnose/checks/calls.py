@@ -49,7 +49,7 @@ def rolled_out(bodies, before):
     return [top, old, replicas, *pods, lease()]
 
 
-def says(line):
+def with_log(line):
     return {"web-1-0/app": line}
 
 
@@ -79,33 +79,33 @@ CASES = [
             *DOWN,
         ],
         crash("db-1-0")._replace(words="calls db:5432 (DB_HOST)"),
-        logs=says(refused("10.96.0.8:80")) | {"api-1-0/app": refused(f"{IP}:5432")},
+        logs=with_log(refused("10.96.0.8:80")) | {"api-1-0/app": refused(f"{IP}:5432")},
     ),
     broken(
         "through a server that stays ready",
         [*web(UNREADY, API_URL="http://api"), *server("api", spec=env(DB="db:5432"), ip="10.96.0.8"), *DOWN],
         crash("db-1-0"),
-        logs=says('ERROR Get "http://api/ready": status 503'),
+        logs=with_log('ERROR Get "http://api/ready": status 503'),
     ),
     broken(
         "a crash for want of a database whose address is in a Secret",
         [*web(CRASHING), *DOWN],
         crash("db-1-0"),
-        logs=says("psycopg.OperationalError: connection failed: Connection refused"),
+        logs=with_log("psycopg.OperationalError: connection failed: Connection refused"),
     ),
     broken(
         "a crash that has outlived a failed call",
         [*web(CRASHING, DB="db:5432"), *DOWN],
         crash(),
         warnings=[crash("db-1-0")],
-        logs=says("panic: assignment to entry in nil map"),
+        logs=with_log("panic: assignment to entry in nil map"),
     ),
     broken("a ready caller needs it too", [*web(DB="db:5432"), *DOWN], warnings=[crash("db-1-0")]),
     broken(
         "one Pod of a headless Service",
         [*web(CRASHING, DB="db-1-0.db.shop.svc.cluster.local:5432"), *MEMBERS],
         crash("db-1-0"),
-        logs=says("FATAL lookup db-1-0.db.shop.svc.cluster.local: no such host"),
+        logs=with_log("FATAL lookup db-1-0.db.shop.svc.cluster.local: no such host"),
     ),
     broken(
         "the Pod's port in place of the Service's",
@@ -116,7 +116,7 @@ CASES = [
         "which makes the caller unready",
         [*web(UNREADY, API_URL="http://api.shop:8080"), *API],
         corrected("http://api.shop:80", name="Pod/web-1-0"),
-        logs=says(f"dial tcp {IP}:8080: i/o timeout"),
+        logs=with_log(f"dial tcp {IP}:8080: i/o timeout"),
     ),
     broken(
         "a URL that leaves the port out",
@@ -206,7 +206,7 @@ CASES = [
         "a Service of another namespace",
         [*web(CRASHING, CACHE="api:80"), *moved(API, "far")],
         corrected("api.far:80", name="Pod/web-1-0"),
-        logs=says("Error: getaddrinfo ENOTFOUND api"),
+        logs=with_log("Error: getaddrinfo ENOTFOUND api"),
     ),
     sound("call/wrong-address", "an optional Service", [*web(TRACES="collector:4317"), *API]),
     sound("call/wrong-address", "a like name with other ports", [*web(A="paymnets:9"), *server("payments")]),
@@ -232,6 +232,6 @@ CASES = [
         "unless DNS says that it has no such Service",
         [*web(CRASHING, STORE="db.far:5432"), *DB],
         corrected("db:5432", name="Pod/web-1-0"),
-        logs=says("Error: getaddrinfo ENOTFOUND db.far"),
+        logs=with_log("Error: getaddrinfo ENOTFOUND db.far"),
     ),
 ]

@@ -1,4 +1,4 @@
-from tests.diagnose.checks.calls import API, env, fronting, moved, says, web
+from tests.diagnose.checks.calls import API, env, fronting, moved, web, with_log
 from tests.diagnose.checks.case import Found, broken, sound
 from tests.support.clusters import CRASHING, RUNNING, UNREADY, deployment, obj
 
@@ -35,7 +35,7 @@ CASES = [
         policy(
             "Pod/web-1-0", '{"dnsPolicy":"ClusterFirst","dnsConfig":null}', "not the cluster's 10.96.0.10"
         ),
-        logs=says("Caused by: java.net.UnknownHostException: api"),
+        logs=with_log("Caused by: java.net.UnknownHostException: api"),
     ),
     broken(
         "its Node's resolver",
@@ -46,7 +46,7 @@ CASES = [
         "which is what its Node's network comes with",
         calling(UNREADY, hostNetwork=True),
         policy("Pod/web-1-0", '{"dnsPolicy":"ClusterFirstWithHostNet"}'),
-        logs=says("curl: (6) Could not resolve host: api"),
+        logs=with_log("curl: (6) Could not resolve host: api"),
     ),
     broken(
         "the cluster's DNS is down",
@@ -54,13 +54,13 @@ CASES = [
         Found(
             "container/crash", "Pod/kube-dns-1-0", None, "logs kube-dns-1-0 -c app --previous -n kube-system"
         ),
-        logs=says(LOOKUP),
+        logs=with_log(LOOKUP),
     ),
     broken(
         "or does not answer",
         calling(UNREADY),
         Found("call/dns", "Pod/web-1-0", None, "logs service/kube-dns -n kube-system"),
-        logs=says(LOOKUP),
+        logs=with_log(LOOKUP),
     ),
     sound(
         "call/dns",

@@ -1,6 +1,6 @@
 import json
 
-from tests.diagnose.checks.calls import API, moved, says, server, web
+from tests.diagnose.checks.calls import API, moved, server, web, with_log
 from tests.diagnose.checks.case import Found, broken, patched, sound
 from tests.diagnose.checks.dns import LOOKUP, cluster_dns
 from tests.support.clusters import UNREADY, app, obj
@@ -58,7 +58,7 @@ CASES = [
         extended("spec.ingress[0].from", pods("front"), pods("web"))._replace(
             words="does not admit deployment/web"
         ),
-        logs=says('Get "http://api/healthz": context deadline exceeded'),
+        logs=with_log('Get "http://api/healthz": context deadline exceeded'),
     ),
     broken(
         "it names the Service's port, not the Pod's",
@@ -89,7 +89,7 @@ CASES = [
         "it forgets DNS",
         [*web(UNREADY, API_URL="http://api"), *API, *cluster_dns(), policy("web", policyTypes=["Egress"])],
         ruled("egress", TO_DNS)._replace(words="out to the cluster's DNS on port 53/UDP"),
-        logs=says(LOOKUP),
+        logs=with_log(LOOKUP),
     ),
     sound(
         "call/blocked",

@@ -1,4 +1,4 @@
-from tests.diagnose.checks.calls import ALL_LOGS, says, web
+from tests.diagnose.checks.calls import ALL_LOGS, web, with_log
 from tests.diagnose.checks.case import Found, broken, sound
 from tests.support.clusters import CRASHING, obj
 
@@ -7,7 +7,7 @@ LIST_PODS = 'list resource "pods" in API group "" in the namespace "shop"'
 
 
 def refusal(request=LIST_PODS, namespace="shop"):
-    return says(f'E0101 it is forbidden: User "system:serviceaccount:{namespace}:web" cannot {request}')
+    return with_log(f'E0101 it is forbidden: User "system:serviceaccount:{namespace}:web" cannot {request}')
 
 
 def granting(*verbs):

@@ -1,4 +1,4 @@
-from tests.diagnose.checks.calls import fronting, refused, says, web
+from tests.diagnose.checks.calls import fronting, refused, web, with_log
 from tests.diagnose.checks.case import broken, patched, sound
 from tests.support.clusters import RUNNING, UNREADY, app, deployment
 
@@ -56,13 +56,13 @@ CASES = [
         "the caller is not blamed",
         [*web(UNREADY, API_URL="http://api"), fronting("api", 80, 8000), *api(HTTP)],
         target(8080, "connection refused"),
-        logs=says(refused()),
+        logs=with_log(refused()),
     ),
     broken(
         "only the logs show it",
         [*web(UNREADY, API_URL="http://api"), fronting("api", 80, 8000), *api()],
         target(3000, "its Pods listen on 3000"),
-        logs=says(refused()) | {"api-1-0/app": "Server listening on port 3000"},
+        logs=with_log(refused()) | {"api-1-0/app": "Server listening on port 3000"},
     ),
     sound("service/wrong-port", "Pods that declare nothing", [fronting("api"), *api()]),
     sound("service/wrong-port", "or only a port for health", [fronting("api"), *api(**PROBED)]),

@@ -13,7 +13,7 @@ from swcctl.worlds.files.inputs import MAX_FILE_BYTES
 START = b"==== START logs for container "
 _START = re.compile(re.escape(START) + rb"((\S+) of pod ([^\s/]+)/(\S+) ====)\r?\n")
 _REFUSAL = re.compile(rb"Request log error: .*\s*")
-_FAREWELL = re.compile(rb"(?m)^Cluster info dumped to .*")
+_LAST_LINE = re.compile(rb"(?m)^Cluster info dumped to .*")
 _TIMESTAMP = re.compile(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+]\d\d:\d\d) ")
 _TAIL, _SHORT_TAIL, _MOST_KEPT = 2**18, 2**13, 2**28
 """Bytes of a log's end that are read. Once so many are held in memory, the other tails are short."""
@@ -125,7 +125,7 @@ class SavedLogs:
                 self._tails[run] = self._keep(data[max(text.start, text.stop - _TAIL) : text.stop]), False
             rest += data[at : whole.start], b"\n" * data.count(b"\n", whole.start, whole.stop)
             at = whole.stop
-        return b"".join([*rest, _FAREWELL.sub(b"", data[at:])]), unfinished
+        return b"".join([*rest, _LAST_LINE.sub(b"", data[at:])]), unfinished
 
     def read(self, pod: Key, container: str, *, previous: bool, lines: int, has_namesake: bool) -> str | None:
         """A container's log.
