@@ -1,4 +1,4 @@
-"""What a loaded controller makes of its object: its verdict, stored or computed, and whom that blames."""
+"""A loaded controller's verdict on its object, stored or computed, and the objects that it blames."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -54,7 +54,7 @@ class Reconciled:
     moment: datetime | None = None
     """The time that the reconcile read."""
     children: Sequence[ChildChange] = ()
-    """What a reconcile would do to them."""
+    """What a reconcile would do to the children."""
     cannot_tell: str = ""
     """What this process would need in order to say how a reconcile would change the status."""
     calls: Sequence[str] = ()
@@ -87,7 +87,7 @@ async def reconciled(evidence: Evidence, trust_stored: bool, obj: Object) -> Rec
 
 
 async def as_foreign(evidence: Evidence, offline: bool, obj: Object) -> Reconciled:
-    """There is no stored verdict to weigh, so this is what a reconcile says now."""
+    """Reconcile an object of someone else's kind, for which no verdict is stored."""
     reconciler = evidence.engine.reconcilers[obj.key.kind]
     deciding = reconciler.decide_offline if offline else reconciler.decide
     live = await evidence.engine.settled(reconciler.stored_verdict if obj.paused else deciding, obj)
@@ -108,7 +108,10 @@ async def as_foreign(evidence: Evidence, offline: bool, obj: Object) -> Reconcil
 
 
 def warnings_of(found: Reconciled) -> Iterator[Finding | Follow]:
-    """What a controller of someone else's kind finds wrong does not show in the object's health."""
+    """The faults that a controller of someone else's kind finds, as warnings.
+
+    They do not affect the object's health.
+    """
     if found.verdict.health not in (Health.FAILED, Health.BLOCKED):
         return
     for lead, weight in leads_of(found):
@@ -123,7 +126,7 @@ def warnings_of(found: Reconciled) -> Iterator[Finding | Follow]:
 
 
 def _as_dumped(found: Reconciled, stored: Verdict, gaps: Sequence[Key | Query]) -> Reconciled:
-    """Without all that its controller reads, the stored status is the only opinion."""
+    """Use the stored status alone, because the dump lacks some of what the controller reads."""
     verdict = without_guesses(stored, found.obj, gaps)
     return Reconciled(
         found.obj,
@@ -139,7 +142,10 @@ def _as_dumped(found: Reconciled, stored: Verdict, gaps: Sequence[Key | Query]) 
 
 
 def leads_of(found: Reconciled) -> Iterator[tuple[Finding | Follow, Weight]]:
-    """A Cause that names a field ends the chain. Any other object that it blames is followed."""
+    """A verdict's causes as leads.
+
+    One that names a field ends the chain, and any other blamed object is followed.
+    """
     own, verdict = found.obj.key, found.verdict
     if verdict.health is not Health.READY:
         for cause in verdict.causes:
@@ -276,6 +282,6 @@ def _weigh(
 
 
 def _both(live: Trace, stored: Trace) -> list[Read]:
-    """The blame of a stored verdict is followed through what was read to give it."""
+    """The reads of both verdicts, since a stored verdict's blame is followed through its own reads."""
     topics = {read.topic for read in live.reads}
     return live.reads + [read for read in stored.reads if read.topic not in topics]

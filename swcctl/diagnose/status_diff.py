@@ -25,7 +25,9 @@ class Difference(NamedTuple):
 
 
 def differences(before: Json, after: Json, volatile: Collection[str] = ()) -> list[Difference]:
-    """Field by field, leaving out times of transition and the fields that move by themselves."""
+    """The differences field by field, leaving out times of transition and the fields that
+    move by themselves.
+    """
     old, new = (
         dict(_leaves("", {name: value for name, value in status.items() if name not in volatile}))
         for status in (before, after)
@@ -47,7 +49,10 @@ def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _by_name(items: list[Any]) -> dict[str, Json] | None:
-    """Items that have a type, or a kind and name, are compared by that and not by position."""
+    """A list's items by type, or by kind and name, to compare by that and not by position.
+
+    None if they have neither.
+    """
     named = {}
     for item in items:
         fields = [name for name in ("type", "kind", "name") if isinstance(item, dict) and name in item]
@@ -78,7 +83,7 @@ def child_differences(change: ChildChange) -> list[Difference]:
 
 
 def _of_a_secret(live: Object | None, body: Json, preview: Object | None) -> list[Difference]:
-    """Only the keys that come and go. No value is shown, or compared."""
+    """A Secret's added and removed keys. No value is shown or compared."""
     before = data_keys(live) if live else set()
     if before is None:
         return []
@@ -93,7 +98,9 @@ def _of_a_secret(live: Object | None, body: Json, preview: Object | None) -> lis
 
 
 def _may_have_held_a_secret(change: Difference) -> bool:
-    """Where a Secret's value is to go, its last value probably stands. So it may in text that goes."""
+    """Whether the old value may be a Secret's: a Secret's value replaces it, or it is text that is being
+    removed.
+    """
     if change.after is None:
         return isinstance(change.before, str | list)
     return change.before is not None and bool(concealed(change.after) != change.after)

@@ -26,7 +26,7 @@ _SHORTEST_PART = 6
 _PIECE = 12
 _ALWAYS_REMEMBERED = 4096
 _REMEMBERED_FOR = 3600.0
-"""Every pass reads its values anew, so one that nobody has read for this long is in nobody's hands."""
+"""Seconds after which an unread value is forgotten. Every pass rereads its values, so it is out of use."""
 _IDENTIFIERS = ("apiVersion", "kind", "name", "namespace", "workspace", "health")
 
 _LOGIN = re.compile(r"[^\s:/]*+:(?!//|\d{1,5}$)(\S++)")
@@ -37,10 +37,13 @@ _URL_SAFE = str.maketrans("+/", "-_")
 
 
 class _Value(NamedTuple):
-    """One is kept for each value that is read, and tuples take a quarter of the room of sets."""
+    """A Secret value's spellings.
+
+    There is one per value, so it uses tuples, a quarter of the size of sets.
+    """
 
     credentials: tuple[str, ...]
-    """Those inside it, such as a URL's password."""
+    """The credentials inside the value, such as a URL's password."""
     whole: tuple[str, ...]
     """Its spellings."""
     parts: tuple[str, ...]
@@ -48,19 +51,19 @@ class _Value(NamedTuple):
 
 
 class _Stretch(str):
-    """A spelling that lies inside a longer token, all of which gives something away."""
+    """A spelling found inside a longer token. The whole token is then concealed."""
 
     __slots__ = ()
 
 
 class _Revealed:
-    """All values, indexed so that a search takes no longer for their number."""
+    """All values that were read, indexed so that a search does not slow down with their number."""
 
     def __init__(self) -> None:
         self.values = OrderedDict[str, tuple[float, _Value]]()
         self._spellings: dict[str, str] = {}
         self._lengths: dict[str, tuple[int, ...]] = {}
-        """Of the spellings, by their first characters."""
+        """The lengths of the spellings, by their first characters."""
         self._sweep_at = 2 * _ALWAYS_REMEMBERED
 
     def known(self, text: str) -> _Value:
@@ -110,7 +113,7 @@ def _index(value: _Value, spellings: dict[str, str], lengths: dict[str, tuple[in
 
 @lru_cache(maxsize=256)
 def _with_length(known: tuple[int, ...], length: int) -> tuple[int, ...]:
-    """Most spellings have one of a few lengths, and so share a tuple."""
+    """Add a length to a tuple. Cached, so that the many spellings with the same lengths share one."""
     return (*known, length)
 
 
@@ -119,7 +122,10 @@ _kinds = {kind.name.lower() for kind in BUILT_IN}
 
 
 def spare(kind: Kind) -> None:
-    """In `deployment/web`, a gap where a user's name `deploy` stood would only give that name away."""
+    """Never conceal this kind's name.
+
+    Redacting `deploy` within `deployment/web` would give that value away.
+    """
     _kinds.add(kind.name.lower())
 
 
@@ -198,13 +204,13 @@ def _spellings(text: str) -> set[str]:
 
 
 def _in_base64(octets: bytes) -> Iterator[str]:
-    """For each of three offsets, the characters that depend on nothing before or after it."""
+    """The value's base64 at each of three offsets, without the characters that depend on its neighbours."""
     for offset in range(3):
         yield b64encode(bytes(offset) + octets).decode()[(0, 2, 3)[offset] : (offset + len(octets)) * 4 // 3]
 
 
 def conceal(text: str, values: Collection[str] | None = None) -> str:
-    """Without `values`, all that have been revealed."""
+    """Redact `values` from the text. By default they are all the values that have been revealed."""
     if values is None:
         return _without(text, None) if _revealed.values else text
     known = [_revealed.known(each) for each in values]
@@ -250,7 +256,7 @@ def _places(text: str, part: str) -> Iterator[int]:
 
 
 def concealed(tree: Any) -> Any:
-    """The same for JSON, whose keys and identifiers must stay as they are."""
+    """Like `conceal`, for JSON. Keys and identifiers are left as they are."""
     if not _revealed.values:
         return tree
     if isinstance(tree, dict):
@@ -264,9 +270,9 @@ def concealed(tree: Any) -> Any:
 
 
 def without(tree: Any, values: Collection[str]) -> Any:
-    """For JSON that is to be stored, so that nothing in it is spared.
+    """Redact whole values from JSON that is to be stored, including its keys.
 
-    Only whole values count. What is changed here gets refused, and a line of a file may well be harmless.
+    Parts of values do not count: a changed object gets refused, and one line of a file may be harmless.
     """
     spellings = [each for value in values for each in _revealed.known(value).whole]
 

@@ -9,7 +9,7 @@ from swcctl.model.annotations import APPLIED
 from swcctl.model.objects import Json, Object, Shape, Undecodable, merge_patch
 
 OUR_MANAGERS = "swcctl/"
-"""A controller's field manager is its name after this."""
+"""The prefix of swcctl's field managers. The controller's name follows it."""
 
 
 class _Entry(Shape, frozen=True):
@@ -32,13 +32,13 @@ class _Managed(Shape, frozen=True):
 
 
 def applied_fields(obj: Object, manager: str) -> Json | None:
-    """In the FieldsV1 format. None if the manager has applied nothing."""
+    """The fields that the manager has applied, in the FieldsV1 format. None if it has applied nothing."""
     applies = (each for each in _entries(obj) if each.manager == manager and each.operation == "Apply")
     return next((each.fields for each in applies), None)
 
 
 def data_keys(obj: Object) -> set[str] | None:
-    """A Secret's keys, which its metadata alone tells. None if nothing tracks who wrote them."""
+    """A Secret's keys, read from its managedFields. None if nothing tracks who wrote them."""
     entries = _entries(obj)
     members = {member for each in entries for member in _within(each.fields, "f:data")}
     return {member.removeprefix("f:") for member in members - {"."}} if entries else None

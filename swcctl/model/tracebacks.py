@@ -1,4 +1,4 @@
-"""A mistake in a user's controller, told by the user's own frames."""
+"""Reports a mistake in a user's controller with only the user's own stack frames."""
 
 import sysconfig
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def users_traceback(error: BaseException) -> str:
 
 
 def _without_a_librarys_depths(frames: list[FrameSummary]) -> list[FrameSummary]:
-    """Below the user's last line, only the one that raised. A refused connection passes through dozens."""
+    """Drop the library frames below the user's last line, except the one that raised. There may be dozens."""
     own = [at for at, frame in enumerate(frames, 1) if not (_is_installed(frame) or _is_pythons(frame))]
     last = max(own, default=0)
     return frames[:last] + frames[last:][-1:]

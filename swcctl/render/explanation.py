@@ -44,7 +44,10 @@ def draw_explanation(explanation: Explanation, command_lines: CommandLines) -> T
 def draw_evidence(
     explanation: Explanation, printed: Printed, *, asked_sources: bool = True
 ) -> Iterator[Text]:
-    """A reconcile that asked no source cannot say what the status should be."""
+    """The sections of evidence.
+
+    Without `asked_sources`, the status that a reconcile would write is not shown.
+    """
     verdict, reconciled, key = explanation.verdict, explanation.reconciled, explanation.obj.key
     # Only the server's answer shows a refusal, so this process would see none.
     second = reconciled.second if reconciled and asked_sources and verdict.reason not in OF_CHILDREN else None
@@ -132,7 +135,7 @@ def draw_chain(roots: list[RootCause], printed: Printed, now: datetime) -> Itera
 
 
 def _state(hop: Hop) -> Text:
-    """That an object on the way to a fault calls itself ready would only confuse."""
+    """A hop's state for display. Ready is left out, since on the way to a fault it would only confuse."""
     if hop.state is not State.PRESENT:
         return text("  ", (hop.state.value, "bold red"))
     if hop.verdict is None or hop.verdict.health is Health.READY:
@@ -141,7 +144,7 @@ def _state(hop: Hop) -> Text:
 
 
 def relative_name(key: Key, beside: Key) -> str:
-    """With its place only where that differs."""
+    """The object's name, with its workspace and namespace only where they differ from those of `beside`."""
     where = [key.workspace] if key.workspace != beside.workspace else []
     if key.namespace and key.namespace != beside.namespace:
         where.append(f"namespace {key.namespace}")

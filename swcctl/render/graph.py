@@ -36,7 +36,7 @@ def draw_tree(graph: Graph) -> Text:
 
 
 def draw_branch(branch: Branch, *, reverse: bool) -> Text:
-    """The field comes last, since a narrow screen can best spare it."""
+    """One line of the tree. The field comes last, since a narrow screen can best spare it."""
     node, edge, trail = branch.node, branch.edge, branch.trail[-_DEEPEST_INDENT:]
     if edge is None:
         return text((node.key.in_full, "bold"), _condition(branch))
@@ -48,7 +48,10 @@ def draw_branch(branch: Branch, *, reverse: bool) -> Text:
 
 
 def _blame(branch: Branch, edge: Edge) -> Text:
-    """A ready object may be in another's way, or lead to a broken one. Its health would only confuse."""
+    """The marker on a blamed object.
+
+    A ready one is shown with the reason, since its health would only confuse.
+    """
     verdict, mark = branch.node.verdict, _LEADS_ON if branch.leads_on else _AT_FAULT
     if verdict and verdict.health is Health.READY:
         return text((f"  ◀ {edge.why}", "bold yellow") if edge.why else mark)

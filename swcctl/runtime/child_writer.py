@@ -27,7 +27,7 @@ MOST_STEPS = 300
 PROMPT_REPAIRS = 15
 """How often in a row another writer's change is undone at once, before the two count as rivals."""
 _CALM = 10.0
-"""A repair that lasts this many seconds ends the row."""
+"""A repair that lasts this many seconds resets the count of repairs."""
 
 
 @dataclass(slots=True)
@@ -52,7 +52,7 @@ class History:
         self.last_keys = tuple(each.key for each in decision.children)
 
     def wait(self, changes: tuple[ChildChange, ...], now: float) -> float:
-        """How long to hold these back. Anything new is written at once."""
+        """How long to hold these changes back. Anything new is written at once."""
         return (
             self._written_at + self._pause - now if self._pause and all(map(self._is_repair, changes)) else 0
         )
@@ -79,7 +79,7 @@ class ChildWriter:
         self._cache, self._manager = reconciler.cache, reconciler.controller.field_manager
 
     async def write(self, report: Report, history: History) -> None:
-        """The report is left with what was written, and with the verdict if something stood in the way."""
+        """Write the children, and note in the report what was written and any verdict on what was refused."""
         reconciler, changes = self._reconciler, report.trace.decision.children
         now = reconciler.clock().timestamp()
         if self._dry_run:
@@ -109,7 +109,7 @@ class ChildWriter:
                     history.note(changed, now)
 
     async def _confirm(self, parent: Object) -> None:
-        """The garbage collector would delete what is adopted for an owner that only the cache still has."""
+        """Check that the owner still exists, or the garbage collector would delete a child adopted for it."""
         live = await self._cache.world.get(parent.key)
         if live is None or live.deleting or live.meta.uid != parent.meta.uid:
             raise Conflict(f"{parent.key.in_full} has been deleted")
@@ -117,7 +117,7 @@ class ChildWriter:
     async def _make_once(
         self, report: Report, change: ChildChange, create: Callable[[], Awaitable[None]]
     ) -> None:
-        """The record comes first, so that neither a crash nor a replica that is behind makes a second."""
+        """Record a child and then create it, so that neither a crash nor a lagging replica makes a second."""
         record, made = report.trace.decision.record, [each.key for each in report.children if each.is_once]
         assert record and change.body
         # A refusal is found out beforehand, so that its retries write nothing and wake no other replica.
@@ -135,7 +135,10 @@ class ChildWriter:
         _keep_in_status(report, claim)
 
     async def _take_back(self, report: Report, claim: Json, before: Json) -> None:
-        """If this fails too, the child reads as gone, and a person decides."""
+        """Withdraw the record of a child that was not created.
+
+        If that fails, it reads as gone and a person decides.
+        """
         parent: Object | None = _parent(report)
         with suppress(WorldError):
             while parent and parent.meta.uid == report.before.meta.uid and _holds(parent, claim):

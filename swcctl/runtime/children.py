@@ -36,9 +36,9 @@ class ChildChange(NamedTuple):
     is_independent: bool = False
     """A write that stops no other if it is refused, or a removal that no refusal stops."""
     is_once: bool = False
-    """It must never be created a second time."""
+    """Whether the child must never be created a second time."""
     is_merge: bool = False
-    """`body` is a merge patch, which leaves all else as it is."""
+    """Whether `body` is a merge patch, which leaves all else as it is."""
 
     @property
     def action(self) -> Literal["create", "change", "delete", "patch", "unpatch"]:
@@ -102,7 +102,10 @@ async def _send(cache: Cache, change: ChildChange, manager: str) -> None:
 async def preview_children(
     world: World, changes: Sequence[ChildChange], manager: str, done: list[ChildChange]
 ) -> None:
-    """The same with nothing stored. Each change gets the server's answer, if it can give one."""
+    """Like `write_children`, with nothing stored.
+
+    Each change gets the server's answer, if it can give one.
+    """
 
     async def preview(change: ChildChange) -> ChildChange:
         key, live, body = change[:3]
@@ -128,7 +131,7 @@ async def _in_turn(
     make: Callable[[ChildChange], Awaitable[ChildChange]],
     done: list[ChildChange],
 ) -> None:
-    """Removals come last, so that a refusal prevents them."""
+    """Make the changes in order. Removals come last, so that a refusal prevents them."""
     refusals, is_halted = list[str](), False
     for change in sorted(changes, key=lambda change: change.is_removal):
         if not change.is_independent and (is_halted or (refusals and change.is_removal)):
@@ -143,7 +146,7 @@ async def _in_turn(
 
 
 async def _refresh(cache: Cache, change: ChildChange) -> None:
-    """The next pass must see what is really there, even if no watch will bring it."""
+    """Reread a child into the cache, so that the next pass sees it even if no watch will bring it."""
     with suppress(WorldError):
         latest, store = await cache.world.get(change.key), cache.stores[change.key.kind]
         if change.live:

@@ -32,7 +32,8 @@ from swcctl.worlds.world import Selection
 S = TypeVar("S", bound=SettingsGroup)
 
 Record = Callable[[Collection[Key]], Json]
-"""Gives the merge patch by which an object tells what has been done once for it, these children included."""
+"""Gives the merge patch that records on an object what has been done once for it, including these children.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +71,7 @@ class Decision:
     events: tuple[Event, ...] = ()
     """Each is recorded once, by the first of the passes in a row that state it."""
     record: Record | None = None
-    """Where there is no `status` to hold it, it is stored before anything else is written."""
+    """The record of what is done once. Without a `status` to hold it, it is stored before any other write."""
     calls: tuple[str, ...] = ()
     """What the effect has yet to do outside, in words."""
     gauges: tuple[Gauge, ...] = ()
@@ -132,7 +133,10 @@ class Controller(Generic[S]):
 
     @property
     def mark_prefix(self) -> str:
-        """A kind of its own has no other controller, so its marks outlive a renaming."""
+        """The prefix of its owner marks.
+
+        For its own kind that omits its name, so the marks survive a renaming.
+        """
         return f"{self.name}:{self.kind.resource}" if self.foreign else self.kind.resource
 
     @property

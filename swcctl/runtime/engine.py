@@ -32,7 +32,9 @@ from swcctl.worlds.world import Selection
 R = TypeVar("R")
 
 MAX_STATUS_BYTES = 256 * 2**10
-"""etcd stores 1.5 MiB, which the status shares with the spec and with copies of the spec."""
+"""The limit on a status. etcd stores 1.5 MiB, which the status shares with the spec and with copies of the
+spec.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +103,7 @@ class Reconciler:
         return self._storable(obj, trace(self.controller.reconcile, context, obj))
 
     def overdue(self, obj: Object, waiting: Waiting, seconds: float) -> Trace:
-        """In place of a run that has waited for that long."""
+        """The failed Trace that replaces a run which has waited too long."""
         error = Unavailable(f"no answer about {waiting.topics[-1]} has come for {seconds:.0f} s")
         return Trace(Decision(reasons.out_of_reach(obj, error), then=Retry()), [], waiting.topics, error)
 
@@ -229,7 +231,7 @@ class Deferred(NamedTuple):
 
     may_describe: Callable[[Kind], bool]
     load: Callable[[], Mapping[Controller[Any], Any]]
-    """Gives each with its settings."""
+    """Loads the controllers, each with its settings."""
 
 
 class _Reconcilers(Mapping[Kind, Reconciler]):
@@ -268,12 +270,12 @@ class Engine:
         """What `served` gave, once it has been asked."""
         self.reconcilers = _Reconcilers(self._load_for)
         self.status_writers = _Reconcilers(self._load_for)
-        """Those whose verdict is their objects' health."""
+        """The reconcilers whose verdict is their objects' health."""
         self._deferred = deferred
         self._add(settings)
 
     def over(self, cache: Cache, environment: Environment) -> "Engine":
-        """Another, with the same controllers and settings."""
+        """An engine with the same controllers and settings, over another cache."""
         settings = {each.controller: each.settings for each in self.reconcilers.loaded.values()}
         return Engine(cache, settings, environment, self.clock, self._deferred)
 

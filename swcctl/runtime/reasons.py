@@ -36,7 +36,7 @@ ADVICE = {
     "ActionFailed": _OUTSIDE,
     "ReconcileError": Advice("Mend the controller at that line. It is tried again meanwhile, with backoff"),
 }
-"""For reasons that swcctl stores, where the status is all there is to go by."""
+"""Advice for the reasons that swcctl stores, for when only the status is known."""
 
 _DOCTOR = Run(("swcctl", "doctor"))
 

@@ -64,7 +64,7 @@ class ReconcileLoop:
         self.waiting: dict[Key, float] = {}
         """Objects whose last pass was dropped for a pending read, and since when, oldest first."""
         self.overdue: dict[Key, float] = {}
-        """Those that have waited too long, and are retried as if the read had failed."""
+        """Objects that have waited too long, and are retried as if the read had failed."""
         self.writes = False
         """False on a standby, which only keeps the effects that live in its own process."""
         self._cache = reconciler.cache
@@ -204,7 +204,7 @@ class ReconcileLoop:
                 self._publish(report)
 
     def _refresh_if_requested(self, obj: Object, state: _ObjectState) -> None:
-        """Whoever asks for a reconcile wants to know how things are now, not at the last resync."""
+        """Refresh the object's sources if a reconcile was requested, so that the answer is current."""
         request, source = obj.meta.annotations.get(REQUESTED), self.reconciler.source
         if source and request not in (None, state.request, obj.meta.annotations.get(HANDLED)):
             state.request = request

@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class StatusWriter:
-    """Each method returns the object as it then is: the very same one if there was nothing to write."""
+    """Writes for one controller.
+
+    Each method returns the updated object, or the same one if nothing was written.
+    """
 
     def __init__(self, controller: Controller[Any], cache: Cache, *, dry_run: bool) -> None:
         self._finalizer = controller.finalizer
@@ -41,7 +44,7 @@ class StatusWriter:
         return (await self._patch(obj, metadata) or obj) if metadata else obj
 
     async def record(self, obj: Object, patch: Json) -> Object:
-        """`patch` is a merge patch of either its status or its annotations."""
+        """Store a record, given as a merge patch of either the status or the annotations."""
         if "status" in patch:
             return await self.set_status(obj, merge_patch(obj.status(), patch["status"]))
         annotations = patch.get("metadata", {}).get("annotations", {})

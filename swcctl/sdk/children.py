@@ -61,16 +61,19 @@ class NameTaken(Exception):
 
 
 class Children:
-    """It serves one pass over one object. Each method reads through `ctx`, and raises as that does."""
+    """The children of one object, during one pass.
+
+    Each method reads through `ctx`, and raises as that does.
+    """
 
     def __init__(self, ctx: Reads[Any], parent: Object) -> None:
         self._reads, self._controller, self._parent = ctx, ctx.controller, parent
         self._mark = Mark.of(parent, ctx.controller.mark_prefix)
         self._children: dict[Key, ChildChange | None] = {}
         self._patches: dict[Key, ChildChange | None] = {}
-        """In both, None stands for one that is as it should be."""
+        """In both maps, None means that no write is needed."""
         self.changing: set[Key] = set()
-        """This pass changes what they are to be, so their statuses describe the past."""
+        """The children that this pass changes, whose statuses are therefore out of date."""
         self.is_independent = False
 
     def own(self, key: Key, fields: Json, *, retain: bool = False, adopt: bool = False) -> Object | None:
@@ -78,7 +81,7 @@ class Children:
         self._check(key, self._children, "own")
         live = self._reads.get(key, via=CHILD_FIELD)
         if live and self._is_left_by_a_predecessor(live):
-            self._children[key] = None  # It is created once the collector has been.
+            self._children[key] = None  # It is created once the garbage collector has removed the old one.
             self.changing.add(key)
             return None
         is_adopted = bool(live and not self.is_ours(live))
@@ -150,14 +153,17 @@ class Children:
         return sorted(filter(self.is_ours, found.values()), key=lambda obj: obj.key.order)
 
     def changes(self, *, complete: bool) -> tuple[ChildChange, ...]:
-        """For the decision. If the pass is `complete`, whatever it has not stated is taken away."""
+        """The writes for the decision.
+
+        If the pass is `complete`, whatever it has not stated is taken away.
+        """
         stated = filter(None, (*self._children.values(), *self._patches.values()))
         return (*stated, *(self._unwanted() if complete else ()))
 
     def is_ours(self, obj: Object) -> bool:
         if mark := owner_mark(obj):
             return mark.owner == self._mark.owner and mark.uid in ("", self._mark.uid)
-        # What someone else's kind controls, such as a StatefulSet's Pods, is its own controller's.
+        # Objects that someone else's kind controls, such as a StatefulSet's Pods, are not our children.
         return not self._controller.foreign and is_controlled_by(obj, self._parent)
 
     def bodies(self) -> dict[str, Json | None]:
@@ -167,7 +173,10 @@ class Children:
         }
 
     def retained_for_good(self) -> tuple[ChildChange, ...]:
-        """For an owner that orphans its children. The garbage collector sees to those that it can reach."""
+        """The writes that orphan the marked children.
+
+        The garbage collector handles those with owner references.
+        """
         return tuple(
             self._retaining(child)
             for kind in self._controller.owns
@@ -176,7 +185,7 @@ class Children:
         )
 
     def _retaining(self, child: Object) -> ChildChange:
-        """It changes nothing but whose the child is."""
+        """The write that marks a child as retained. It changes only the child's ownership."""
         owners = child.body()["metadata"].get("ownerReferences") or ()
         metadata = {
             "annotations": {OWNER: self._mark._replace(uid="").text_on(child.key)},

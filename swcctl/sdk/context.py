@@ -40,7 +40,7 @@ OWN_CONDITIONS = ("Ready", "Stalled", "Blocked", "Suspended")
 
 
 class Context:
-    """It serves one pass over one object. A change to anything that is read here causes another pass.
+    """The context of one pass over one object. A change to anything that is read here causes another pass.
 
     A namespace defaults to that of the reconciled object.
     """
@@ -75,12 +75,12 @@ class Context:
         If it has gone, the pass ends as `blocked`, unless it was a Job or a Pod that had finished.
         """
         self._require_listed(kind, "once")
-        key, deeds = self._key_of_child(kind, name, fields), self._stated.deeds
+        key, once_records = self._key_of_child(kind, name, fields), self._stated.once_records
         live = self._answer(partial(self._reads.get, key, via=CHILD_FIELD))
         if live:
-            options = {"retain": retain, "adopt": adopt, "is_recorded": deeds.has(key)}
+            options = {"retain": retain, "adopt": adopt, "is_recorded": once_records.has(key)}
             self._answer(partial(self._children.keep_once, live, **options))
-        match deeds.child(key, live):
+        match once_records.child(key, live):
             case "new":
                 self._answer(partial(self._children.make_once, key, fields, retain=retain))
             case "finished":
@@ -110,7 +110,10 @@ class Context:
     # Other objects
 
     def get(self, kind: type[R], name: str, /, *, namespace: str | None = None, via: str = "") -> R | None:
-        """`via` is the field that names it, such as `spec.secretName`, for `explain` to show."""
+        """Read an object, or None if it is absent.
+
+        `via` is the field that names it, such as `spec.secretName`, for `explain` to show.
+        """
         self._require_declared(kind)
         key = self._key(kind, name, namespace)
         found = self._answer(partial(self._reads.get, key, via=via))
@@ -133,7 +136,7 @@ class Context:
     def list(
         self, kind: type[R], /, *, labels: Mapping[str, str] | None = None, namespace: str | None = None
     ) -> builtins.list[R]:
-        """Those that have all of `labels`, by name. The namespace `""` is all of them."""
+        """The objects that have all of `labels`, sorted by name. The namespace `""` means all."""
         self._require_declared(kind)
         own, labels = self._parent.key, dict(labels or {})
         place = (own.namespace if namespace is None else namespace) if kind._kind.namespaced else ""
@@ -150,7 +153,10 @@ class Context:
     # Outside the cluster
 
     def observe(self, probe: probes.Probe, /, *, every: float | timedelta = 60, public: bool = False) -> Any:
-        """What its `read` last returned, as JSON. The texts in that are concealed, unless it is `public`."""
+        """What the probe's `read` last returned, as JSON.
+
+        The texts in that are concealed, unless it is `public`.
+        """
         self._require_listed(type(probe), "external")
         question = probes.Question.of(self._reads, self._parent, probe, _seconds(every), is_public=public)
         stated = self._stated
@@ -181,7 +187,7 @@ class Context:
                 f"the key of {type(action).__name__} holds a Secret's value, and would be stored"
             )
         call = ActionCall(action, _seconds(timeout), frozenset(self._stated.secret_values))
-        return self._stated.deeds.run(call, key, repeatable=repeatable)
+        return self._stated.once_records.run(call, key, repeatable=repeatable)
 
     # The pass
 
@@ -195,15 +201,17 @@ class Context:
         except (Stop, Exception) as raised:
             why = raised.why if isinstance(raised, Stop) else raised
             if isinstance(why, Result):
-                stated.setbacks.append(why)
+                stated.block_failures.append(why)
             elif isinstance(why, Pending):
                 stated.interruption = stated.interruption or why  # The other blocks start their reads too.
             elif isinstance(why, WorldError) and stated.interruption in (None, why):
                 stated.interruption, stated.wants_a_retry = None, True
-                stated.setbacks.append(Result(Health.BLOCKED, "ReadFailed", str(why)))
+                stated.block_failures.append(Result(Health.BLOCKED, "ReadFailed", str(why)))
             elif stated.interruption is None:
                 stated.wants_a_retry = True
-                stated.setbacks.append(Result(Health.FAILED, "ReconcileError", user_code.report_error(why)))
+                stated.block_failures.append(
+                    Result(Health.FAILED, "ReconcileError", user_code.report_error(why))
+                )
         finally:
             self._children.is_independent = outer
 
@@ -218,7 +226,10 @@ class Context:
         return self._reads
 
     def now(self) -> datetime:
-        """In UTC. Use it in place of the system's clock, so that tests and recordings can set it."""
+        """The current time in UTC.
+
+        Use it in place of the system's clock, so that tests and recordings can set it.
+        """
         return self._reads.now()
 
     def requeue_after(self, delay: float | timedelta | Retry, /) -> None:
@@ -263,7 +274,7 @@ class Context:
             raise Stop(error) from None
 
     def _require_declared(self, kind: type[Resource], *, owned: bool = False) -> None:
-        """The watches and the RBAC follow from what is declared."""
+        """Raise unless the kind is declared, since the watches and the RBAC follow from the declarations."""
         declared = self._controller.owns if owned else [each.kind for each in self._controller.all_watches]
         if checked_kind(kind) not in declared:
             raise LookupError(

@@ -24,7 +24,7 @@ from swcctl.sdk.context import Context
 from swcctl.sdk.external import FINALIZER, External, Record
 from swcctl.sdk.hooks import Hooks, Lifespan, Outcome
 from swcctl.sdk.kinds import checked_kind, resource_class
-from swcctl.sdk.once import Action, Deed
+from swcctl.sdk.once import Action, OnceRecord
 from swcctl.sdk.outside import Observations, Work
 from swcctl.sdk.probes import Probe
 from swcctl.sdk.reconciling import Function
@@ -86,19 +86,19 @@ def controller(
             raise TypeError(f"{each!r} is not a kind; give a subclass of sdk.Resource")
     is_foreign = _is_foreign(resource, has_filter=when is not None)
     things = [each for each in external if _base_of(each) is External]
-    has_deeds = bool(once) or any(_base_of(each) is Action for each in external)
+    uses_once = bool(once) or any(_base_of(each) is Action for each in external)
     if is_foreign:
         _check_foreign(resource, name, things)
     if not is_dns_label(name := name or resource.__name__.lower()):
         raise TypeError(f"{name!r} cannot name a controller; use lower-case letters, digits and -")
     records: Json = {"external": tuple[Record, ...] | None} if things else {}
-    records |= {"once": tuple[Deed, ...] | None} if has_deeds else {}
+    records |= {"once": tuple[OnceRecord, ...] | None} if uses_once else {}
     if is_designed and records:
         raise TypeError("a status of your own design has no place for the record of once= or external=")
     described = resource._kind if is_foreign or is_designed else definition.described(resource, records)
     watches = _watches(described, [*owns, *once, *patches], reads)
     # Its record of what is done is an annotation.
-    annotating = [_rule_to_patch(described)] if is_foreign and has_deeds else []
+    annotating = [_rule_to_patch(described)] if is_foreign and uses_once else []
     declared = Controller(
         name=name,
         kind=described,
@@ -239,7 +239,10 @@ def _check_function(function: Callable[..., Any]) -> None:
 def _outside(
     things: Sequence[type[Any]], lifespan: Lifespan | None, controller: Callable[[], Controller[Any]]
 ) -> ExternalSystem[Any]:
-    """Even without any class there is a sink, which lets go of the Secrets that an earlier release held."""
+    """The controller's source and sink.
+
+    There is always a sink, to release Secrets that an earlier release held.
+    """
 
     def open_source(
         settings: Any, environment: Environment, notify: Callable[[str], None]

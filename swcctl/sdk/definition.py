@@ -110,7 +110,10 @@ def _is_reserved(kind: Kind) -> bool:
 
 
 def _objection_to_crd(resource: type[Resource]) -> str:
-    """It is asked only when the CRD is printed, since the health rules take a while to read."""
+    """Why no CRD may be printed for the kind.
+
+    It is asked only then, since the health rules are slow to load.
+    """
     kind = resource._kind
     if _is_reserved(kind):
         return f"{place_of(resource)}: the group {kind.group} {_RESERVED}, so {_IF_FOREIGN}"
@@ -140,7 +143,7 @@ def _part(resource: type[Resource], part: str) -> type[Fields]:
 
 
 def _schema_at(resource: type[Resource], schema: Json, path: str, what: str) -> Json:
-    """Blank where the schema says nothing, as within the metadata."""
+    """The schema at a path. Empty where the schema says nothing, as within the metadata."""
     for step in _STEP.findall(path):
         known, element = (
             schema.get("properties", {}),

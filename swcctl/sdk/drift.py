@@ -42,7 +42,7 @@ def is_undone(reads: Reads[Any], live: Object, body: Json, manager: str) -> bool
 
 
 def _has_drifted(live: Object, body: Json, manager: str, *, in_memory: bool) -> bool:
-    """In memory, where nothing tracks who wrote a Secret's values, `_has_other_values` tells of those."""
+    """Whether the applied fields have drifted. In memory, `_has_other_values` checks a Secret's values."""
     metadata = {name: value for name, value in body["metadata"].items() if name in ("labels", "annotations")}
     wanted = {name: value for name, value in body.items() if name not in ("apiVersion", "kind")} | {
         "metadata": metadata
@@ -90,7 +90,10 @@ def _has_other_values(values: Mapping[str, bytes], body: Json) -> bool:
 
 
 def _are_owned(wanted: Any, owned: Json) -> bool:
-    """`owned` is in the FieldsV1 format, where a value that is owned as a whole has no members."""
+    """Whether `owned` covers all of `wanted`.
+
+    It is in FieldsV1, where a value owned as a whole has no members.
+    """
     if not owned:
         return True
     if isinstance(wanted, dict):

@@ -40,7 +40,10 @@ class Outcome(Observation, frozen=True):
 
 
 class _Values(Mapping[str, str]):
-    """Only a value that is looked up is concealed from then on, since a Secret may hold a user's name too."""
+    """A Secret's values.
+
+    Only those that are looked up get concealed, since a Secret may hold a user's name too.
+    """
 
     def __init__(self, values: Mapping[str, bytes], reveal: Callable[[bytes], object]) -> None:
         self._values, self._reveal = values, reveal
@@ -75,7 +78,7 @@ class ExternalContext:
 
     @property
     def uid(self) -> str:
-        """The owner's. A thing whose hooks use it is taken to be that owner's alone."""
+        """The owner's uid. A thing whose hooks use it is taken to belong to that owner alone."""
         self._has_given_uid = True
         return self._owner.meta.uid
 
@@ -132,7 +135,7 @@ class Hooks:
     async def call(
         self, thing: Any, hook: str, context: ExternalContext, work: str, timeout: float, *, is_stored: bool
     ) -> Outcome:
-        """It raises only if it is cancelled. A result that `is_stored` may hold no Secret's value."""
+        """Call a hook, and raise only if cancelled. A result that `is_stored` may hold no Secret's value."""
         name = type(thing).__name__
         deadline = asyncio.timeout(timeout)
         try:

@@ -29,9 +29,9 @@ from swcctl.sdk.kinds import Job, Pod, has_finished
 from swcctl.sdk.results import Result, Stop, of_verdict
 
 MOST_REMEMBERED = 100
-"""Of each kind or class, beside those that are still stated."""
+"""How many records are kept for each kind or class, besides those that are still stated."""
 _SLACK = 15.0
-"""For the writes around an action, and for clocks that differ."""
+"""Extra seconds for the writes around an action, and for clock skew."""
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 300.0
 
 Identity = tuple[str, str]
@@ -52,7 +52,7 @@ class ActionCall(NamedTuple):
     """Those that the function had read, which the action's fields may hold."""
 
 
-class Deed(Shape, frozen=True):
+class OnceRecord(Shape, frozen=True):
     kind: str
     """The child's kind, or the action's class."""
     name: str
@@ -79,7 +79,7 @@ class Deed(Shape, frozen=True):
 
 
 class _Status(Shape, frozen=True):
-    once: tuple[Deed, ...] = ()
+    once: tuple[OnceRecord, ...] = ()
 
 
 class _Recorded(Shape, frozen=True):
@@ -97,7 +97,7 @@ class Run:
     owner: Object = field(compare=False)
 
 
-class Deeds:
+class OnceRecords:
     """One object's record, during one pass."""
 
     def __init__(self, reads: Reads[Any], owner: Object, *, is_declared: bool) -> None:
@@ -105,7 +105,7 @@ class Deeds:
         source: Any = reads.source
         self._runner: str = source.runner if source else ""
         self._may_claim = bool(source and source.may_claim)
-        stored = _stored_deeds(self._controller, owner) if is_declared else ()
+        stored = _stored_records(self._controller, owner) if is_declared else ()
         self._stored = {(each.kind, each.name): each for each in stored}
         self._records = {identity: self._advanced(each) for identity, each in self._stored.items()}
         self._stated: set[Identity] = set()
@@ -116,12 +116,15 @@ class Deeds:
         self.awaits_its_crd = False
 
     def child(self, key: Key, live: Object | None) -> Literal["new", "there", "finished"]:
-        """A new one is not recorded here, but by the runtime as it creates it."""
+        """The state of a child made once.
+
+        A new one is recorded by the runtime as it creates it, and not here.
+        """
         identity = self._state(self._identity(key))
         record = self._records.get(identity)
         if live:
             is_finished = has_finished(live) or (record is not None and record.state == "Finished")
-            self._records[identity] = Deed(*identity, "Finished" if is_finished else "Made")
+            self._records[identity] = OnceRecord(*identity, "Finished" if is_finished else "Made")
             return "there"
         if record is None:
             self._has_new_children = True
@@ -142,7 +145,7 @@ class Deeds:
 
     def run(self, call: ActionCall, key: str, *, repeatable: bool) -> Any:
         identity = self._state((type(call.action).__name__, key))
-        record = self._records.get(identity) or Deed(*identity, "Failed")
+        record = self._records.get(identity) or OnceRecord(*identity, "Failed")
         if record.state == "Finished":
             return record.result
         is_ours = record.state == "Running" and record.runner == self._runner
@@ -160,7 +163,10 @@ class Deeds:
         raise Stop(Result(Health.PROGRESSING, "Running", f"running {record}"))
 
     def forget_the_oldest(self) -> None:
-        """Only a pass that has come to its end knows which are stated no more."""
+        """Drop the oldest records that are not stated.
+
+        Call it only after a complete pass, which knows which those are.
+        """
         counts = dict[str, int]()
         for identity in reversed([each for each in self._records if each not in self._stated]):
             counts[identity[0]] = counts.get(identity[0], 0) + 1
@@ -168,12 +174,12 @@ class Deeds:
                 del self._records[identity]
 
     @property
-    def records(self) -> list[Deed]:
+    def records(self) -> list[OnceRecord]:
         return list(self._records.values())
 
     def as_patch(self, made: Collection[Key]) -> Json:
         """The owner's merge patch that stores the records, with those of the children that are `made`."""
-        records = [*self.records, *(Deed(*self._identity(key), "Made") for key in made)]
+        records = [*self.records, *(OnceRecord(*self._identity(key), "Made") for key in made)]
         if not (records or self._has_new_children):
             return {}
         if not self._controller.foreign:
@@ -208,8 +214,8 @@ class Deeds:
         self._stated.add(identity)
         return identity
 
-    def _is_waiting(self, record: Deed, timeout: float) -> bool:
-        """For its backoff, or for another process to finish it."""
+    def _is_waiting(self, record: OnceRecord, timeout: float) -> bool:
+        """Whether the action is waiting for its backoff, or for another process to finish it."""
         if (since := parse_time(record.since)) is None:
             return False
         backoff = doubling(record.tries, _FIRST_RETRY, _LONGEST_RETRY)
@@ -218,17 +224,17 @@ class Deeds:
             self.due_in = min(left, self.due_in or left)
         return left > 0
 
-    def _advanced(self, record: Deed) -> Deed:
+    def _advanced(self, record: OnceRecord) -> OnceRecord:
         is_ours = record.state == "Running" and record.runner == self._runner
         seen = self._reads.observe(Outcome, self._subject(record)) if is_ours else None
         if seen is None or seen.work != record.work:
             return record
         if not seen.error:
-            return Deed(record.kind, record.name, "Finished", seen.result)
+            return OnceRecord(record.kind, record.name, "Finished", seen.result)
         state: Any = "Interrupted" if seen.timed_out else "Failed"
         return replace(record, state=state, error=seen.error, runner="", since=format_time(self._reads.now()))
 
-    def _interrupted(self, record: Deed) -> Result:
+    def _interrupted(self, record: OnceRecord) -> Result:
         why = record.error if record.state == "Interrupted" else "the process that ran it did not see it end"
         message = f"{record} may or may not have taken effect, so it is not run again: {why}"
         advice = self._amending((record.kind, record.name), "If it has not, have it run again", "Failed")
@@ -242,7 +248,7 @@ class Deeds:
         key, edit = self._owner.key, list[Json]()
         if self._controller.foreign:
             name = _annotation_of(self._controller)
-            changed = self._records | {identity: Deed(*identity, state)}
+            changed = self._records | {identity: OnceRecord(*identity, state)}
             path, expected = (
                 f"/metadata/annotations/{name.replace('/', '~1')}",
                 _as_annotation(self._owner, self.records),
@@ -258,7 +264,7 @@ class Deeds:
         patch = "--type=json", "-p", msgspec.json.encode(edit).decode()
         return Advice(text, Kubectl(key, ("patch", f"{key.kind.resource}/{key.name}", *part, *patch)))
 
-    def _subject(self, record: Deed) -> str:
+    def _subject(self, record: OnceRecord) -> str:
         return f"{record} of {self._owner.meta.uid}"
 
 
@@ -266,7 +272,7 @@ def _op(op: str, path: str, value: str) -> Json:
     return {"op": op, "path": path, "value": value}
 
 
-def _as_annotation(owner: Object, records: list[Deed]) -> str:
+def _as_annotation(owner: Object, records: list[OnceRecord]) -> str:
     return f"{seal(owner.key)} {msgspec.json.encode(records).decode()}"
 
 
@@ -274,11 +280,11 @@ def _annotation_of(controller: Controller[Any]) -> str:
     return ONCE + controller.name[:58].rstrip("-")
 
 
-def _stored_deeds(controller: Controller[Any], owner: Object) -> tuple[Deed, ...]:
+def _stored_records(controller: Controller[Any], owner: Object) -> tuple[OnceRecord, ...]:
     if not controller.foreign:
         return owner.read(_Recorded).status.once
     its_seal, _, text = owner.meta.annotations.get(_annotation_of(controller), "").partition(" ")
     try:
-        return msgspec.json.decode(text, type=tuple[Deed, ...]) if its_seal == seal(owner.key) else ()
+        return msgspec.json.decode(text, type=tuple[OnceRecord, ...]) if its_seal == seal(owner.key) else ()
     except msgspec.DecodeError as error:
         raise Undecodable(owner.key, f"the annotation {_annotation_of(controller)}: {error}") from error

@@ -36,7 +36,7 @@ class Observations(Source[Outcome]):
         self.of_things: dict[str, Outcome] = {}
         self.of_actions: dict[str, Outcome] = {}
         self.runner = ""
-        """Tells this process from any other, once it runs actions."""
+        """Identifies this process, once it runs actions."""
         self.may_claim = False
 
     def observe(self, subject: str, hint: Any = None) -> Outcome | None:

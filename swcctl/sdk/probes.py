@@ -21,7 +21,7 @@ from swcctl.sdk.results import Result, Stop
 from swcctl.worlds.world import World
 
 LONGEST_READ = 20.0
-"""Shorter than the runtime lets a pass wait."""
+"""The time limit on a read, shorter than the runtime lets a pass wait."""
 _WORKERS = 64
 _SOONEST = 0.1
 
@@ -46,7 +46,7 @@ class Question:
     is_public: bool
     is_supposed: bool
     answer: "_Answer | None" = None
-    """The source fills it in. An observation may be recorded, and so holds no concealed value."""
+    """The answer, which the source fills in. It is not in the observation, since that may be recorded."""
 
     @classmethod
     def of(cls, reads: Reads[Any], owner: Object, probe: Probe, every: float, *, is_public: bool) -> Self:
@@ -89,7 +89,7 @@ class _Subject:
 
 
 class Probes:
-    """Each subject is read for as long as a pass asks for it."""
+    """Runs probes. Each subject is read for as long as a pass asks for it."""
 
     def __init__(self, hooks: Hooks, notify: Callable[[str], None], *, one_shot: bool) -> None:
         self._hooks, self._notify, self._one_shot = hooks, notify, one_shot

@@ -21,7 +21,7 @@ from swcctl.sdk.children import Children
 from swcctl.sdk.context import Context
 from swcctl.sdk.external import FINALIZER, External, Externals, Wanted, stored_records
 from swcctl.sdk.fields import as_json
-from swcctl.sdk.once import Action, Deeds
+from swcctl.sdk.once import Action, OnceRecords
 from swcctl.sdk.outside import Effect
 from swcctl.sdk.resource import Resource, type_of_part
 from swcctl.sdk.results import Result, Stop
@@ -35,7 +35,7 @@ class _Pass(NamedTuple):
     result: Result
     stated: Statement
     fields: Json
-    """Those of the status that the function sets, as it left them."""
+    """The status fields that the function sets, as it left them."""
     stored_fields: Json
     conditions: status.Conditions
 
@@ -66,7 +66,7 @@ class Function:
         self._has_conditions = has_conditions
         self._function, self._kind, self._declared, self._when = function, kind, declared, when
         self._things = [each for each in declared if issubclass(each, External)]
-        self._has_deeds = any(issubclass(each, Action | Resource) for each in declared)
+        self._uses_once = any(issubclass(each, Action | Resource) for each in declared)
         self._status_type = type_of_part(kind, "status")
 
     def __call__(self, reads: Reads[Any], obj: Object) -> Decision:
@@ -82,13 +82,13 @@ class Function:
             if isinstance(error, Pending | WorldError | Undecodable | ControllerFailed):
                 raise
             # What an action has come to is stored all the same, for the release that mends this.
-            record = self._statement(reads, obj).deeds.as_patch
+            record = self._statement(reads, obj).once_records.as_patch
             raise _failure(obj, user_code.report_error(error), record) from None
         result, is_a_step = made.result, self._is_a_step(reads, obj, made)
         changes = stated.children.changes(complete=result._is_complete)
         if result._is_complete:
             stated.externals.delete_the_rest()
-            stated.deeds.forget_the_oldest()
+            stated.once_records.forget_the_oldest()
         elif result.reason == "NotObserved":
             # It stopped short of its children, which a graph must show all the same.
             for kind in controller.owns:
@@ -114,15 +114,15 @@ class Function:
             children=changes,
             despite_children=_RECORDS,
             events=(*(each._replace(message=conceal(each.message)) for each in stated.events), *events),
-            record=stated.deeds.as_patch if self._has_deeds else None,
-            calls=(*stated.externals.calls, *stated.deeds.calls),
+            record=stated.once_records.as_patch if self._uses_once else None,
+            calls=(*stated.externals.calls, *stated.once_records.calls),
             gauges=tuple(stated.gauges.values()),
             is_selected=result is not _NOT_SELECTED,
             is_a_step=is_a_step,
         )
 
     def failed_status(self, reads: Reads[Any], obj: Object, verdict: Verdict) -> Json | None:
-        """All but the verdict stays as it is stored."""
+        """The status after a failure. Everything but the verdict stays as it is stored."""
         if (controller := _controller_of(reads)).foreign:
             return None
         kept = {name: value for name, value in obj.status().items() if name in controller.status_fields}
@@ -138,11 +138,11 @@ class Function:
         )
 
     def _statement(self, reads: Reads[Any], obj: Object) -> Statement:
-        deeds = Deeds(reads, obj, is_declared=self._has_deeds)
-        return Statement(Children(reads, obj), Externals(reads, obj, self._things), deeds)
+        once_records = OnceRecords(reads, obj, is_declared=self._uses_once)
+        return Statement(Children(reads, obj), Externals(reads, obj, self._things), once_records)
 
     def _pass(self, reads: Reads[Any], obj: Object, stated: Statement) -> _Pass:
-        """Raises what the function raised, or what stopped a read."""
+        """Run one pass. Raises what the function raised, or what stopped a read."""
         context = Context(reads, obj, stated, self._declared)
         resource = context._wrapped(self._kind, obj.key, obj)
         if _controller_of(reads).foreign:
@@ -157,7 +157,10 @@ class Function:
         )
 
     def _decode(self, resource: Resource, obj: Object, stated: Statement) -> None:
-        """Raises Undecodable for a bad spec. Of a status that an earlier release wrote, what fits is kept."""
+        """Decode the object.
+
+        A bad spec raises Undecodable. Of a status that an earlier release wrote, what fits is kept.
+        """
         resource.spec  # noqa: B018
         if resource._top_level:
             resource._top_level_values  # noqa: B018
@@ -198,14 +201,17 @@ class Function:
                 return
 
     def _outside(self, obj: Object, stated: Statement) -> tuple[Effect | None, tuple[Event, ...]]:
-        """Without any class of `External`, the finalizer comes off, and what is recorded stays outside."""
+        """The pass's effect and Events.
+
+        With no `External` class, the finalizer comes off and recorded things stay.
+        """
         things, left, why = stated.externals.wanted, stated.externals.retained, "it is retained"
         if not self._things and FINALIZER in obj.meta.finalizers:
             things, left = Wanted(), list(stored_records(obj).values())
             why = "the controller declares no External any more"
         message = f"{why}, so it will not delete {', '.join(map(str, left))}"
         events = (Event("LeftOutside", message, warning=not self._things),) if left else ()
-        runs = frozenset(stated.deeds.runs())
+        runs = frozenset(stated.once_records.runs())
         return Effect(things, runs) if things or runs else None, events
 
     def _call(self, context: Context, obj: Object, resource: Resource, stated: Statement) -> Result:
@@ -228,7 +234,7 @@ class Function:
         if not isinstance(result, Result):
             what = "nothing" if result is None else f"a {type(result).__name__}"
             raise _failure(obj, f"{self._name} returned {what}; return sdk.ready(), or another result")
-        return results.worst_of([*stated.setbacks, result]) if stated.setbacks else result
+        return results.worst_of([*stated.block_failures, result]) if stated.block_failures else result
 
     def _status_of(self, obj: Object, resource: Resource) -> Json:
         if self._status_type is None:
@@ -247,7 +253,7 @@ class Function:
         return fields
 
     def _clean_up(self, reads: Reads[Any], obj: Object, stated: Statement) -> Decision:
-        """The garbage collector and the collector see to the children."""
+        """The decision for an object that is being deleted. The garbage collectors handle its children."""
         externals, orphans = stated.externals, is_orphaning(obj)
         externals.delete_the_rest(retain=orphans)
         is_far_reaching = orphans and _controller_of(reads).across_namespaces
@@ -295,19 +301,24 @@ def _controller_of(reads: Reads[Any]) -> Controller[Any]:
 
 
 def _records(stated: Statement) -> Json:
-    records = {"external": list(stated.externals.records.values()), "once": stated.deeds.records}
+    records = {"external": list(stated.externals.records.values()), "once": stated.once_records.records}
     # Only by offering the field does the runtime learn that the server has begun to keep it.
-    offered: Json = {"once": []} if stated.deeds.awaits_its_crd else {}
+    offered: Json = {"once": []} if stated.once_records.awaits_its_crd else {}
     return offered | {name: as_json(each) for name, each in records.items() if each}
 
 
 def _then(stated: Statement, *, is_a_step: bool) -> After | Retry | None:
-    deeds = stated.deeds
-    if is_a_step or stated.externals.has_unrecorded_work or deeds.has_new_claims or deeds.awaits_its_crd:
+    once_records = stated.once_records
+    if (
+        is_a_step
+        or stated.externals.has_unrecorded_work
+        or once_records.has_new_claims
+        or once_records.awaits_its_crd
+    ):
         return After(0)
     if stated.wants_a_retry:
         return Retry()
-    delays = [each for each in (stated.requeue_after, deeds.due_in) if each is not None]
+    delays = [each for each in (stated.requeue_after, once_records.due_in) if each is not None]
     return After(min(delays)) if delays else None
 
 

@@ -121,7 +121,7 @@ class Resource:
 
     @property
     def key(self) -> Key:
-        """What `swcctl.sdk.core` calls it by."""
+        """The object's `core.Key`."""
         return self._key
 
     @property
@@ -137,7 +137,7 @@ class Resource:
 
     @property
     def namespace(self) -> str:
-        """Blank for a cluster-scoped kind."""
+        """The namespace. Empty for a cluster-scoped kind."""
         return self._key.namespace
 
     @property
@@ -158,13 +158,13 @@ class Resource:
 
     @property
     def resource_version(self) -> str:
-        """It differs after any change, as when a Secret is given a new value."""
+        """The resourceVersion, which differs after any change, as when a Secret is given a new value."""
         stored = self._object.body()["metadata"] if self._object else {}
         return str(stored.get("resourceVersion") or self._meta.resource_version)
 
     @property
     def created_at(self) -> datetime | None:
-        """None for a plain manifest, and for a child that has yet to be created."""
+        """The creation time. None for a plain manifest, and for a child that has yet to be created."""
         return parse_time(self._meta.creation_timestamp)
 
     @property
@@ -183,7 +183,9 @@ class Resource:
 
     @property
     def health(self) -> Health:
-        """As `swcctl get` gives it, except that a child which this pass changes is `progressing`."""
+        """The health as `swcctl get` gives it, except that a child which this pass changes
+        is `progressing`.
+        """
         return self._verdict.health
 
     @property
@@ -219,7 +221,10 @@ class Resource:
         return obj.read(shape)
 
     def _part(self, name: str) -> Any:
-        """An absent part reads as an empty one: defaults apply, and a required field is an error."""
+        """Decode `spec` or `status`.
+
+        An absent one reads as empty: defaults apply, and a required field is an error.
+        """
         if name not in self._shapes:
             declared = type_of_part(type(self), name)
             self._shapes[name] = declared and msgspec.defstruct("Part", [(name, declared | None, None)])
@@ -241,7 +246,7 @@ class _TopLevelField:
 
 
 def top_level_fields(resource: type[Resource]) -> type[Fields]:
-    """Those other than `spec` and `status`. Raises NameError if the type of one is not defined."""
+    """The fields other than `spec` and `status`. Raises NameError if the type of one is not defined."""
     hints, fields = get_type_hints(resource, include_extras=True), resource._top_level
     body = {name: each.default for name, each in fields.items() if each.default is not msgspec.NODEFAULT}
     body |= {"__annotations__": {name: hints[name] for name in fields}}

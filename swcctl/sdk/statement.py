@@ -6,7 +6,7 @@ from swcctl.runtime.controller import Event
 from swcctl.runtime.external import Gauge
 from swcctl.sdk.children import Children
 from swcctl.sdk.external import Externals
-from swcctl.sdk.once import Deeds
+from swcctl.sdk.once import OnceRecords
 from swcctl.sdk.results import Result
 
 
@@ -14,16 +14,16 @@ from swcctl.sdk.results import Result
 class Statement:
     children: Children
     externals: Externals
-    deeds: Deeds
+    once_records: OnceRecords
     conditions: dict[str, tuple[bool, str, str]] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     gauges: dict[object, Gauge] = field(default_factory=dict)
     requeue_after: float | None = None
     wants_a_retry: bool = False
-    setbacks: list[Result] = field(default_factory=list)
+    block_failures: list[Result] = field(default_factory=list)
     """What ended each `independently` block that did not get to its end."""
     secret_values: set[str] = field(default_factory=set)
     asked: dict[str, list[str]] = field(default_factory=dict)
-    """The fields of the probes, by the name that they have once credentials are left out."""
+    """The fields of each probe, by its name without credentials."""
     interruption: Exception | None = None
     """A read that had no answer. It is kept here too, in case the function swallows the Stop."""

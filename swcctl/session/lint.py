@@ -61,14 +61,17 @@ def check_file(
 
 
 def _was_admitted(obj: Object, recording: Recording | None) -> bool:
-    """A server that stored the object may have a newer schema. A replay refuses what was refused then."""
+    """Whether a server has accepted the object, perhaps under a newer schema.
+
+    A replay repeats the recorded refusals.
+    """
     if recording:
         return named(obj.key) not in recording.refused
     return bool(obj.meta.uid and obj.meta.resource_version)
 
 
 def unread_observations(manifests: Iterable[Object], reports: Iterable[Report]) -> Iterator[ManifestWarning]:
-    """An Observation with a misspelt subject would leave the test that it was written for unmade."""
+    """Warn of Observations that nothing read, since a misspelt subject would silently skip a test."""
     if observations := [obj for obj in manifests if obj.key.kind == OBSERVATION]:
         topics = (read.topic for report in reports for read in report.trace.reads)
         read = {query_for(topic).value for topic in topics if isinstance(topic, Subject)}
@@ -79,7 +82,7 @@ def unread_observations(manifests: Iterable[Object], reports: Iterable[Report]) 
 
 
 def _doubts_about(obj: Object, kind: Kind) -> Iterator[_Doubt]:
-    """A kind with no shape has many more fields than swcctl reads, so only its metadata can be checked."""
+    """An object's doubtful fields. For a kind with no shape, only the metadata can be checked."""
     shape: type | None = kind.shape
     body = obj.body()
     yield from _passed_over(_unknown(body["metadata"], _METADATA, ("metadata",)))
@@ -100,7 +103,7 @@ def _passed_over(doubts: Iterable[_Doubt]) -> Iterator[_Doubt]:
 
 
 def _keeps_any_field(struct: type) -> bool:
-    """A user's Shape may describe only a part, and so its CRD keeps the rest. The built-in ones are whole."""
+    """Whether the CRD keeps unknown fields. That of a user's Shape does, and the built-in ones do not."""
     return issubclass(struct, Shape) and not _is_built_in(struct)
 
 
@@ -147,7 +150,7 @@ def _options(shape: shapes.Type) -> list[shapes.Type]:
 
 
 def _json_types(shape: shapes.Type) -> list[type]:
-    """`object` stands for any."""
+    """The JSON types that a shape accepts. `object` stands for any."""
     match shape:
         case shapes.LiteralType():
             return [type(value) for value in shape.values]

@@ -35,7 +35,7 @@ class _Owned(Shape, frozen=True):
 
 
 def ownership(obj: Object) -> _Ownership:
-    """As written. For a manifest that gives no uid, the one in `obj.meta` is made up."""
+    """The uid and owners as written. For a manifest with no uid, the one in `obj.meta` is made up."""
     try:
         return obj.read(_Owned).metadata
     except Undecodable:
@@ -69,7 +69,7 @@ def may_have_links(kind: Kind) -> bool:
 
 
 def references(obj: Object, body: Json) -> Iterator[Reference]:
-    """Those that its desired state and its inventory name."""
+    """The references that an object's desired state and its inventory hold."""
     kind = obj.key.kind
     if is_built_in(kind):
         yield from name_fields(kind, body)
@@ -111,7 +111,7 @@ def _in_fields(kind: Kind, path: str, mapping: Json) -> Iterator[Reference]:
 
 @lru_cache(maxsize=4096)
 def _may_refer(group: str, field: str) -> bool:
-    """Few fields do, and an operator's object may have hundreds."""
+    """Whether the field may hold a reference. This is a quick filter, since an object may have hundreds."""
     return field in meanings_in(group) or bool(_REF_FIELD.fullmatch(field) or _NAME_FIELD.fullmatch(field))
 
 
@@ -154,13 +154,15 @@ def _reference(own: Kind, path: str, field: str, value: Any, holder: Json) -> Re
 
 
 def _is_within_a_named_object(field: str, holder: Json) -> bool:
-    """Beside `secretName`, the text in `secretRef` or `secretKeyRef` is a key, and no second Secret."""
+    """Whether the field names a key of an object that a sibling field names, as `secretRef` beside
+    `secretName`.
+    """
     stem = field.removesuffix("Ref").removesuffix("Key")
     return stem != field and bool(text_at(holder, f"{stem}Name"))
 
 
 def _kind_of(reference: Json, meaning: Meaning) -> tuple[str, str | None]:
-    """With its group."""
+    """The kind and API group of a reference's target."""
     kind = text_at(reference, "kind") or meaning.kind
     group = meaning.group if kind == meaning.kind or meaning.is_of_one_group else None
     if api_version := text_at(reference, "apiVersion"):

@@ -184,7 +184,7 @@ def _texts(tree: Any, field: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _choices(schema: Json) -> Iterator[str]:
-    """The values of its enums, which the CRD shows to all."""
+    """The values of a schema's enums, which the CRD makes public anyway."""
     yield from (each for each in schema.get("enum", ()) if isinstance(each, str))
     within = (*schema.get("properties", {}).values(), schema.get("items"), schema.get("additionalProperties"))
     for inner in filter(None, within):
