@@ -55,8 +55,8 @@ def beside_kubectl(
         "Python alone": (sys.executable, "-c", "pass"),
         "with the libraries": (sys.executable, "-c", _LIBRARIES),
     }
-    timed(*turns["swcctl"], env=arena.variables, says=cause)
-    timed(*turns["kubectl"], env=arena.variables, says='"status"')  # It fills its cache.
+    timed(*turns["swcctl"], env=arena.variables, expecting=cause)
+    timed(*turns["kubectl"], env=arena.variables, expecting='"status"')  # It fills its cache.
     for who in [*turns] * (5 * rounds):
         figures.add(what, who, 1000 * timed(*turns[who], env=arena.variables))
     figures.show(what, "ms")
@@ -71,7 +71,7 @@ def looking(small: Arena, arena: Arena, figures: Figures, rounds: int) -> None:
     )
     for _ in range(rounds):
         for who, program in (("swcctl", SWCCTL), ("kubectl", find_tool("kubectl"))):
-            took = timed(program, "get", "relaystatuses", env=arena.variables, says=name_of(9999))
+            took = timed(program, "get", "relaystatuses", env=arena.variables, expecting=name_of(9999))
             figures.add("`get` of 10,000", who, took)
     figures.show("`get` of 10,000", "s")
     figures.ratio("`get` of 10,000", "swcctl", "kubectl", most=1.2)
@@ -86,13 +86,21 @@ class Run(NamedTuple):
 
 
 def growing(
-    what: str, folder: Path, figures: Figures, rounds: int, runs: dict[int, Run], says: Callable[[int], str]
+    what: str,
+    folder: Path,
+    figures: Figures,
+    rounds: int,
+    runs: dict[int, Run],
+    expecting: Callable[[int], str],
 ) -> None:
-    """One command on some objects, and on ten times as many. `says` is what it must print of that many."""
+    """One command on some objects, and on ten times as many.
+
+    `expecting` is what it must print of that many.
+    """
     wall, memory, output = f"{what}, time", f"{what}, peak memory", folder / "output"
     for count in [*runs] * rounds:
         cost = measured(*runs[count].argv, output=output, env=runs[count].variables)
-        assert says(count) in output.read_text(), f"{what} did not say {says(count)!r}"
+        assert expecting(count) in output.read_text(), f"{what} did not say {expecting(count)!r}"
         figures.add(wall, f"{count:,}", cost.seconds)
         figures.add(memory, f"{count:,}", cost.peak_mib)
     for row, unit in ((wall, "s"), (memory, "MiB")):

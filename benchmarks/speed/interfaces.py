@@ -59,7 +59,7 @@ async def _calling(arena: Arena, size: str, figures: Figures, rounds: int) -> No
 def _fixing(arenas: Arenas, figures: Figures, rounds: int) -> None:
     what, argv = "`fix --dry-run`", (SWCCTL, "fix", "--dry-run", "deployment/app-19", "-n", "team-0")
     for size in [*arenas] * rounds:
-        figures.add(what, size, 1000 * timed(*argv, env=arenas[size].variables, says="would accept it"))
+        figures.add(what, size, 1000 * timed(*argv, env=arenas[size].variables, expecting="would accept it"))
     _show(figures, what, "ms", arenas)
 
 

@@ -58,13 +58,13 @@ def started(
         process.wait()
 
 
-def timed(*argv: object, env: Mapping[str, str] | None = None, says: str = "") -> float:
-    """Seconds for a whole command, which must succeed and print `says`."""
+def timed(*argv: object, env: Mapping[str, str] | None = None, expecting: str = "") -> float:
+    """Seconds for a whole command, which must succeed and print `expecting`."""
     began = time.perf_counter()
     done = subprocess.run(list(map(str, argv)), capture_output=True, env=environment(env))
     took = time.perf_counter() - began
     assert done.returncode == 0, done.stderr.decode()
-    assert says.encode() in done.stdout, f"{argv} did not say {says!r}"
+    assert expecting.encode() in done.stdout, f"{argv} did not say {expecting!r}"
     return took
 
 

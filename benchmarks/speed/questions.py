@@ -47,7 +47,9 @@ def _from_afar(arena: Arena, pod: str, figures: Figures, rounds: int) -> None:
         timed(kubectl, "get", *_DEPLOYMENT, env=variables)  # It has a cache for each address.
         link.delay = link.handshake = _ROUND_TRIP
         for who in [*turns] * (3 * rounds):
-            took = sum(timed(*argv, env=variables, says=says) for argv, says in turns[who].items())
+            took = sum(
+                timed(*argv, env=variables, expecting=expecting) for argv, expecting in turns[who].items()
+            )
             figures.add(what, who, 1000 * took)
     figures.show(what, "ms")
     figures.ratio(what, "swcctl", "kubectl", most=1)
@@ -61,7 +63,7 @@ def _completing(arena: Arena, figures: Figures, rounds: int) -> None:
         "kubectl": (find_tool("kubectl"), "__complete", "describe", *typed),
     }
     for who in [*turns] * (5 * rounds):
-        figures.add(what, who, 1000 * timed(*turns[who], env=arena.variables, says=f"deployment/{_APP}"))
+        figures.add(what, who, 1000 * timed(*turns[who], env=arena.variables, expecting=f"deployment/{_APP}"))
     figures.show(what, "ms")
     figures.ratio(what, "swcctl", "kubectl", most=2)
 

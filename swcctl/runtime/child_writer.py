@@ -23,7 +23,7 @@ from swcctl.runtime.workqueue import Wake
 MOST_REWRITES = 20
 """How many passes in a row may each be woken by the writes of the last, and write again."""
 MOST_STEPS = 300
-"""The same, for passes that their controller knows to be getting somewhere."""
+"""The same limit, for passes that their controller knows to be making progress."""
 PROMPT_REPAIRS = 15
 """How often in a row another writer's change is undone at once, before the two count as rivals."""
 _CALM = 10.0
