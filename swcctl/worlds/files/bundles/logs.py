@@ -24,7 +24,9 @@ _AMONG_LOGS = re.compile(
     r"(?:^|/)(?:(?:pod)?logs/[^/]+/[^/]+/.+|pods/.+/logs/[^/]+|logs-[^/]+|(?:logs|previous)\.txt)$"
 )
 _WITH_TIMESTAMPS = (
-    # must-gather, and cilium
+    # Insights, must-gather, and cilium
+    r"config/pod/(?P<namespace>[^/]+)/logs/(?P<pod>[^/]+)/"
+    r"(?P<container>[^/]+)_(?:current|(?P<previous>previous))\.log",
     r"namespaces/(?P<namespace>[^/]+)/pods/(?P<pod>[^/]+)/(?P<container>[^/]+)/[^/]+/logs/"
     r"(?:current|(?P<previous>previous))(?:\.insecure)?\.log",
     r"logs-(?P<pod>[^/]+)-\d{8}-\d{6}(?P<previous>-prev)?\.log",

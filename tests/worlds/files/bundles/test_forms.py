@@ -313,3 +313,17 @@ def test_rancher_s_word_for_an_empty_value_is_read_as_one(opened, folder, read):
     text = as_yaml(typed(claim, claim)).replace("'", '"')
     (found,) = opened({f"{folder}/persistentvolumeclaims.yaml": text}, "dump.zip").loaded.values()
     assert found.body()["spec"] == {"storageClassName": read, "accessModes": [read], "volumeName": "null-1"}
+
+
+async def test_an_insights_archive_has_its_logs(opened):
+    logs = f"config/pod/shop/logs/{POD}/app"
+    world = opened(
+        {
+            f"config/pod/shop/{POD}.json": as_json(CRASHED),
+            f"{logs}_current.log": forms.timed(forms.NOW),
+            f"{logs}_previous.log": forms.timed(forms.BEFORE),
+        },
+        "insights.tar.gz",
+    )
+    read = [await world.logs(KEY, "app", previous=each, lines=10) for each in (False, True)]
+    assert [each.strip() for each in read] == [forms.NOW.strip(), forms.BEFORE.strip()]
