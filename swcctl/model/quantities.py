@@ -36,11 +36,20 @@ def format_quantity(amount: int, resource: str) -> str:
     """Thousandths of a resource such as `cpu` or `requests.memory`, exactly and in the largest unit."""
     whole, rest = divmod(amount, 1000)
     if rest:
-        return f"{amount}m"
+        return _with_decimals(amount) if whole >= 1024 and _is_bytes(resource) else f"{amount}m"
     units = ("Ti", "Gi", "T", "G", "Mi", "M", "Ki") if whole and _is_bytes(resource) else ()
     return next(
         (f"{whole // _FACTORS[unit]}{unit}" for unit in units if not whole % _FACTORS[unit]), str(whole)
     )
+
+
+def _with_decimals(amount: int) -> str:
+    """A server stores `1.4Gi` as `1503238553600m`. Any other part of a byte is rounded up."""
+    for unit in ("Ti", "Gi", "Mi", "Ki"):
+        count, rest = divmod(amount, _FACTORS[unit])
+        if count >= 1000 and not rest:
+            return f"{count // 1000}.{count % 1000:03}".rstrip("0") + unit
+    return str(amount // 1000 + 1)
 
 
 def rounded_down(amount: int, resource: str) -> int:

@@ -33,6 +33,7 @@ from swcctl.model.times import parse_time
 from swcctl.model.verdicts import Advice, Edit, Health
 
 DEPLOYMENT = built_in("Deployment")
+_STATEFUL_SET = built_in("StatefulSet")
 _AUTOSCALERS = (("ScaledObject", "keda.sh"), ("HorizontalPodAutoscaler", "autoscaling"))
 _CLOSE_ENOUGH, _CLOSE_AS_A_WORD = 0.75, 0.65
 _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -67,7 +68,7 @@ def it_selects_nothing(service: Suspect, evidence: Evidence) -> Leads:
         return
     if _is_for_kubernetes_itself(service, labels):
         return
-    if service.was_stored and not (evidence.knows(POD, key) or evidence.knows(DEPLOYMENT, key)):
+    if service.was_stored and not _would_show_its_pods(evidence, key):
         return
     # A Job's Service outlasts its Pods.
     ended = evidence.pods(key, {"matchLabels": labels})
@@ -165,6 +166,16 @@ def _has_no_pods(evidence: Evidence, service: Suspect) -> bool:
     return pods_behind(evidence, service.obj) == [] and not _may_be_meant(service.obj, evidence)
 
 
+def _would_show_its_pods(evidence: Evidence, service: Key) -> bool:
+    """Whether a dump holds the Pods, or what would make them. It may have Deployments and no StatefulSets."""
+    if evidence.knows(POD, service):
+        return True
+    namesake = Key(DEPLOYMENT, service.name, service.workspace, service.namespace)
+    return evidence.knows(DEPLOYMENT, service) and bool(
+        evidence.knows(_STATEFUL_SET, service) or evidence.get(namesake)
+    )
+
+
 def _may_be_meant(obj: Object, evidence: Evidence) -> bool:
     return is_vouched_for(obj, evidence) or owner_left_out(evidence, obj) is not None
 
@@ -198,7 +209,9 @@ def _meant(service: Key, labels: Json, evidence: Evidence) -> tuple[Json, Object
     typos = [
         each
         for each, value in zip(typos, wanted.values(), strict=True)
-        if each and not (are_numbered(each, value) or _only_share_a_word(each, value))
+        if each
+        and not (are_numbered(each, value) or _only_share_a_word(each, value))
+        and not _are_two_apps(evidence, service, value, each)
     ]
     for value in filter(None, dict.fromkeys([service.name, *wanted.values(), *typos])):
         for pod in evidence.lookup(POD, place, _by_label_value, value)[:1]:
@@ -207,6 +220,12 @@ def _meant(service: Key, labels: Json, evidence: Evidence) -> tuple[Json, Object
             if pods and _are_of_one_workload(pods[:_MOST_COMPARED], evidence):
                 return fixed, pod
     return None
+
+
+def _are_two_apps(evidence: Evidence, service: Key, ours: str, theirs: str) -> bool:
+    """Whether each label value has a Service of its name. A typo is seldom made twice, as a name too."""
+    other = Key(SERVICE, theirs, service.workspace, service.namespace)
+    return ours == service.name and bool(evidence.get(other))
 
 
 def _only_share_a_word(one: str, other: str) -> bool:

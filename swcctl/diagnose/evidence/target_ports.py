@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 from swcctl.diagnose.evidence.addresses import PORTS
@@ -20,13 +21,17 @@ from swcctl.diagnose.evidence.backends import (
     reached,
 )
 from swcctl.diagnose.evidence.evidence import Evidence
+from swcctl.diagnose.evidence.history import edits_of
 from swcctl.diagnose.evidence.settings import Template, files_of, settings_of, template_of
 from swcctl.diagnose.evidence.suspects import remembered
 from swcctl.diagnose.findings import Clue
 from swcctl.diagnose.links.link import mappings_at, text_at
 from swcctl.model.objects import Json, Object
+from swcctl.model.pods import POD
+from swcctl.model.times import parse_time
 
 _DNS = 53
+_TO_BE_NOTICED = timedelta(days=7)
 _ON_THE_SIDE = re.compile(r"metric|health|probe|admin|prom|debug|pprof|jmx|monitor|telemetry|status|manage")
 _OVER_UDP = re.compile(r"udp|quic|http3|dtls|webrtc|dns")
 _OVER_TCP = re.compile(r"tcp|http|grpc|web|tls|sql|redis|mongo|amqp|postgres")
@@ -131,7 +136,25 @@ def _of_target(evidence: Evidence, service: Object, port: ServicePort, backend: 
     if any(each.port == port.target for each in logged_ports):
         return None
     clues = [each.clue for each in logged_ports if any(each.port == other.number for other in likely)]
+    is_shown = clues or any(_is_in_use(evidence, backend, each) for each in likely)
+    if not is_shown and _has_long_been_so(evidence, service, backend.obj):
+        return None
     return Mismatch(port, backend, _only(likely), logged_ports=clues[:1])
+
+
+def _is_in_use(evidence: Evidence, backend: Template, port: PodPort) -> bool:
+    """Whether a probe or a setting names the port. `containerPort` opens nothing, so it is often stale."""
+    is_probed = PodPort(port.number, is_declared=False) in ports_of(backend)
+    return is_probed or _is_set_to_listen_on(evidence, backend, port.number)
+
+
+def _has_long_been_so(evidence: Evidence, service: Object, pod: Object) -> bool:
+    """Whether neither has changed for so long that a Service which led nowhere would have been noticed."""
+    made = [parse_time(each.meta.creation_timestamp) for each in (service, pod)]
+    if pod.key.kind != POD or not all(made) or not (now := evidence.now()):
+        return False
+    edited = [each.at for each in edits_of(service) if each.holds(("spec", "ports"))]
+    return now - max(*filter(None, made), *edited) > _TO_BE_NOTICED
 
 
 def _own(evidence: Evidence, backend: Template) -> list[Json]:
@@ -144,10 +167,8 @@ def _may_be_a_copy(evidence: Evidence, backend: Template, declared: PodPort, por
     """Whether the declared port may only have been copied from the Service, and so proves nothing."""
     if declared.number != port.number or declared.name or backend.obj.key.kind.name != "Pod":
         return False
-    if PodPort(declared.number, is_declared=False) in ports_of(backend):
-        return False
     commanded = [each for each in evidence.suspect(backend.obj).containers if each.spec.get("command")]
-    return not _is_set_to_listen_on(evidence, backend, declared.number) and any(
+    return not _is_in_use(evidence, backend, declared) and any(
         declared in container_ports(each.spec) and evidence.log(each) is None for each in commanded
     )
 

@@ -1,6 +1,6 @@
 from tests.diagnose.checks.calls import fronting, refused, web, with_log
 from tests.diagnose.checks.case import broken, patched, sound
-from tests.support.clusters import RUNNING, UNREADY, app, deployment
+from tests.support.clusters import EARLIER, RUNNING, UNREADY, app, deployment, lease
 
 HTTP = {"name": "http", "containerPort": 8080}
 
@@ -37,7 +37,22 @@ def meshed(bodies):
     return bodies
 
 
+def for_a_year(*ports, edited=EARLIER, **fields):
+    bodies = [fronting("api", 80, 8000), *api(*ports, **fields)]
+    for each in bodies:
+        each["metadata"]["creationTimestamp"] = EARLIER
+    edit = {"manager": "kubectl", "time": edited, "fieldsV1": {"f:spec": {"f:ports": {}}}}
+    bodies[0]["metadata"]["managedFields"] = [edit]
+    return [*bodies, lease()]
+
+
 CASES = [
+    sound("service/wrong-port", "a number that has only been declared, for a year", for_a_year(HTTP)),
+    broken(
+        "but a probe asks that number",
+        for_a_year(HTTP, readinessProbe={"tcpSocket": {"port": 8080}}),
+        warnings=[target(8080)],
+    ),
     broken(
         "a name that no container has", [fronting("api", 80, "web"), *api(HTTP)], warnings=[target("http")]
     ),

@@ -74,6 +74,21 @@ CASES = [
             )
         ],
     ),
+    broken(
+        "an app that is gone is no slip for one that has a Service too",
+        [service("cards"), service("carts"), *deployment("carts", RUNNING)],
+        warnings=[Found("service/no-pods", "Service/cards", "spec.selector", "get pods --show-labels")],
+    ),
+    sound(
+        "service/no-pods",
+        "a dump that lacks Pods and StatefulSets",
+        [service("db"), deployment("web", RUNNING)[0]],
+    ),
+    broken(
+        "but has the Deployment of its name",
+        [service("web", {"app": "other"}), deployment("web", RUNNING)[0]],
+        warnings=[Found("service/no-pods", "Service/web", "spec.selector", "get pods --show-labels")],
+    ),
     sound("service/no-pods", "a dump that lacks Pods", [service("web"), deployment("web", RUNNING)[0]]),
     sound(
         "service/no-pods",
