@@ -80,6 +80,7 @@ def it_fails(container: Container, evidence: Evidence) -> Leads:
         advice,
         change=evidence.change(pod.obj, f"{container.path}.{probe.field}") if probe.spec else None,
         evidence=[*_events(container, failing), *clues],
+        certainty="likely" if failing.kill and not (failing.kill.event or failing.event) else "certain",
     )
 
 

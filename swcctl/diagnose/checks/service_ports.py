@@ -18,8 +18,8 @@ from swcctl.model.pods import POD
 def no_pod_has_the_port(service: Suspect, evidence: Evidence) -> Leads:
     """The Service's `targetPort` is not a port of its Pods. A container need not declare its ports, so a
     number counts only if the Pods have another that nothing leads to, and if neither their probes, their
-    settings nor their logs name it, or if a caller is refused. After a week with no change, a probe, a setting
-    or a log must also show that the other port is in use."""
+    settings nor their logs name it, or if a caller is refused. After a week with no change, a probe, a
+    setting or a log must also show that the other port is in use."""
     for each in mismatches(evidence, service.obj):
         if not each.is_of_protocol:
             yield _wrong_port(service.obj, each, evidence)

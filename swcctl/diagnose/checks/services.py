@@ -39,7 +39,7 @@ _CLOSE_ENOUGH, _CLOSE_AS_A_WORD = 0.75, 0.65
 _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _TO_GET_AN_ADDRESS = timedelta(minutes=5)
 _MOST_COMPARED = 50
-_OF_A_ROLE = re.compile(r"role|leader|primary|master")
+_TELLS_APART = re.compile(r"role|leader|primary|master|(?:^|/)(?:app|name|component)$")
 _SCALED_FROM = re.compile(r" from (\d{1,9})\b")
 _SCALED_TO_ZERO = re.compile(r"Scaled down .* to 0\b")
 
@@ -256,8 +256,8 @@ def _fitted(wanted: Json, theirs: dict[str, str], service: str, typos: Sequence[
             fixed[name] = theirs[name]
         elif name in theirs:
             return {}
-        elif _OF_A_ROLE.search(name) and value not in theirs.values():
-            return {}  # Without it, writes would go to the replicas too.
+        elif _TELLS_APART.search(name) and value not in theirs.values():
+            return {}  # Without it, calls would go to replicas, or to another app.
         elif other := next((each for each in theirs if theirs[each] in (value, service)), ""):
             fixed[other] = theirs[other]
     return fixed

@@ -7,7 +7,11 @@ from typing import NamedTuple
 from swcctl.diagnose.containers import STABLE_RUN, Role, Stage
 from swcctl.diagnose.evidence.events import Event
 from swcctl.diagnose.evidence.evidence import Evidence
-from swcctl.diagnose.evidence.isolated_exits import ended_with_its_node, was_restarted_at_once
+from swcctl.diagnose.evidence.isolated_exits import (
+    ended_with_its_node,
+    exits_since_a_reboot,
+    was_restarted_at_once,
+)
 from swcctl.diagnose.evidence.log_lines import deciding_line, quoted
 from swcctl.diagnose.evidence.logs import as_lines
 from swcctl.diagnose.evidence.lost_exits import LATELY, has_lost_its_last_exit, is_about_to_run, last_exit_of
@@ -51,8 +55,8 @@ def crash_of(container: Container, evidence: Evidence) -> ContainerDetail | None
     if was_restarted_at_once(container, ended) and not _is_too_soon_to_tell(container, ended, evidence):
         return None
     is_back = container.stage is Stage.READY and ended.reason != "OOMKilled"
-    is_isolated = container.status.restart_count < 2 and not _is_too_soon_to_tell(container, ended, evidence)
-    return None if is_back and is_isolated else ended
+    is_isolated = is_back and exits_since_a_reboot(container, evidence) < 2
+    return None if is_isolated and not _is_too_soon_to_tell(container, ended, evidence) else ended
 
 
 def _is_too_soon_to_tell(container: Container, ended: ContainerDetail, evidence: Evidence) -> bool:
@@ -91,10 +95,19 @@ def kill_of(container: Container, evidence: Evidence) -> Kill | None:
             return Kill(probe, event) if is_of_that_run or _could_have_killed(probe, ended) else None
     for probe in killers.values():
         failed = sum(each.times for each in failures_of(probe, container, evidence))
-        is_on_time = not evidence.events(container.pod.obj) and never_passed(probe, container)
-        if _could_have_killed(probe, ended) and (failed >= probe.number("failureThreshold") or is_on_time):
+        is_inferred = not evidence.events(container.pod.obj) and (
+            never_passed(probe, container) or _keeps_being_stopped(probe, container, ended)
+        )
+        if _could_have_killed(probe, ended) and (failed >= probe.number("failureThreshold") or is_inferred):
             return Kill(probe, None)
     return None
+
+
+def _keeps_being_stopped(probe: Probe, container: Container, ended: ContainerDetail) -> bool:
+    """Whether it ends as a server does on SIGTERM, again and again. Its probe best explains that."""
+    is_short = ended.duration is not None and not ended.lasted(STABLE_RUN)
+    is_often = container.status.restart_count >= _MANY_RESTARTS
+    return probe.purpose == "liveness" and ended.exit_code in (0, 143) and is_short and is_often
 
 
 def never_passed(probe: Probe, container: Container) -> bool:

@@ -39,6 +39,20 @@ def ended_with_its_node(container: Container, ended: ContainerDetail, evidence: 
     return len(set(map(series_name, similar))) >= _MANY_WORKLOADS
 
 
+def exits_since_a_reboot(container: Container, evidence: Evidence) -> int:
+    """Its restart count, less the restarts up to its Pod's new sandbox, if the Events show one."""
+    events = evidence.events(container.pod.obj)
+    anew = [each for each in events if each.reason == "SandboxChanged"]
+    if len(anew) != 1 or anew[0].times > 1:
+        return container.status.restart_count
+    starts = sum(
+        each.times
+        for each in events
+        if (each.reason, each.container) == ("Started", container.name) and each.at >= anew[0].at
+    )
+    return min(starts - 1, container.status.restart_count) if starts else container.status.restart_count
+
+
 def was_restarted_at_once(container: Container, ended: ContainerDetail) -> bool:
     """Whether the restart had no back-off, which shows that the earlier restarts are not part of a loop."""
     running = container.status.state.running

@@ -111,6 +111,10 @@ def settings_of(evidence: Evidence, template: Template, path: str, container: Js
         elif entry:
             entries = _entries(evidence, obj.key, text_at(variable, "valueFrom.configMapKeyRef.name"))
             variables.update((name, each._replace(name=name)) for each in entries if each.entry == entry)
+        elif field := text_at(variable, "valueFrom.fieldRef.fieldPath"):
+            # Any other field is not known here, and a reference to it stays as it is written.
+            known = obj.key.namespace if field == "metadata.namespace" else ""
+            variables[name] = Setting(name, known or f"$({name})", obj, f"{at}.valueFrom")
         else:
             variables[name] = Setting(name, filled(text_at(variable, "value")), obj, f"{at}.value")
     arguments = [Setting(name, filled(text), obj, at) for name, text, at in _arguments(path, container)]

@@ -1,13 +1,14 @@
 """Whether a Pod is only starting. If the current time is unknown, the answer is no."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from swcctl.diagnose.containers import STABLE_RUN, Stage
 from swcctl.diagnose.evidence.evidence import Evidence
 from swcctl.diagnose.evidence.probes import probes_of
-from swcctl.diagnose.evidence.suspects import Container, Suspect, remembered
+from swcctl.diagnose.evidence.suspects import Container, Suspect, read_pod, remembered
 from swcctl.model.conditions import stored_conditions
 from swcctl.model.objects import Object
+from swcctl.model.pods import POD
 from swcctl.model.times import parse_time
 from swcctl.model.verdicts import Health
 
@@ -60,7 +61,16 @@ def is_within(evidence: Evidence, pod: Object, began: str, span: timedelta) -> b
     """
     if not (at := parse_time(began)) or not (now := evidence.now()):
         return False
-    return now - at <= span and (now > at or bool(evidence.events(pod)))
+    return now - at <= span and (now > at or bool(evidence.events(pod)) or _ends_a_burst(evidence, pod, at))
+
+
+def _ends_a_burst(evidence: Evidence, pod: Object, at: datetime) -> bool:
+    """Whether Pods of the second before are pending too, as in a dump taken while they were made."""
+    return bool(evidence.lookup(POD, pod.key, _pending_since, at - timedelta(seconds=1)))
+
+
+def _pending_since(pod: Object) -> list[datetime | None]:
+    return [parse_time(pod.meta.creation_timestamp)] if read_pod(pod).status.phase == "Pending" else []
 
 
 def _is_being_set_up(evidence: Evidence, pod: Suspect) -> bool:

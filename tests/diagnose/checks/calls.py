@@ -70,7 +70,20 @@ MEMBERS = [fronting("db", 5432, 5432, "None"), *deployment("db", CRASHING, RUNNI
 SETTINGS = obj("v1", "ConfigMap", "settings") | {"data": {"API_URL": "http://api:8080/v1"}}
 PROXY = {"name": "proxy", "image": "proxy:1", "restartPolicy": "Always"}
 
+
+def from_its_own(field, url):
+    own = {"name": "OWN", "valueFrom": {"fieldRef": {"fieldPath": field}}}
+    return deployment("web", RUNNING, spec=app(env=[own, {"name": "API_URL", "value": url}]))
+
+
 CASES = [
+    *(
+        sound("call/wrong-address", f"a host with its own {field}", [*from_its_own(field, url), *API])
+        for field, url in (
+            ("metadata.namespace", "http://api.$(OWN).svc.cluster.local"),
+            ("metadata.labels['home']", "http://api.$(OWN).svc.cluster.local"),
+        )
+    ),
     broken(
         "a cascade is one cause",
         [

@@ -6,6 +6,7 @@ from tests.diagnose.checks.moments import (
     ago,
     at_each_moment,
     backing_off,
+    cycle,
     edited,
     ended,
     mended,
@@ -88,6 +89,11 @@ def meshed(probe, status):
 
 
 CASES = [
+    broken(
+        "a server that is stopped again and again, in a dump with no Events",
+        web(cycle(ended(0, "Completed", ran=200), restarts=9)["backing off"], server(livenessProbe=HTTP)),
+        failing("livenessProbe", "likely"),
+    ),
     killed(
         "two probes with one mistake",
         server(livenessProbe=http(8081), readinessProbe=http(8081)),

@@ -89,6 +89,11 @@ CASES = [
         [service("web", {"app": "other"}), deployment("web", RUNNING)[0]],
         warnings=[Found("service/no-pods", "Service/web", "spec.selector", "get pods --show-labels")],
     ),
+    broken(
+        "a label that names another app is not one too many",
+        [service("front", {"app": "web", "name": "shell"}), *deployment("web", RUNNING)],
+        warnings=[Found("service/no-pods", "Service/front", "spec.selector", "get pods --show-labels")],
+    ),
     sound("service/no-pods", "a dump that lacks Pods", [service("web"), deployment("web", RUNNING)[0]]),
     sound(
         "service/no-pods",

@@ -28,6 +28,11 @@ def at_the_end_of_a_rollout():
 
 
 CASES = [
+    sound(
+        "status/reported",
+        "the last of Pods that are being made as the dump is taken",
+        [pod(f"p{age}", CREATING, creationTimestamp=ago(age)) for age in (0, 1)],
+    ),
     sound("probe/failing", "an old Pod that is on its way out", at_the_end_of_a_rollout()),
     sound("probe/failing", "a container that has just started", web(running(3), probed(), REFUSED)),
     sound("probe/failing", "one within a long delay", web(running(200), probed(initialDelaySeconds=240))),

@@ -135,12 +135,21 @@ def _by_path(body: Json, origin: Origin, of_list: Json | None) -> Kind | None:
     return None if kind and "uid" in metadata and kind.namespaced != bool(namespace) else kind
 
 
+def _by_link(body: Json) -> Kind | None:
+    """Servers before 1.20 give each object a `selfLink`, which ends in PLURAL/NAME."""
+    link = str(body["metadata"].get("selfLink"))
+    found = re.fullmatch(r"/apis?/(?:([^/]+)/)??v[^/]+/(?:namespaces/[^/]+/)?([^/]+)/[^/]+", link)
+    kind = kind_called(found[2]) if found else None
+    return kind if found and kind and kind.group == (found[1] or "") else None
+
+
 def _typed(body: Json, origin: Origin, of_list: Json | None, field: str) -> Found | InputError:
     if not (body.get("apiVersion") and body.get("kind")):
         typed = _type_of_items(of_list or {})
         if not typed:
             said = body.get("kind") or str((of_list or {}).get("kind") or "").removesuffix("List")
             kind = kind_called(str(said)) if said else kind_called(field) or _by_path(body, origin, of_list)
+            kind = kind or _by_link(body)
             if not kind:
                 return OfNoKind(f"{origin.path}: nothing says what kind of object it holds")
             typed = kind.api_version, kind.name

@@ -327,3 +327,16 @@ async def test_an_insights_archive_has_its_logs(opened):
     )
     read = [await world.logs(KEY, "app", previous=each, lines=10) for each in (False, True)]
     assert [each.strip() for each in read] == [forms.NOW.strip(), forms.BEFORE.strip()]
+
+
+def test_an_item_with_no_kind_takes_it_from_its_self_link(opened):
+    def item(name, link):
+        return {"metadata": {"name": name, "namespace": "shop", "uid": name, "selfLink": link}}
+
+    items = [
+        item(POD, f"/api/v1/namespaces/shop/pods/{POD}"),
+        item("web", "/apis/apps/v1/namespaces/shop/deployments/web"),
+    ]
+    of_another_group = item("other", "/apis/serving.knative.dev/v1/namespaces/shop/services/other")
+    world = opened({"saved.json": json.dumps(items), "more.json": json.dumps([of_another_group])})
+    assert sorted(map(str, world.loaded)) == ["deployment/web", f"pod/{POD}"]
