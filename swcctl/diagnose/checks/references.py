@@ -25,6 +25,8 @@ SERVICE = built_in("Service")
 _REFUSED_FOR = re.compile(
     r'(?:serviceaccount|RuntimeClass) "([\w.-]+)" not found|no PriorityClass with name ([\w.-]+) was found'
 )
+_DEFAULT_ROLES = ("cluster-admin", "admin", "edit", "view")
+"""The API server makes these by itself, so no set of manifests holds them."""
 _ASKED_ON_ADMISSION = (".serviceAccountName", ".priorityClassName", ".runtimeClassName")
 _WANTS_A_LOGIN = re.compile(r"unauthorized|authoriz|authentic|credentials|denied|\b40[13]\b", re.IGNORECASE)
 _NO_LOGIN_WOULD_HELP = re.compile(
@@ -103,6 +105,8 @@ def fault_of(
         is_called = is_called or not accounts or suspect.key.kind.name == "APIService"
         if _is_worth_following(link, evidence.health(link.target), accounts, is_called):
             yield Follow([link.target], link.field, container=container, accounts=accounts)
+    elif key.kind.name == "ClusterRole" and key.name in _DEFAULT_ROLES:
+        return
     elif link.is_absent and (link.read.served or not is_built_in(key.kind)):  # kcp has no Pods or Services.
         if writers := [
             each for each in _writers(link, evidence) if evidence.health(each).health in NOT_READY

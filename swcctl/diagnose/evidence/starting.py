@@ -45,10 +45,12 @@ def has_time(evidence: Evidence, container: Container) -> bool:
         and not last.lasted(STABLE_RUN)
     ):
         return False
+    probes, began = list(probes_of(container.spec)), parse_time(running.started_at)
+    is_unproven = not container.status.started and any(each.purpose == "startup" for each in probes)
+    if is_unproven and not container.status.restart_count and began and began == evidence.now():
+        return True  # However old the dump is: a startup probe that had run out would have had it killed.
     allowances = [
-        probe.allowance
-        for probe in probes_of(container.spec)
-        if probe.purpose != "startup" or not container.status.started
+        probe.allowance for probe in probes if probe.purpose != "startup" or not container.status.started
     ]
     least = _FOR_A_STEP if container.stage is Stage.INITIALISING else _TO_LISTEN
     return is_within(evidence, container.pod.obj, running.started_at, max([least, *allowances]))

@@ -99,6 +99,18 @@ def port_mended(by, port):
 
 
 CASES = [
+    sound(
+        "reference/absent",
+        "a manifest that binds one of Kubernetes' own roles",
+        [
+            {
+                "apiVersion": "rbac.authorization.k8s.io/v1",
+                "kind": "RoleBinding",
+                "metadata": {"name": "readers", "namespace": "shop"},
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "view"},
+            }
+        ],
+    ),
     broken(
         "a ConfigMap that the kubelet says is absent",
         deployment(

@@ -29,6 +29,11 @@ def at_the_end_of_a_rollout():
 
 CASES = [
     sound(
+        "probe/failing",
+        "a start that is the last thing in a dump, and that its startup probe has not ended",
+        web(running(0, started=False), app(startupProbe={"tcpSocket": {"port": 80}})),
+    ),
+    sound(
         "status/reported",
         "the last of Pods that are being made as the dump is taken",
         [pod(f"p{age}", CREATING, creationTimestamp=ago(age)) for age in (0, 1)],
