@@ -331,7 +331,8 @@ async def test_an_insights_archive_has_its_logs(opened):
 
 def test_an_item_with_no_kind_takes_it_from_its_self_link(opened):
     def item(name, link):
-        return {"metadata": {"name": name, "namespace": "shop", "uid": name, "selfLink": link}}
+        printed_by_a_server = {"uid": name, "resourceVersion": "7", "selfLink": link}
+        return {"metadata": {"name": name, "namespace": "shop", **printed_by_a_server}}
 
     items = [
         item(POD, f"/api/v1/namespaces/shop/pods/{POD}"),
