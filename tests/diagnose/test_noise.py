@@ -98,7 +98,7 @@ def test_keda_may_have_scaled_it_though_the_dump_lacks_its_objects(found, metada
 )
 def test_a_service_may_select_the_pods_of_a_bare_replica_set(found, api_version, kind):
     top = deployment("web", RUNNING)[0] | {"apiVersion": api_version, "kind": kind}
-    assert found(service("web"), service("api"), top, deployment("other", RUNNING)[0]) == ["Service/api"]
+    assert found(service("web"), service("api"), top, *deployment("other", RUNNING)) == ["Service/api"]
 
 
 def restarted(name, code, began, ended, again):

@@ -130,16 +130,14 @@ def test_get_by_health(cli, tmp_path):
     assert "-A shows them" in cli("get", "pods", "-n", "other", *on).err
 
 
-@pytest.mark.parametrize(
-    ("annotations", "absent"), [({}, ["cluster-admin"]), ({"kcp.io/cluster": "root"}, [])]
-)
+@pytest.mark.parametrize(("annotations", "absent"), [({}, ["auditor"]), ({"kcp.io/cluster": "root"}, [])])
 def test_a_binding_on_kcp_may_name_a_role_that_no_workspace_lists(triage, annotations, absent):
     rbac = {"apiVersion": "rbac.authorization.k8s.io/v1"}
     role = rbac | {"kind": "ClusterRole", "metadata": {"name": "other"}}
     binding = rbac | {
         "kind": "ClusterRoleBinding",
         "metadata": {"name": "admin", "annotations": annotations},
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "auditor"},
     }
     warnings = triage([role, binding], "-o", "json").json["warnings"]
     assert [each["object"]["name"] for each in warnings] == absent
