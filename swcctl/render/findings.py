@@ -15,6 +15,7 @@ from swcctl.render.terminal import text
 from swcctl.session.command_lines import CommandLines
 
 _MOST_NAMED = 4
+_LONGEST = 600
 
 
 class Printed:
@@ -42,9 +43,9 @@ def draw_words(root: RootCause, printed: Printed) -> Iterator[Text]:
     """The finding's sentence, field and evidence, without what has been printed already."""
     finding, change = root.finding, root.finding.change
     if printed.add_if_new(finding.message):
-        yield text(finding.message)
+        yield text(_abridged(finding.message))
     if root.own_message and printed.add_if_new(root.own_message):
-        yield text((f"{root.key} says: ", "dim"), root.own_message)
+        yield text((f"{root.key} says: ", "dim"), _abridged(root.own_message))
     if change:
         value = f"{change.field} is {change.spelled_value}"
         printed.add_if_new(value)
@@ -52,7 +53,16 @@ def draw_words(root: RootCause, printed: Printed) -> Iterator[Text]:
     for clue in finding.evidence:
         if printed.add_if_new(clue.text):
             is_anothers = clue.about != root.key and clue.about.name not in clue.text
-            yield text((f"{clue.source:8}", "dim"), f"{clue.about}: " if is_anothers else "", clue.text)
+            yield text(
+                (f"{clue.source:8}", "dim"), f"{clue.about}: " if is_anothers else "", _abridged(clue.text)
+            )
+
+
+def _abridged(message: str) -> str:
+    """Some controllers put whole objects in a message. The error is usually at one of its ends."""
+    if len(message) <= _LONGEST:
+        return message
+    return f"{message[: _LONGEST // 2]} … (-o json has it all) … {message[-_LONGEST // 4 :]}"
 
 
 def draw_steps(advices: Iterable[Advice], command_lines: CommandLines) -> Iterator[Text]:

@@ -232,7 +232,7 @@ def _without_credentials(obj: Object, names: Collection[str], *, is_whole: bool)
 
 
 def _writers(entries: Any, kind: str) -> list[Json]:
-    """managedFields, reduced to who owns which status field, condition, finalizer and key of a ConfigMap."""
+    """managedFields, reduced to who owns a status field, condition, finalizer, ConfigMap key or ports."""
     kept = []
     for entry in entries if isinstance(entries, list) else ():
         match entry:
@@ -246,6 +246,8 @@ def _writers(entries: Any, kind: str) -> list[Json]:
                     short["f:metadata"] = {"f:finalizers": metadata["f:finalizers"]}
                 if kind == "ConfigMap" and isinstance(data := fields.get("f:data"), dict):
                     short["f:data"] = {name: {} for name in data if name != "."}
+                if kind == "Service" and isinstance(spec := fields.get("f:spec"), dict) and "f:ports" in spec:
+                    short["f:spec"] = {"f:ports": {}}
                 if short:
                     kept.append(
                         {name: entry[name] for name in ("manager", "time") if name in entry}

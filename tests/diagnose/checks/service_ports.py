@@ -1,6 +1,6 @@
 from tests.diagnose.checks.calls import fronting, refused, web, with_log
 from tests.diagnose.checks.case import broken, patched, sound
-from tests.support.clusters import EARLIER, RUNNING, UNREADY, app, deployment, lease
+from tests.support.clusters import A_MINUTE_AGO, EARLIER, RUNNING, UNREADY, app, deployment, lease
 
 HTTP = {"name": "http", "containerPort": 8080}
 
@@ -48,6 +48,7 @@ def for_a_year(*ports, edited=EARLIER, **fields):
 
 CASES = [
     sound("service/wrong-port", "a number that has only been declared, for a year", for_a_year(HTTP)),
+    broken("but was just edited", for_a_year(HTTP, edited=A_MINUTE_AGO), warnings=[target(8080)]),
     broken(
         "but a probe asks that number",
         for_a_year(HTTP, readinessProbe={"tcpSocket": {"port": 8080}}),
