@@ -32,13 +32,13 @@ Listener = Callable[[Notification], None]
 _ANYTHING = Key(Kind("", "", ""), "")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
-"""Before values that were refused are fetched again. It ends sooner than a reader's own backoff."""
+"""The backoff before a Secret's refused values are fetched again. It is shorter than a reader's own."""
 _MOST_SECRETS_AT_ONCE = 16
 """A pass does not wait for values, so at a start all are asked for at once. Each fetch takes a connection."""
 
 
 class _Values(NamedTuple):
-    """Of one version of a Secret."""
+    """The values of one version of a Secret."""
 
     state: tuple[str, int]
     answer: Mapping[str, bytes] | WorldError | None = None
@@ -82,7 +82,7 @@ class Cache:
         return [obj for obj in found if selectors.matches(labels, obj.meta.labels)] if labels else found
 
     def peek(self, key: Key) -> Object | None:
-        """What is held, without asking whether that is the whole truth."""
+        """The cached object, without checking that the cache is complete or current."""
         return self.stores[key.kind].objects.get(key)
 
     def peek_all(self, query: Query) -> list[Object]:
@@ -99,7 +99,7 @@ class Cache:
         return isinstance(listing, Listing) and listing.covers(workspace)
 
     def why_incomplete(self, kind: Kind) -> str:
-        """Why nothing may be deleted on the cache's word, even if the kind is current."""
+        """Why the cache may be incomplete, so that nothing may be deleted, even if the kind is current."""
         return "a change has yet to be handled" if self._undelivered else self.world.why_incomplete(kind)
 
     def outage(self, key: Key) -> ShardUnavailable | None:
@@ -307,7 +307,10 @@ class Cache:
 
 
 def _lies_within(topic: Key | Query, labels: str, selection: Selection) -> bool:
-    """A selection by label answers only a query by that label, or a reader with the same `labels`."""
+    """Whether a listed selection can answer the topic.
+
+    One by label answers only a read with the same labels.
+    """
     label = topic.index.name if isinstance(topic, Query) and topic.index and topic.index.is_label else None
     return selection.namespace in (None, topic.namespace) and selection.labels in ("", label, labels)
 

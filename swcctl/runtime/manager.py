@@ -150,7 +150,7 @@ class Manager:
             why = (
                 f"a list of {notification.plural}"
                 if isinstance(notification, Kind)
-                else f"news of {notification}"
+                else f"an answer about {notification}"
             )
             for key in readers:
                 self.loops[key.kind].queue.add(key, why)

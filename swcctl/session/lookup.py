@@ -79,7 +79,7 @@ class Finder:
         raise InputError(f"no kind is called {text}{did_you_mean(text.lower(), aliases) or unless}")
 
     async def unserved_hint(self, kinds: Iterable[Kind]) -> str:
-        """To follow the world's name in a message; nothing if it serves them all."""
+        """A hint on unserved kinds, to follow the world's name in a message. Empty if all are served."""
         try:
             served = await self._session.engine.served()  # `self.served` would import every controller.
         except Forbidden:
@@ -89,7 +89,7 @@ class Finder:
         return f": it does not serve {missing}; on a fresh cluster: {self._session.installing}"
 
     async def hidden_hint(self, words: Sequence[str]) -> str:
-        """Says so if the namespace hides objects of the kinds that `words` ask for."""
+        """A hint to show if the namespace hides objects of the kinds that `words` ask for."""
         session, names = self._session, parse_names(words)
         if session.home_namespace is None or any(name for _, name in names):
             return ""

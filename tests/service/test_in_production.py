@@ -195,7 +195,7 @@ def test_metrics_and_log(cluster, run):
         assert ask(service, "/healthz").text == "ok\n"
         changes = [each for each in service.records() if each.get("object") == "relaystatus/foo"]
     assert [each["reason"] for each in changes] == ["SourceError", "Observed"]
-    assert changes[1]["woke"] == f"news of relay {server.url}"
+    assert changes[1]["woke"] == f"an answer about relay {server.url}"
 
 
 def test_it_runs_under_exactly_the_printed_role(cli, cluster, run, tmp_path):
