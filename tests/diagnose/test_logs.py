@@ -157,7 +157,9 @@ def test_one_that_runs_on_is_no_finding(triage, control_plane, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_hundred_broken_workloads_cost_the_log_of_one_pod_each(triage, kubelet, control_plane):
+def test_a_hundred_broken_workloads_cost_the_log_of_one_pod_each(triage, kubelet, control_plane, monkeypatch):
+    for limit in ("LONGEST_READ", "_LONGEST_IN_ALL"):
+        monkeypatch.setattr(logs, limit, 3600)  # This counts reads, and must not time them.
     names = [f"app{number}" for number in range(100)]
     control_plane.add_namespace("many")
     for name in names:

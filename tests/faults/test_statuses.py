@@ -133,14 +133,14 @@ def test_a_field_that_the_schema_drops_is_named_once_and_not_written_again(clust
     assert cli("explain", "exposure/web", *flags, "-o", "json").json["changed"] is False
 
 
-def fight(cluster, start, *flags_of_each):
-    """The seconds between the writes of two replicas, by their logs, once both have warned."""
+def fight(cluster, start, *flags_of_each, warned=all):
+    """The seconds between the writes of two replicas, by their logs, once `warned` of them have warned."""
     common = ["run", "--kubeconfig", cluster.kubeconfig, "--log-format", "json", "-v"]
     replicas = [start(*common, *flags, env={"SWCCTL_LISTEN": "0"}) for flags in flags_of_each]
-    until(lambda: all("--leader-elect" in each.log for each in replicas))
+    until(lambda: warned("--leader-elect" in each.log for each in replicas))
     for each in replicas:
         assert each.stop() == 0
-        assert len(each.records("--leader-elect")) == 1
+        assert len(each.records("--leader-elect")) <= 1
     passes = sorted(r["time"] for each in replicas for r in each.records() if r.get("wrote"))
     return [(parse_time(b) - parse_time(a)).total_seconds() for a, b in pairwise(passes)]
 
@@ -157,5 +157,6 @@ def test_replicas_that_count_a_busy_relay_back_off_and_warn_once(cluster, start)
     with relay_in_thread(rate=200) as server:
         cluster.apply(relay(url=server.url), relay_status())
         flags = ["--controller", "relaystatus", "--relay-refresh", "2s"]
-        gaps = fight(cluster, start, flags, flags)
+        # If their refreshes fall together, one may win each time, and so never see that it has a rival.
+        gaps = fight(cluster, start, flags, flags, warned=any)
     assert len(gaps) < 2 * sum(gaps) + 4

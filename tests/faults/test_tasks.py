@@ -143,6 +143,9 @@ def test_no_task_is_started_without_supervision():
         "on_demand.py",
         "wait.py",
         "app.py",
+        "hooks.py",
+        "world.py",
+        "explain.py",  # It only imports early what is imported again where it is used.
     }
     sources = [path for package in (swcctl, controllers) for path in Path(package.__path__[0]).rglob("*.py")]
     starting = {

@@ -36,7 +36,9 @@ class _Backend:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(cluster.folder / "server.crt", cluster.folder / "server.key")
         self._closed, self._server = closed, ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self._server.socket.listen(128)
+        self._server.socket = context.wrap_socket(self._server.socket, True, do_handshake_on_connect=False)
+        self._server.handle_error = lambda *_: None
         self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
