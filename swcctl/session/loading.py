@@ -1,5 +1,7 @@
 """Importing other people's controllers: from a file, a module, or an installed package's entry point."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Iterator
@@ -157,6 +159,8 @@ def _home(module: ModuleType | None) -> str:
 
 @contextmanager
 def _importing(source: str) -> Iterator[None]:
+    # Commands skip Python's last collection, which is what flushes a file that the user's module keeps open.
+    atexit.unregister(gc.freeze)
     try:
         with redirect_stdout(sys.stderr):  # What it prints must not end up among manifests or JSON.
             yield

@@ -96,6 +96,16 @@ def test_nor_does_its_service_import_them(cluster, start, tmp_path):
     assert " swcctl.controllers." not in run.log
 
 
+def test_a_file_that_an_operator_keeps_open_is_written_at_exit(tmp_path):
+    audit, operator, tile = tmp_path / "audit.txt", tmp_path / "tiles.py", tmp_path / "tile.yaml"
+    auditing = _OPERATOR.replace("    return", "    audit.write(tile.name)\n    return")
+    operator.write_text(f"audit = open({str(audit)!r}, 'w')\n{auditing}")
+    tile.write_text("{apiVersion: start.swcctl.test/v1alpha1, kind: Tile, metadata: {name: one}, spec: {}}")
+    argv = [sys.executable, "-m", "swcctl", "reconcile-once", "--load", operator, "-f", tile]
+    subprocess.run(argv, capture_output=True, check=True)
+    assert audit.read_text().startswith("one")
+
+
 def test_they_are_loaded_for_one_of_their_kinds(ask, cluster):
     cluster.apply(relay_status())
     assert "relay/main does not exist" in ask("explain", "relaystatus/foo")[0]
