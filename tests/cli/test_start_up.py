@@ -10,6 +10,8 @@ import pytest
 from swcctl.model.built_in import BUILT_IN
 from swcctl.registry import all_controllers, known_kinds, may_describe
 from tests.support.bodies import relay_status
+from tests.support.kube import ADMIN
+from tests.support.proxy import Proxy
 
 _TELLING = """
 import json, pkgutil, sys
@@ -30,6 +32,19 @@ class Tile(sdk.Resource, api="start.swcctl.test/v1alpha1"):
 @sdk.controller(Tile)
 def tile(ctx, tile):
     return sdk.ready()
+"""
+_SLOW_TO_IMPORT = """
+import sys, time
+from swcctl.cli.main import main
+from swcctl.worlds.kubernetes.client import Timeouts
+
+class SlowDisk:
+    def find_spec(name, *_):
+        if name == "swcctl.diagnose.examine":
+            time.sleep(Timeouts().connect + 0.5)
+
+sys.meta_path.insert(0, SlowDisk)
+main()
 """
 _NEVER = ["swcctl.controllers", "swcctl.sdk", "swcctl.tui", "swcctl.service", "swcctl.drive", "swcctl.demo"]
 _NEVER += ["swcctl.worlds.files.world", "swcctl.worlds.kcp.world", "swcctl.runtime.manager"]
@@ -94,6 +109,16 @@ def test_nor_does_its_service_import_them(cluster, start, tmp_path):
     run.logs("on a fresh cluster")
     assert " swcctl.sdk\n" in run.log
     assert " swcctl.controllers." not in run.log
+
+
+@pytest.mark.slow
+def test_a_slow_import_is_not_taken_for_a_silent_server(cluster):
+    with Proxy(cluster.port) as link:
+        link.handshake = 0.5
+        words = ["explain", "namespace/default", "--kubeconfig", cluster.kubeconfig_for(ADMIN, link.url)]
+        done = subprocess.run([sys.executable, "-c", _SLOW_TO_IMPORT, *words], capture_output=True, text=True)
+    assert (done.stderr, done.returncode) == ("", 0)
+    assert done.stdout.startswith("namespace/default")
 
 
 def test_a_file_that_an_operator_keeps_open_is_written_at_exit(tmp_path):

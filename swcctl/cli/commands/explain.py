@@ -52,8 +52,9 @@ def command(
 async def _explain(
     flags: Flags, words: list[str], output: str, recording: Path | None, logs: LogPolicy
 ) -> None:
-    importing = asyncio.create_task(_import_while_waiting(output))
     async with open_session(flags, sample=True, logs=logs) as session:
+        # No sooner, since a slow import would use up the time to connect. A later request is tried again.
+        importing = asyncio.create_task(_import_while_waiting(output))
         obj = await Finder(session).one(words)
 
         from swcctl.diagnose.explain import explain
