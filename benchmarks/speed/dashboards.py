@@ -30,6 +30,7 @@ class Terminal:
             ["setsid", "--ctty", *argv], stdin=theirs, stdout=theirs, stderr=theirs, env=environment(env)
         )
         os.close(theirs)
+        self.drawn = bytearray()
 
     def press(self, key: str) -> None:
         os.write(self._ours, key.encode())
@@ -38,17 +39,21 @@ class Terminal:
         drawn, deadline = b"", time.monotonic() + 120
         while words.encode() not in drawn:
             assert select.select([self._ours], [], [], max(deadline - time.monotonic(), 0))[0], drawn[-2000:]
-            drawn = drawn[-200:] + os.read(self._ours, 1 << 16)
+            drawn = drawn[-200:] + self._read()
 
     def drain(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while select.select([self._ours], [], [], max(deadline - time.monotonic(), 0))[0]:
-            os.read(self._ours, 1 << 16)
+            self._read()
 
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
         os.close(self._ours)
+
+    def _read(self) -> bytes:
+        self.drawn += (chunk := os.read(self._ours, 1 << 16))
+        return chunk
 
 
 def variables_of_a_terminal(arena: Arena) -> dict[str, str]:

@@ -25,7 +25,7 @@ _CALLS = {
 }
 _STILL = 2.0
 """Seconds without work that end one of a watch's triages. It rests for at least three."""
-_KEYS = 120
+_KEYS_AFTER = 40
 
 
 def at_ten_times(arenas: Arenas, figures: Figures, rounds: int) -> None:
@@ -100,7 +100,7 @@ def _end_of_work(pid: int, after: float) -> tuple[float, float]:
 def _in_the_dashboard(arenas: Arenas, figures: Figures, rounds: int) -> None:
     rows, (_, many) = "The dashboard's triage view, time to its rows", arenas
     keys, slowest = (
-        f"Key to redraw during and after its triage of {many}, median of {_KEYS}",
+        f"Key to redraw during and after its triage of {many}, median",
         "Key to redraw then, slowest",
     )
     first, second = _first_affected(arenas[many])
@@ -128,13 +128,23 @@ def _first_affected(arena: Arena) -> list[str]:
 
 
 def _press_keys(terminal: Terminal, first: str, second: str) -> list[float]:
-    """Milliseconds from each key until the other cause is described. They outlast Ctrl-R's triage."""
-    took = []
+    """Milliseconds from each key until the other cause is described, through a whole triage and after it."""
+    took, deadline = list[float](), time.monotonic() + 120
+
+    def down_and_up() -> None:
+        for key, words in (("j", second), ("k", first)):
+            terminal.drain(0.03)
+            began = time.perf_counter()
+            terminal.press(key)
+            terminal.await_text(words)
+            took.append(1000 * (time.perf_counter() - began))
+
     terminal.press("\x12")
-    for key, words in [("j", second), ("k", first)] * (_KEYS // 2):
-        terminal.drain(0.03)
-        began = time.perf_counter()
-        terminal.press(key)
-        terminal.await_text(words)
-        took.append(1000 * (time.perf_counter() - began))
+    for state in ("Checking: ", "Next check in"):
+        terminal.drawn.clear()
+        while state.encode() not in terminal.drawn:
+            assert time.monotonic() < deadline, f"the dashboard did not say {state!r}"
+            down_and_up()
+    for _ in range(_KEYS_AFTER // 2):
+        down_and_up()
     return took
