@@ -28,11 +28,14 @@ _GROWTH = 10
 
 def starting_up(figures: Figures, rounds: int) -> None:
     script = ROOT / "completions" / "swcctl.bash"
-    completing = f"source {script}; COMP_LINE='swcctl ex' COMP_POINT=9 _swcctl; [[ $COMPREPLY == explain ]]"
-    for _ in range(5 * rounds):
-        figures.add("Start-up", "`import typer`", 1000 * timed(sys.executable, "-c", "import typer"))
-        figures.add("Start-up", "`--help`", 1000 * timed(SWCCTL, "--help"))
-        figures.add("Start-up", "completion", 1000 * timed("bash", "-c", completing))
+    completing = f"source {script}; COMP_LINE='swcctl ex' COMP_POINT=9 _swcctl; echo $COMPREPLY"
+    turns = {
+        "`import typer`": ((sys.executable, "-c", "import typer"), ""),
+        "`--help`": ((SWCCTL, "--help"), "explain"),
+        "completion": (("bash", "-c", completing), "explain"),
+    }
+    for who, (argv, expected) in [*turns.items()] * (5 * rounds):
+        figures.add("Start-up", who, 1000 * timed(*argv, expecting=expected))
     figures.show("Start-up", "ms")
     for ours in ("`--help`", "completion"):
         figures.ratio("Start-up", ours, "`import typer`", most=2.5)
@@ -55,10 +58,11 @@ def beside_kubectl(
         "Python alone": (sys.executable, "-c", "pass"),
         "with the libraries": (sys.executable, "-c", _LIBRARIES),
     }
-    timed(*turns["swcctl"], env=arena.variables, expecting=cause)
-    timed(*turns["kubectl"], env=arena.variables, expecting='"status"')  # It fills its cache.
+    answers = {"swcctl": cause, "kubectl": '"status"'}
+    for who, answer in answers.items():
+        timed(*turns[who], env=arena.variables, expecting=answer)  # kubectl fills its cache.
     for who in [*turns] * (5 * rounds):
-        figures.add(what, who, 1000 * timed(*turns[who], env=arena.variables))
+        figures.add(what, who, 1000 * timed(*turns[who], env=arena.variables, expecting=answers.get(who, "")))
     figures.show(what, "ms")
     figures.ratio(what, "swcctl", "kubectl", most=4)
 
@@ -99,8 +103,9 @@ def growing(
     """
     wall, memory, output = f"{what}, time", f"{what}, peak memory", folder / "output"
     for count in [*runs] * rounds:
-        cost = measured(*runs[count].argv, output=output, env=runs[count].variables)
-        assert expecting(count) in output.read_text(), f"{what} did not say {expecting(count)!r}"
+        cost = measured(
+            *runs[count].argv, output=output, env=runs[count].variables, expecting=expecting(count)
+        )
         figures.add(wall, f"{count:,}", cost.seconds)
         figures.add(memory, f"{count:,}", cost.peak_mib)
     for row, unit in ((wall, "s"), (memory, "MiB")):

@@ -25,13 +25,13 @@ _UNREACHABLE = "node.kubernetes.io/unreachable"
 
 
 def in_outages(folder: Path, figures: Figures, rounds: int) -> None:
-    for title, shape in _SHAPES.items():
+    for title, (shape, answer) in _SHAPES.items():
         cpu, memory, output = f"{title}, CPU", f"{title}, peak memory", folder / "output"
         for count in (_FEW, _MANY):
             write_dump(folder / f"outage-{count}.json", shape(count))
         for count in [_FEW, _MANY] * rounds:
-            cost = measured(SWCCTL, "triage", "-f", folder / f"outage-{count}.json", output=output)
-            assert not output.read_text().startswith("Nothing"), f"{title}: nothing was found"
+            dump = folder / f"outage-{count}.json"
+            cost = measured(SWCCTL, "triage", "-f", dump, output=output, expecting=answer(count))
             figures.add(cpu, f"{count:,}", cost.cpu_seconds)
             figures.add(memory, f"{count:,}", cost.peak_mib)
         for row, unit, most in ((cpu, "s", 8), (memory, "MiB", 4)):
@@ -93,11 +93,12 @@ def _names(count: int) -> Iterator[str]:
     return (f"app-{number}" for number in range(count))
 
 
-_SHAPES: dict[str, Callable[[int], Bodies]] = {
-    "Pods that wait while Nodes are down": _nodes_down,
-    "Claims that wait for their Pods": _claims_waiting,
-    "Services that select nothing": _selecting_nothing,
-    "Services of Deployments at zero": _at_zero,
-    "Budgets with `matchExpressions`": _budgets,
-    "Services and budgets that share their Pods": _sharing_pods,
+_SHAPES: dict[str, tuple[Callable[[int], Bodies], Callable[[int], str]]] = {
+    "Pods that wait while Nodes are down": (_nodes_down, lambda _: "1 root cause in"),
+    "Claims that wait for their Pods": (_claims_waiting, lambda count: f"{count // 2} root causes in"),
+    "Services that select nothing": (_selecting_nothing, lambda count: f"{count // 2} warnings in"),
+    "Services of Deployments at zero": (_at_zero, lambda count: f"{count // 3} warnings in"),
+    "Budgets with `matchExpressions`": (_budgets, lambda count: f"{count // 2} root causes in"),
+    "Services and budgets that share their Pods": (_sharing_pods, lambda _: "1 root cause in"),
 }
+"""For a number of objects, each outage's dump and what its triage must say."""

@@ -58,7 +58,7 @@ def started(
         process.wait()
 
 
-def timed(*argv: object, env: Mapping[str, str] | None = None, expecting: str = "") -> float:
+def timed(*argv: object, env: Mapping[str, str] | None = None, expecting: str) -> float:
     """Seconds for a whole command, which must succeed and print `expecting`."""
     began = time.perf_counter()
     done = subprocess.run(list(map(str, argv)), capture_output=True, env=environment(env))
@@ -68,10 +68,11 @@ def timed(*argv: object, env: Mapping[str, str] | None = None, expecting: str = 
     return took
 
 
-def measured(*argv: object, output: Path, env: Mapping[str, str] | None = None) -> Cost:
-    """Of a whole command, which must succeed."""
+def measured(*argv: object, output: Path, env: Mapping[str, str] | None = None, expecting: str) -> Cost:
+    """The cost of a whole command, which must succeed and print `expecting`."""
     measuring = [sys.executable, "-c", _MEASURING, output, *argv]
     said = subprocess.check_output(list(map(str, measuring)), env=environment(env))
+    assert expecting.encode() in output.read_bytes(), f"{argv} did not say {expecting!r}"
     return Cost(*map(float, said.split()))
 
 

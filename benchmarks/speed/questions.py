@@ -44,7 +44,7 @@ def _from_afar(arena: Arena, pod: str, figures: Figures, rounds: int) -> None:
     }
     with Proxy(arena.server.port) as link:
         variables = arena.variables | {"KUBECONFIG": str(arena.server.kubeconfig_for(ADMIN, link.url))}
-        timed(kubectl, "get", *_DEPLOYMENT, env=variables)  # It has a cache for each address.
+        timed(kubectl, "get", *_DEPLOYMENT, env=variables, expecting=_APP)  # It has a cache for each address.
         link.delay = link.handshake = _ROUND_TRIP
         for who in [*turns] * (3 * rounds):
             took = sum(

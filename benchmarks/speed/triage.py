@@ -39,10 +39,12 @@ def on_dumps(folder: Path, figures: Figures, rounds: int) -> None:
 
 def _beside_jq(dump: Path, figures: Figures, rounds: int) -> None:
     what, output = "`triage -f` of 20,000 as JSON, CPU", dump.with_name("output")
-    turns = {"swcctl": (SWCCTL, "triage", "-f", dump), "jq": ("jq", ".items | length", dump)}
-    for who in [*turns] * rounds:
-        figures.add(what, who, measured(*turns[who], output=output).cpu_seconds)
-        assert "20000" in output.read_text()
+    turns = {
+        "swcctl": ((SWCCTL, "triage", "-f", dump), _causes(20_000)),
+        "jq": (("jq", ".items | length", dump), "20000"),
+    }
+    for who, (argv, expected) in [*turns.items()] * rounds:
+        figures.add(what, who, measured(*argv, output=output, expecting=expected).cpu_seconds)
     figures.show(what, "s")
     figures.ratio(what, "swcctl", "jq", most=1.5)
 
@@ -55,8 +57,7 @@ def _collecting(arena: Arena, figures: Figures) -> None:
         "kubectl": ((find_tool("kubectl"), "cluster-info", "dump", "-A"), "app-1249"),
     }
     for who, (argv, expected) in turns.items():
-        cost = measured(*argv, output=output, env=arena.variables)
-        assert expected in output.read_text(), f"{who} did not say {expected!r}"
+        cost = measured(*argv, output=output, env=arena.variables, expecting=expected)
         figures.add(wall, who, cost.seconds)
         figures.add(cpu, who, cost.cpu_seconds)
     figures.show(wall, "s")
@@ -68,11 +69,11 @@ def _beside_a_dump(arena: Arena, figures: Figures, rounds: int) -> None:
     """swcctl lists every other kind too."""
     wall, memory = "`triage` of 10,000, time", "`triage` of 10,000, peak memory"
     turns = {
-        "swcctl": (SWCCTL, "triage"),
-        "kubectl": (find_tool("kubectl"), "get", _KINDS, "-A", "-o", "json"),
+        "swcctl": ((SWCCTL, "triage"), _causes_on_a_cluster(10_000)),
+        "kubectl": ((find_tool("kubectl"), "get", _KINDS, "-A", "-o", "json"), "app-1249"),
     }
-    for who in [*turns] * rounds:
-        cost = measured(*turns[who], output=arena.folder / "output", env=arena.variables)
+    for who, (argv, expected) in [*turns.items()] * rounds:
+        cost = measured(*argv, output=arena.folder / "output", env=arena.variables, expecting=expected)
         figures.add(wall, who, cost.seconds)
         figures.add(memory, who, cost.peak_mib)
     for what, unit, most in ((wall, "s", 0.25), (memory, "MiB", 1)):
