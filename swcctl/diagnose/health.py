@@ -29,11 +29,14 @@ def health_of(engine: Engine, obj: Object) -> tuple[ObjectHealth | Waiting, list
     if reconciler is None:
         return ObjectHealth(obj, verdict_from_status(obj, engine.environment.health_rules)), []
     writer = reconciler.other_writer(obj)
-    decided_here = engine.cache.world.has_manifests and not (writer or obj.paused or was_dumped(engine, obj))
+    environment = engine.environment
+    replays_a_cluster = environment.replay and not (environment.from_files or environment.what_if)
+    is_stored = writer or obj.paused or replays_a_cluster or was_dumped(engine, obj)
+    decided_here = engine.cache.world.has_manifests and not is_stored
     trace = reconciler.decide(obj) if decided_here else reconciler.stored_verdict(obj)
     if isinstance(trace, Waiting):
         return trace, trace.topics
-    if decided_here and engine.environment.what_if:
+    if decided_here and environment.what_if:
         obj = obj.with_status(reconciler.whole_status(obj, trace.decision))
     return ObjectHealth(obj, trace.decision.verdict, writer), trace.topics
 

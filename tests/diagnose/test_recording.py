@@ -14,8 +14,10 @@ from swcctl.model.workspaces import WORKSPACE
 from swcctl.session import session
 from tests.support import apps
 from tests.support.bodies import manifest, relay, relay_status, save
+from tests.support.kube_admin import crd_for
 from tests.support.servers import tool
 from tests.support.vault import Vault
+from tests.support.widgets import WIDGET, widget
 
 FORMAT_1 = Path(__file__).with_name("recordings") / "format-1.yaml"
 SAME = (
@@ -82,6 +84,18 @@ def test_refusals_are_replayed(cluster, replays):
     assert [read["result"] for read in replays("childapplication/shop", *on)["reads"]].count(
         "forbidden"
     ) == 10
+
+
+def test_a_linked_objects_stored_status_is_replayed(cluster, replays):
+    cluster.install_crds([crd_for(WIDGET)])
+    try:
+        linking = widget("w", spec={"statusRef": {"kind": "RelayStatus", "name": "foo"}})
+        waiting = {"conditions": [{"type": "Ready", "status": "False", "reason": "Error"}]}
+        cluster.apply(relay_status(), linking | {"status": waiting})
+        answer = replays("widget/w", "--kubeconfig", cluster.kubeconfig)
+        assert "Relay" not in [each["kind"] for each in answer["rootCauses"]]
+    finally:
+        cluster.remove_crd(WIDGET)
 
 
 def test_another_writer_is_replayed(cluster, replays):
