@@ -51,7 +51,7 @@ lint: $(VENV)/.dev
 soak: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.soak $(SOAK)
 
-# About 35 minutes, on a quiet machine with Go, wrk and kcp. For a part: make bench BENCH="--only cold"
+# About 16 minutes, on a quiet machine with Go, jq, wrk and kcp. For a part: make bench BENCH="--only cold"
 bench: $(VENV)/.dev
 	$(BIN)/pip install --quiet -e '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(BENCH)
