@@ -155,7 +155,7 @@ class Context:
     def observe(self, probe: probes.Probe, /, *, every: float | timedelta = 60, public: bool = False) -> Any:
         """What the probe's `read` last returned, as JSON.
 
-        The texts in that are concealed, unless it is `public`.
+        Its parts are concealed, unless it is `public`.
         """
         self._require_listed(type(probe), "external")
         question = probes.Question.of(self._reads, self._parent, probe, _seconds(every), is_public=public)

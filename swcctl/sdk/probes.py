@@ -67,9 +67,9 @@ def observe(
     # The subject is logged and recorded. With a credential in its hash, guesses at that could be tested.
     shown = concealment.without(msgspec.json.decode(question.fields), secret_values)
     subject = f"{name} of {owner.key.in_full} ({short_hash(f'{public} {shown}')})"
-    if question.fields not in (alike := asked.setdefault(subject, [])):
-        alike.append(question.fields)
-    subject += f" {place + 1}" if (place := alike.index(question.fields)) else ""
+    if question.fields not in (namesakes := asked.setdefault(subject, [])):
+        namesakes.append(question.fields)
+    subject += f" {place + 1}" if (place := namesakes.index(question.fields)) else ""
     seen, lacks = reads.observe(Outcome, subject, hint=question), f"an answer to {name}"
     if seen is None:
         raise Stop(Result(Health.UNKNOWN, "NotObserved", f"{name} is not read from here", _lacks=lacks))
@@ -157,11 +157,12 @@ class Probes:
 
 
 def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
+    """Its strings, and its numbers as they would be printed, since a PIN is one."""
+    if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _texts(item)
+    elif type(value) in (str, int, float):
+        yield str(value)
 
 
 def _shape_of(value: Any) -> Any:

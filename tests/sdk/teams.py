@@ -3,7 +3,7 @@
 from swcctl import sdk
 
 RUNS, DELETED = [], []
-VAULT = {"token": "s3cr3t-from-the-vault", "pin": 4711}
+VAULT = {"token": "s3cr3t-from-the-vault", "pin": 90817263541}
 
 
 class TeamSpec(sdk.Fields):

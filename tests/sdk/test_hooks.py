@@ -140,6 +140,16 @@ class TestAProbe:
             cluster.patch(sdk.Secret, "login", stringData={"a": "second-token"})
             assert (cluster.result(Team, "t").message, len(names)) == ("[12, 13]", 2)
 
+    def test_has_its_numbers_concealed_too(self, cluster):
+        cluster.fake(Vault, returns={"token": 73195508})
+
+        @sdk.controller(Team, external=[Vault])
+        def reconcile(ctx, team):
+            return sdk.ready(f"the PIN is {ctx.observe(Vault())['token']}")
+
+        cluster.restart(reconcile)
+        assert cluster.apply(Team, "t").condition("Ready").message == "the PIN is <redacted>"
+
     def test_stops_when_nobody_asks(self, cluster):
         fake = cluster.fake(Vault, returns={"token": "first-token"})
         cluster.apply(Team, "t", spec={"vault": True})
