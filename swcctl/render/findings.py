@@ -62,7 +62,7 @@ def _abridged(message: str) -> str:
     """Some controllers put whole objects in a message. The error is usually at one of its ends."""
     if len(message) <= _LONGEST:
         return message
-    return f"{message[: _LONGEST // 2]} … (-o json has it all) … {message[-_LONGEST // 4 :]}"
+    return f"{message[: _LONGEST // 2]} … (cut) … {message[-_LONGEST // 4 :]}"
 
 
 def draw_steps(advices: Iterable[Advice], command_lines: CommandLines) -> Iterator[Text]:

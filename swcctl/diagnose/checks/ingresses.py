@@ -22,10 +22,13 @@ _PUBLISHES = re.compile(r"publish(?:ed)?[-_]?service", re.IGNORECASE)
 def its_controller_has_no_address(ingress: Suspect, evidence: Evidence) -> Leads:
     if ingress.verdict.reason != "NoAddress":
         return
-    annotated = ingress.obj.meta.annotations.get("kubernetes.io/ingress.class", "")
-    name = text_at(ingress.body, "spec.ingressClassName") or annotated
-    if services := _published(evidence, Key(SERVICE, "", ingress.key.workspace, ""), name):
+    if services := _published(evidence, Key(SERVICE, "", ingress.key.workspace, ""), class_of(ingress.obj)):
         yield Follow(services, "its controller's Service")
+
+
+def class_of(ingress: Object) -> str:
+    annotated = ingress.meta.annotations.get("kubernetes.io/ingress.class", "")
+    return text_at(ingress.body(), "spec.ingressClassName") or annotated
 
 
 @remembered

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from swcctl import __version__
+from swcctl.diagnose.checks.ingresses import class_of
 from swcctl.diagnose.collecting.redaction import Redaction
 from swcctl.diagnose.collecting.settings import WORD
 from swcctl.diagnose.collecting.witness import Witness
@@ -55,7 +56,9 @@ async def collect(
     served = [kind for kind in await engine.served() if kind != EVENT]
     await _list_the_rest(witness, served, scope.namespace, home, progress)
     await _read_other_runs(witness, progress)
-    redaction = Redaction(witness.objects.keys(), _words_of(found))
+    # A controller's arguments name its class, which the Ingresses show anyway.
+    classes = {class_of(obj) for key, obj in witness.objects.items() if key.kind.name == "Ingress"} - {""}
+    redaction = Redaction(witness.objects.keys(), [*_words_of(found), *classes])
     files = await _files_of_objects(witness, redaction, progress)
     kinds = dict.fromkeys([*served, *(key.kind for key in witness.objects)])
     index = Collection(
